@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::catalog::{self, Listing, Token};
 use super::{Cost, CostParts, Prices, Usd, fees};
-use crate::conversation::usage::Usage;
+use crate::conversation::Usage;
 
 /// What one response used, as its wire counted it.
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,157 @@
+//! What a user sends.
+
+use std::{fmt, io::Read, path::Path};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A user's message. A string converts into one.
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    pub(crate) text: String,
+    pub(crate) files: Vec<Attachment>,
+    pub(crate) key: Option<String>,
+}
+
+impl Input {
+    /// A message with this text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// Attaches a file.
+    pub fn file(mut self, file: Attachment) -> Self {
+        self.files.push(file);
+        self
+    }
+
+    /// Makes sending safe to repeat: a session that already holds a message with this key does not add it again, and
+    /// carries on with its turn if that is unfinished.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.text.trim().is_empty() && self.files.is_empty() {
+            return Err(Error::usage("the message is empty"));
+        }
+        let size = self.text.len() + self.files.iter().map(|file| file.data.len()).sum::<usize>();
+        if size > Attachment::MAX_BYTES {
+            return Err(too_large("the message with its files"));
+        }
+        Ok(())
+    }
+}
+
+impl From<String> for Input {
+    fn from(text: String) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<&str> for Input {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+/// A file that goes with a message: an image, a PDF, or data for the provider's code sandbox.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attachment {
+    name: String,
+    media_type: String,
+    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    data: Bytes,
+}
+
+impl Attachment {
+    /// The most that one message and its files may hold: 64 MiB.
+    pub const MAX_BYTES: usize = 64 << 20;
+
+    /// A file held in memory. Its media type is guessed from `name`.
+    pub fn new(name: impl Into<String>, data: impl Into<Bytes>) -> Self {
+        let name = name.into();
+        let media_type = mime_guess::from_path(&name).first_or_octet_stream().to_string();
+        Self { name, media_type, data: data.into() }
+    }
+
+    /// Reads a file. Fails if it cannot be read or is larger than [`MAX_BYTES`](Self::MAX_BYTES).
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut data = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut data))
+            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {}", path.display())).caused_by(error))?;
+        if data.len() > Self::MAX_BYTES {
+            return Err(too_large(path.display()));
+        }
+        Ok(Self::new(path.file_name().unwrap_or_default().to_string_lossy(), data))
+    }
+
+    /// Replaces the guessed media type.
+    pub fn with_media_type(mut self, media_type: impl Into<String>) -> Self {
+        self.media_type = media_type.into();
+        self
+    }
+
+    /// The file's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The file's media type, such as `text/csv`.
+    pub fn media_type(&self) -> &str {
+        &self.media_type
+    }
+
+    /// The file's content.
+    pub fn data(&self) -> &Bytes {
+        &self.data
+    }
+
+    /// Whether this is one of the four image formats that every vision model reads.
+    pub(crate) fn is_image(&self) -> bool {
+        matches!(self.media_type.as_str(), "image/png" | "image/jpeg" | "image/gif" | "image/webp")
+    }
+
+    pub(crate) fn is_pdf(&self) -> bool {
+        self.media_type == "application/pdf"
+    }
+
+    /// The content, if it is UTF-8 text.
+    pub(crate) fn text(&self) -> Option<&str> {
+        let text = str::from_utf8(&self.data).ok().filter(|_| !self.is_image() && !self.is_pdf())?;
+        Some(text.trim_start_matches('\u{feff}'))
+    }
+
+    pub(crate) fn base64(&self) -> String {
+        BASE64_STANDARD.encode(&self.data)
+    }
+
+    pub(crate) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64())
+    }
+}
+
+impl fmt::Debug for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Attachment({:?}, {}, {} bytes)", self.name, self.media_type, self.data.len())
+    }
+}
+
+fn too_large(what: impl fmt::Display) -> Error {
+    Error::usage(format!("{what} is larger than the limit of {} MiB", Attachment::MAX_BYTES >> 20))
+}
+
+fn to_base64<S: Serializer>(data: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(data))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Bytes::from).map_err(de::Error::custom)
+}

@@ -1,0 +1,45 @@
+//! Files, as events and reports describe them.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// A file that hosted code or image generation produced, or that a user attached.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct File {
+    /// The provider's id, or one of ours for a file that has none.
+    pub id: String,
+    /// The name that its maker gave it, else its id. A model chose it: do not use it as a path.
+    pub name: String,
+    /// The media type, where it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub media_type: Option<String>,
+    /// The size in bytes, where it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// The provider's container that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// Where it was saved, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+}
+
+impl File {
+    pub(crate) fn new(id: &str, name: Option<&str>) -> Self {
+        let media_type = name.and_then(|name| mime_guess::from_path(name).first_raw()).map(str::to_owned);
+        Self { id: id.into(), name: name.unwrap_or(id).into(), media_type, ..Self::default() }
+    }
+}
+
+/// Where the bytes of a produced file are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Location {
+    /// At the provider, under paths below its base URL. `metadata` gives the name, where the response did not.
+    Remote { content: String, metadata: Option<String> },
+    /// In the response itself: base64, at a JSON pointer into one of its blocks.
+    Inline { block: usize, pointer: String },
+}

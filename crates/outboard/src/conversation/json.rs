@@ -1,0 +1,180 @@
+//! JSON kept as text, so that key order and every digit survive.
+
+use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::{Value, value::RawValue};
+
+use crate::{Error, Result};
+
+/// One JSON value, exactly as it was written, on one line. Cheap to clone.
+///
+/// A trip through [`serde_json::Value`] sorts keys and rounds long numbers, which changes a provider's prompt cache
+/// key. `Json` does neither. It serialises and deserialises with `serde_json` only.
+///
+/// ```
+/// let json: outboard::Json = r#"{"z": 1.10, "a": 18446744073709551617}"#.parse()?;
+/// assert_eq!(json.get(), r#"{"z":1.10,"a":18446744073709551617}"#);
+/// # Ok::<(), outboard::Error>(())
+/// ```
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Json(Arc<str>);
+
+impl Json {
+    /// Serialises `value`. Fails if JSON cannot hold it, as with a map whose keys are not strings.
+    pub fn of<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
+        let text = serde_json::to_string(value).map_err(|e| Error::usage("the value is not JSON").caused_by(e))?;
+        Ok(Self::compact(&text))
+    }
+
+    /// The JSON text.
+    pub fn get(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads the value as a `T`. Fails if it has another shape.
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.0)
+    }
+
+    /// The value as a tree. One nested more than 128 deep reads as null.
+    pub fn to_value(&self) -> Value {
+        self.decode().unwrap_or_default()
+    }
+
+    /// The content of a string, or the JSON text of any other value.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        match self.is_string() {
+            true => self.decode().map_or(Cow::Borrowed(self.get()), Cow::Owned),
+            false => Cow::Borrowed(self.get()),
+        }
+    }
+
+    pub(crate) fn string(text: &str) -> Self {
+        super::Node::from(text).to_json()
+    }
+
+    pub(crate) fn null() -> Self {
+        Self("null".into())
+    }
+
+    pub(crate) fn empty_object() -> Self {
+        Self("{}".into())
+    }
+
+    pub(crate) fn is_string(&self) -> bool {
+        self.0.starts_with('"')
+    }
+
+    pub(crate) fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// Takes valid JSON and removes the white space between its tokens.
+    pub(super) fn compact(text: &str) -> Self {
+        let bytes = text.as_bytes();
+        let (mut compacted, mut copied, mut at) = (String::new(), 0, 0);
+        while let Some(&byte) = bytes.get(at) {
+            at += 1;
+            if byte == b'"' {
+                at = end_of_string(bytes, at);
+            } else if byte.is_ascii_whitespace() {
+                compacted.push_str(&text[copied..at - 1]);
+                copied = at;
+            }
+        }
+        Self(if copied == 0 { text.into() } else { (compacted + &text[copied..]).into() })
+    }
+}
+
+/// The offset after the closing quote of the string whose content starts at `at`.
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        at += found + 1;
+        if bytes[at - 1] == b'"' {
+            return at;
+        }
+        at += 1;
+    }
+    bytes.len()
+}
+
+/// Replaces each escape of half a surrogate pair with U+FFFD. Providers write them, yet refuse them in requests.
+pub(crate) fn mend_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut at) = (Cow::Borrowed(json), 0);
+    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        at += match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => 12,
+            Some(0xD800..=0xDFFF) => {
+                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    mended
+}
+
+impl FromStr for Json {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(|error| Error::usage(format!("not valid JSON: {error}")))
+    }
+}
+
+impl From<&RawValue> for Json {
+    fn from(raw: &RawValue) -> Self {
+        Self::compact(&mend_surrogates(raw.get()))
+    }
+}
+
+impl From<Value> for Json {
+    fn from(value: Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.decode::<&RawValue>().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw: Box<RawValue> = de::Deserialize::deserialize(deserializer)?;
+        Ok(Self::from(&*raw))
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn white_space_goes_but_not_inside_strings() {
+        let json: Json = "{\n \"a b\\\" \\\\\" : [ 1 ,\t\"é \" ]\r\n}".parse().unwrap();
+        assert_eq!(json.get(), r#"{"a b\" \\":[1,"é "]}"#);
+    }
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        let json: Json = r#""\ud83d \ud83d\ude00 \ude00 \\ud83d \u0000""#.parse().unwrap();
+        assert_eq!(json.to_text(), "\u{fffd} 😀 \u{fffd} \\ud83d \0");
+    }
+}

@@ -1,0 +1,265 @@
+//! A JSON tree for building requests: ordered, and able to hold stored JSON without parsing it.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
+
+use super::Json;
+
+/// Builds a [`Node::Object`]. A value of `None` leaves its key out.
+macro_rules! object {
+    ($($key:literal: $value:expr),* $(,)?) => {
+        $crate::conversation::Node::Object(vec![$(($key.into(), $crate::conversation::Node::from($value))),*])
+    };
+}
+pub(crate) use object;
+
+type Fields<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
+
+/// Editing a [`Raw`](Node::Raw) node parses only the levels that the edit passes through.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Node<'a> {
+    /// Left out of the object or array that holds it.
+    #[default]
+    Absent,
+    /// JSON text, written as it is.
+    Raw(Cow<'a, str>),
+    String(Cow<'a, str>),
+    Array(Vec<Node<'a>>),
+    Object(Fields<'a>),
+}
+
+impl<'a> Node<'a> {
+    /// The fields, if this is an object.
+    pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
+        self.open();
+        if let Self::Object(fields) = self { Some(fields) } else { None }
+    }
+
+    /// The items, if this is an array.
+    pub(crate) fn items(&mut self) -> Option<&mut Vec<Node<'a>>> {
+        self.open();
+        if let Self::Array(items) = self { Some(items) } else { None }
+    }
+
+    pub(crate) fn get(&mut self, key: &str) -> Option<&mut Node<'a>> {
+        let field = self.fields()?.iter_mut().find(|(name, value)| name == key && !matches!(value, Self::Absent));
+        field.map(|(_, value)| value)
+    }
+
+    /// The value under `key`, added last if it is new. A node that is no object becomes one.
+    pub(crate) fn entry(&mut self, key: impl Into<Cow<'a, str>>) -> &mut Node<'a> {
+        if self.fields().is_none() {
+            *self = Self::Object(Vec::new());
+        }
+        let Self::Object(fields) = self else { unreachable!("it was just made an object") };
+        let key = key.into();
+        let at = fields.iter().position(|(name, _)| *name == key).unwrap_or_else(|| {
+            fields.push((key, Self::Absent));
+            fields.len() - 1
+        });
+        &mut fields[at].1
+    }
+
+    pub(crate) fn set(&mut self, key: &'a str, value: impl Into<Node<'a>>) {
+        *self.entry(key) = value.into();
+    }
+
+    /// The value at a dotted path such as `filters.allowed_domains`, made if it is missing.
+    pub(crate) fn at(&mut self, path: &'a str) -> &mut Node<'a> {
+        path.split('.').fold(self, |node, key| node.entry(key))
+    }
+
+    /// Removes the field at a dotted path, from every item of each array on the way. Says whether there was one.
+    pub(crate) fn remove(&mut self, path: &str) -> bool {
+        if let Some(items) = self.items() {
+            return items.iter_mut().fold(false, |removed, item| item.remove(path) | removed);
+        }
+        match path.split_once('.') {
+            Some((key, rest)) => self.get(key).is_some_and(|value| value.remove(rest)),
+            None => self.get(path).map(std::mem::take).is_some(),
+        }
+    }
+
+    /// Objects merge by key and arrays gain the items that they lack. Anything else is replaced.
+    pub(crate) fn merge(&mut self, mut other: Node<'a>) {
+        if let (true, Some(fields)) = (self.fields().is_some(), other.fields()) {
+            fields.drain(..).for_each(|(key, value)| self.entry(key).merge(value));
+        } else if let (Some(ours), Some(theirs)) = (self.items(), other.items()) {
+            let known: Vec<_> = ours.iter().map(Node::to_json).collect();
+            ours.extend(theirs.drain(..).filter(|item| !known.contains(&item.to_json())));
+        } else {
+            *self = other;
+        }
+    }
+
+    pub(crate) fn to_json(&self) -> Json {
+        Json::compact(&String::from_utf8(self.to_bytes()).expect("a node is written from UTF-8 text"))
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.size());
+        self.write(&mut out);
+        out
+    }
+
+    /// About how many bytes [`write`](Self::write) gives, so that a long history is copied once.
+    fn size(&self) -> usize {
+        match self {
+            Self::Absent => 4,
+            Self::Raw(text) => text.len(),
+            Self::String(text) => text.len() + text.len() / 8 + 2,
+            Self::Array(items) => items.iter().map(|item| item.size() + 1).sum::<usize>() + 2,
+            Self::Object(fields) => fields.iter().map(|(key, value)| key.len() + value.size() + 4).sum::<usize>() + 2,
+        }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let quote = |text: &str, out: &mut Vec<u8>| serde_json::to_writer(out, text).expect("a Vec takes any write");
+        let separate = |index: usize, out: &mut Vec<u8>| out.extend((index > 0).then_some(b','));
+        match self {
+            Self::Absent => out.extend_from_slice(b"null"),
+            Self::Raw(text) => out.extend_from_slice(text.as_bytes()),
+            Self::String(text) => quote(text, out),
+            Self::Array(items) => {
+                out.push(b'[');
+                for (index, item) in items.iter().filter(|item| !matches!(item, Self::Absent)).enumerate() {
+                    separate(index, out);
+                    item.write(out);
+                }
+                out.push(b']');
+            }
+            Self::Object(fields) => {
+                out.push(b'{');
+                for (index, (key, value)) in fields.iter().filter(|(_, v)| !matches!(v, Self::Absent)).enumerate() {
+                    separate(index, out);
+                    quote(key, out);
+                    out.push(b':');
+                    value.write(out);
+                }
+                out.push(b'}');
+            }
+        }
+    }
+
+    /// Parses the top level of a raw object or array.
+    fn open(&mut self) {
+        let opened = match self {
+            Self::Raw(text) if !text.starts_with(['{', '[']) => return,
+            Self::Raw(Cow::Borrowed(text)) => serde_json::from_str::<Level>(text).map(|level| level.0),
+            Self::Raw(Cow::Owned(text)) => serde_json::from_str::<Level>(text).map(|level| level.0.into_owned()),
+            _ => return,
+        };
+        if let Ok(opened) = opened {
+            *self = opened;
+        }
+    }
+
+    pub(crate) fn into_owned(self) -> Node<'static> {
+        let own = |text: Cow<'a, str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Absent => Node::Absent,
+            Self::Raw(text) => Node::Raw(own(text)),
+            Self::String(text) => Node::String(own(text)),
+            Self::Array(items) => items.into_iter().map(Self::into_owned).collect(),
+            Self::Object(fields) => Node::Object(fields.into_iter().map(|(k, v)| (own(k), v.into_owned())).collect()),
+        }
+    }
+}
+
+/// An object or array whose children stay raw.
+struct Level<'a>(Node<'a>);
+
+impl<'de> Deserialize<'de> for Level<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(LevelVisitor)
+    }
+}
+
+struct LevelVisitor;
+
+impl<'de> de::Visitor<'de> for LevelVisitor {
+    type Value = Level<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
+        let items = std::iter::from_fn(|| seq.next_element::<&RawValue>().transpose());
+        items.collect::<Result<_, _>>().map(Level)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let mut fields = Vec::new();
+        while let Some((Key(key), value)) = map.next_entry::<_, &RawValue>()? {
+            fields.push((key, value.into()));
+        }
+        Ok(Level(Node::Object(fields)))
+    }
+}
+
+macro_rules! conversions {
+    ($($source:ty => |$value:ident| $node:expr;)*) => {
+        $(impl<'a> From<$source> for Node<'a> {
+            fn from($value: $source) -> Self {
+                $node
+            }
+        })*
+    };
+}
+
+conversions! {
+    &'a str => |text| Node::String(text.into());
+    &'a String => |text| Node::String(text.into());
+    String => |text| Node::String(text.into());
+    Cow<'a, str> => |text| Node::String(text);
+    &'a Json => |json| Node::Raw(json.get().into());
+    Json => |json| Node::Raw(json.get().to_owned().into());
+    &'a RawValue => |raw| Node::Raw(raw.get().into());
+    bool => |flag| Node::Raw(if flag { "true" } else { "false" }.into());
+    u64 => |number| Node::Raw(number.to_string().into());
+    Vec<Node<'a>> => |items| Node::Array(items);
+}
+
+impl<'a, T: Into<Node<'a>>> From<Option<T>> for Node<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Absent, Into::into)
+    }
+}
+
+impl<'a, T: Into<Node<'a>>> FromIterator<T> for Node<'a> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn raw(text: &str) -> Node<'_> {
+        Node::Raw(text.into())
+    }
+
+    #[test]
+    fn edits_keep_order_and_digits() {
+        let mut node = raw(r#"{"z":1.10,"list":[{"drop":1,"keep":2},3],"a":null}"#);
+        assert!(node.remove("list.drop"));
+        assert!(!node.remove("missing.key"));
+        *node.at("new.flag") = true.into();
+        assert_eq!(node.to_json().get(), r#"{"z":1.10,"list":[{"keep":2},3],"a":null,"new":{"flag":true}}"#);
+    }
+
+    #[test]
+    fn merging_is_deep_and_unites_arrays() {
+        let mut node =
+            object! {"include": Node::from_iter(["a"]), "text": object! {"x": 1}, "none": None::<u64>, "n": 1};
+        node.merge(raw(r#"{"include":["b","a"],"text":{"y":2},"n":"two"}"#));
+        assert_eq!(node.to_json().get(), r#"{"include":["a","b"],"text":{"x":1,"y":2},"n":"two"}"#);
+    }
+}

@@ -1,0 +1,2 @@
+mod family;
+pub(crate) use family::Family;

@@ -1,0 +1,52 @@
+//! Reads the API's errors. The fragments are from <https://platform.claude.com/docs/en/api/errors> and the tool pages.
+
+use crate::wire::{Cause, Complaint};
+
+const REFUSED_BLOCKS: &[&str] = &[
+    "invalid `signature`",
+    "cannot be modified",
+    "encrypted_content",
+    "encrypted_index",
+    "could not find search result for citation",
+    "tool reference",
+    "container_id is required",
+];
+
+const FINAL_TYPES: &[&str] =
+    &["invalid_request_error", "authentication_error", "permission_error", "not_found_error", "request_too_large"];
+
+pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
+    let says = |fragments| complaint.mentions(fragments);
+    Some(
+        if complaint.has_code(&["billing_error", "enforced_spend_limit_reached"])
+            || says(&["credit balance is too low"])
+        {
+            Cause::Quota
+        } else if says(&["container not found", "container has expired", "container_expired"]) {
+            Cause::DeadContainer
+        } else if says(&["prompt is too long", "exceed context limit"]) {
+            Cause::Overflow
+        } else if says(&["was found without a corresponding", "tool was provided"]) {
+            Cause::Unanswered
+        } else if let Some(unknown) = unknown_field(&complaint.message) {
+            unknown
+        } else if says(REFUSED_BLOCKS) {
+            Cause::Opaque
+        } else if complaint.status.is_none() && complaint.has_code(FINAL_TYPES) {
+            Cause::Rejected
+        } else {
+            return None;
+        },
+    )
+}
+
+/// Reads `messages.1.content.0.web_fetch_tool_result.citations: Extra inputs are not permitted`.
+fn unknown_field(message: &str) -> Option<Cause> {
+    let (place, _) = message.split_once(": Extra inputs are not permitted")?;
+    let ["messages", message, "content", block, _kind, path @ ..] = &place.split('.').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let keys: Vec<_> = path.iter().copied().filter(|key| key.parse::<u64>().is_err()).collect();
+    let block = format!("/messages/{message}/content/{block}");
+    (!keys.is_empty()).then(|| Cause::UnknownField { block, path: keys.join(".") })
+}

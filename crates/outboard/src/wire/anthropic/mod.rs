@@ -1,0 +1,77 @@
+//! Anthropic's Messages API.
+
+mod error;
+mod request;
+mod response;
+mod stream;
+mod usage;
+
+use super::{Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
+use crate::{conversation::Attachment, tool::Family};
+
+/// The wire, with the quirks of one host.
+pub(crate) struct Messages {
+    /// Vertex takes the model in the path and the API version in the body.
+    pub(crate) vertex: bool,
+    /// The host has the Files API, so data can be uploaded into the code sandbox.
+    pub(crate) files: bool,
+}
+
+const TRAITS: Traits = Traits {
+    name: "messages",
+    framing: Framing::ServerSentEvents,
+    reserved: &["model", "messages", "system", "tools", "stream"],
+    headers: &[("anthropic-version", "2023-06-01")],
+    shares_blocks_across_models: true,
+    binds_reasoning: true,
+    pairs_reasoning: false,
+    blocks_name_container: false,
+    rereads_blocks: true,
+    output_ceiling: request::DEFAULT_MAX_TOKENS,
+};
+
+impl Wire for Messages {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn cap(&self, entry: &Declared) -> Cap {
+        let is_web = entry.kind.starts_with("web_search_") || entry.kind.starts_with("web_fetch_");
+        if is_web { Cap::Definition("max_uses") } else { Cap::None }
+    }
+
+    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+        if file.is_image() || file.is_pdf() {
+            Intake::Inline
+        } else if self.files && offer.find(Family::CODE).is_some() {
+            Intake::Upload { path: "/v1/files", fields: &[] }
+        } else {
+            Intake::Refused
+        }
+    }
+
+    /// Citations with `output_config.format` are a 400, and the web tools cite.
+    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
+        offer.find(Family::WEB_SEARCH).or(offer.find(Family::WEB_FETCH)).is_none()
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(self, prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<stream::Stream>::default()
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        error::diagnose(complaint)
+    }
+}
+
+/// The web tools run inside the sandbox from this version on.
+const SANDBOXED_WEB_TOOLS: &str = "20260209";
+
+fn has_sandboxed_web_tool(offer: &Offer) -> bool {
+    let mut web = offer.entries.iter().filter(|entry| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&entry.family));
+    web.any(|entry| entry.kind.rsplit_once("_2").is_some_and(|(_, date)| date >= &SANDBOXED_WEB_TOOLS[1..]))
+}

@@ -1,0 +1,101 @@
+//! Encodes a request.
+
+use super::{Messages, has_sandboxed_web_tool};
+use crate::{
+    conversation::{Node, object},
+    tool::Family,
+    wire::{Answer, Encoded, Function, Message, Part, Prompt, schema, segment},
+};
+
+/// The API requires `max_tokens`. Every current model can write this much.
+pub(super) const DEFAULT_MAX_TOKENS: u64 = 16_000;
+
+pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+    let offer = prompt.offer;
+    let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
+    let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
+    // A container id is refused on a request that cannot run code.
+    let runs_code = prompt.has_open_call || offer.find(Family::CODE).is_some() || has_sandboxed_web_tool(offer);
+    let format = prompt.schema.map(|schema| object! {"type": "json_schema", "schema": schema::closed(schema)});
+
+    // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
+    let body = object! {
+        "model": (!wire.vertex).then_some(prompt.model),
+        "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
+        "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+        "stream": prompt.stream,
+        "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
+        "container": prompt.container.filter(|_| runs_code),
+        "output_config": format.map(|format| object! {"format": format}),
+        "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
+        "system": prompt.system,
+        "tools": (!offer.is_empty()).then_some(tools),
+        "messages": prompt.messages.iter().map(message).collect::<Node>(),
+    };
+    let path = match (wire.vertex, prompt.stream) {
+        (false, _) => "/v1/messages".into(),
+        (true, stream) => {
+            let method = if stream { "streamRawPredict" } else { "rawPredict" };
+            format!("/publishers/anthropic/models/{}:{method}", segment(prompt.model).to_string().replace("%40", "@"))
+        }
+    };
+    let betas = (!offer.betas.is_empty()).then(|| ("anthropic-beta", offer.betas.join(",")));
+    Encoded { path, headers: betas.into_iter().collect(), body }
+}
+
+fn function(function: &Function) -> Node<'_> {
+    function.with_body(object! {
+        "name": &function.name,
+        "description": &function.description,
+        "input_schema": &function.input,
+    })
+}
+
+/// The server joins neighbouring messages of one role, so they are sent as they are.
+fn message<'a>(message: &'a Message<'a>) -> Node<'a> {
+    let (role, content): (_, Node) = match message {
+        Message::User(parts) => ("user", parts.iter().map(part).collect()),
+        Message::Answers(answers) => ("user", answers.iter().map(answer).collect()),
+        Message::Native(blocks) => ("assistant", blocks.iter().collect()),
+        Message::Foreign { text: said, calls } => {
+            let calls = calls.iter().map(|call| {
+                object! {"type": "tool_use", "id": &call.id, "name": &*call.name, "input": &*call.input}
+            });
+            ("assistant", said.map(text).into_iter().chain(calls).collect())
+        }
+    };
+    object! {"role": role, "content": content}
+}
+
+fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
+    match part {
+        Part::Text(said) => text(&**said),
+        Part::Media(file) => media(if file.is_pdf() { "document" } else { "image" }, file.media_type(), file.base64()),
+        Part::Upload(id) => object! {"type": "container_upload", "file_id": *id},
+    }
+}
+
+fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
+    let outcome = answer.outcome;
+    let content = if outcome.images.is_empty() {
+        Node::from(&outcome.text)
+    } else {
+        let images = outcome.images.iter().map(|image| media("image", &image.media_type, &image.data));
+        outcome.has_text().then(|| text(&outcome.text)).into_iter().chain(images).collect()
+    };
+    object! {
+        "type": "tool_result",
+        "tool_use_id": &*answer.id,
+        "toolset_name": answer.native.and_then(|call| call.echo.as_ref()),
+        "content": content,
+        "is_error": outcome.is_error.then_some(true),
+    }
+}
+
+fn text<'a>(text: impl Into<Node<'a>>) -> Node<'a> {
+    object! {"type": "text", "text": text.into()}
+}
+
+fn media<'a>(kind: &'a str, media_type: &'a str, data: impl Into<Node<'a>>) -> Node<'a> {
+    object! {"type": kind, "source": object! {"type": "base64", "media_type": media_type, "data": data.into()}}
+}

@@ -1,0 +1,281 @@
+//! Reads whole blocks, streamed or not, into the draft.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::usage::Meter;
+use crate::{
+    conversation::{Block, Call, File, Json, Location, Node, Role, Source, Stop, object},
+    tool::Family,
+    wire::{Draft, Fault, Hosted, Offer, Str, segment},
+};
+
+/// A plain response, the message that starts a stream, or a later update of it.
+#[derive(Default, Deserialize)]
+pub(super) struct Message<'a> {
+    pub(super) id: Option<String>,
+    #[serde(borrow)]
+    pub(super) content: Option<Vec<&'a RawValue>>,
+    pub(super) stop_reason: Option<String>,
+    pub(super) stop_details: Option<Json>,
+    pub(super) container: Option<Container>,
+    #[serde(borrow)]
+    pub(super) usage: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Container {
+    id: Option<String>,
+}
+
+/// The fields that we read from a block of any type.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Head<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Str<'a>,
+    #[serde(borrow)]
+    pub(super) text: Option<Str<'a>>,
+    #[serde(borrow)]
+    pub(super) thinking: Option<Str<'a>>,
+    #[serde(borrow)]
+    signature: Option<Str<'a>>,
+    id: Option<String>,
+    name: Option<String>,
+    toolset_name: Option<String>,
+    server_name: Option<String>,
+    tool_use_id: Option<String>,
+    is_error: Option<bool>,
+    caller: Option<Caller>,
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    citations: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Caller {
+    tool_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Citation {
+    url: Option<String>,
+    source: Option<String>,
+    title: Option<String>,
+    document_title: Option<String>,
+    cited_text: Option<String>,
+}
+
+/// What became of a block while it streamed.
+pub(super) struct Shown {
+    /// Where its text starts in the answer.
+    start: usize,
+    pub(super) client_call: Option<String>,
+    /// Arguments that are not JSON.
+    pub(super) malformed: Option<String>,
+}
+
+/// A fetched page. Citations of it carry no URL, so it is found by its text.
+struct Page {
+    url: String,
+    title: Option<String>,
+    text: String,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    id: Option<String>,
+    stop_reason: Option<String>,
+    stop_details: Option<Json>,
+    meter: Meter,
+    pages: Vec<Page>,
+}
+
+impl<'a> Head<'a> {
+    pub(super) fn of(block: &'a Json) -> Result<Self, Fault> {
+        block.decode().or_else(|error| {
+            // A type that we do not know may use our field names for other things.
+            let kind = block.to_value()["type"].as_str().unwrap_or_default().to_owned();
+            let is_known = matches!(&*kind, "" | "text" | "thinking" | "tool_use" | "server_tool_use" | "mcp_tool_use");
+            if is_known { Err(error.into()) } else { Ok(Self { kind: Str(kind.into()), ..Self::default() }) }
+        })
+    }
+
+    /// Shows the text that the block holds so far.
+    pub(super) fn show(&self, draft: &mut Draft) -> Shown {
+        let mut shown = Shown { start: draft.text.len(), client_call: None, malformed: None };
+        match &*self.kind {
+            "text" => draft.say(self.text.as_deref().unwrap_or_default()),
+            "thinking" => draft.think(self.thinking.as_deref().unwrap_or_default()),
+            "tool_use" => shown.client_call = Some(draft.key(self.id.as_deref())),
+            _ => {}
+        }
+        shown
+    }
+
+    fn input(&self) -> Json {
+        self.input.map_or_else(Json::empty_object, Json::from)
+    }
+}
+
+impl Reader {
+    pub(super) fn has_stop_reason(&self) -> bool {
+        self.stop_reason.is_some()
+    }
+
+    pub(super) fn message(&mut self, message: Message<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        for block in message.content.into_iter().flatten().map(Json::from) {
+            let shown = Head::of(&block)?.show(draft);
+            self.block(block, shown, draft)?;
+        }
+        self.id = message.id.or(self.id.take());
+        self.stop_reason = message.stop_reason.or(self.stop_reason.take());
+        self.stop_details = message.stop_details.or(self.stop_details.take());
+        draft.container = message.container.and_then(|container| container.id).or(draft.container.take());
+        message.usage.map_or(Ok(()), |usage| self.meter.update(usage, draft))
+    }
+
+    pub(super) fn block(&mut self, raw: Json, shown: Shown, draft: &mut Draft) -> Result<(), Fault> {
+        let head = Head::of(&raw)?;
+        let role = match (&*head.kind, &head.tool_use_id) {
+            ("text", _) => {
+                self.cite(&head, shown.start..draft.text.len(), draft)?;
+                if head.text.as_deref().is_none_or(str::is_empty) { Role::Unsendable } else { Role::Text }
+            }
+            ("thinking", _) if head.signature.as_deref().is_none_or(str::is_empty) => Role::Unsendable,
+            ("thinking" | "redacted_thinking", _) => Role::Reasoning,
+            ("tool_use", _) => client_call(&head, shown, draft),
+            ("server_tool_use" | "mcp_tool_use", _) if shown.malformed.is_some() => Role::Unsendable,
+            ("server_tool_use" | "mcp_tool_use", _) => self.hosted_call(&head, draft),
+            (_, Some(key)) => self.result(&head, key, draft),
+            ("mcp_tool_listing" | "compaction" | "fallback" | "container_upload", _) => Role::Other,
+            ("incomplete_content", _) => Role::Unsendable,
+            (kind, _) => {
+                draft.unknown.push(kind.into());
+                Role::Other
+            }
+        };
+        let mut block = Block::new(raw.clone(), role);
+        block.parent = head.caller.and_then(|caller| caller.tool_id);
+        // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
+        if head.tool_use_id.is_some() && Node::from(&raw).get("citations").is_some() {
+            block.omit.push("citations".into());
+        }
+        draft.blocks.push(block);
+        Ok(())
+    }
+
+    fn cite(&self, head: &Head<'_>, span: Range<usize>, draft: &mut Draft) -> Result<(), Fault> {
+        let Some(citations) = head.citations else { return Ok(()) };
+        for citation in serde_json::from_str::<Vec<Citation>>(citations.get())? {
+            let quote = citation.cited_text.as_deref().map(str::trim).filter(|quote| !quote.is_empty());
+            let quoted = self.pages.iter().find(|page| quote.is_some_and(|quote| page.text.contains(quote)));
+            let titled =
+                || self.pages.iter().find(|page| page.title.is_some() && page.title == citation.document_title);
+            let url = citation.url.or(citation.source).or_else(|| Some(quoted.or_else(titled)?.url.clone()));
+            let title = citation.title.or(citation.document_title);
+            let (start, end) = (Some(span.start), Some(span.end));
+            draft.cite(Source { url, title, cited_text: citation.cited_text, start, end });
+        }
+        Ok(())
+    }
+
+    fn hosted_call(&mut self, head: &Head<'_>, draft: &mut Draft) -> Role {
+        let name = head.name.clone().unwrap_or_default();
+        let family = if &*head.kind == "mcp_tool_use" { Family::MCP } else { Family::of(&name) };
+        let (pointer, value) =
+            if family == Family::MCP { ("/mcp_server_name", &head.server_name) } else { ("/name", &head.name) };
+        let entry = entry_with(draft.offer(), pointer, value.as_deref());
+        let key = draft.key(head.id.as_deref());
+        self.meter.note(family);
+        draft.start(Hosted { key: key.clone(), name, family, entry, input: head.input() });
+        Role::Hosted(key)
+    }
+
+    fn result(&mut self, head: &Head<'_>, key: &str, draft: &mut Draft) -> Role {
+        let family = Family::of(&head.kind);
+        if family == Family::OTHER {
+            draft.unknown.push(head.kind.to_string());
+        }
+        let mut content = Node::from(head.content);
+        for opaque in ["encrypted_content", "encrypted_stdout"] {
+            content.remove(opaque);
+        }
+        let output = content.to_json();
+        let fields = if output.is_object() { output.to_value() } else { Value::Null };
+        let is_error =
+            head.is_error == Some(true) || fields["type"].as_str().is_some_and(|kind| kind.ends_with("_error"));
+
+        for id in fields["content"].as_array().into_iter().flatten().filter_map(|item| item["file_id"].as_str()) {
+            let metadata = format!("/v1/files/{}", segment(id));
+            let location = Location::Remote { content: format!("{metadata}/content"), metadata: Some(metadata) };
+            draft.produce(File::new(id, None), location);
+        }
+        if let Some(url) = fields["url"].as_str() {
+            let text = |at: &str| fields.pointer(at).and_then(Value::as_str).map(str::to_owned);
+            let (title, text) = (text("/content/title"), text("/content/source/data").unwrap_or_default());
+            self.pages.push(Page { url: url.into(), title, text });
+        }
+        self.meter.note(family);
+        if !is_error {
+            self.meter.note_success(family);
+        }
+        draft.finish(key, output, is_error);
+        Role::Result(key.into())
+    }
+
+    pub(super) fn end(&mut self, draft: &mut Draft) {
+        let has_calls = !draft.calls.is_empty();
+        let reason = self.stop_reason.take().unwrap_or_else(|| if has_calls { "tool_use" } else { "end_turn" }.into());
+        let stop = match &*reason {
+            "tool_use" | "end_turn" | "stop_sequence" => Stop::End,
+            "pause_turn" | "compaction" => Stop::Pause,
+            _ => Stop::Incomplete,
+        };
+        // The vendor says to discard the partial output of these.
+        if matches!(&*reason, "refusal" | "schema_enforcement_failed") {
+            draft.blocks.iter_mut().for_each(|block| block.role = Role::Unsendable);
+        }
+        // Blank blocks join cited passages, but a message of nothing else is refused.
+        if draft.text.trim().is_empty() {
+            let blank = draft.blocks.iter_mut().filter(|block| block.role == Role::Text);
+            blank.for_each(|block| block.role = Role::Unsendable);
+        }
+        self.meter.end(draft);
+        let metadata = object! {
+            "id": self.id.as_ref(),
+            "container": draft.container.as_ref(),
+            "stopDetails": self.stop_details.as_ref(),
+            "usage": self.meter.stated(),
+        };
+        draft.metadata = Some(object! {"anthropic": metadata}.to_json());
+        draft.stop(stop, &reason);
+    }
+}
+
+fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> Role {
+    let (key, id, name) = (shown.client_call.unwrap_or_default(), head.id.as_deref(), head.name.as_deref());
+    let mut call = match &shown.malformed {
+        Some(arguments) => Call::parse(key, id, name.unwrap_or_default(), arguments),
+        None => Call::new(key, id, name.unwrap_or_default(), head.input()),
+    };
+    call.entry = match &head.toolset_name {
+        Some(toolset) => draft.offer().entries.iter().find(|e| e.kind.starts_with(toolset)).map(|e| e.name.clone()),
+        None if draft.offer().has_function(&call.name) => None,
+        None => entry_with(draft.offer(), "/name", name),
+    };
+    call.echo = head.toolset_name.as_deref().map(Json::string);
+    draft.calls.push(call);
+    Role::Call
+}
+
+/// The name of the entry whose definition has `value` at `pointer`.
+fn entry_with(offer: &Offer, pointer: &str, value: Option<&str>) -> Option<String> {
+    let entry = offer.entries.iter().find(|entry| value.is_some() && entry.text(pointer).as_deref() == value);
+    entry.map(|entry| entry.name.clone())
+}

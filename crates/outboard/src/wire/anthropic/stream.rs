@@ -1,0 +1,198 @@
+//! Assembles a stream's events into the blocks that a plain response would have held.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::response::{Head, Message, Reader, Shown};
+use crate::{
+    conversation::{Block, Json, Node, Role},
+    wire::{Decoder, Draft, Fault, Str},
+};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    reader: Reader,
+    open: BTreeMap<u64, Partial>,
+    has_ended: bool,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow, default)]
+    kind: Str<'a>,
+    #[serde(default)]
+    index: u64,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    #[serde(borrow)]
+    content_block: Option<&'a RawValue>,
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+    incomplete: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    text: Option<String>,
+    thinking: Option<String>,
+    #[serde(borrow)]
+    partial_json: Option<Str<'a>>,
+    #[serde(borrow)]
+    citation: Option<&'a RawValue>,
+    #[serde(borrow)]
+    signature: Option<&'a RawValue>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    encrypted_content: Option<&'a RawValue>,
+}
+
+/// A block whose deltas are still arriving.
+struct Partial {
+    seed: Json,
+    shown: Shown,
+    text: Option<String>,
+    thinking: Option<String>,
+    input: String,
+    citations: Vec<Json>,
+    replaced: Vec<(&'static str, Json)>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let event = match serde_json::from_str::<Event>(data) {
+            Ok(event) => event,
+            // Only an event that we know has to have the shape that we know.
+            Err(_) if name == "error" => return Err(Fault::in_stream(data)),
+            Err(_) if data == "[DONE]" || !(name.starts_with("message") || name.starts_with("content_block")) => {
+                return Ok(());
+            }
+            Err(error) => return Err(error.into()),
+        };
+        match (&*event.kind, event.delta, event.content_block, event.message) {
+            ("content_block_delta", Some(delta), ..) => {
+                if let Some(partial) = self.open.get_mut(&event.index) {
+                    partial.add(delta, draft);
+                }
+            }
+            ("content_block_start", _, Some(seed), _) => {
+                self.close(event.index, draft)?;
+                self.open.insert(event.index, Partial::new(seed.into(), draft)?);
+            }
+            ("content_block_stop", ..) if event.incomplete == Some(true) => self.discard(event.index, draft),
+            ("content_block_stop", ..) => self.close(event.index, draft)?,
+            ("message_start", _, _, Some(message)) => {
+                self.reader.message(serde_json::from_str(message.get())?, draft)?
+            }
+            ("message_delta", ..) => {
+                #[derive(Deserialize)]
+                struct Update<'a> {
+                    #[serde(borrow, default)]
+                    delta: Message<'a>,
+                }
+                let Update { delta } = serde_json::from_str(data)?;
+                self.reader.message(Message { usage: event.usage, ..delta }, draft)?;
+            }
+            ("message_stop", ..) => self.has_ended = true,
+            (kind, ..) if kind == "error" || name == "error" => return Err(Fault::in_stream(data)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let message: Message = serde_json::from_str(body)?;
+        if message.content.is_none() {
+            return Err(Fault::in_stream(body));
+        }
+        self.has_ended = true;
+        self.reader.message(message, draft)
+    }
+
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        if self.has_ended || self.reader.has_stop_reason() {
+            while let Some((&index, partial)) = self.open.first_key_value() {
+                if partial.text.is_some() { self.close(index, draft)? } else { self.discard(index, draft) }
+            }
+            self.reader.end(draft);
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn close(&mut self, index: u64, draft: &mut Draft) -> Result<(), Fault> {
+        let Some(mut partial) = self.open.remove(&index) else { return Ok(()) };
+        let block = partial.assemble();
+        self.reader.block(block, partial.shown, draft)
+    }
+
+    fn discard(&mut self, index: u64, draft: &mut Draft) {
+        if let Some(mut partial) = self.open.remove(&index) {
+            draft.blocks.push(Block::new(partial.assemble(), Role::Unsendable));
+        }
+    }
+}
+
+impl Partial {
+    fn new(seed: Json, draft: &mut Draft) -> Result<Self, Fault> {
+        let head = Head::of(&seed)?;
+        let shown = head.show(draft);
+        let (text, thinking) = (head.text.map(|text| text.0.into()), head.thinking.map(|text| text.0.into()));
+        Ok(Self { seed, shown, text, thinking, input: String::new(), citations: Vec::new(), replaced: Vec::new() })
+    }
+
+    fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) {
+        if let Some(text) = delta.text {
+            self.text.get_or_insert_default().push_str(&text);
+            return draft.say(text);
+        }
+        if let Some(thinking) = delta.thinking {
+            self.thinking.get_or_insert_default().push_str(&thinking);
+            return draft.think(thinking);
+        }
+        if let Some(fragment) = delta.partial_json {
+            self.input.push_str(&fragment);
+            if let Some(key) = &self.shown.client_call {
+                draft.argue(key, &fragment);
+            }
+        }
+        self.citations.extend(delta.citation.map(Json::from));
+        let whole = [
+            ("signature", delta.signature),
+            ("content", delta.content),
+            ("encrypted_content", delta.encrypted_content),
+        ];
+        self.replaced.extend(whole.into_iter().filter_map(|(key, value)| Some((key, value?.into()))));
+    }
+
+    fn assemble(&mut self) -> Json {
+        let mut block = Node::from(&self.seed);
+        for (key, text) in [("text", &self.text), ("thinking", &self.thinking)] {
+            if let Some(text) = text {
+                block.set(key, text);
+            }
+        }
+        for (key, value) in &self.replaced {
+            block.set(key, value);
+        }
+        if !self.citations.is_empty() {
+            let seeded = block.get("citations").and_then(Node::items).map(std::mem::take).unwrap_or_default();
+            block.set("citations", seeded.into_iter().chain(self.citations.iter().map(Node::from)).collect::<Node>());
+        }
+        // A call made from code comes with its input filled in and no fragments.
+        match self.input.parse::<Json>() {
+            Ok(input) => block.set("input", input),
+            Err(_) if self.input.trim().is_empty() => {}
+            Err(_) => self.shown.malformed = Some(self.input.clone()),
+        }
+        if self.shown.client_call.is_some() && block.get("input").is_none() {
+            block.set("input", Json::empty_object());
+        }
+        if matches!(block, Node::Raw(_)) { self.seed.clone() } else { block.to_json() }
+    }
+}

@@ -1,0 +1,102 @@
+//! Reads token counts and hosted tool counters.
+
+use serde_json::{Map, Value, value::RawValue};
+
+use super::has_sandboxed_web_tool;
+use crate::{
+    conversation::Json,
+    cost::Usd,
+    tool::Family,
+    wire::{Draft, Fault, camel_case},
+};
+
+#[derive(Default)]
+pub(super) struct Meter {
+    stated: Map<String, Value>,
+    used: Vec<Family>,
+    has_searched: bool,
+}
+
+impl Meter {
+    /// Notes that a hosted tool of `family` ran.
+    pub(super) fn note(&mut self, family: Family) {
+        self.used.push(family);
+    }
+
+    /// A failed search is free, so only one that worked has to have a count.
+    pub(super) fn note_success(&mut self, family: Family) {
+        self.has_searched |= family == Family::WEB_SEARCH;
+    }
+
+    /// A stream's figures are running totals: a later value replaces an earlier one, and an absent one changes nothing.
+    pub(super) fn update(&mut self, usage: &RawValue, draft: &mut Draft) -> Result<(), Fault> {
+        overlay(&mut self.stated, serde_json::from_str(usage.get())?);
+        let stated = &self.stated;
+        let count = |key: &str| stated.get(key).and_then(Value::as_u64);
+        let detail = |key: &str, inner: &str| stated.get(key)?.get(inner)?.as_u64();
+
+        let usage = &mut draft.usage;
+        usage.input_tokens = prompt_tokens(count);
+        usage.output_tokens = count("output_tokens");
+        usage.cache_read_tokens = count("cache_read_input_tokens");
+        usage.cache_write_tokens = count("cache_creation_input_tokens");
+        usage.cache_write_1h_tokens = detail("cache_creation", "ephemeral_1h_input_tokens").filter(|count| *count > 0);
+        usage.reasoning_tokens = detail("output_tokens_details", "thinking_tokens");
+        // Gateways add what they charged.
+        draft.stated_cost = stated.get("cost").and_then(Value::as_f64).and_then(Usd::from_f64);
+
+        for (counter, count) in stated.get("server_tool_use").and_then(Value::as_object).into_iter().flatten() {
+            let Some(count) = count.as_u64() else { continue };
+            draft.count(&camel_case(counter), count);
+            let family = Family::of(counter);
+            if family.is_metered() {
+                draft.bill(family, count);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn end(&self, draft: &mut Draft) {
+        let rounds = self.stated.get("iterations").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        // The totals are sums over the server's rounds, so they are the context's size only if there was one round.
+        draft.context_tokens = match rounds.iter().rfind(|round| round["type"] == "message") {
+            Some(last) => prompt_tokens(|key| last[key].as_u64()),
+            None => draft.usage.input_tokens.filter(|_| self.used.is_empty()),
+        };
+
+        let has_round = |kind: &str| rounds.iter().any(|round| round["type"] == kind);
+        if has_round("advisor_message") || self.used.contains(&Family::ADVISOR) {
+            draft.leave_uncounted("the advisor model's tokens");
+        }
+        if has_round("compaction") {
+            draft.leave_uncounted("compaction tokens");
+        }
+        // The sandbox is free beside a web tool that runs in it.
+        if self.used.contains(&Family::CODE) && !has_sandboxed_web_tool(draft.offer()) {
+            draft.leave_uncounted("container time");
+        }
+        if self.has_searched && !draft.usage.server_tool_use.contains_key("webSearchRequests") {
+            draft.leave_uncounted("the number of web searches");
+        }
+    }
+
+    pub(super) fn stated(&self) -> Option<Json> {
+        (!self.stated.is_empty()).then(|| Value::Object(self.stated.clone()).into())
+    }
+}
+
+/// `input_tokens` leaves out what was read from the cache or written to it.
+fn prompt_tokens(count: impl Fn(&str) -> Option<u64>) -> Option<u64> {
+    let parts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+    parts.into_iter().filter_map(count).reduce(u64::saturating_add)
+}
+
+fn overlay(earlier: &mut Map<String, Value>, later: Map<String, Value>) {
+    for (key, value) in later {
+        match (earlier.get_mut(&key), value) {
+            (_, Value::Null) => {}
+            (Some(Value::Object(earlier)), Value::Object(later)) => overlay(earlier, later),
+            (_, value) => drop(earlier.insert(key, value)),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The response being read. Every decoder writes into one, so they all report in the same way.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use super::{Declared, Offer};
+use crate::{
+    conversation::{Block, Call, File, Json, Location, Source, Stop, Usage},
+    cost::Usd,
+    tool::Family,
+};
+
+/// What a decoder may need to know about the request.
+#[derive(Clone, Default)]
+pub(crate) struct Setting {
+    /// The attempt's number in the session.
+    pub(crate) request: u64,
+    pub(crate) model: String,
+    pub(crate) offer: Arc<Offer>,
+    /// The `providerMetadata` of the response before, if it was in this turn.
+    pub(crate) previous: Option<Json>,
+}
+
+/// Something to tell the caller before the response is complete.
+#[derive(Debug)]
+pub(crate) enum Piece {
+    Text { offset: usize, text: String },
+    Reasoning { offset: usize, text: String },
+    Arguments { key: String, offset: usize, text: String },
+    Started(Hosted),
+    Finished { key: String, output: Json, is_error: bool },
+}
+
+/// A call that the provider runs.
+#[derive(Debug)]
+pub(crate) struct Hosted {
+    /// From [`Draft::key`].
+    pub(crate) key: String,
+    /// The provider's own name for it.
+    pub(crate) name: String,
+    pub(crate) family: Family,
+    /// The entry that it belongs to, where the family does not settle that.
+    pub(crate) entry: Option<String>,
+    pub(crate) input: Json,
+}
+
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) setting: Setting,
+    pub(crate) pieces: Vec<Piece>,
+    /// The answer for display, which [`say`](Self::say) builds.
+    pub(crate) text: String,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) files: Vec<(File, Location)>,
+    pub(crate) container: Option<String>,
+    /// Keep it current as the stream goes on: an attempt that breaks off is billed by it.
+    pub(crate) usage: Usage,
+    /// The prompt's size in the provider's last round, only where that is known. Billed tokens are a sum over rounds.
+    pub(crate) context_tokens: Option<u64>,
+    /// What the provider says that the request cost.
+    pub(crate) stated_cost: Option<Usd>,
+    /// What was used but cannot be counted, such as container time.
+    pub(crate) uncounted: Vec<String>,
+    /// The fee that applies to each name in `usage.server_tool_requests`.
+    pub(crate) fees: BTreeMap<String, String>,
+    /// `providerMetadata`: an object keyed by vendor.
+    pub(crate) metadata: Option<Json>,
+    /// The types of blocks that we do not know.
+    pub(crate) unknown: Vec<String>,
+    /// Hosted work was marked unsendable, so later requests retell it as text.
+    pub(crate) withholds_work: bool,
+    /// The answer's final message starts here, where commentary comes before it.
+    pub(crate) final_text: usize,
+    pub(crate) stopped: Option<(Stop, String)>,
+    reasoning_bytes: usize,
+    argument_bytes: BTreeMap<String, usize>,
+    keys: HashSet<String>,
+    cited: HashSet<Source>,
+}
+
+impl Draft {
+    pub(crate) fn new(setting: Setting) -> Self {
+        Self { setting, ..Self::default() }
+    }
+
+    pub(crate) fn offer(&self) -> &Offer {
+        &self.setting.offer
+    }
+
+    /// Adds to the answer.
+    pub(crate) fn say(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        if !text.is_empty() {
+            let offset = self.text.len();
+            self.text.push_str(&text);
+            self.pieces.push(Piece::Text { offset, text });
+        }
+    }
+
+    /// Shows reasoning.
+    pub(crate) fn think(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        if !text.is_empty() {
+            let offset = self.reasoning_bytes;
+            self.reasoning_bytes += text.len();
+            self.pieces.push(Piece::Reasoning { offset, text });
+        }
+    }
+
+    /// Shows part of a client call's arguments.
+    pub(crate) fn argue(&mut self, key: &str, text: &str) {
+        if !text.is_empty() {
+            let sent = self.argument_bytes.entry(key.into()).or_default();
+            self.pieces.push(Piece::Arguments { key: key.into(), offset: *sent, text: text.into() });
+            *sent += text.len();
+        }
+    }
+
+    /// A key for a new call or file: the provider's id, unless it is absent or this response has used it already.
+    pub(crate) fn key(&mut self, id: Option<&str>) -> String {
+        let key = match id.filter(|id| !id.is_empty() && !self.keys.contains(*id)) {
+            Some(id) => id.to_owned(),
+            None => format!("call_{}_{}", self.setting.request, self.keys.len() + 1),
+        };
+        self.keys.insert(key.clone());
+        key
+    }
+
+    /// Reports a hosted call whose input is known.
+    pub(crate) fn start(&mut self, call: Hosted) {
+        self.pieces.push(Piece::Started(call));
+    }
+
+    /// Reports the result of a hosted call, of this response or an earlier one. Leave opaque state out of `output`.
+    pub(crate) fn finish(&mut self, key: &str, output: Json, is_error: bool) {
+        self.pieces.push(Piece::Finished { key: key.into(), output, is_error });
+    }
+
+    /// Adds a source unless it is there already. A span that does not fit the text so far is pulled in.
+    pub(crate) fn cite(&mut self, mut source: Source) {
+        source.end = source.end.map(|end| self.text.floor_char_boundary(end));
+        source.start = source.end.map(|end| self.text.floor_char_boundary(source.start.unwrap_or(0)).min(end));
+        if self.cited.insert(source.clone()) {
+            self.sources.push(source);
+        }
+    }
+
+    /// Adds a produced file unless it is there already.
+    pub(crate) fn produce(&mut self, file: File, location: Location) {
+        if self.files.iter().all(|(known, _)| known.id != file.id) {
+            self.files.push((file, location));
+        }
+    }
+
+    /// Adds a produced file whose base64 is at `pointer` in the block that was pushed last.
+    pub(crate) fn produce_inline(&mut self, media_type: &str, pointer: &str) {
+        let id = format!("file_{}_{}", self.setting.request, self.files.len() + 1);
+        let subtype = media_type.rsplit('/').next().unwrap_or_default();
+        let known = mime_guess::get_mime_extensions_str(media_type).unwrap_or_default();
+        let extension = known.iter().find(|known| **known == subtype).or(known.first()).unwrap_or(&"bin");
+        let file = File { media_type: Some(media_type.into()), ..File::new(&id, Some(&format!("{id}.{extension}"))) };
+        self.produce(file, Location::Inline { block: self.blocks.len().saturating_sub(1), pointer: pointer.into() });
+    }
+
+    /// Sets an activity counter of `serverToolUse`.
+    pub(crate) fn count(&mut self, counter: &str, count: u64) {
+        self.usage.server_tool_use.insert(counter.into(), count);
+    }
+
+    /// Sets how many requests of `family` are billed. A zero for a family that was not declared says nothing.
+    pub(crate) fn bill(&mut self, family: Family, count: u64) {
+        let entry = self.setting.offer.find(family);
+        if count > 0 || entry.is_some() {
+            let name = entry.map_or(family.name(), |entry| &entry.name);
+            self.fees.insert(name.into(), entry.map_or(family.name(), Declared::fee).into());
+            self.usage.server_tool_requests.insert(name.into(), count);
+        }
+    }
+
+    /// Names something that was used and has no count.
+    pub(crate) fn leave_uncounted(&mut self, what: &str) {
+        if !self.uncounted.iter().any(|known| known == what) {
+            self.uncounted.push(what.into());
+        }
+    }
+
+    /// Marks the response as complete. `reason` is the provider's own word.
+    pub(crate) fn stop(&mut self, stop: Stop, reason: &str) {
+        self.stopped = Some((stop, reason.into()));
+    }
+}

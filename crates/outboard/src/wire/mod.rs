@@ -1,0 +1,146 @@
+//! The wire formats. Each is an encoder and a push decoder, and none does I/O.
+//!
+//! A wire's folder has the same files as the others: `mod` (its quirks, and what it can carry), `request`, `stream`
+//! (events to whole blocks), `response` (whole blocks to the draft), `usage` and `error`.
+
+pub(crate) mod anthropic;
+mod draft;
+mod fault;
+mod framing;
+mod offer;
+mod prompt;
+mod schema;
+
+use std::borrow::Cow;
+
+pub(crate) use draft::{Draft, Hosted, Piece, Setting};
+pub(crate) use fault::{Cause, Complaint, Fault};
+pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
+pub(crate) use offer::{Declared, Function, Offer};
+pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
+
+use crate::conversation::{Attachment, Node};
+
+/// One wire format, with the quirks of one provider.
+pub(crate) trait Wire: Send + Sync {
+    /// What is true of this wire whatever the model.
+    fn traits(&self) -> &'static Traits;
+
+    /// Why `entry` cannot be sent to `model` beside the rest of `offer`, and what to use instead.
+    fn refuses(&self, _model: &str, _entry: &Declared, _offer: &Offer) -> Option<String> {
+        None
+    }
+
+    /// How the provider can be told to stop using `entry`.
+    fn cap(&self, _entry: &Declared) -> Cap {
+        Cap::None
+    }
+
+    /// How `file` reaches the model. One that is refused is sent as text if it is text.
+    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake;
+
+    /// Whether [`Prompt::schema`] can be sent beside `offer`. If not, the typed answer gets a request of its own, with
+    /// an empty offer; that one's last message spells the schema out, so a wire with no structured output may ignore it.
+    fn combines_schema(&self, model: &str, offer: &Offer) -> bool;
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a>;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+
+    /// What the provider's complaint means, where its status does not say it all.
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause>;
+}
+
+/// The facts about a wire that the layers above it act on.
+pub(crate) struct Traits {
+    /// Its name in `api:` and in the store.
+    pub(crate) name: &'static str,
+    pub(crate) framing: Framing,
+    /// The top-level request keys that a user's `body` may not set.
+    pub(crate) reserved: &'static [&'static str],
+    /// Headers that every request has, also those for files.
+    pub(crate) headers: &'static [(&'static str, &'static str)],
+    /// Another model behind the same endpoint and key can read this model's blocks.
+    pub(crate) shares_blocks_across_models: bool,
+    /// Reasoning is signed over the system prompt, the tools and every earlier message.
+    pub(crate) binds_reasoning: bool,
+    /// Reasoning cannot be sent without the block after it, nor that block without it.
+    pub(crate) pairs_reasoning: bool,
+    /// Replayed blocks name their container, so they die with it.
+    pub(crate) blocks_name_container: bool,
+    /// Earlier reasoning and hosted results count towards the context of later turns.
+    pub(crate) rereads_blocks: bool,
+    /// An output cap worked out from a budget is sent only below this, since models refuse more than they can write.
+    pub(crate) output_ceiling: u64,
+}
+
+/// A provider's own limit on the uses of a hosted tool in one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cap {
+    /// A field of the tool's definition.
+    Definition(&'static str),
+    /// [`Prompt::max_tool_calls`].
+    Request,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intake {
+    /// In the message, as a [`Part::Media`].
+    Inline,
+    /// Posted first, as the form field `file` beside `fields`; the reply's `id` is then a [`Part::Upload`].
+    Upload {
+        path: &'static str,
+        fields: &'static [(&'static str, &'static str)],
+    },
+    Refused,
+}
+
+/// A request, short of its base URL, its credentials and the user's `body` and `headers`.
+pub(crate) struct Encoded<'a> {
+    /// Starts with a slash, and is already escaped.
+    pub(crate) path: String,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: Node<'a>,
+}
+
+/// Reads one response. A stream's frames go to `event`, a plain body to `plain`; `end` follows either.
+pub(crate) trait Decoder: Send {
+    /// `name` is the SSE event's or the AWS frame's, else empty.
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault>;
+
+    fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault>;
+
+    /// The response is complete only if [`Draft::stop`] has been called by the time this returns.
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault>;
+}
+
+/// A string that borrows from the JSON unless it has escapes. `Option<Cow<str>>` would always copy.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+pub(crate) struct Str<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+
+impl std::ops::Deref for Str<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Escapes an id or a model's name for use as one segment of a path.
+pub(crate) fn segment(text: &str) -> impl std::fmt::Display {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    percent_encoding::utf8_percent_encode(text, RESERVED)
+}
+
+/// A provider's counter in our spelling: `web_search_requests` gives `webSearchRequests`.
+pub(crate) fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |mut name, word| {
+        let mut letters = word.chars();
+        name.extend(letters.next().map(|initial| initial.to_ascii_uppercase()));
+        name + letters.as_str()
+    })
+}

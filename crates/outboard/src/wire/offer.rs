@@ -1,0 +1,82 @@
+//! The tools of one request.
+
+use crate::{
+    conversation::{Json, Node},
+    tool::Family,
+};
+
+/// What one rung is offered: pins applied, presets expanded, secrets filled in and caps lowered.
+#[derive(Clone, Default)]
+pub(crate) struct Offer {
+    pub(crate) entries: Vec<Declared>,
+    pub(crate) functions: Vec<Function>,
+    /// The beta flags of the model and the entries, each once.
+    pub(crate) betas: Vec<String>,
+}
+
+/// A provider tool.
+#[derive(Clone)]
+pub(crate) struct Declared {
+    /// What events and bills call it.
+    pub(crate) name: String,
+    /// The definition's `type`, or the first key of the keyed form.
+    pub(crate) kind: String,
+    pub(crate) family: Family,
+    pub(crate) definition: Json,
+    /// Top-level request fields that it needs. They are merged in after the wire has encoded the request.
+    pub(crate) body: Option<Json>,
+    /// Whether we have code to run for it.
+    pub(crate) has_handler: bool,
+}
+
+/// A function of ours.
+#[derive(Clone)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    /// A JSON Schema whose root has `"type": "object"`.
+    pub(crate) input: Json,
+    /// Fields to merge into the declaration.
+    pub(crate) body: Option<Json>,
+}
+
+impl Offer {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.functions.is_empty()
+    }
+
+    /// The first entry of `family`.
+    pub(crate) fn find(&self, family: Family) -> Option<&Declared> {
+        self.entries.iter().find(|entry| entry.family == family)
+    }
+
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        self.functions.iter().any(|function| function.name == name)
+    }
+}
+
+impl Declared {
+    /// The name of its fee in the price tables.
+    pub(crate) fn fee(&self) -> &str {
+        match self.family {
+            Family::WEB_SEARCH if self.kind.starts_with("web_search_preview") => "web_search_preview",
+            Family::OTHER => &self.kind,
+            family => family.name(),
+        }
+    }
+
+    /// The string at a JSON pointer into the definition.
+    pub(crate) fn text(&self, pointer: &str) -> Option<String> {
+        self.definition.to_value().pointer(pointer)?.as_str().map(str::to_owned)
+    }
+}
+
+impl Function {
+    /// The wire's `declaration` of this function, with the user's extra fields.
+    pub(crate) fn with_body<'a>(&'a self, mut declaration: Node<'a>) -> Node<'a> {
+        if let Some(body) = &self.body {
+            declaration.merge(body.into());
+        }
+        declaration
+    }
+}

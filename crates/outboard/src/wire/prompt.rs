@@ -1,0 +1,79 @@
+//! What an encoder is given. The history in it is already legal: paired, trimmed and free of foreign state.
+
+use std::borrow::Cow;
+
+use super::Offer;
+use crate::conversation::{Attachment, Call, Json, Node, Outcome, Role};
+
+pub(crate) struct Prompt<'a> {
+    pub(crate) model: &'a str,
+    pub(crate) system: Option<&'a str>,
+    /// Starts with a user message. Two messages of one side may follow each other.
+    pub(crate) messages: Vec<Message<'a>>,
+    pub(crate) offer: &'a Offer,
+    pub(crate) stream: bool,
+    /// Ask for prompt caching, where it has to be asked for.
+    pub(crate) cache: bool,
+    pub(crate) max_tokens: Option<u64>,
+    /// For entries whose cap is [`Cap::Request`](super::Cap::Request).
+    pub(crate) max_tool_calls: Option<u64>,
+    /// The tools stay declared, but the model may call none.
+    pub(crate) forbid_tools: bool,
+    /// The latest container of this realm.
+    pub(crate) container: Option<&'a str>,
+    /// A hosted call in the history still waits for its result.
+    pub(crate) has_open_call: bool,
+    /// A JSON Schema that the answer must fit.
+    pub(crate) schema: Option<&'a Json>,
+}
+
+pub(crate) enum Message<'a> {
+    User(Vec<Part<'a>>),
+    /// Blocks that this realm wrote, to go back in this order. Never empty.
+    Native(Vec<Replayed<'a>>),
+    /// An answer retold in terms that every wire has. It has text, calls, or both.
+    Foreign {
+        text: Option<&'a Json>,
+        calls: Vec<ForeignCall<'a>>,
+    },
+    /// One answer for each client call of the message before, in their order.
+    Answers(Vec<Answer<'a>>),
+}
+
+pub(crate) enum Part<'a> {
+    /// A JSON string that is not blank.
+    Text(Cow<'a, Json>),
+    Media(&'a Attachment),
+    /// The provider's id for an uploaded file.
+    Upload(&'a str),
+}
+
+pub(crate) struct Replayed<'a> {
+    pub(crate) json: Cow<'a, Json>,
+    pub(crate) role: &'a Role,
+}
+
+/// A call to be written as a function call, whatever it was.
+pub(crate) struct ForeignCall<'a> {
+    /// Fits `[a-z0-9_]{21}`.
+    pub(crate) id: String,
+    /// Fits `[A-Za-z0-9_-]{1,64}`.
+    pub(crate) name: Cow<'a, str>,
+    /// Always an object.
+    pub(crate) input: Cow<'a, Json>,
+}
+
+pub(crate) struct Answer<'a> {
+    /// The id and name that the call has in this request.
+    pub(crate) id: Cow<'a, str>,
+    pub(crate) name: Cow<'a, str>,
+    /// The call, if it went back in its own blocks.
+    pub(crate) native: Option<&'a Call>,
+    pub(crate) outcome: &'a Outcome,
+}
+
+impl<'a> From<&'a Replayed<'a>> for Node<'a> {
+    fn from(block: &'a Replayed<'a>) -> Self {
+        Node::from(&*block.json)
+    }
+}
