@@ -1,1 +1,43 @@
-//! outboard-testkit
+//! A strict, scripted fake of six model-provider APIs, for testing agents with no key and no network.
+//!
+//! A [`Fake`] speaks Anthropic Messages, OpenAI Responses, Chat Completions, Gemini, Bedrock Converse and Ollama,
+//! picking the [`Wire`] from the path. You script it with wire-neutral [`Reply`] values and read back each
+//! [`Request`]. A request that the real provider would refuse gets that provider's error and is kept as a
+//! [`Rejection`].
+//!
+//! ```
+//! use outboard_testkit::{Fake, Reply};
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let fake = Fake::start().await;
+//! fake.script([
+//!     Reply::new().search("rust release", &[("https://blog.rust-lang.org", "Rust Blog")]).pause(),
+//!     Reply::new().cited("There is a new release.", "https://blog.rust-lang.org", "Rust Blog"),
+//! ]);
+//!
+//! // Point the client under test at `fake.url()` and run it. Then:
+//! assert_eq!(fake.rejections(), []);
+//! # }
+//! ```
+
+mod body;
+mod fake;
+mod files;
+mod json;
+mod ledger;
+mod rejection;
+mod reply;
+mod request;
+mod seal;
+mod server;
+mod usage;
+mod wire;
+
+pub use body::Body;
+pub use fake::Fake;
+pub use files::Upload;
+pub use rejection::Rejection;
+pub use reply::{Reply, Stop};
+pub use request::Request;
+pub use usage::Usage;
+pub use wire::Wire;

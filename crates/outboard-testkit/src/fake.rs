@@ -1,0 +1,238 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use http::{Method, Response};
+
+use crate::ledger::Ledger;
+use crate::rejection::{Failure, Verdict, require};
+use crate::server::Server;
+use crate::{Body, Rejection, Reply, Request, Upload, Usage, Wire, files, usage};
+
+const EMPTY_SCRIPT: &str = "The fake provider has no reply left. Add one with `Fake::push` or `Fake::respond_with`.";
+
+/// A scripted model provider that speaks every [`Wire`].
+///
+/// Clones share one script and one record. The server stops when the last clone is dropped.
+#[derive(Clone, Default)]
+pub struct Fake {
+    provider: Arc<Provider>,
+    server: Option<Arc<Server>>,
+}
+
+type Responder = Box<dyn FnMut(&Request) -> Reply + Send>;
+
+#[derive(Default)]
+pub(crate) struct Provider {
+    state: Mutex<State>,
+    /// Locked apart from the state, so that a responder may inspect the fake.
+    responder: Mutex<Option<Responder>>,
+}
+
+#[derive(Default)]
+struct State {
+    script: VecDeque<Reply>,
+    requests: Vec<Request>,
+    rejections: Vec<Rejection>,
+    usage: Usage,
+    ledger: Ledger,
+    context_limit: Option<u64>,
+    lenient: bool,
+    unrecorded: bool,
+}
+
+impl Fake {
+    /// A fake with no socket, reached through [`handle`](Self::handle).
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A fake that also serves HTTP on a free loopback port.
+    ///
+    /// # Panics
+    ///
+    /// If no port can be bound, or outside a tokio runtime.
+    pub async fn start() -> Self {
+        let provider = Arc::<Provider>::default();
+        let server = Server::start(provider.clone()).await.expect("the fake provider could not bind a loopback port");
+        Self { provider, server: Some(Arc::new(server)) }
+    }
+
+    /// The root URL, with no trailing slash. Without a socket it is `http://fake.invalid`, which never resolves.
+    pub fn url(&self) -> String {
+        self.server.as_ref().map_or("http://fake.invalid", |server| &server.url).to_owned()
+    }
+
+    /// Queues replies. Each accepted model request takes one; a rejected request takes none.
+    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) -> &Self {
+        let replies = Vec::from_iter(replies);
+        self.state().script.extend(replies);
+        self
+    }
+
+    /// Queues one reply.
+    pub fn push(&self, reply: Reply) -> &Self {
+        self.script([reply])
+    }
+
+    /// Answers whenever the queue is empty. With neither, a request gets a 400 that says so.
+    ///
+    /// ```
+    /// # use outboard_testkit::{Fake, Reply};
+    /// # use serde_json::json;
+    /// Fake::new().respond_with(|request| match request.ends_in_tool_results() {
+    ///     false => Reply::new().call("lookup_order", json!({"id": 7})),
+    ///     true => Reply::say("It has shipped."),
+    /// });
+    /// ```
+    pub fn respond_with(&self, responder: impl FnMut(&Request) -> Reply + Send + 'static) -> &Self {
+        *lock(&self.provider.responder) = Some(Box::new(responder));
+        self
+    }
+
+    /// How many queued replies have not been used.
+    pub fn remaining(&self) -> usize {
+        self.state().script.len()
+    }
+
+    /// The model requests so far, rejected ones included.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().requests.clone()
+    }
+
+    /// Why requests were refused. Scripted errors are not rejections.
+    pub fn rejections(&self) -> Vec<Rejection> {
+        self.state().rejections.clone()
+    }
+
+    /// The files uploaded so far.
+    pub fn uploads(&self) -> Vec<Upload> {
+        self.state().ledger.uploads.clone()
+    }
+
+    /// The sum of the usage reported by replies, leaving out those that a scripted fault kept from finishing.
+    pub fn usage(&self) -> Usage {
+        self.state().usage
+    }
+
+    /// Ends every container. Requests that name one get the wire's error from now on.
+    pub fn expire_containers(&self) -> &Self {
+        self.state().ledger.expire_containers();
+        self
+    }
+
+    /// Refuses requests above this many tokens with the wire's overflow error. A token is four bytes of the body.
+    pub fn context_limit(&self, tokens: u64) -> &Self {
+        self.state().context_limit = Some(tokens);
+        self
+    }
+
+    /// Whether to refuse what the real provider would. On by default.
+    pub fn strict(&self, strict: bool) -> &Self {
+        self.state().lenient = !strict;
+        self
+    }
+
+    /// Whether to keep requests for [`requests`](Self::requests). On by default.
+    pub fn record(&self, record: bool) -> &Self {
+        self.state().unrecorded = !record;
+        self
+    }
+
+    /// Accepts signatures, encrypted content, containers and files that this fake never served, as in a history
+    /// from a real provider. Every other rule still applies. Off by default.
+    pub fn trust_unknown_state(&self, trust: bool) -> &Self {
+        self.state().ledger.trust_unknown = trust;
+        self
+    }
+
+    /// Answers a request in process, exactly as the server would. It waits only on tokio's timers, so it works
+    /// with paused time.
+    pub async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
+        self.provider.handle(request).await
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.provider.state)
+    }
+}
+
+impl fmt::Debug for Fake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fake").field("url", &self.url()).finish_non_exhaustive()
+    }
+}
+
+impl Provider {
+    pub(crate) async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
+        let (head, body) = request.into_parts();
+        let Some(wire) = Wire::from_path(head.uri.path()).filter(|_| head.method == Method::POST) else {
+            return files::handle(&head, &body, &mut lock(&self.state).ledger);
+        };
+        let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        let mut request = Request::new(wire, path, head.headers, &body);
+
+        let reply = match self.admit(&request) {
+            Ok(reply) => reply,
+            Err(rejection) => {
+                let response = wire.error_response(rejection.failure());
+                request.rejection = Some(rejection);
+                lock(&self.state).record(request);
+                return response;
+            }
+        };
+        let response = {
+            let mut state = lock(&self.state);
+            let (response, usage) = match &reply {
+                Some(reply) => reply.respond(&request, &mut state.ledger),
+                None => (wire.error_response(Failure::new(400, EMPTY_SCRIPT)), None),
+            };
+            request.usage = usage;
+            state.record(request);
+            response
+        };
+        if let Some(delay) = reply.and_then(|reply| reply.delivery.delay) {
+            tokio::time::sleep(delay).await;
+        }
+        response
+    }
+
+    /// Checks the request and finds its reply.
+    fn admit(&self, request: &Request) -> Result<Option<Reply>, Rejection> {
+        let queued = {
+            let mut state = lock(&self.state);
+            state.check(request)?;
+            state.script.pop_front()
+        };
+        Ok(queued.or_else(|| lock(&self.responder).as_mut().map(|respond| respond(request))))
+    }
+}
+
+impl State {
+    fn check(&self, request: &Request) -> Verdict {
+        let dialect = request.wire().dialect();
+        if !self.lenient {
+            require!(request.body().is_object(), "malformed", "The request body is not a valid JSON object.");
+            (dialect.check)(request, &self.ledger)?;
+        }
+        let tokens = usage::tokens(request.raw().len());
+        match self.context_limit {
+            Some(limit) if tokens > limit => Err((dialect.overflow)(tokens, limit)),
+            _ => Ok(()),
+        }
+    }
+
+    fn record(&mut self, request: Request) {
+        self.usage += request.usage.unwrap_or_default();
+        self.rejections.extend(request.rejection.clone());
+        if !self.unrecorded {
+            self.requests.push(request);
+        }
+    }
+}
+
+/// A failed assertion in a responder must not hide the record from the rest of the test.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,69 @@
+use serde_json::{Value, json};
+
+use crate::json::Json;
+use crate::reply::{Step, Turn};
+use crate::seal::Seal;
+use crate::wire::domain;
+use crate::{Stop, Usage};
+
+pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
+    let content: Vec<Value> = steps.iter().flat_map(|step| blocks(step, turn)).collect();
+    let calls_client = content.iter().any(|block| block.has("toolUse") && block["toolUse"].kind() != "server_tool_use");
+    let stop_reason = match turn.stop {
+        Some(Stop::MaxTokens) => "max_tokens",
+        Some(Stop::Refusal) => "content_filtered",
+        _ if calls_client => "tool_use",
+        _ => "end_turn",
+    };
+    let mut response = json!({
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": stop_reason, "metrics": {"latencyMs": 1},
+    });
+    if let Some(used) = turn.usage {
+        response["usage"] = usage(used);
+    }
+    response
+}
+
+fn blocks(step: &Step, turn: &mut Turn) -> Vec<Value> {
+    match step {
+        Step::Text { text, source: None } => vec![json!({"text": text})],
+        // Nova's web citations follow the text that they support, and have no text or title of their own.
+        Step::Text { text, source: Some(source) } => {
+            let citation = json!({"location": {"web": {"url": source.url, "domain": domain(&source.url)}}});
+            vec![json!({"text": text}), json!({"citationsContent": {"citations": [citation]}})]
+        }
+        Step::Thinking(text) => {
+            let signature = Seal::issue(turn.request, text);
+            vec![json!({"reasoningContent": {"reasoningText": {"text": text, "signature": signature}}})]
+        }
+        Step::Search { query, .. } => {
+            hosted(turn, "nova_grounding", json!({"query": query}), json!({"text": "[HIDDEN]"}))
+        }
+        Step::Code { code, stdout, .. } => {
+            let result = json!({"json": {"stdOut": stdout, "stdErr": "", "exitCode": 0, "isError": false}});
+            hosted(turn, "nova_code_interpreter", json!({"snippet": code}), result)
+        }
+        Step::Call { name, input, .. } => {
+            vec![json!({"toolUse": {"toolUseId": turn.id("tooluse_"), "name": name, "input": input}})]
+        }
+        Step::Block(block) => vec![turn.verbatim(block)],
+        Step::Fetch { .. } | Step::SearchAsAllowed(_) | Step::OpenSearch(_) | Step::McpApproval { .. } => Vec::new(),
+    }
+}
+
+fn hosted(turn: &mut Turn, name: &str, input: Value, result: Value) -> Vec<Value> {
+    let (id, result_type) = (turn.id("tooluse_"), format!("{name}_result"));
+    vec![
+        json!({"toolUse": {"toolUseId": id, "name": name, "input": input, "type": "server_tool_use"}}),
+        json!({"toolResult": {"toolUseId": id, "content": [result], "status": "success", "type": result_type}}),
+    ]
+}
+
+/// `inputTokens` excludes the cache. `serverToolUsage` is empty even after a hosted call.
+fn usage(used: Usage) -> Value {
+    json!({
+        "inputTokens": used.input, "outputTokens": used.output, "totalTokens": used.total(),
+        "cacheReadInputTokens": used.cache_read, "cacheWriteInputTokens": used.cache_write, "serverToolUsage": {},
+    })
+}
