@@ -5,9 +5,12 @@ mod conversation;
 mod cost;
 mod error;
 mod provider;
+mod session;
 mod tool;
 mod wire;
 
 pub use conversation::{Attachment, File, Input, Json, Source, Usage, footnoted};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use error::{Error, ErrorKind, Result};
+pub use session::event::{self, Decision, Event, EventKind, Status};
+pub use session::{SessionInfo, SessionQuery, Store};

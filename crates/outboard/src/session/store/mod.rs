@@ -1,0 +1,200 @@
+//! Where sessions are kept: an append-only log for each, with one writer at a time.
+
+mod backend;
+mod info;
+#[cfg(feature = "sqlite")]
+mod lock_file;
+mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+use self::backend::{Backend, Batch, Lease, Span};
+pub(crate) use self::info::Summary;
+pub use self::info::{SessionInfo, SessionQuery};
+use crate::session::Event;
+use crate::{Error, ErrorKind, Result};
+
+/// Keeps sessions in memory, in a SQLite file or in PostgreSQL. Clones share one store.
+///
+/// Anyone may read a session at any time, but only one turn writes to it, whichever process that turn is in.
+///
+/// ```
+/// use outboard::{SessionQuery, Store};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> outboard::Result<()> {
+/// let store = Store::memory();
+/// store.create("ticket-42", "support", [("customer".into(), "ada".into())].into()).await?;
+///
+/// let found = store.sessions(SessionQuery::new().metadata("customer", "ada")).await?;
+/// assert_eq!(found[0].id, "ticket-42");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Store {
+    backend: Arc<dyn Backend>,
+}
+
+impl Store {
+    /// A store that lasts until its last clone is dropped.
+    pub fn memory() -> Store {
+        Store { backend: Arc::new(memory::Memory::default()) }
+    }
+
+    /// Opens a SQLite file (feature `sqlite`) or a `postgres://` URL (feature `postgres`).
+    ///
+    /// The file and its folders are created on first use, readable by their owner only. So are the tables in
+    /// PostgreSQL, whose names start with `outboard_`.
+    ///
+    /// On PostgreSQL a session whose writer died stays busy until its lease runs out. That takes 15 seconds, unless
+    /// the database sets `outboard.lease` to another interval.
+    ///
+    /// Fails, and changes nothing, if the file belongs to another program or a newer release wrote the store.
+    pub async fn open(path_or_url: impl AsRef<OsStr>) -> Result<Store> {
+        let place = path_or_url.as_ref();
+        // A message may name the scheme but not the rest, which can hold a password.
+        match place.to_str().and_then(|url| Some((url, url.split_once("://")?.0))) {
+            Some((url, "postgres" | "postgresql")) => Store::open_url(url).await,
+            Some((_, scheme)) => {
+                let message = format!("a store is a file path or a postgres:// URL, not a {scheme}:// URL");
+                Err(Error::new(ErrorKind::Usage, message))
+            }
+            None if place.is_empty() => Err(Error::new(ErrorKind::Usage, "the store's path is empty")),
+            None => Store::open_file(Path::new(place)).await,
+        }
+    }
+
+    #[cfg(feature = "postgres")]
+    async fn open_url(url: &str) -> Result<Store> {
+        Ok(Store { backend: Arc::new(postgres::Postgres::open(url).await?) })
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    async fn open_url(_url: &str) -> Result<Store> {
+        Err(Error::new(ErrorKind::Usage, "a PostgreSQL store needs outboard's `postgres` feature"))
+    }
+
+    #[cfg(feature = "sqlite")]
+    async fn open_file(path: &Path) -> Result<Store> {
+        Ok(Store { backend: Arc::new(sqlite::Sqlite::open(path).await?) })
+    }
+
+    #[cfg(not(feature = "sqlite"))]
+    async fn open_file(_path: &Path) -> Result<Store> {
+        Err(Error::new(ErrorKind::Usage, "a store in a file needs outboard's `sqlite` feature"))
+    }
+
+    /// Creates an empty session. One that already exists is returned unchanged.
+    ///
+    /// An id is 1 to 256 bytes with no control characters. Metadata has at most 64 entries, with keys of up to 128
+    /// bytes, values of up to 2,048 and no NUL. Anything else is [`ErrorKind::Usage`].
+    pub async fn create(&self, id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<SessionInfo> {
+        self.backend.create(SessionInfo::new(id, agent, metadata)?).await
+    }
+
+    /// Describes a session, if it exists.
+    pub async fn info(&self, id: &str) -> Result<Option<SessionInfo>> {
+        if info::is_valid_id(id) { self.backend.info(id).await } else { Ok(None) }
+    }
+
+    /// Lists the sessions that match `query`, most recently updated first.
+    pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<SessionInfo>> {
+        if query.is_satisfiable() { self.backend.sessions(&query).await } else { Ok(Vec::new()) }
+    }
+
+    /// The stored events whose `seq` is above `after`, in order. Pass 0 for all of them.
+    ///
+    /// Fails with [`ErrorKind::NotFound`] if there is no such session.
+    pub async fn events(&self, id: &str, after: u64) -> Result<Vec<Event>> {
+        self.events_page(id, after, usize::MAX).await
+    }
+
+    /// Like [`events`](Store::events), but stops after `limit` of them.
+    pub async fn events_page(&self, id: &str, after: u64, limit: usize) -> Result<Vec<Event>> {
+        let rows = self.read(id, Span { after, limit, records: false }).await?;
+        let parse = |row: &Row| {
+            serde_json::from_str(&row.event).map_err(|error| {
+                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq))
+                    .caused_by(error)
+            })
+        };
+        rows.iter().map(parse).collect()
+    }
+
+    /// Deletes a session and its log, and says whether there was one.
+    ///
+    /// Fails with [`ErrorKind::Busy`] while a turn is writing to it.
+    pub async fn delete(&self, id: &str) -> Result<bool> {
+        if info::is_valid_id(id) { self.backend.delete(id).await } else { Ok(false) }
+    }
+
+    /// Lets `after` more appends to a memory store succeed, then fails the next `times`, as a full disk would.
+    #[doc(hidden)]
+    pub fn fail_appends(&self, after: usize, times: usize) {
+        self.backend.fail_appends(after, times);
+    }
+
+    /// The rows whose `seq` is above `after`, with their records.
+    pub(crate) async fn rows(&self, id: &str, after: u64) -> Result<Vec<Row>> {
+        self.read(id, Span { after, limit: usize::MAX, records: true }).await
+    }
+
+    /// Takes the sole right to append to a session, which is created if it is new.
+    pub(crate) async fn writer(&self, id: &str, agent: &str) -> Result<Writer> {
+        let (session, lease) = self.backend.lease(SessionInfo::new(id, agent, BTreeMap::new())?).await?;
+        Ok(Writer { metadata: session.metadata, lease })
+    }
+
+    async fn read(&self, id: &str, span: Span) -> Result<Vec<Row>> {
+        let rows = if info::is_valid_id(id) { self.backend.rows(id, span).await? } else { None };
+        rows.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no session {id:?}")))
+    }
+}
+
+/// One entry of a session's log. Both texts come back exactly as they were written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Row {
+    pub(crate) seq: u64,
+    /// The public event, as one line of JSON.
+    pub(crate) event: String,
+    /// What replay needs beside the event, as JSON. It never leaves the library.
+    pub(crate) record: Option<String>,
+}
+
+/// The right to append to one session. It ends when this is dropped or the process dies.
+#[derive(Debug)]
+pub(crate) struct Writer {
+    metadata: BTreeMap<String, String>,
+    lease: Box<dyn Lease>,
+}
+
+impl Writer {
+    pub(crate) fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// Stores all of `rows` durably, with the summary if there is one, or else nothing.
+    ///
+    /// The rows must continue the log with no gap or repeat. A lost lease is [`ErrorKind::Busy`].
+    pub(crate) async fn append(&mut self, rows: Vec<Row>, summary: Option<Summary>) -> Result<()> {
+        self.lease.append(Batch::new(rows, summary)?).await
+    }
+
+    /// Gives the session up, and waits until any process can take it.
+    pub(crate) async fn release(self) {
+        self.lease.release().await;
+    }
+}
+
+#[cfg(test)]
+mod tests;
