@@ -1,5 +1,6 @@
 //! Forgiving readers for request bodies, which may have any shape.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
@@ -64,6 +65,22 @@ pub(crate) fn text_of(content: &Value) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// Whether `value`, or anything nested in it, passes the test.
+pub(crate) fn contains(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+    test(value)
+        || match value {
+            Value::Array(items) => items.iter().any(|item| contains(item, test)),
+            Value::Object(fields) => fields.values().any(|field| contains(field, test)),
+            _ => false,
+        }
+}
+
+/// The first name that occurs twice.
+pub(crate) fn duplicate<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let mut seen = HashSet::new();
+    names.into_iter().find(|name| !name.is_empty() && !seen.insert(*name))
 }
 
 /// Appends to a field that holds a list, creating it if need be.

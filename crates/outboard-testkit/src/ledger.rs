@@ -2,7 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
+use crate::Wire;
 use crate::files::{Download, Upload};
+use crate::json::{Json, is_one_of};
 use crate::request::Request;
 
 #[derive(Default)]
@@ -18,12 +22,16 @@ pub(crate) struct Ledger {
     pub(crate) trust_unknown: bool,
     pub(crate) uploads: Vec<Upload>,
     pub(crate) downloads: HashMap<String, Download>,
+    /// Responses: the ids of stored responses and of their items.
+    pub(crate) stored: HashSet<String>,
     /// Responses: the id of the item that followed each reasoning item.
     pub(crate) followers: HashMap<String, String>,
     /// Responses: the id of the reasoning item that preceded an item.
     pub(crate) reasons: HashMap<String, String>,
     /// Anthropic: fingerprints of the blocks of paused responses, on which a request may end.
     pub(crate) paused: HashSet<u64>,
+    /// Anthropic: for the fingerprint of a thinking block, those of all the blocks of its response.
+    pub(crate) orders: HashMap<u64, Vec<u64>>,
 }
 
 #[derive(PartialEq)]
@@ -71,8 +79,10 @@ impl Ledger {
         self.verbatim_expired = self.verbatim.len();
     }
 
-    pub(crate) fn has_file(&self, id: &str) -> bool {
-        self.uploads.iter().any(|upload| upload.id() == id) || self.downloads.contains_key(id) || self.trusts(id)
+    pub(crate) fn has_file(&self, wire: Wire, id: &str) -> bool {
+        self.uploads.iter().any(|upload| upload.id() == id && upload.wire() == wire)
+            || self.downloads.contains_key(id)
+            || self.trusts(id)
     }
 
     pub(crate) fn remember_verbatim(&mut self, served: &str) {
@@ -89,6 +99,11 @@ impl Ledger {
             let quoted = format!("\"{string}\"");
             self.verbatim.iter().any(|served| served.contains(&quoted))
         }
+    }
+
+    /// The first key of `object` that is neither among the space-separated `known` ones nor the provider's own.
+    pub(crate) fn unknown_key<'a>(&self, object: &'a Value, known: &str) -> Option<&'a str> {
+        object.keys().find(|key| !is_one_of(key, known) && !self.served(key))
     }
 
     /// Whether to accept an opaque value or id that the fake did not make.

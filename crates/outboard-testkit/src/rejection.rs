@@ -78,6 +78,15 @@ macro_rules! require {
     };
 }
 
+/// Returns a 400 [`Rejection`] with a formatted message if the option holds a culprit.
+macro_rules! forbid {
+    ($culprit:pat = $option:expr, $rule:expr, $($message:tt)+) => {
+        if let Some($culprit) = $option {
+            $crate::rejection::reject!($rule, $($message)+);
+        }
+    };
+}
+
 /// Returns a 400 [`Rejection`] with a formatted message.
 macro_rules! reject {
     ($rule:expr, $($message:tt)+) => {
@@ -85,4 +94,4 @@ macro_rules! reject {
     };
 }
 
-pub(crate) use {reject, require};
+pub(crate) use {forbid, reject, require};

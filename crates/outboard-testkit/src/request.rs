@@ -182,6 +182,15 @@ impl Request {
         }
     }
 
+    pub(crate) fn headers(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.received.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+    }
+
+    /// A gateway names its models `vendor/model`, and takes fields and tools of its own.
+    pub(crate) fn is_gateway(&self) -> bool {
+        self.model().contains('/')
+    }
+
     pub(crate) fn is_vertex(&self) -> bool {
         self.path().contains("/publishers/")
     }

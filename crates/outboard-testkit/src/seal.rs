@@ -25,6 +25,23 @@ pub(crate) struct Binding {
     pub(crate) previous: u64,
 }
 
+/// Claude's scheme. Signed blocks stay out of the prefix and form a chain instead, so either end of it can be omitted
+/// but no link in the middle. <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking/prefix-checks>
+impl Binding {
+    pub(crate) fn push(&mut self, role: &str, fingerprint: u64, signed: bool) {
+        if signed {
+            self.previous = fingerprint;
+        } else {
+            self.prefix = hash((self.prefix, role, fingerprint));
+        }
+    }
+
+    /// Whether a block that was signed at `issued` may stand here.
+    pub(crate) fn admits(self, issued: Self) -> bool {
+        self.prefix == issued.prefix && (self.previous == 0 || self.previous == issued.previous)
+    }
+}
+
 /// What is wrong with an opaque value.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Flaw {
@@ -61,6 +78,7 @@ impl Seal {
         content: impl Hash,
     ) -> Result<Option<Self>, Flaw> {
         match Self::parse(value) {
+            _ if ledger.served(value) => Ok(None),
             Some(seal) if seal.account != request.account() => Err(Flaw::OtherAccount),
             Some(seal) if seal.digest != hash((content, seal.binding)) => Err(Flaw::Altered),
             Some(seal) => Ok(Some(seal)),

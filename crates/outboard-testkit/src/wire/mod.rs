@@ -3,14 +3,16 @@
 //! - `mod.rs` summarizes a request and words errors;
 //! - `response.rs` renders steps as the plain response;
 //! - `stream.rs` takes that response apart into events, so the two cannot disagree;
-//! - `rules.rs` refuses what the provider refuses.
+//! - `rules` refuses what the provider refuses, and cites the document or the error that it imitates.
 
 mod anthropic;
 mod bedrock;
 mod chat;
+mod claude;
 mod google;
 mod ollama;
 mod responses;
+mod schema;
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};

@@ -1,8 +1,10 @@
 //! Readings of a conversation that both rendering and the rules need.
 
+use std::fmt;
+
 use serde_json::{Value, json};
 
-use crate::json::{Json, fingerprint, hash};
+use crate::json::{Json, fingerprint};
 use crate::seal::Binding;
 
 pub(super) fn blocks(body: &Value) -> impl DoubleEndedIterator<Item = &Value> {
@@ -66,35 +68,45 @@ pub(super) fn content_blocks(content: &Value) -> &[Value] {
     }
 }
 
-/// What a thinking signature is bound to: `system`, `tools` and every earlier block.
-///
-/// Thinking blocks stay out of the prefix and form a chain instead, so either end of it can be omitted but no link
-/// in the middle. <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking/prefix-checks>
-pub(super) struct Prefix(pub(super) Binding);
-
-impl Prefix {
-    pub(super) fn before_messages(body: &Value) -> Self {
-        let mut prefix = Self(Binding::default());
-        content_blocks(&body["system"]).iter().for_each(|block| prefix.push("system", block));
-        for tool in body.list("tools").iter().filter(|tool| tool["defer_loading"] != true) {
-            prefix.0.prefix = hash((prefix.0.prefix, fingerprint(tool, "cache_control")));
-        }
-        prefix
+/// What a thinking signature is bound to before any message: `system` and `tools`.
+pub(super) fn opening_binding(body: &Value) -> Binding {
+    let mut binding = Binding::default();
+    content_blocks(&body["system"]).iter().for_each(|block| bind(&mut binding, "system", block));
+    for tool in body.list("tools").iter().filter(|tool| tool["defer_loading"] != true) {
+        binding.push("tools", fingerprint(tool, "cache_control"), false);
     }
+    binding
+}
 
-    pub(super) fn after_messages(body: &Value) -> Self {
-        let mut prefix = Self::before_messages(body);
-        for message in body.list("messages") {
-            content_blocks(&message["content"]).iter().for_each(|block| prefix.push(message.role(), block));
-        }
-        prefix
-    }
+pub(super) fn bind(binding: &mut Binding, role: &str, block: &Value) {
+    binding.push(role, block_fingerprint(block), is_thinking(block));
+}
 
-    pub(super) fn push(&mut self, role: &str, block: &Value) {
-        if is_thinking(block) {
-            self.0.previous = block_fingerprint(block);
-        } else {
-            self.0.prefix = hash((self.0.prefix, role, block_fingerprint(block)));
-        }
+/// A block and where it stands. It displays as the path that error messages start with.
+#[derive(Clone, Copy)]
+pub(super) struct Placed<'a> {
+    pub(super) role: &'a str,
+    pub(super) block: &'a Value,
+    message: usize,
+    index: usize,
+}
+
+impl fmt::Display for Placed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "messages.{}.content.{}", self.message, self.index)
     }
+}
+
+pub(super) fn placed(body: &Value) -> Vec<Placed<'_>> {
+    let mut all = Vec::new();
+    for (message, value) in body.list("messages").iter().enumerate() {
+        let blocks = content_blocks(&value["content"]).iter().enumerate();
+        all.extend(blocks.map(|(index, block)| Placed { role: value.role(), block, message, index }));
+    }
+    all
+}
+
+/// The messages as the server sees them, with neighbours of one role joined. None is empty.
+pub(super) fn joined<'a, 'b>(blocks: &'a [Placed<'b>]) -> impl DoubleEndedIterator<Item = &'a [Placed<'b>]> {
+    blocks.chunk_by(|a, b| a.role == b.role)
 }

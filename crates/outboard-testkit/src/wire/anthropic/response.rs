@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::history::{self, Prefix};
+use super::history;
 use crate::files::{Download, File};
 use crate::json::{Json, hash, with};
 use crate::reply::{Source, Step, Turn};
@@ -123,9 +123,11 @@ impl Message<'_, '_> {
     }
 
     fn signature(&self, thinking: &str) -> String {
-        let mut prefix = Prefix::after_messages(self.turn.request.body());
-        self.content.iter().for_each(|block| prefix.push("assistant", block));
-        Seal::issue_bound(self.turn.request, thinking, prefix.0)
+        let body = self.turn.request.body();
+        let mut binding = history::opening_binding(body);
+        history::placed(body).iter().for_each(|at| history::bind(&mut binding, at.role, at.block));
+        self.content.iter().for_each(|block| history::bind(&mut binding, "assistant", block));
+        Seal::issue_bound(self.turn.request, thinking, binding)
     }
 
     fn output(&mut self, tool: &str, stdout: &str, files: &[File]) -> Value {
@@ -155,6 +157,12 @@ impl Message<'_, '_> {
         let stop_reason = self.stop_reason();
         if stop_reason == "pause_turn" {
             self.turn.ledger.paused.extend(self.content.iter().map(history::block_fingerprint));
+        }
+        if self.content.iter().any(history::is_thinking) {
+            let order: Vec<u64> = self.content.iter().map(history::block_fingerprint).collect();
+            for block in self.content.iter().filter(|block| history::is_thinking(block)) {
+                self.turn.ledger.orders.insert(history::block_fingerprint(block), order.clone());
+            }
         }
         let mut message = json!({
             "id": self.turn.id("msg_"), "type": "message", "role": "assistant", "model": self.turn.request.model(),

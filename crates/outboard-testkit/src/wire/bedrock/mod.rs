@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::Dialect;
 use crate::Rejection;
-use crate::json::{Json, text_of};
+use crate::json::{Json, fingerprint, text_of};
 use crate::request::{Hosted, Summary};
+use crate::seal::Binding;
 
 pub(super) static DIALECT: Dialect = Dialect {
     path_endings: &["/converse", "/converse-stream"],
@@ -47,6 +48,30 @@ fn summarize(path: &str, body: &Value) -> Summary {
             ..Hosted::default()
         },
         ..Summary::default()
+    }
+}
+
+fn is_claude(model: &str) -> bool {
+    model.contains("claude")
+}
+
+/// Every block of the history, with its role.
+fn blocks(body: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    body.list("messages").iter().flat_map(|message| message.list("content").iter().map(|block| (message.role(), block)))
+}
+
+/// What a reasoning signature is bound to before any message.
+fn opening_binding(body: &Value) -> Binding {
+    let mut binding = Binding::default();
+    body.list("system").iter().for_each(|block| bind(&mut binding, "system", block));
+    body["toolConfig"].list("tools").iter().for_each(|tool| bind(&mut binding, "tools", tool));
+    binding
+}
+
+/// Claude sees neither cache points nor Nova's citations.
+fn bind(binding: &mut Binding, role: &str, block: &Value) {
+    if !block.has("cachePoint") && !block.has("citationsContent") {
+        binding.push(role, fingerprint(block, ""), block.has("reasoningContent"));
     }
 }
 

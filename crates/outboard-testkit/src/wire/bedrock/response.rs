@@ -7,7 +7,10 @@ use crate::wire::domain;
 use crate::{Stop, Usage};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
-    let content: Vec<Value> = steps.iter().flat_map(|step| blocks(step, turn)).collect();
+    let mut content = Vec::new();
+    for step in steps {
+        content.extend(blocks(step, &content, turn));
+    }
     let calls_client = content.iter().any(|block| block.has("toolUse") && block["toolUse"].kind() != "server_tool_use");
     let stop_reason = match turn.stop {
         Some(Stop::MaxTokens) => "max_tokens",
@@ -25,7 +28,7 @@ pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     response
 }
 
-fn blocks(step: &Step, turn: &mut Turn) -> Vec<Value> {
+fn blocks(step: &Step, before: &[Value], turn: &mut Turn) -> Vec<Value> {
     match step {
         Step::Text { text, source: None } => vec![json!({"text": text})],
         // Nova's web citations follow the text that they support, and have no text or title of their own.
@@ -34,7 +37,11 @@ fn blocks(step: &Step, turn: &mut Turn) -> Vec<Value> {
             vec![json!({"text": text}), json!({"citationsContent": {"citations": [citation]}})]
         }
         Step::Thinking(text) => {
-            let signature = Seal::issue(turn.request, text);
+            let body = turn.request.body();
+            let mut binding = super::opening_binding(body);
+            super::blocks(body).for_each(|(role, block)| super::bind(&mut binding, role, block));
+            before.iter().for_each(|block| super::bind(&mut binding, "assistant", block));
+            let signature = Seal::issue_bound(turn.request, (text, super::is_claude(turn.request.model())), binding);
             vec![json!({"reasoningContent": {"reasoningText": {"text": text, "signature": signature}}})]
         }
         Step::Search { query, .. } => {

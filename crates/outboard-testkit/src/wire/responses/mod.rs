@@ -1,7 +1,7 @@
 //! OpenAI Responses.
 
 mod response;
-mod rules;
+pub(super) mod rules;
 mod stream;
 
 use serde_json::{Value, json};

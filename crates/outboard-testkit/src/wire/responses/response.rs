@@ -196,6 +196,9 @@ impl Output<'_, '_> {
             "status": if incomplete.is_some() { "incomplete" } else { "completed" },
             "incomplete_details": incomplete, "error": null, "usage": self.turn.usage.map(usage),
         });
+        if self.turn.request.body()["store"] != false {
+            self.turn.ledger.stored.extend(self.items.iter().chain([&response]).map(|item| item.str("id").into()));
+        }
         response["output"] = self.items.into();
         match self.turn.usage {
             Some(used) if self.turn.request.model().contains("grok") => {

@@ -1,0 +1,88 @@
+//! What the Messages API refuses. Pages are cited by their path under <https://platform.claude.com/docs/en/>, and
+//! lists of fields come from the request types of the `anthropic` Python SDK 2.25.0.
+
+mod blocks;
+mod pairs;
+mod state;
+mod tools;
+
+use super::history;
+use crate::Request;
+use crate::json::Json;
+use crate::ledger::Ledger;
+use crate::rejection::{Verdict, forbid, require};
+use crate::wire::claude;
+
+const FIELDS: &str = "anthropic_version billing_policy cache_control compaction container context_management \
+    diagnostics fallback_credit_token fallbacks inference_geo max_tokens mcp_servers messages metadata model \
+    output_config resumption server_timeout_minutes service_tier speed stop_sequences stream system temperature \
+    thinking thread tool_choice tools top_k top_p";
+
+pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
+    let blocks = history::placed(request.body());
+    envelope(request)?;
+    thinking(request)?;
+    tools::check(request)?;
+    blocks::check(request, &blocks, ledger)?;
+    pairs::check(request, &blocks, ledger)?;
+    state::check(request, &blocks, ledger)
+}
+
+/// `api/messages/create`, `api/versioning` and `build-with-claude/claude-on-vertex-ai`
+fn envelope(request: &Request) -> Verdict {
+    let body = request.body();
+    if request.is_vertex() {
+        require!(body.has("anthropic_version"), "missing-field", "anthropic_version: Field required");
+        require!(!body.has("model"), "unknown-field", "model: Extra inputs are not permitted");
+    } else {
+        require!(
+            request.header("anthropic-version").is_some(),
+            "missing-field",
+            "anthropic-version: header is required"
+        );
+        require!(!request.model().is_empty(), "missing-field", "model: Field required");
+    }
+    require!(body["max_tokens"].is_u64(), "missing-field", "max_tokens: Field required");
+    require!(!body.list("messages").is_empty(), "missing-field", "messages: at least one message is required");
+    forbid!(
+        key = body.unknown_key(FIELDS).filter(|_| !request.is_gateway()),
+        "unknown-field",
+        "{key}: Extra inputs are not permitted"
+    );
+    if request.header("anthropic-version").unwrap_or(body.str("anthropic_version")) == "2026-10-21" {
+        let sampling = ["temperature", "top_p", "top_k"].into_iter().find(|key| body.has(key));
+        forbid!(key = sampling, "unknown-field", "{key}: Extra inputs are not permitted");
+    }
+    Ok(())
+}
+
+/// `api/errors` and `build-with-claude/extended-thinking`
+fn thinking(request: &Request) -> Verdict {
+    let (body, model) = (request.body(), request.model());
+    let manual = body["thinking"].kind() == "enabled";
+    if manual {
+        let supported = !model.contains("claude") || claude::version(model) < (4, 7);
+        require!(supported, "unsupported", "\"thinking.type.enabled\" is not supported for this model.");
+        let budget = body["thinking"]["budget_tokens"].as_u64();
+        require!(
+            budget >= Some(1024),
+            "invalid-value",
+            "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
+        );
+        let fits = budget < body["max_tokens"].as_u64() || has_beta(request, "interleaved-thinking");
+        require!(fits, "invalid-value", "`max_tokens` must be greater than `thinking.budget_tokens`.");
+    }
+    let forced = matches!(body["tool_choice"].kind(), "any" | "tool");
+    let always_thinks = model.contains("claude") && claude::binds_thinking(model) && !model.contains("haiku");
+    require!(
+        !forced || !(manual || always_thinks),
+        "unsupported",
+        "Thinking may not be enabled when tool_choice forces tool use."
+    );
+    Ok(())
+}
+
+/// Whether any dated version of the beta is on.
+fn has_beta(request: &Request, name: &str) -> bool {
+    request.headers("anthropic-beta").flat_map(|betas| betas.split(',')).any(|beta| beta.trim().starts_with(name))
+}

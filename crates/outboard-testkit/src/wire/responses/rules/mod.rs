@@ -1,0 +1,135 @@
+//! What the Responses API refuses. Lists of fields come from the request types of the `openai` Python SDK 3.76.1,
+//! and each message is the one that the API sends.
+
+mod items;
+mod pairs;
+mod state;
+
+use serde_json::Value;
+
+use super::is_third_party;
+use crate::json::{Json, is_identifier, is_one_of};
+use crate::ledger::Ledger;
+use crate::rejection::{Verdict, forbid, require};
+use crate::wire::schema;
+use crate::{Rejection, Request};
+
+const FIELDS: &str = "access_programs background background_options context_management conversation image include \
+    input instructions max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls \
+    previous_response_id prompt prompt_cache_key prompt_cache_options prompt_cache_retention reasoning \
+    safety_identifier service_tier storage_routing store stream stream_options temperature text tool_choice tools \
+    top_logprobs top_p truncation user";
+
+const INCLUDES: &str = "code_interpreter_call.outputs computer_call_output.output.image_url file_search_call.results \
+    message.input_image.image_url message.output_text.logprobs reasoning.encrypted_content \
+    web_search_call.action.sources web_search_call.results";
+
+pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
+    let body = request.body();
+    require!(!request.model().is_empty(), "missing-field", "Missing required parameter: 'model'.");
+    let has_input = body["input"].is_string() || !body.list("input").is_empty() || body.has("previous_response_id");
+    require!(has_input, "missing-field", "Missing required parameter: 'input'.");
+    if is_third_party(request.model()) {
+        third_party(request)?;
+    } else {
+        envelope(request)?;
+        body.list("tools").iter().enumerate().try_for_each(|(index, declared)| tool(index, declared))?;
+        items::check(body, ledger)?;
+    }
+    pairs::check(request, ledger)?;
+    state::check(request, ledger)
+}
+
+/// <https://developers.openai.com/api/reference/resources/responses/methods/create>
+fn envelope(request: &Request) -> Verdict {
+    let body = request.body();
+    if let Some(key) = body.unknown_key(FIELDS).filter(|_| !request.is_gateway()) {
+        return Err(unknown_parameter(key));
+    }
+    let include = body.list("include").iter().find(|name| !is_one_of(name.as_str().unwrap_or_default(), INCLUDES));
+    forbid!(name = include, "invalid-value", "Invalid value for 'include': {name}.");
+    for (key, least) in [("max_output_tokens", 16), ("max_tool_calls", 1)] {
+        forbid!(
+            value = body[key].as_u64().filter(|value| *value < least),
+            "invalid-value",
+            "Invalid '{key}': integer below minimum value. Expected a value >= {least}, but got {value} instead."
+        );
+    }
+    let format = &body["text"]["format"];
+    strict_schema("response_format", format, &format["schema"])
+}
+
+/// Hosted types and options that the fake does not know pass, since vendors keep adding them.
+fn tool(index: usize, tool: &Value) -> Verdict {
+    let required = match tool.kind() {
+        "function" | "custom" => "name",
+        "code_interpreter" => "container",
+        "file_search" => "vector_store_ids",
+        "mcp" => "server_label",
+        _ => "type",
+    };
+    require!(tool.has(required), "missing-field", "Missing required parameter: 'tools[{index}].{required}'.");
+    if tool.kind() != "function" {
+        return Ok(());
+    }
+    if let Some(key) =
+        tool.unknown_key("allowed_callers defer_loading description name output_schema parameters strict type")
+    {
+        return Err(unknown_parameter(&format!("tools[{index}].{key}")));
+    }
+    function_name(&format!("tools[{index}].name"), tool.str("name"))?;
+    strict_schema("function", tool, &tool["parameters"])
+}
+
+fn third_party(request: &Request) -> Verdict {
+    // <https://platform.kimi.ai/docs/api/responses>
+    if request.model().contains("kimi") {
+        let mut options =
+            request.body().list("tools").iter().flat_map(|tool| tool.keys().chain(tool["filters"].keys()));
+        let refused = options.find(|key| is_one_of(key, "search_context_size blocked_domains"));
+        forbid!(key = refused, "unsupported", "Invalid request: web_search does not support '{key}'.");
+    }
+    Ok(())
+}
+
+pub(in crate::wire) fn unknown_parameter(path: &str) -> Rejection {
+    Rejection::new("unknown-field", format!("Unknown parameter: '{path}'.")).with_code("unknown_parameter")
+}
+
+pub(in crate::wire) fn function_name(path: &str, name: &str) -> Verdict {
+    require!(
+        is_identifier(name, "_-", 64),
+        "invalid-name",
+        "Invalid '{path}': string does not match pattern. Expected a string that matches the pattern '^[a-zA-Z0-9_-]+$'."
+    );
+    Ok(())
+}
+
+pub(in crate::wire) fn id_length(path: &str, id: &str, max: usize) -> Verdict {
+    if id.len() <= max {
+        return Ok(());
+    }
+    let message = format!(
+        "Invalid '{path}': string too long. Expected a string with maximum length {max}, but got a string with length {} instead.",
+        id.len()
+    );
+    Err(Rejection::new("foreign-id", message).with_code("string_above_max_length"))
+}
+
+/// <https://developers.openai.com/api/docs/guides/structured-outputs>
+pub(in crate::wire) fn strict_schema(what: &str, owner: &Value, schema: &Value) -> Verdict {
+    if owner["strict"] == true {
+        let at = format!("Invalid schema for {what} '{}':", owner.str("name"));
+        require!(
+            !schema::is_open(schema),
+            "invalid-schema",
+            "{at} 'additionalProperties' is required to be supplied and to be false."
+        );
+        require!(
+            !schema::has_optional(schema),
+            "invalid-schema",
+            "{at} 'required' is required to be supplied and to be an array including every key in properties."
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! The fake, tested through its public API.
+
+mod client;
+mod corpus;
