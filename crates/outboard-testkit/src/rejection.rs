@@ -20,7 +20,7 @@ impl Rejection {
         self.status
     }
 
-    /// The message that was sent, in the vendor's words.
+    /// The message that was sent, in the vendor's words where they are known.
     pub fn message(&self) -> &str {
         &self.message
     }
@@ -79,7 +79,7 @@ macro_rules! require {
 }
 
 /// Returns a 400 [`Rejection`] with a formatted message if the option holds a culprit.
-macro_rules! forbid {
+macro_rules! refuse {
     ($culprit:pat = $option:expr, $rule:expr, $($message:tt)+) => {
         if let Some($culprit) = $option {
             $crate::rejection::reject!($rule, $($message)+);
@@ -94,4 +94,4 @@ macro_rules! reject {
     };
 }
 
-pub(crate) use {forbid, reject, require};
+pub(crate) use {refuse, reject, require};

@@ -7,7 +7,7 @@ use super::{MODEL_ERROR, is_claude};
 use crate::Request;
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 use crate::seal::Seal;
 use crate::wire::claude;
 
@@ -20,7 +20,7 @@ const BLOCKS: &str = "audio cachePoint citationsContent document guardContent im
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let (body, model) = (request.body(), request.model());
     let messages = body.list("messages");
-    forbid!(
+    refuse!(
         key = body.unknown_key(FIELDS),
         "unknown-field",
         "Malformed input request: extraneous key [{key}] is not permitted."
@@ -71,7 +71,7 @@ fn tools(body: &Value, model: &str) -> Verdict {
         "Value at 'toolConfig.tools' failed to satisfy constraint: Member must have length greater than or equal to 1"
     );
     let choice = config["toolChoice"].unknown_key("auto any tool");
-    forbid!(
+    refuse!(
         key = choice,
         "unknown-field",
         "Malformed input request: extraneous key [toolConfig.toolChoice.{key}] is not permitted."
@@ -103,7 +103,7 @@ fn tools(body: &Value, model: &str) -> Verdict {
         );
     }
     let twice = duplicate(tools.iter().map(|tool| tool["toolSpec"].str("name")));
-    forbid!(name = twice, "duplicate-tool", "The tool {name} is already defined at toolConfig.tools.");
+    refuse!(name = twice, "duplicate-tool", "The tool {name} is already defined at toolConfig.tools.");
     Ok(())
 }
 
@@ -145,7 +145,7 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
     );
     if !call.is_null() {
         let unknown = ledger.unknown_key(call, "toolUseId name input type");
-        forbid!(
+        refuse!(
             key = unknown,
             "unknown-field",
             "Malformed input request: extraneous key [{at}.toolUse.{key}] is not permitted."
@@ -186,7 +186,7 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
         );
     }
     let format = block["image"]["format"].as_str().filter(|format| !is_one_of(format, "png jpeg gif webp"));
-    forbid!(
+    refuse!(
         format = format,
         "invalid-value",
         "Value '{format}' at '{at}.image.format' failed to satisfy constraint: Member must satisfy enum value set: [gif, jpeg, png, webp]"
@@ -199,7 +199,7 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
 fn pairs(messages: &[Value]) -> Verdict {
     let ids =
         messages.iter().flat_map(|message| message.list("content")).map(|block| block["toolUse"].str("toolUseId"));
-    forbid!(id = duplicate(ids), "duplicate-id", "The toolUse blocks at messages contain duplicate Ids: {id}");
+    refuse!(id = duplicate(ids), "duplicate-id", "The toolUse blocks at messages contain duplicate Ids: {id}");
     let mut waiting: Vec<&str> = Vec::new();
     for (index, message) in messages.iter().chain([&Value::Null]).enumerate() {
         let mut next = Vec::new();

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{is_from, is_mistral, is_openai};
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 use crate::wire::responses::rules::{function_name, id_length, strict_schema, unknown_parameter};
 use crate::{Rejection, Request};
 
@@ -74,7 +74,7 @@ fn message(index: usize, message: &Value) -> Verdict {
         require!(text, "invalid-value", "Invalid type for '{at}.tool_calls.function.arguments': expected a string.");
     }
     let ids = message.list("tool_calls").iter().map(|call| call.str("id"));
-    forbid!(id = duplicate(ids), "duplicate-id", "Invalid '{at}.tool_calls': duplicate value for 'id' of '{id}'.");
+    refuse!(id = duplicate(ids), "duplicate-id", "Invalid '{at}.tool_calls': duplicate value for 'id' of '{id}'.");
     Ok(())
 }
 
@@ -128,7 +128,7 @@ fn openai(body: &Value, model: &str) -> Verdict {
         "invalid-value",
         "Invalid value for 'tool_choice': 'tool_choice' is only allowed when 'tools' are specified."
     );
-    forbid!(
+    refuse!(
         kind = hosted_tool(body),
         "unsupported",
         "Invalid value: '{kind}'. Supported values are: 'function' and 'custom'."
@@ -159,7 +159,7 @@ fn mistral(body: &Value) -> Verdict {
     }
     // <https://github.com/zed-industries/zed/issues/53034>
     let foreign = call_ids(body).find(|id| id.len() != 9 || !is_identifier(id, "", 9));
-    forbid!(id = foreign, "foreign-id", "Tool call id was {id} but must be a-z, A-Z, 0-9, with a length of 9.");
+    refuse!(id = foreign, "foreign-id", "Tool call id was {id} but must be a-z, A-Z, 0-9, with a length of 9.");
     // The request validator of `mistral-common`
     let abrupt = messages.windows(2).any(|pair| pair[0].role() == "tool" && pair[1].role() == "user");
     require!(!abrupt, "invalid-role", "Unexpected role 'user' after role 'tool'");

@@ -8,7 +8,7 @@ use super::{field, functions, is_legacy, is_named, parts, signed_content, tools}
 use crate::Request;
 use crate::json::{Json, contains, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 use crate::seal::Seal;
 
 const FIELDS: &str = "cachedContent contents continuationToken generationConfig labels model modelArmorConfig \
@@ -50,7 +50,7 @@ fn is_among(key: &str, names: &str) -> bool {
 /// Protobuf JSON refuses every name that it does not know.
 fn known_fields(object: &Value, at: &str, known: impl Fn(&str) -> bool) -> Verdict {
     let unknown = object.keys().find(|key| !known(key));
-    forbid!(
+    refuse!(
         key = unknown,
         "unknown-field",
         "Invalid JSON payload received. Unknown name \"{key}\" at '{at}': Cannot find field."
@@ -80,7 +80,7 @@ fn declarations(body: &Value) -> Verdict {
         );
     }
     let twice = duplicate(functions(body).map(|function| function.str("name")));
-    forbid!(name = twice, "duplicate-tool", "Duplicate function declaration found: {name}");
+    refuse!(name = twice, "duplicate-tool", "Duplicate function declaration found: {name}");
     Ok(())
 }
 
@@ -99,7 +99,7 @@ fn combinations(request: &Request) -> Verdict {
     );
     if is_legacy(model) {
         require!(!flagged, "unsupported", "Tool call context circulation is not enabled for models/{model}");
-        forbid!(
+        refuse!(
             tool = built_in.filter(|_| has_functions),
             "unsupported",
             "Built-in tools ({{{tool}}}) and Function Calling cannot be combined in the same request."
@@ -141,7 +141,7 @@ fn content(index: usize, content: &Value, ledger: &Ledger) -> Verdict {
         );
         let (args, response) = (&field(part, "functionCall")["args"], &field(part, "functionResponse")["response"]);
         let wrong = [args, response].into_iter().find(|value| !value.is_null() && !value.is_object());
-        forbid!(
+        refuse!(
             value = wrong,
             "invalid-value",
             "Invalid value at '{at}' (type.googleapis.com/google.protobuf.Struct), {value}"
@@ -203,7 +203,7 @@ fn signatures(request: &Request, contents: &[Value], ledger: &Ledger) -> Verdict
                 .into_iter()
                 .find(|(kind, _)| !field(part, kind).is_null());
             let Some(signature) = field(part, "thoughtSignature").as_str() else {
-                forbid!((_, what) = hosted, "missing-state", "Tool {what} part is missing thought_signature.");
+                refuse!((_, what) = hosted, "missing-state", "Tool {what} part is missing thought_signature.");
                 let exempt = index < current || first_call != Some(position) || is_legacy(request.model());
                 require!(
                     exempt,
@@ -214,7 +214,7 @@ fn signatures(request: &Request, contents: &[Value], ledger: &Ledger) -> Verdict
             };
             if hosted.is_some() || (signature != PLACEHOLDER && signature != BASE64_STANDARD.encode(PLACEHOLDER)) {
                 let flaw = Seal::verify(request, ledger, signature, signed_content(part)).err();
-                forbid!(flaw = flaw, flaw.rule(), "Invalid thought signature.");
+                refuse!(flaw = flaw, flaw.rule(), "Invalid thought signature.");
             }
         }
     }

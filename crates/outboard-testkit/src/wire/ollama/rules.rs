@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Request;
 use crate::json::Json;
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 
 const UNMARSHAL: &str = "json: cannot unmarshal";
 
@@ -13,7 +13,7 @@ pub(super) fn check(request: &Request, _: &Ledger) -> Verdict {
     let body = request.body();
     require!(!request.model().is_empty(), "missing-field", "model is required");
     let hosted = body.list("tools").iter().find(|tool| tool["function"].str("name").is_empty());
-    forbid!(tool = hosted, "unsupported", "tool of type '{}' has no function", tool.kind());
+    refuse!(tool = hosted, "unsupported", "tool of type '{}' has no function", tool.kind());
     body.list("messages").iter().try_for_each(message)?;
     pairs(body.list("messages"))
 }
@@ -49,7 +49,7 @@ fn pairs(messages: &[Value]) -> Verdict {
             };
             waiting.remove(call);
         } else {
-            forbid!(name = waiting.first(), "unanswered-call", "the call to '{name}' has no tool message");
+            refuse!(name = waiting.first(), "unanswered-call", "the call to '{name}' has no tool message");
             waiting.extend(message.list("tool_calls").iter().map(|call| call["function"].str("name")));
         }
     }

@@ -6,7 +6,7 @@ use super::has_beta;
 use crate::Request;
 use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 use crate::wire::anthropic::history::{self, Placed};
 
 pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Verdict {
@@ -19,7 +19,7 @@ pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Ve
             "invalid-role",
             "messages.{index}.role: Unexpected role \"{role}\"."
         );
-        forbid!(
+        refuse!(
             key = message.unknown_key("role content"),
             "unknown-field",
             "messages.{index}.{key}: Extra inputs are not permitted"
@@ -76,7 +76,7 @@ fn fields(at: &Placed, ledger: &Ledger) -> Verdict {
     let allowed = |key: &str| {
         is_one_of(key, "type cache_control") || is_one_of(key, known) || (ledger.served(key) && !output_only(key))
     };
-    forbid!(
+    refuse!(
         key = block.keys().find(|key| !allowed(key)),
         "unknown-field",
         "{at}.{kind}.{key}: Extra inputs are not permitted"

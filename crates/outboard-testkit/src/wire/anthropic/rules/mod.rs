@@ -10,7 +10,7 @@ use super::history;
 use crate::Request;
 use crate::json::Json;
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 use crate::wire::claude;
 
 const FIELDS: &str = "anthropic_version billing_policy cache_control compaction container context_management \
@@ -44,14 +44,14 @@ fn envelope(request: &Request) -> Verdict {
     }
     require!(body["max_tokens"].is_u64(), "missing-field", "max_tokens: Field required");
     require!(!body.list("messages").is_empty(), "missing-field", "messages: at least one message is required");
-    forbid!(
+    refuse!(
         key = body.unknown_key(FIELDS).filter(|_| !request.is_gateway()),
         "unknown-field",
         "{key}: Extra inputs are not permitted"
     );
     if request.header("anthropic-version").unwrap_or(body.str("anthropic_version")) == "2026-10-21" {
         let sampling = ["temperature", "top_p", "top_k"].into_iter().find(|key| body.has(key));
-        forbid!(key = sampling, "unknown-field", "{key}: Extra inputs are not permitted");
+        refuse!(key = sampling, "unknown-field", "{key}: Extra inputs are not permitted");
     }
     Ok(())
 }

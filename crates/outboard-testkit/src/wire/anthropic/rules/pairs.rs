@@ -6,14 +6,14 @@ use super::tools::runs_code;
 use crate::Request;
 use crate::json::{Json, duplicate};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 use crate::wire::anthropic::container_id;
 use crate::wire::anthropic::history::{self, Placed};
 use crate::wire::claude;
 
 pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Verdict {
     let calls = blocks.iter().filter(|at| at.block.kind().ends_with("tool_use"));
-    forbid!(
+    refuse!(
         id = duplicate(calls.map(|at| at.block.str("id"))),
         "duplicate-id",
         "messages: `tool_use` ids must be unique: {id}"
@@ -70,7 +70,7 @@ fn client_calls(blocks: &[Placed]) -> Verdict {
 }
 
 fn none_waiting(waiting: &[&Placed]) -> Verdict {
-    forbid!(
+    refuse!(
         at = waiting.first(),
         "unanswered-call",
         "{at}: `tool_use` ids were found without `tool_result` blocks immediately after: {}. Each `tool_use` block \
@@ -86,7 +86,7 @@ fn hosted_calls<'a>(blocks: &[Placed<'a>]) -> Result<Vec<Placed<'a>>, crate::Rej
     for at in blocks {
         let (block, kind) = (at.block, at.block.kind());
         // `agents-and-tools/tool-use/programmatic-tool-calling`
-        if let Some(source) = block["caller"]["tool_id"].as_str().filter(|_| kind == "tool_use") {
+        if let Some(source) = block["caller"]["tool_id"].as_str().filter(|_| kind.ends_with("tool_use")) {
             let found = open.iter().any(|call| call.block.str("id") == source);
             require!(
                 found,
@@ -108,7 +108,7 @@ fn hosted_calls<'a>(blocks: &[Placed<'a>]) -> Result<Vec<Placed<'a>>, crate::Rej
             };
             open.remove(call);
         } else if at.role != "assistant" && kind != "tool_result" {
-            forbid!(
+            refuse!(
                 call = open.first(),
                 "open-hosted-call",
                 "{call}: `{}` tool use with id `{}` was found without a corresponding `{}` block",
@@ -159,6 +159,6 @@ fn references(body: &Value, blocks: &[Placed]) -> Verdict {
         nested.chain(blocks.iter().map(|at| &at.block["tool"])).filter(|part| part.kind() == "tool_reference");
     let mut names = references.filter_map(|reference| reference["tool_name"].as_str().or(reference["name"].as_str()));
     let missing = names.find(|name| !tools.iter().any(|tool| tool.str("name") == *name));
-    forbid!(name = missing, "undeclared-tool", "Tool reference '{name}' not found in available tools");
+    refuse!(name = missing, "undeclared-tool", "Tool reference '{name}' not found in available tools");
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::has_beta;
 use super::tools::runs_code;
 use crate::json::{Json, hash};
 use crate::ledger::{Container, Ledger};
-use crate::rejection::{Verdict, forbid, reject, require};
+use crate::rejection::{Verdict, refuse, reject, require};
 use crate::seal::{Flaw, Seal};
 use crate::wire::anthropic::container_id;
 use crate::wire::anthropic::history::{self, Placed};
@@ -82,7 +82,7 @@ fn searches(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Verdict {
     for at in blocks {
         for result in at.block.list("content").iter().filter(|result| result.kind() == "web_search_result") {
             let flaw = Seal::verify(request, ledger, result.str("encrypted_content"), result.str("url")).err();
-            forbid!(flaw = flaw, flaw.rule(), "{at}: Invalid `encrypted_content` in `search_result` block");
+            refuse!(flaw = flaw, flaw.rule(), "{at}: Invalid `encrypted_content` in `search_result` block");
             found.push(hash(result.str("url")));
         }
         for citation in at.block.list("citations").iter().filter(|cited| cited.kind() == "web_search_result_location") {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::has_beta;
 use crate::Request;
 use crate::json::{Json, duplicate, is_identifier};
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 use crate::wire::anthropic::is_function;
 use crate::wire::schema;
 
@@ -40,7 +40,7 @@ pub(super) fn check(request: &Request) -> Verdict {
     );
     // `agents-and-tools/tool-use/server-tools`
     let old_code = tools.iter().find(|tool| date(tool, "code_execution_").is_some_and(|date| date < "20260120"));
-    forbid!(
+    refuse!(
         tool = old_code.filter(|_| tools.iter().any(is_sandboxed_web_tool)),
         "invalid-tool",
         "Auto-injecting tools would conflict with existing tool '{}'.",
@@ -52,7 +52,7 @@ pub(super) fn check(request: &Request) -> Verdict {
 /// `agents-and-tools/tool-use/define-tools`
 fn function(index: usize, tool: &Value) -> Verdict {
     let at = format!("tools.{index}.custom");
-    forbid!(key = tool.unknown_key(FUNCTION_FIELDS), "unknown-field", "{at}.{key}: Extra inputs are not permitted");
+    refuse!(key = tool.unknown_key(FUNCTION_FIELDS), "unknown-field", "{at}.{key}: Extra inputs are not permitted");
     require!(
         is_identifier(tool.str("name"), "_-", 64),
         "invalid-name",

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{function_name, id_length, unknown_parameter};
 use crate::json::{Json, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 
 pub(super) fn check(body: &Value, ledger: &Ledger) -> Verdict {
     for (index, item) in body.list("input").iter().enumerate() {
@@ -51,9 +51,9 @@ fn fields(at: &str, item: &Value, ledger: &Ledger) -> Verdict {
         return Err(unknown_parameter(&format!("{at}.{key}")));
     }
     let missing = required.split(' ').find(|key| !item.has(key));
-    forbid!(key = missing, "missing-field", "Missing required parameter: '{at}.{key}'.");
+    refuse!(key = missing, "missing-field", "Missing required parameter: '{at}.{key}'.");
     let foreign = item["id"].as_str().filter(|id| !id.starts_with(prefix) && !ledger.served(id));
-    forbid!(id = foreign, "foreign-id", "Invalid '{at}.id': '{id}'. Expected an ID that begins with '{prefix}'.");
+    refuse!(id = foreign, "foreign-id", "Invalid '{at}.id': '{id}'. Expected an ID that begins with '{prefix}'.");
     Ok(())
 }
 

@@ -1,5 +1,5 @@
 //! What the Responses API refuses. Lists of fields come from the request types of the `openai` Python SDK 3.76.1,
-//! and each message is the one that the API sends.
+//! and messages follow the errors that it sends.
 
 mod items;
 mod pairs;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::is_third_party;
 use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 use crate::wire::schema;
 use crate::{Rejection, Request};
 
@@ -47,9 +47,9 @@ fn envelope(request: &Request) -> Verdict {
         return Err(unknown_parameter(key));
     }
     let include = body.list("include").iter().find(|name| !is_one_of(name.as_str().unwrap_or_default(), INCLUDES));
-    forbid!(name = include, "invalid-value", "Invalid value for 'include': {name}.");
+    refuse!(name = include, "invalid-value", "Invalid value for 'include': {name}.");
     for (key, least) in [("max_output_tokens", 16), ("max_tool_calls", 1)] {
-        forbid!(
+        refuse!(
             value = body[key].as_u64().filter(|value| *value < least),
             "invalid-value",
             "Invalid '{key}': integer below minimum value. Expected a value >= {least}, but got {value} instead."
@@ -87,7 +87,7 @@ fn third_party(request: &Request) -> Verdict {
         let mut options =
             request.body().list("tools").iter().flat_map(|tool| tool.keys().chain(tool["filters"].keys()));
         let refused = options.find(|key| is_one_of(key, "search_context_size blocked_domains"));
-        forbid!(key = refused, "unsupported", "Invalid request: web_search does not support '{key}'.");
+        refuse!(key = refused, "unsupported", "Invalid request: web_search does not support '{key}'.");
     }
     Ok(())
 }

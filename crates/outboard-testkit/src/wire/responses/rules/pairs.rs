@@ -5,14 +5,14 @@ use serde_json::Value;
 use crate::Request;
 use crate::json::{Json, duplicate, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, forbid, require};
+use crate::rejection::{Verdict, refuse, require};
 use crate::wire::responses::{is_answer, is_third_party};
 
 const CALLS: &str = "function_call custom_tool_call shell_call local_shell_call apply_patch_call computer_call";
 
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let input = request.body().list("input");
-    forbid!(
+    refuse!(
         id = duplicate(input.iter().map(|item| item.str("id"))),
         "duplicate-id",
         "Duplicate item found with id {id}. Remove duplicate items from your input and try again."
@@ -35,7 +35,7 @@ fn calls(request: &Request, input: &[Value]) -> Verdict {
             require!(call.is_some() || chained, "orphan-result", "No tool call found for {what} with call_id {id}.");
         } else if request.model().contains("deepseek") && !item.role().is_empty() {
             // DeepSeek wants the outputs before any further message.
-            forbid!((id, _) = waiting.first(), "unanswered-call", "No tool output found for tool call {id}.");
+            refuse!((id, _) = waiting.first(), "unanswered-call", "No tool output found for tool call {id}.");
         }
     }
     let Some((id, call)) = waiting.first() else { return Ok(()) };
