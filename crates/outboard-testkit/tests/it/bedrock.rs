@@ -43,11 +43,14 @@ refusals! { nova, c;
     tool_blocks_without_tools: c.remove("/toolConfig") => "undeclared-tool", "toolConfig field must be defined";
     empty_list_of_tools: c.list("/toolConfig/tools").clear() => "invalid-value", "toolConfig.tools";
     tool_choice_none: c.set("/toolConfig/toolChoice", json!({"none": {}})) => "unknown-field", "toolChoice.none";
-    tool_of_another_vendor: c.push("/toolConfig/tools", json!({"type": "web_search"})) => "unknown-field", "toolSpec, systemTool";
+    tool_of_another_vendor: c.push("/toolConfig/tools", json!({"type": "web_search"}))
+        => "unknown-field", "toolSpec, systemTool";
     function_name_with_a_dot: c.set("/toolConfig/tools/0/toolSpec/name", "a.b") => "invalid-name", "pattern";
     empty_description: c.set("/toolConfig/tools/0/toolSpec/description", "") => "invalid-value", "description";
-    schema_without_a_type: c.set("/toolConfig/tools/0/toolSpec/inputSchema/json", json!({})) => "invalid-schema", "object";
-    two_tools_of_one_name: { let tool = c.at("/toolConfig/tools/0").clone(); c.push("/toolConfig/tools", tool) } => "duplicate-tool", "lookup";
+    schema_without_a_type: c.set("/toolConfig/tools/0/toolSpec/inputSchema/json", json!({}))
+        => "invalid-schema", "object";
+    two_tools_of_one_name: { let tool = c.at("/toolConfig/tools/0").clone(); c.push("/toolConfig/tools", tool) }
+        => "duplicate-tool", "lookup";
     history_that_opens_on_the_assistant: c.remove("/messages/0") => "invalid-role", "must start with";
     two_user_messages_in_a_row: c.remove("/messages/1") => "invalid-role", "alternate";
     empty_message: c.list("/messages/0/content").clear() => "empty-content", "is empty";
@@ -59,24 +62,34 @@ refusals! { nova, c;
     foreign_id_on_mistral: c.use_path(&path("mistral.mistral-large")) => "foreign-id", "toolUseId";
     empty_result: c.list("/messages/1/content/1/toolResult/content").clear() => "empty-content", "cannot be empty";
     status_on_writer: c.use_path(&path("writer.palmyra")) => "unsupported", "status";
-    text_beside_a_result_on_llama: c.use_path(&path("meta.llama4")).push("/messages/2/content", json!({"text": "Also."})) => "unsupported", "same turn";
+    text_beside_a_result_on_llama:
+        c.use_path(&path("meta.llama4")).push("/messages/2/content", json!({"text": "Also."}))
+        => "unsupported", "same turn";
     document_without_text: c.set("/messages/0/content/0", document("report")) => "missing-field", "text block";
     document_name_with_a_dot: c.push("/messages/0/content", document("report.pdf")) => "invalid-name", "file name";
-    image_of_an_unknown_format: c.push("/messages/0/content", json!({"image": {"format": "bmp"}})) => "invalid-value", "bmp";
-    repeated_call_id: { let call = c.at("/messages/1/content/2").clone(); c.push("/messages/1/content", call) } => "duplicate-id", "duplicate";
-    call_without_a_result: c.set("/messages/2/content/0", json!({"text": "Well?"})) => "unanswered-call", "messages.2.content";
+    image_of_an_unknown_format: c.push("/messages/0/content", json!({"image": {"format": "bmp"}}))
+        => "invalid-value", "bmp";
+    repeated_call_id: { let call = c.at("/messages/1/content/2").clone(); c.push("/messages/1/content", call) }
+        => "duplicate-id", "duplicate";
+    call_without_a_result: c.set("/messages/2/content/0", json!({"text": "Well?"}))
+        => "unanswered-call", "messages.2.content";
     hosted_call_without_its_result: c.remove("/messages/1/content/1") => "unanswered-call", "messages.1.content";
     result_without_a_call: c.remove("/messages/1/content/2") => "orphan-result", "exceeds";
 }
 
 refusals! { claude, c;
     system_tool_on_claude: c.push("/toolConfig/tools", grounding()) => "unsupported", "systemTool";
-    id_with_a_colon_on_claude: c.set("/messages/1/content/1/toolUse/toolUseId", "functions.x:0") => "foreign-id", "functions.x:0";
-    prefill: c.push("/messages", json!({"role": "assistant", "content": [{"text": "So"}]})) => "ends-on-assistant", "prefill";
-    edited_reasoning: c.set("/messages/1/content/0/reasoningContent/reasoningText/text", "Oh.") => "altered-state", "signature";
+    id_with_a_colon_on_claude: c.set("/messages/1/content/1/toolUse/toolUseId", "functions.x:0")
+        => "foreign-id", "functions.x:0";
+    prefill: c.push("/messages", json!({"role": "assistant", "content": [{"text": "So"}]}))
+        => "ends-on-assistant", "prefill";
+    edited_reasoning: c.set("/messages/1/content/0/reasoningContent/reasoningText/text", "Oh.")
+        => "altered-state", "signature";
     reasoning_sent_to_another_vendor: c.use_path(&path("us.amazon.nova-pro-v1%3A0")) => "altered-state", "signature";
-    changed_system_prompt: c.set("/system", [json!({"text": "Be long."})]) => "changed-prefix", "different conversation";
-    reasoning_moved_behind_the_call: c.list("/messages/1/content").swap(0, 1) => "changed-prefix", "different conversation";
+    changed_system_prompt: c.set("/system", [json!({"text": "Be long."})])
+        => "changed-prefix", "different conversation";
+    reasoning_moved_behind_the_call: c.list("/messages/1/content").swap(0, 1)
+        => "changed-prefix", "different conversation";
 }
 
 #[test]

@@ -41,14 +41,18 @@ refusals! { openai, c;
     empty_list_of_calls: c.list("/messages/1/tool_calls").clear() => "empty-content", "empty array";
     image_in_a_result: c.set("/messages/2/content", [json!({"type": "image_url"})]) => "invalid-value", "only allowed";
     replayed_hosted_calls: c.set("/messages/1/executed_tools", json!([])) => "unknown-field", "executed_tools";
-    arguments_as_an_object: c.set("/messages/1/tool_calls/0/function/arguments", json!({})) => "invalid-value", "arguments";
-    repeated_call_id: { let call = c.at("/messages/1/tool_calls/0").clone(); c.push("/messages/1/tool_calls", call) } => "duplicate-id", "duplicate";
+    arguments_as_an_object: c.set("/messages/1/tool_calls/0/function/arguments", json!({}))
+        => "invalid-value", "arguments";
+    repeated_call_id: { let call = c.at("/messages/1/tool_calls/0").clone(); c.push("/messages/1/tool_calls", call) }
+        => "duplicate-id", "duplicate";
     call_without_a_result: c.remove("/messages/2") => "unanswered-call", "must be followed";
     text_before_the_result: c.list("/messages").insert(2, user()) => "unanswered-call", "must be followed";
     result_without_a_call: c.remove("/messages/1") => "orphan-result", "role 'tool'";
-    flat_function: c.set("/tools/0", json!({"type": "function", "name": "lookup"})) => "missing-field", "tools[0].function";
+    flat_function: c.set("/tools/0", json!({"type": "function", "name": "lookup"}))
+        => "missing-field", "tools[0].function";
     function_name_with_a_dot: c.set("/tools/0/function/name", "a.b") => "invalid-name", "pattern";
-    strict_tool_with_an_open_schema: c.set("/tools/0/function/strict", true) => "invalid-schema", "additionalProperties";
+    strict_tool_with_an_open_schema: c.set("/tools/0/function/strict", true)
+        => "invalid-schema", "additionalProperties";
     unknown_top_level_field: c.set("/enable_search", true) => "unknown-field", "enable_search";
     max_tokens_on_a_reasoning_model: c.set("/max_tokens", 99) => "unsupported", "max_completion_tokens";
     search_options_on_another_model: c.set("/web_search_options", json!({})) => "unsupported", "Web search options";

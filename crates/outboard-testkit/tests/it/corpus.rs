@@ -35,7 +35,9 @@ fn every_request_that_a_real_provider_accepted_is_accepted() {
             fake.trust_unknown_state(true).push(Reply::say("Yes."));
             let betas = request["headers"]["anthropic-beta"].as_str().unwrap_or(BETAS);
             let headers = [("anthropic-version", "2023-06-01"), ("anthropic-beta", betas)];
-            match post(&fake, request["path"].as_str().unwrap(), &headers, &request["body"]) {
+            // A blanked key or project can hold characters that a URI cannot.
+            let target = request["path"].as_str().unwrap().replace(['<', '>', ' '], "_");
+            match post(&fake, &target, &headers, &request["body"]) {
                 (200, _) => accepted += 1,
                 (_, error) => {
                     refused.push(format!("{}, exchange {index}: {}", path.display(), String::from_utf8_lossy(&error)))

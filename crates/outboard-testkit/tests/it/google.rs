@@ -35,21 +35,34 @@ refusals! { gemini, c;
     no_contents: c.remove("/contents") => "missing-field", "contents";
     tool_of_another_vendor: c.set("/tools/0", json!({"type": "web_search"})) => "unknown-field", "tools[0]";
     unknown_function_field: c.set("/tools/1/functionDeclarations/0/strict", true) => "unknown-field", "strict";
-    function_name_that_starts_with_a_digit: c.set("/tools/1/functionDeclarations/0/name", "1a") => "invalid-name", "start with a letter";
-    both_kinds_of_schema: c.set("/tools/1/functionDeclarations/0", json!({"name": "a", "parameters": {}, "parametersJsonSchema": {}})) => "invalid-schema", "must not be set";
-    two_functions_of_one_name: c.push("/tools/1/functionDeclarations", json!({"name": "lookup"})) => "duplicate-tool", "lookup";
-    calling_config_without_functions: c.remove("/tools/1").set("/toolConfig/functionCallingConfig", json!({"mode": "NONE"})) => "invalid-value", "without function_declarations";
-    search_beside_functions_without_the_flag: c.remove("/toolConfig") => "missing-field", "include_server_side_tool_invocations";
+    function_name_that_starts_with_a_digit: c.set("/tools/1/functionDeclarations/0/name", "1a")
+        => "invalid-name", "start with a letter";
+    both_kinds_of_schema:
+        c.set("/tools/1/functionDeclarations/0", json!({"name": "a", "parameters": {}, "parametersJsonSchema": {}}))
+        => "invalid-schema", "must not be set";
+    two_functions_of_one_name: c.push("/tools/1/functionDeclarations", json!({"name": "lookup"}))
+        => "duplicate-tool", "lookup";
+    calling_config_without_functions:
+        c.remove("/tools/1").set("/toolConfig", json!({"functionCallingConfig": {"mode": "NONE"}}))
+        => "invalid-value", "without function_declarations";
+    search_beside_functions_without_the_flag: c.remove("/toolConfig")
+        => "missing-field", "include_server_side_tool_invocations";
     flag_on_an_old_model: c.use_path(LEGACY) => "unsupported", "circulation";
-    search_beside_functions_on_an_old_model: c.use_path(LEGACY).remove("/toolConfig") => "unsupported", "cannot be combined";
-    search_with_json_on_an_old_model: c.use_path(LEGACY).remove("/toolConfig").remove("/tools/1").set("/generationConfig", json!({"responseMimeType": "application/json"})) => "unsupported", "mime type";
+    search_beside_functions_on_an_old_model: c.use_path(LEGACY).remove("/toolConfig")
+        => "unsupported", "cannot be combined";
+    search_with_json_on_an_old_model:
+        c.use_path(LEGACY).remove("/toolConfig").remove("/tools/1")
+            .set("/generationConfig", json!({"responseMimeType": "application/json"}))
+        => "unsupported", "mime type";
     unknown_role: c.set("/contents/1/role", "assistant") => "invalid-role", "valid role";
     replayed_grounding: c.set("/contents/1/groundingMetadata", json!({})) => "unknown-field", "groundingMetadata";
     unknown_part_field: c.set("/contents/0/parts/0/type", "text") => "unknown-field", "parts[0]";
     content_without_parts: c.list("/contents/0/parts").clear() => "empty-content", "must not be empty";
     part_that_is_only_a_signature: c.remove("/contents/1/parts/0/toolCall") => "empty-content", "oneof";
-    response_that_is_no_object: c.set("/contents/2/parts/0/functionResponse/response", "7") => "invalid-value", "Struct";
-    reference_in_a_response: c.set("/contents/2/parts/0/functionResponse/response/output", json!([{"$ref": "#"}])) => "invalid-value", "referenced name";
+    response_that_is_no_object: c.set("/contents/2/parts/0/functionResponse/response", "7")
+        => "invalid-value", "Struct";
+    reference_in_a_response: c.set("/contents/2/parts/0/functionResponse/response/output", json!([{"$ref": "#"}]))
+        => "invalid-value", "referenced name";
     history_that_opens_on_a_call: c.remove("/contents/0") => "invalid-role", "after a user turn";
     call_without_a_response: c.remove("/contents/2/parts/1") => "unanswered-call", "number of function response parts";
     response_without_a_call: c.remove("/contents/1") => "orphan-result", "after a function call turn";
@@ -57,14 +70,18 @@ refusals! { gemini, c;
     unsigned_call: c.remove("/contents/1/parts/2/thoughtSignature") => "missing-state", "Function call is missing";
     unsigned_hosted_part: c.remove("/contents/1/parts/1/thoughtSignature") => "missing-state", "Tool response part";
     calls_reordered: c.list("/contents/1/parts").swap(2, 3) => "missing-state", "Function call is missing";
-    edited_signed_call: c.set("/contents/1/parts/2/functionCall/args/name", "x") => "altered-state", "Invalid thought signature";
-    placeholder_on_a_hosted_part: c.set("/contents/1/parts/0/thoughtSignature", "skip_thought_signature_validator") => "unknown-state", "Invalid thought signature";
+    edited_signed_call: c.set("/contents/1/parts/2/functionCall/args/name", "x")
+        => "altered-state", "Invalid thought signature";
+    placeholder_on_a_hosted_part: c.set("/contents/1/parts/0/thoughtSignature", "skip_thought_signature_validator")
+        => "unknown-state", "Invalid thought signature";
     signature_of_another_account: c.use_other_key() => "other-account", "Invalid thought signature";
-    history_that_ends_on_the_model: c.push("/contents", json!({"role": "model", "parts": [{"text": "So"}]})) => "ends-on-assistant", "model turn";
+    history_that_ends_on_the_model: c.push("/contents", json!({"role": "model", "parts": [{"text": "So"}]}))
+        => "ends-on-assistant", "model turn";
 }
 
 refusals! { vertex, c;
-    text_beside_responses_on_vertex: c.push("/contents/2/parts", json!({"text": "Also."})) => "unanswered-call", "number of function response parts";
+    text_beside_responses_on_vertex: c.push("/contents/2/parts", json!({"text": "Also."}))
+        => "unanswered-call", "number of function response parts";
 }
 
 #[test]

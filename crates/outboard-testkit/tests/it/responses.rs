@@ -59,14 +59,21 @@ refusals! { opening, c;
     unknown_function_field: c.set("/tools/2/input_schema", 1) => "unknown-field", "input_schema";
     function_name_with_a_dot: c.set("/tools/2/name", "a.b") => "invalid-name", "tools[2].name";
     strict_tool_with_an_open_schema: c.set("/tools/2/strict", true) => "invalid-schema", "additionalProperties";
-    strict_output_with_an_optional_field: c.set("/text", json!({"format": {"strict": true, "schema": {"properties": {"a": {}}}}})) => "invalid-schema", "every key";
-    option_that_kimi_lacks: c.set("/model", "kimi-k3").set("/tools/0/search_context_size", "low") => "unsupported", "search_context_size";
-    storage_on_openrouter: c.use_path("/api/v1/responses").set("/model", "openai/gpt-5.6").set("/store", true) => "unsupported", "store";
-    previous_response_that_was_not_stored: c.set("/previous_response_id", "resp_000001") => "unknown-state", "previous_response_not_found";
+    strict_output_with_an_optional_field:
+        c.set("/text", json!({"format": {"strict": true, "schema": {"properties": {"a": {}}}}}))
+        => "invalid-schema", "every key";
+    option_that_kimi_lacks: c.set("/model", "kimi-k3").set("/tools/0/search_context_size", "low")
+        => "unsupported", "search_context_size";
+    storage_on_openrouter: c.use_path("/api/v1/responses").set("/model", "openai/gpt-5.6").set("/store", true)
+        => "unsupported", "store";
+    previous_response_that_was_not_stored: c.set("/previous_response_id", "resp_000001")
+        => "unknown-state", "previous_response_not_found";
     unknown_role: c.set("/input/0/role", "tool") => "invalid-role", "tool";
     part_of_another_wire: c.set("/input/0/content/0/type", "text") => "unknown-block", "input_text";
-    image_url_as_an_object: c.set("/input/0/content/0", json!({"type": "input_image", "image_url": {"url": "u"}})) => "invalid-value", "image_url";
-    inline_file_without_a_name: c.set("/input/0/content/0", json!({"type": "input_file", "file_data": "d"})) => "missing-field", "filename";
+    image_url_as_an_object: c.set("/input/0/content/0", json!({"type": "input_image", "image_url": {"url": "u"}}))
+        => "invalid-value", "image_url";
+    inline_file_without_a_name: c.set("/input/0/content/0", json!({"type": "input_file", "file_data": "d"}))
+        => "missing-field", "filename";
     file_that_was_never_uploaded: c.set("/tools/1/container/file_ids", ["file-1"]) => "unknown-file", "file-1";
     container_that_never_existed: c.set("/tools/1/container", "cntr_1") => "dead-container", "not found";
 }
@@ -80,13 +87,16 @@ refusals! { worked, c;
     repeated_item: { let item = c.at("/input/4").clone(); c.push("/input", item) } => "duplicate-id", "Duplicate item";
     call_without_an_output: c.set("/input/6", user()) => "unanswered-call", "No tool output found for function call";
     output_without_a_call: c.remove("/input/5") => "orphan-result", "No tool call found for function call output";
-    message_before_the_output_on_deepseek: c.set("/model", "deepseek-v4-pro").list("/input").swap(4, 5) => "unanswered-call", "for tool call";
+    message_before_the_output_on_deepseek: c.set("/model", "deepseek-v4-pro").list("/input").swap(4, 5)
+        => "unanswered-call", "for tool call";
     reasoning_without_the_next_item: c.remove("/input/2") => "missing-neighbour", "required following item";
     reasoning_at_the_end: c.list("/input").truncate(2) => "missing-neighbour", "required following item";
     search_without_its_reasoning: c.remove("/input/1") => "missing-neighbour", "required 'reasoning' item";
     reasoning_that_is_only_an_id: c.remove("/input/1/encrypted_content") => "unstored-item", "not persisted";
-    reference_to_an_unstored_item: c.push("/input", json!({"type": "item_reference", "id": "msg_1"})) => "unstored-item", "msg_1";
-    made_up_encrypted_content: c.set("/input/1/encrypted_content", "gAAA") => "unknown-state", "invalid_encrypted_content";
+    reference_to_an_unstored_item: c.push("/input", json!({"type": "item_reference", "id": "msg_1"}))
+        => "unstored-item", "msg_1";
+    made_up_encrypted_content: c.set("/input/1/encrypted_content", "gAAA")
+        => "unknown-state", "invalid_encrypted_content";
     reasoning_of_another_account: c.use_other_key() => "other-account", "invalid_encrypted_content";
     expired_container: c.fake.expire_containers() => "dead-container", "Container is expired.";
 }

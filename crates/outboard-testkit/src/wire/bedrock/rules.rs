@@ -178,8 +178,9 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
         "This model doesn't support the status field."
     );
     if let Some(name) = block["document"]["name"].as_str() {
+        // Underscores pass, whatever the message says.
         require!(
-            is_identifier(name, " -()[]", 200) && !name.contains("  "),
+            is_identifier(name, " _-()[]", 200) && !name.contains("  "),
             "invalid-name",
             "The document file name can only contain alphanumeric characters, whitespace characters, hyphens, \
              parentheses, and square brackets. The name can't contain more than one consecutive whitespace character."

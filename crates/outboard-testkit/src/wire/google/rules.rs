@@ -93,7 +93,7 @@ fn combinations(request: &Request) -> Verdict {
     let mut keys = tools(body).iter().flat_map(Json::keys);
     let built_in = keys.find(|key| is_among(key, "codeExecution fileSearch googleMaps googleSearch urlContext"));
     require!(
-        has_functions || field(config, "functionCallingConfig").is_null(),
+        has_functions || flagged || field(config, "functionCallingConfig").is_null(),
         "invalid-value",
         "Function calling config is set without function_declarations."
     );

@@ -109,9 +109,11 @@ fn hosted(request: &Request, index: usize, tool: &Value) -> Verdict {
     Ok(())
 }
 
-/// Whether the request can run code, by declaring it or through a web tool that uses the sandbox.
+/// Whether the request can run code, by declaring it or through a tool that uses the sandbox.
 pub(super) fn runs_code(body: &Value) -> bool {
-    body.list("tools").iter().any(|tool| tool.kind().starts_with("code_execution") || is_sandboxed_web_tool(tool))
+    let is_code = |name: &Value| name.as_str().is_some_and(|name| name.starts_with("code_execution"));
+    let uses_sandbox = |tool: &Value| tool.list("allowed_callers").iter().any(is_code) || is_sandboxed_web_tool(tool);
+    body.list("tools").iter().any(|tool| is_code(&tool["type"]) || uses_sandbox(tool))
 }
 
 fn is_sandboxed_web_tool(tool: &Value) -> bool {

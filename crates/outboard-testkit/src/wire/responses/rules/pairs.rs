@@ -12,13 +12,16 @@ const CALLS: &str = "function_call custom_tool_call shell_call local_shell_call 
 
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let input = request.body().list("input");
+    calls(request, input)?;
+    if is_third_party(request.model()) {
+        return Ok(());
+    }
     refuse!(
         id = duplicate(input.iter().map(|item| item.str("id"))),
         "duplicate-id",
         "Duplicate item found with id {id}. Remove duplicate items from your input and try again."
     );
-    calls(request, input)?;
-    if is_third_party(request.model()) { Ok(()) } else { neighbours(input, ledger) }
+    neighbours(input, ledger)
 }
 
 /// <https://developers.openai.com/api/docs/guides/function-calling>, and `tools-connectors-mcp` beside it
