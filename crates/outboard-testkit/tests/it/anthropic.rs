@@ -14,7 +14,9 @@ fn opening() -> Client {
         {"type": "web_fetch_20250910", "name": "web_fetch"},
     ]);
     let messages = json!([{"role": "user", "content": "Hello"}]);
-    let body = json!({"model": "claude-fable-5-2", "max_tokens": 2000, "system": "Be brief.", "tools": tools, "messages": messages});
+    let body = json!({
+        "model": "claude-fable-5-2", "max_tokens": 2000, "system": "Be brief.", "tools": tools, "messages": messages,
+    });
     Client::new("/v1/messages", body)
 }
 

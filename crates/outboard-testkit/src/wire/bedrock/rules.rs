@@ -94,7 +94,8 @@ fn tools(body: &Value, model: &str) -> Verdict {
         require!(
             spec["description"] != "",
             "invalid-value",
-            "Value at '{at}.toolSpec.description' failed to satisfy constraint: Member must have length greater than or equal to 1"
+            "Value at '{at}.toolSpec.description' failed to satisfy constraint: Member must have length greater than \
+             or equal to 1"
         );
         require!(
             spec["inputSchema"]["json"].kind() == "object",
@@ -111,7 +112,8 @@ fn name(at: &str, name: &str) -> Verdict {
     require!(
         is_identifier(name, "_-", 64),
         "invalid-name",
-        "Value at '{at}.name' failed to satisfy constraint: Member must satisfy regular expression pattern: [a-zA-Z0-9_-]+"
+        "Value at '{at}.name' failed to satisfy constraint: Member must satisfy regular expression pattern: \
+         [a-zA-Z0-9_-]+"
     );
     Ok(())
 }
@@ -154,7 +156,8 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
         require!(
             call["input"].is_object(),
             "invalid-value",
-            "The format of the value at {at}.toolUse.input is invalid. Provide a json object for the field and try again."
+            "The format of the value at {at}.toolUse.input is invalid. Provide a json object for the field and try \
+             again."
         );
         let id = call.str("toolUseId");
         let valid = match model {
@@ -164,7 +167,8 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
         require!(
             valid,
             "foreign-id",
-            "Value '{id}' at '{at}.toolUse.toolUseId' failed to satisfy constraint: Member must satisfy regular expression pattern"
+            "Value '{id}' at '{at}.toolUse.toolUseId' failed to satisfy constraint: Member must satisfy regular \
+             expression pattern"
         );
     }
     require!(
@@ -190,7 +194,8 @@ fn block(at: &str, block: &Value, model: &str, ledger: &Ledger) -> Verdict {
     refuse!(
         format = format,
         "invalid-value",
-        "Value '{format}' at '{at}.image.format' failed to satisfy constraint: Member must satisfy enum value set: [gif, jpeg, png, webp]"
+        "Value '{format}' at '{at}.image.format' failed to satisfy constraint: Member must satisfy enum value set: \
+         [gif, jpeg, png, webp]"
     );
     Ok(())
 }
@@ -211,7 +216,8 @@ fn pairs(messages: &[Value]) -> Verdict {
                 let Some(call) = waiting.iter().position(|id| *id == result.str("toolUseId")) else {
                     reject!(
                         "orphan-result",
-                        "The number of toolResult blocks at messages.{index}.content exceeds the number of toolUse blocks of previous turn."
+                        "The number of toolResult blocks at messages.{index}.content exceeds the number of toolUse \
+                         blocks of previous turn."
                     );
                 };
                 waiting.remove(call);

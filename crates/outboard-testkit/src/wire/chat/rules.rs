@@ -67,7 +67,8 @@ fn message(index: usize, message: &Value) -> Verdict {
     require!(
         !message.has("executed_tools"),
         "unknown-field",
-        "'messages.{index}' : for 'role:assistant' the following must be satisfied[('messages.{index}' : property 'executed_tools' is unsupported)]"
+        "'messages.{index}' : for 'role:assistant' the following must be satisfied[('messages.{index}' : property \
+         'executed_tools' is unsupported)]"
     );
     for call in message.list("tool_calls").iter().filter(|call| call.kind() != "custom") {
         let text = call["function"]["arguments"].is_string();
@@ -86,7 +87,8 @@ fn pairs(messages: &[Value]) -> Verdict {
             let Some(call) = waiting.iter().position(|id| *id == message.str("tool_call_id")) else {
                 reject!(
                     "orphan-result",
-                    "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
+                    "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with \
+                     'tool_calls'."
                 );
             };
             waiting.remove(call);

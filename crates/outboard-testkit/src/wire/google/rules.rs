@@ -114,7 +114,8 @@ fn combinations(request: &Request) -> Verdict {
         require!(
             flagged || request.is_vertex() || !has_functions || built_in.is_none(),
             "missing-field",
-            "Please enable tool_config.include_server_side_tool_invocations to use Built-in tools with Function calling."
+            "Please enable tool_config.include_server_side_tool_invocations to use Built-in tools with Function \
+             calling."
         );
     }
     Ok(())
@@ -150,7 +151,8 @@ fn content(index: usize, content: &Value, ledger: &Ledger) -> Verdict {
         require!(
             field(part, "functionResponse").has("parts") || !contains(response, &|value| value.has("$ref")),
             "invalid-value",
-            "The referenced name in function_response.response does not match to a display_name in the function_response.parts."
+            "The referenced name in function_response.response does not match to a display_name in the \
+             function_response.parts."
         );
     }
     Ok(())

@@ -121,7 +121,8 @@ fn values(request: &Request, at: &Placed) -> Verdict {
             require!(
                 is_one_of(block["source"].str("media_type"), "image/jpeg image/png image/gif image/webp"),
                 "invalid-value",
-                "{at}.image.source.base64.media_type: Input should be 'image/jpeg', 'image/png', 'image/gif' or 'image/webp'"
+                "{at}.image.source.base64.media_type: Input should be 'image/jpeg', 'image/png', 'image/gif' or \
+                 'image/webp'"
             );
         }
         "tool_removal" => {

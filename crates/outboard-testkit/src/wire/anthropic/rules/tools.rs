@@ -9,7 +9,8 @@ use crate::rejection::{Verdict, refuse, require};
 use crate::wire::anthropic::is_function;
 use crate::wire::schema;
 
-const FUNCTION_FIELDS: &str = "allowed_callers cache_control defer_loading description eager_input_streaming input_examples input_schema name strict type";
+const FUNCTION_FIELDS: &str = "allowed_callers cache_control defer_loading description eager_input_streaming \
+    input_examples input_schema name strict type";
 
 pub(super) fn check(request: &Request) -> Verdict {
     let body = request.body();

@@ -100,7 +100,8 @@ pub(in crate::wire) fn function_name(path: &str, name: &str) -> Verdict {
     require!(
         is_identifier(name, "_-", 64),
         "invalid-name",
-        "Invalid '{path}': string does not match pattern. Expected a string that matches the pattern '^[a-zA-Z0-9_-]+$'."
+        "Invalid '{path}': string does not match pattern. Expected a string that matches the pattern \
+         '^[a-zA-Z0-9_-]+$'."
     );
     Ok(())
 }
@@ -110,7 +111,8 @@ pub(in crate::wire) fn id_length(path: &str, id: &str, max: usize) -> Verdict {
         return Ok(());
     }
     let message = format!(
-        "Invalid '{path}': string too long. Expected a string with maximum length {max}, but got a string with length {} instead.",
+        "Invalid '{path}': string too long. Expected a string with maximum length {max}, but got a string with \
+         length {} instead.",
         id.len()
     );
     Err(Rejection::new("foreign-id", message).with_code("string_above_max_length"))
