@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Endpoint, Row, Variables, variables::missing};
+use super::{Endpoint, Row, Secrets, Variables, variables::missing};
 use crate::{Error, ErrorKind, Result};
 
 /// How a provider wants its key.
@@ -15,54 +15,110 @@ pub(crate) enum Auth {
         name: &'static str,
         bearer_variable: &'static str,
     },
+    /// As a bearer token, if there is one.
+    Optional,
+    /// As a bearer token. With none, requests are signed with the credentials of AWS's standard chain.
+    Aws,
+    /// In `key_header`, else as a bearer token. With none, application default credentials give a token.
+    GoogleCloud {
+        key_header: Option<&'static str>,
+    },
 }
 
-/// A key, and the variable that it came from.
 #[derive(Clone)]
-pub(super) struct Key {
-    pub(super) value: SecretString,
-    variable: Option<String>,
+pub(super) enum Credentials {
+    None,
+    Bearer(SecretString),
+    Header(&'static str, SecretString),
+    #[cfg(feature = "aws")]
+    Aws(std::sync::Arc<super::aws::Signer>),
+    #[cfg(feature = "gcp")]
+    GoogleCloud(std::sync::Arc<super::gcp::Tokens>),
 }
 
-impl Key {
-    /// The key given in code, else in the variable that the user named, else in one of the row's.
+impl Credentials {
+    /// The key given in code, else in the variable that the user named, else in one of the row's, else the cloud's.
     /// A row with no variables, such as a local server's, needs none.
     pub(super) fn find(
         row: &Row,
         given: Option<&SecretString>,
         variable: Option<&str>,
         variables: &Variables,
-    ) -> Result<Option<Self>> {
-        if let Some(value) = given {
-            return Ok(Some(Self { value: value.clone(), variable: None }));
+    ) -> Result<Self> {
+        let (source, key) = match (given, variables.first(variable.as_ref().map_or(row.keys, std::slice::from_ref))) {
+            (Some(key), _) => (None, key.clone()),
+            (None, Some((name, key))) => (Some(name), key.into()),
+            (None, None) => return variable.map_or_else(|| Self::keyless(row, variables), |name| Err(missing(name))),
+        };
+        Ok(match row.auth {
+            Auth::Header { name, bearer_variable } if source != Some(bearer_variable) => Self::Header(name, key),
+            Auth::GoogleCloud { key_header: Some(name) } => Self::Header(name, key),
+            _ => Self::Bearer(key),
+        })
+    }
+
+    #[cfg_attr(not(feature = "aws"), expect(unused_variables))]
+    fn keyless(row: &Row, variables: &Variables) -> Result<Self> {
+        match row.auth {
+            Auth::Optional => Ok(Self::None),
+            Auth::Bearer | Auth::Header { .. } => row.keys.first().map_or(Ok(Self::None), |name| Err(missing(name))),
+            #[cfg(feature = "aws")]
+            Auth::Aws => Ok(Self::Aws(super::aws::Signer::new(variables)?.into())),
+            #[cfg(not(feature = "aws"))]
+            Auth::Aws => Err(left_out("aws", "signing with AWS credentials", "set AWS_BEARER_TOKEN_BEDROCK")),
+            #[cfg(feature = "gcp")]
+            Auth::GoogleCloud { .. } => Ok(Self::GoogleCloud(Default::default())),
+            #[cfg(not(feature = "gcp"))]
+            Auth::GoogleCloud { .. } => Err(left_out("gcp", "using application default credentials", "give a key")),
         }
-        let names = variable.as_ref().map_or(row.keys, std::slice::from_ref);
-        match (variables.first(names), names.first()) {
-            (Some((name, value)), _) => Ok(Some(Self { value: value.into(), variable: Some(name.into()) })),
-            (None, Some(name)) => Err(missing(name)),
-            (None, None) => Ok(None),
+    }
+
+    pub(super) fn key(&self) -> Option<&SecretString> {
+        if let Self::Bearer(key) | Self::Header(_, key) = self { Some(key) } else { None }
+    }
+
+    pub(super) fn is_api_key(&self) -> bool {
+        matches!(self, Self::Header(..))
+    }
+
+    pub(super) fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.key().into_iter().for_each(|key| secrets.add(key.expose_secret()));
+        #[cfg(feature = "aws")]
+        if let Self::Aws(signer) = self {
+            signer.list_secrets(&mut secrets);
         }
+        secrets
     }
 }
 
 impl Endpoint {
     /// Signs one attempt. Call it last, when the URL, headers and body are final.
     pub(crate) async fn authorize(&self, request: &mut Request<Bytes>) -> Result<()> {
-        let Some(key) = &self.key else { return Ok(()) };
-        let value = key.value.expose_secret();
-        match self.row.auth {
-            Auth::Header { name, bearer_variable } if key.variable.as_deref() != Some(bearer_variable) => {
-                insert(request, HeaderName::from_static(name), value)
-            }
-            Auth::Header { .. } | Auth::Bearer => insert(request, AUTHORIZATION, &format!("Bearer {value}")),
+        match &self.credentials {
+            Credentials::None => Ok(()),
+            Credentials::Bearer(key) => insert(request, AUTHORIZATION, &format!("Bearer {}", key.expose_secret())),
+            Credentials::Header(name, key) => insert(request, HeaderName::from_static(name), key.expose_secret()),
+            #[cfg(feature = "aws")]
+            Credentials::Aws(signer) => signer.sign(request, std::time::SystemTime::now()).await,
+            #[cfg(feature = "gcp")]
+            Credentials::GoogleCloud(tokens) => tokens.authorize(request).await,
         }
     }
 }
 
-fn insert(request: &mut Request<Bytes>, name: HeaderName, secret: &str) -> Result<()> {
+pub(super) fn insert(request: &mut Request<Bytes>, name: HeaderName, secret: &str) -> Result<()> {
     let mut value = HeaderValue::from_str(secret)
         .map_err(|_| Error::new(ErrorKind::Credentials, "the API key holds a character that a header cannot"))?;
     value.set_sensitive(true);
     request.headers_mut().insert(name, value);
     Ok(())
+}
+
+#[cfg(not(all(feature = "aws", feature = "gcp")))]
+fn left_out(feature: &str, purpose: &str, instead: &str) -> Error {
+    Error::new(
+        ErrorKind::Credentials,
+        format!("{purpose} needs Outboard's `{feature}` feature: turn it on, or {instead}"),
+    )
 }

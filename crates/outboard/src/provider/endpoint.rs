@@ -3,8 +3,8 @@
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::{Row, Secrets, Variables, auth::Key};
-use crate::{Error, Result};
+use super::{Row, Secrets, Variables, auth::Credentials, variables::missing};
+use crate::{Error, Result, wire::segment};
 
 /// Where a row's base URL comes from when the user gives none.
 pub(crate) enum Base {
@@ -12,15 +12,47 @@ pub(crate) enum Base {
     Url { default: &'static str, variable: &'static str },
     /// Only the user knows it.
     Given,
+    /// The Gemini API. Google's SDK leaves the version out of its base URL and others put it in, so both work.
+    Gemini,
+    /// One project and location of Vertex. With no project it is express mode, which needs an API key.
+    Vertex(&'static Vertex),
+    /// The Bedrock runtime of the region that AWS's variables name.
+    Bedrock,
+    /// `OLLAMA_HOST`, which may lack its scheme or port.
+    Ollama,
+}
+
+/// The variables that one publisher's SDK reads for Vertex. The first one set wins.
+pub(crate) struct Vertex {
+    pub(crate) version: &'static str,
+    pub(crate) url: &'static str,
+    pub(crate) project: &'static [&'static str],
+    pub(crate) location: &'static [&'static str],
 }
 
 impl Base {
     /// The base URL, with no slash at its end. A wire's paths are appended to it.
     pub(crate) fn resolve(&self, given: Option<&str>, variables: &Variables) -> Result<String> {
-        let url = match (given, self) {
-            (Some(url), _) => url.to_owned(),
-            (None, Self::Url { default, variable }) => variables.get(variable).unwrap_or_else(|| (*default).into()),
-            (None, Self::Given) => return Err(Error::usage("a provider that is not built in needs a `baseUrl`")),
+        let named = |names: &[&str]| given.map(str::to_owned).or_else(|| Some(variables.first(names)?.1));
+        let url = match self {
+            Self::Url { default, variable } => named(&[variable]).unwrap_or_else(|| (*default).into()),
+            Self::Given => {
+                named(&[]).ok_or_else(|| Error::usage("a provider that is not built in needs a `baseUrl`"))?
+            }
+            Self::Gemini => {
+                let url = named(&["GOOGLE_GEMINI_BASE_URL"]);
+                let version = variables.get("GOOGLE_GENAI_API_VERSION");
+                versioned(
+                    url.as_deref().unwrap_or("https://generativelanguage.googleapis.com"),
+                    version.as_deref().unwrap_or("v1beta"),
+                )
+            }
+            Self::Vertex(vertex) => vertex.url(named(&[vertex.url]), variables)?,
+            Self::Bedrock => match named(&["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"]) {
+                Some(url) => url,
+                None => format!("https://bedrock-runtime.{}.amazonaws.com", aws_region(variables)?),
+            },
+            Self::Ollama => ollama(&named(&["OLLAMA_HOST"]).unwrap_or_default()),
         };
         let is_http = |uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
         if !url.parse().is_ok_and(is_http) || url.contains('@') {
@@ -30,12 +62,64 @@ impl Base {
     }
 }
 
-/// A row with its URL and credentials looked up.
+impl Vertex {
+    fn url(&self, named: Option<String>, variables: &Variables) -> Result<String> {
+        if let Some(url) = named.as_ref().filter(|url| url.contains("/projects/")) {
+            return Ok(url.clone());
+        }
+        let location = place(self.location, variables)?.unwrap_or_else(|| "global".into());
+        let host = named.unwrap_or_else(|| match &*location {
+            "global" => "https://aiplatform.googleapis.com".into(),
+            "us" | "eu" => format!("https://aiplatform.{location}.rep.googleapis.com"),
+            _ => format!("https://{location}-aiplatform.googleapis.com"),
+        });
+        let url = versioned(&host, self.version);
+        Ok(match variables.first(self.project) {
+            Some((_, project)) => format!("{url}/projects/{}/locations/{location}", segment(&project)),
+            None => url,
+        })
+    }
+}
+
+/// `url` with `version` at its end, unless it ends in a version already.
+fn versioned(url: &str, version: &str) -> String {
+    let url = url.trim_end_matches('/');
+    let is_version =
+        |last: &str| last.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let has_version = url.rsplit_once('/').is_some_and(|(before, last)| !before.ends_with('/') && is_version(last));
+    if has_version { url.into() } else { format!("{url}/{version}") }
+}
+
+fn ollama(host: &str) -> String {
+    if host.contains("://") {
+        return host.into();
+    }
+    let (authority, path) = host.split_at(host.find('/').unwrap_or(host.len()));
+    let name = if authority.is_empty() || authority.starts_with(':') { "127.0.0.1" } else { "" };
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    format!("http://{name}{authority}{}{path}", if has_port { "" } else { ":11434" })
+}
+
+pub(super) fn aws_region(variables: &Variables) -> Result<String> {
+    place(&["AWS_REGION", "AWS_DEFAULT_REGION"], variables)?.ok_or_else(|| missing("AWS_REGION"))
+}
+
+/// A region becomes part of the host that credentials are sent to, so it has to be a bare name.
+fn place(names: &[&str], variables: &Variables) -> Result<Option<String>> {
+    match variables.first(names) {
+        Some((name, value)) if !value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') => {
+            Err(Error::usage(format!("{name} must be a region's name, of letters, digits and hyphens")))
+        }
+        found => Ok(found.map(|(_, value)| value)),
+    }
+}
+
+/// A row with its URL and credentials looked up. Clones share the tokens that a cloud hands out.
 #[derive(Clone)]
 pub(crate) struct Endpoint {
     pub(crate) row: &'static Row,
     pub(crate) base: String,
-    pub(super) key: Option<Key>,
+    pub(super) credentials: Credentials,
 }
 
 impl Endpoint {
@@ -47,22 +131,36 @@ impl Endpoint {
         key_variable: Option<&str>,
         variables: &Variables,
     ) -> Result<Self> {
-        let key = Key::find(row, key, key_variable, variables)?;
-        Ok(Self { row, base: row.base.resolve(base, variables)?, key })
+        let base = row.base.resolve(base, variables)?;
+        let credentials = Credentials::find(row, key, key_variable, variables)?;
+        if let Base::Vertex(vertex) = row.base
+            && !base.contains("/projects/")
+            && !credentials.is_api_key()
+        {
+            return Err(missing(vertex.project[0]));
+        }
+        Ok(Self { row, base, credentials })
     }
 
     /// Names who can read the opaque state that `model` writes here. The key cannot be recovered from it.
     pub(crate) fn realm(&self, model: &str) -> String {
         let traits = self.row.wire.traits();
         let scope = if traits.shares_blocks_across_models { self.row.serves } else { model };
-        let account = self.key.as_ref().map_or("", |key| key.value.expose_secret());
-        let digest = Sha256::digest([traits.name, &self.base, scope, account].join("\n"));
+        // A Vertex URL names the account, and its tokens change every hour.
+        let key = self
+            .credentials
+            .key()
+            .filter(|_| !self.base.contains("/projects/") || !matches!(self.row.base, Base::Vertex(_)));
+        let digest =
+            Sha256::digest([traits.name, &self.base, scope, key.map_or("", ExposeSecret::expose_secret)].join("\n"));
         digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// A cloud's tokens are among them once [`authorize`](Self::authorize) has fetched them.
     pub(crate) fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::default();
-        self.key.iter().for_each(|key| secrets.add(key.value.expose_secret()));
-        secrets
+        self.credentials.secrets()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,7 +1,11 @@
 //! Providers, as rows of data: which wire each speaks, where, and with what credentials.
 
 mod auth;
+#[cfg(feature = "aws")]
+mod aws;
 mod endpoint;
+#[cfg(feature = "gcp")]
+mod gcp;
 mod preset;
 mod rows;
 mod variables;

@@ -7,7 +7,7 @@ pub(crate) struct Family(&'static str);
 /// The first prefix that a type starts with gives its family, so a new dated version needs no entry.
 const PREFIXES: &[(Family, &[&str])] = &[
     (Family::WEB_SEARCH, &["web_search", "googleSearch", "google_search", "enterpriseWebSearch", "browser_search"]),
-    (Family::WEB_SEARCH, &["nova_grounding"]),
+    (Family::WEB_SEARCH, &["nova_grounding", "enterprise_web_search", "exaAiSearch", "parallelAiSearch"]),
     (Family::WEB_FETCH, &["web_fetch", "urlContext", "url_context", "fetch_url", "web_extractor", "visit_website"]),
     (Family::CODE, &["code_execution", "codeExecution", "code_interpreter", "nova_code_interpreter", "sandbox"]),
     (Family::CODE, &["bash_code_execution", "text_editor_code_execution"]),

@@ -4,10 +4,13 @@
 //! (events to whole blocks), `response` (whole blocks to the draft), `usage` and `error`.
 
 pub(crate) mod anthropic;
+pub(crate) mod bedrock;
 mod draft;
 mod fault;
 mod framing;
+pub(crate) mod google;
 mod offer;
+pub(crate) mod ollama;
 mod prompt;
 mod schema;
 

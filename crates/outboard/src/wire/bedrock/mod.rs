@@ -1,0 +1,99 @@
+//! Amazon Bedrock's Converse API.
+
+mod error;
+mod request;
+mod response;
+mod stream;
+mod usage;
+
+use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
+use crate::conversation::Attachment;
+
+pub(crate) struct Converse;
+
+const TRAITS: Traits = Traits {
+    name: "converse",
+    framing: Framing::AwsEventStream,
+    reserved: &["modelId", "messages", "system", "toolConfig"],
+    headers: &[],
+    shares_blocks_across_models: false,
+    binds_reasoning: true,
+    pairs_reasoning: false,
+    blocks_name_container: false,
+    rereads_blocks: true,
+    output_ceiling: 8_192,
+};
+
+impl Wire for Converse {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn refuses(&self, model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
+        let tool = entry.text("/systemTool/name").filter(|tool| tool.starts_with("nova_"))?;
+        // The ARN of an application inference profile does not say which model is behind it.
+        let may_be_nova = model.contains("nova") || model.starts_with("arn:") || !model.contains('.');
+        (!may_be_nova).then(|| format!("{model} cannot use `{tool}`: it needs an Amazon Nova model"))
+    }
+
+    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+        if file.is_image() || document_format(file).is_some() { Intake::Inline } else { Intake::Refused }
+    }
+
+    fn combines_schema(&self, model: &str, _offer: &Offer) -> bool {
+        Quirks::of(model).structured_output
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<stream::Stream>::default()
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        error::diagnose(complaint)
+    }
+}
+
+/// What differs between the vendors behind Converse. A model whose id names none, such as an ARN, has no quirk.
+#[derive(Clone, Copy)]
+struct Quirks {
+    /// It takes `cachePoint` blocks anywhere. A model without prompt caching refuses them.
+    cache_points: bool,
+    /// It takes `outputConfig.textFormat`.
+    structured_output: bool,
+    /// A message with tool results may hold nothing else.
+    lone_results: bool,
+    /// A tool result may have no `status`.
+    no_status: bool,
+    /// A call's id must be exactly nine letters or digits.
+    short_ids: bool,
+}
+
+impl Quirks {
+    fn of(model: &str) -> Self {
+        let is = |names: &[&str]| names.iter().any(|name| model.contains(name));
+        let is_claude_4 = is(&["anthropic.claude"]) && !is(&["claude-3", "claude-v", "claude-instant"]);
+        Self {
+            cache_points: is_claude_4,
+            structured_output: is_claude_4 && !is(&["-4-2025", "-4-1-"]),
+            lone_results: is(&["meta.llama", "writer.", "mistral."]),
+            no_status: is(&["writer."]),
+            short_ids: is(&["mistral."]),
+        }
+    }
+}
+
+/// The `format` of a document that is not plain text.
+fn document_format(file: &Attachment) -> Option<&'static str> {
+    Some(match file.media_type().strip_prefix("application/")? {
+        "pdf" => "pdf",
+        "msword" => "doc",
+        "vnd.ms-excel" => "xls",
+        "vnd.openxmlformats-officedocument.wordprocessingml.document" => "docx",
+        "vnd.openxmlformats-officedocument.spreadsheetml.sheet" => "xlsx",
+        _ => return None,
+    })
+}

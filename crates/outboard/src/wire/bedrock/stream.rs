@@ -1,0 +1,201 @@
+//! Assembles a stream's events into the blocks that a plain response would have held.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::response::{Head, Reader, Response, Shown};
+use crate::{
+    conversation::{Json, Node, object},
+    wire::{Decoder, Draft, Fault, Str},
+};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    reader: Reader,
+    open: BTreeMap<u64, Partial>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "contentBlockIndex", default)]
+    index: u64,
+    start: Option<Json>,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Delta<'a> {
+    text: Option<String>,
+    #[serde(borrow)]
+    tool_use: Option<Input<'a>>,
+    tool_result: Option<Vec<Json>>,
+    reasoning_content: Option<Reasoning>,
+    citation: Option<Json>,
+    image: Option<Image>,
+}
+
+#[derive(Deserialize)]
+struct Input<'a> {
+    #[serde(borrow, default)]
+    input: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reasoning {
+    text: Option<String>,
+    signature: Option<String>,
+    redacted_content: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Image {
+    source: Option<Source>,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    bytes: Option<String>,
+}
+
+/// A block whose deltas are still arriving. Only tool blocks and images have a start event, which is the seed.
+#[derive(Default)]
+struct Partial {
+    seed: Option<Json>,
+    shown: Shown,
+    text: Option<String>,
+    reasoning: Option<String>,
+    signature: Option<String>,
+    /// The content of redacted reasoning or of an image. Each delta is base64 by itself.
+    bytes: Vec<u8>,
+    input: String,
+    results: Vec<Json>,
+    citations: Vec<Json>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        match name {
+            "contentBlockDelta" => {
+                let Event { index, delta: Some(delta), .. } = serde_json::from_str(data)? else { return Ok(()) };
+                let partial = self.open.entry(index).or_insert_with(|| Partial::new(None, Shown::here(draft)));
+                if !partial.add(delta, draft)? && partial.seed.is_none() {
+                    partial.seed = Some(unknown_delta(data)?);
+                }
+            }
+            "contentBlockStart" => {
+                let Event { index, start, .. } = serde_json::from_str(data)?;
+                self.close(index, draft)?;
+                if let Some(seed) = start.filter(|seed| seed.get() != "{}") {
+                    let shown = seed.decode::<Head>()?.show(draft);
+                    self.open.insert(index, Partial::new(Some(seed), shown));
+                }
+            }
+            "contentBlockStop" => self.close(serde_json::from_str::<Event>(data)?.index, draft)?,
+            "messageStop" | "metadata" => self.reader.response(serde_json::from_str(data)?, draft)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let response: Response = serde_json::from_str(body)?;
+        if response.stop_reason.is_none() {
+            return Err(Fault::in_stream(body));
+        }
+        self.reader.response(response, draft)
+    }
+
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        if self.reader.has_stop_reason() {
+            while let Some(&index) = self.open.keys().next() {
+                self.close(index, draft)?;
+            }
+            self.reader.end(draft);
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn close(&mut self, index: u64, draft: &mut Draft) -> Result<(), Fault> {
+        let Some(mut partial) = self.open.remove(&index) else { return Ok(()) };
+        let block = partial.assemble();
+        self.reader.block(block, partial.shown, draft)
+    }
+}
+
+/// A delta has the shape of its block, so the first one stands for a block of a kind that we do not know.
+fn unknown_delta(data: &str) -> Result<Json, Fault> {
+    #[derive(Deserialize)]
+    struct Event<'a> {
+        #[serde(borrow)]
+        delta: &'a RawValue,
+    }
+    Ok(serde_json::from_str::<Event>(data)?.delta.into())
+}
+
+impl Partial {
+    fn new(seed: Option<Json>, shown: Shown) -> Self {
+        Self { seed, shown, ..Self::default() }
+    }
+
+    /// Says whether the delta is of a kind that we know.
+    fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) -> Result<bool, Fault> {
+        if let Some(text) = delta.text {
+            self.text.get_or_insert_default().push_str(&text);
+            draft.say(text);
+        } else if let Some(Reasoning { text, signature, redacted_content }) = delta.reasoning_content {
+            self.reasoning.get_or_insert_default().push_str(text.as_deref().unwrap_or_default());
+            draft.think(text.unwrap_or_default());
+            signature.into_iter().for_each(|signature| self.signature.get_or_insert_default().push_str(&signature));
+            self.add_bytes(redacted_content)?;
+        } else if let Some(Input { input }) = delta.tool_use {
+            self.input.push_str(&input);
+            self.shown.client_call.iter().for_each(|key| draft.argue(key, &input));
+        } else if let Some(results) = delta.tool_result {
+            self.results.extend(results);
+        } else if let Some(citation) = delta.citation {
+            self.citations.push(citation);
+        } else if let Some(image) = delta.image {
+            self.add_bytes(image.source.and_then(|source| source.bytes))?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn add_bytes(&mut self, base64: Option<String>) -> Result<(), Fault> {
+        BASE64_STANDARD
+            .decode_vec(base64.unwrap_or_default(), &mut self.bytes)
+            .map_err(|error| Fault::Broken(format!("the response could not be read: {error}")))
+    }
+
+    fn assemble(&mut self) -> Json {
+        let bytes = (!self.bytes.is_empty()).then(|| BASE64_STANDARD.encode(&self.bytes));
+        let mut block = Node::from(self.seed.as_ref());
+        if let Some(call) = block.get("toolUse") {
+            let input = self.input.parse::<Json>();
+            self.shown.malformed = (input.is_err() && !self.input.trim().is_empty()).then(|| self.input.clone());
+            call.set("input", input.unwrap_or_else(|_| Json::empty_object()));
+        } else if let Some(result) = block.get("toolResult") {
+            result.set("content", Node::from_iter(&self.results));
+        } else if let Some(image) = block.get("image") {
+            image.set("source", object! {"bytes": bytes});
+        } else if let Some(reasoning) = &self.reasoning {
+            let text = || object! {"reasoningText": object! {"text": reasoning, "signature": self.signature.as_ref()}};
+            block = object! {"reasoningContent": bytes.map_or_else(text, |bytes| object! {"redactedContent": bytes})};
+        } else if !self.citations.is_empty() {
+            let content = self.text.as_ref().map(|text| vec![object! {"text": text}]);
+            block = object! {"citationsContent": object! {"content": content, "citations": Node::from_iter(&self.citations)}};
+        } else if self.text.is_some() || self.seed.is_none() {
+            block = object! {"text": self.text.as_deref().unwrap_or_default()};
+        }
+        block.to_json()
+    }
+}

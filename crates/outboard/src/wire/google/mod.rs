@@ -1,0 +1,84 @@
+//! Gemini's `generateContent`, on the Gemini API and on Vertex.
+
+mod error;
+mod grounding;
+mod request;
+mod response;
+mod stream;
+mod usage;
+
+use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
+use crate::{conversation::Attachment, tool::Family};
+
+/// The wire, with the quirks of one host.
+pub(crate) struct GenerateContent {
+    /// Vertex files models under their publisher, and shows searches only as metadata.
+    pub(crate) vertex: bool,
+}
+
+const TRAITS: Traits = Traits {
+    name: "gemini",
+    framing: Framing::LooseEvents,
+    reserved: &["model", "contents", "systemInstruction", "system_instruction", "tools", "continuationToken"],
+    headers: &[],
+    shares_blocks_across_models: false,
+    binds_reasoning: false,
+    pairs_reasoning: false,
+    blocks_name_container: false,
+    rereads_blocks: true,
+    output_ceiling: 65_536,
+};
+
+/// How the block starts that ends a response which has to be continued. It is no part, and never goes back as one.
+const CONTINUATION: &str = r#"{"continuationToken":"#;
+
+impl Wire for GenerateContent {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn refuses(&self, model: &str, entry: &Declared, offer: &Offer) -> Option<String> {
+        let function = offer.functions.first().filter(|_| is_legacy(model) && !is_computer(entry))?;
+        Some(format!(
+            "{model} cannot combine the built-in tool `{}` with functions such as `{}`: use Gemini 3 or later",
+            entry.name, function.name
+        ))
+    }
+
+    /// The code sandbox reads data files that are parts of the message.
+    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+        match file.media_type().split_once('/') {
+            Some(("image", "svg+xml")) => Intake::Refused,
+            Some(("image" | "audio" | "video", _) | ("application", "pdf")) => Intake::Inline,
+            Some(("text", _)) if offer.find(Family::CODE).is_some() => Intake::Inline,
+            _ => Intake::Refused,
+        }
+    }
+
+    fn combines_schema(&self, model: &str, offer: &Offer) -> bool {
+        offer.is_empty() || !is_legacy(model)
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(self, prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<stream::Stream>::default()
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        error::diagnose(complaint)
+    }
+}
+
+/// Whether a model is older than Gemini 3. An alias such as `gemini-flash-latest` is not.
+fn is_legacy(model: &str) -> bool {
+    let version = model.split_once("gemini-").and_then(|(_, rest)| rest.split(['.', '-']).next());
+    matches!(version, Some("1" | "2"))
+}
+
+/// Computer use is the one keyed tool that we run. Its calls are function calls under names that nobody declared.
+fn is_computer(entry: &Declared) -> bool {
+    matches!(&*entry.kind, "computerUse" | "computer_use")
+}

@@ -1,0 +1,188 @@
+//! Encodes a request.
+
+use super::{CONTINUATION, GenerateContent, is_legacy};
+use crate::{
+    conversation::{Image, Json, Node, Role, object},
+    wire::{Answer, Encoded, Function, Message, Part, Prompt, Replayed, schema, segment},
+};
+
+/// The base64 of `skip_thought_signature_validator`, which Google documents for calls that Gemini did not make.
+const UNSIGNED: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+
+pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+    let offer = prompt.offer;
+    // No mode turns a built-in tool off.
+    let entries = if prompt.forbid_tools { &[][..] } else { &offer.entries };
+    let has_functions = !offer.functions.is_empty();
+    let mut tools: Vec<_> = entries.iter().map(|entry| Node::from(&entry.definition)).collect();
+    tools.extend(
+        has_functions.then(|| object! {"functionDeclarations": Node::from_iter(offer.functions.iter().map(function))}),
+    );
+
+    // Gemini 3 needs the flag for built-in tools beside functions, and only with it returns what a search read.
+    let has_built_ins = !entries.is_empty() || prompt.messages.iter().any(has_hosted_call);
+    let shows_calls = has_built_ins && !wire.vertex && !is_legacy(prompt.model);
+    let forbids_functions = prompt.forbid_tools && has_functions;
+    let tool_config = object! {
+        "includeServerSideToolInvocations": shows_calls.then_some(true),
+        "functionCallingConfig": forbids_functions.then(|| object! {"mode": "NONE"}),
+    };
+    let generation_config = object! {
+        "maxOutputTokens": prompt.max_tokens,
+        "responseMimeType": prompt.schema.map(|_| "application/json"),
+        "responseJsonSchema": prompt.schema.map(adapt),
+    };
+
+    // A response that has to be continued is asked for again by its token, without its output so far.
+    let hops = prompt.messages.iter().rev().map_while(continuation).count();
+    let body = object! {
+        "systemInstruction": prompt.system.map(|system| object! {"parts": vec![text(system)]}),
+        "tools": (!tools.is_empty()).then_some(tools),
+        "toolConfig": (shows_calls || forbids_functions).then_some(tool_config),
+        "generationConfig": (prompt.max_tokens.is_some() || prompt.schema.is_some()).then_some(generation_config),
+        "contents": contents(wire, prompt.model, &prompt.messages[..prompt.messages.len() - hops]),
+        "continuationToken": prompt.messages.last().and_then(continuation).map(|token| Node::Raw(token.into())),
+    };
+    let method = if prompt.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
+    Encoded { path: format!("{}:{method}", resource(wire, prompt.model)), headers: Vec::new(), body }
+}
+
+/// A name with a slash, such as `tunedModels/mine` or `endpoints/123`, brings its own collection.
+fn resource(wire: &GenerateContent, model: &str) -> String {
+    match model.strip_prefix("models/").unwrap_or(model).split_once('/') {
+        Some((collection, name)) => format!("/{}/{}", segment(collection), segment(name)),
+        None => {
+            let publisher = if wire.vertex { "/publishers/google" } else { "" };
+            format!("{publisher}/models/{}", segment(model.trim_start_matches("models/")))
+        }
+    }
+}
+
+fn function(function: &Function) -> Node<'_> {
+    function.with_body(object! {
+        "name": &function.name,
+        "description": &function.description,
+        "parametersJsonSchema": adapt(&function.input),
+    })
+}
+
+/// `schema` in the keywords that Gemini honours.
+fn adapt(schema: &Json) -> Node<'_> {
+    let mut root = Node::from(schema);
+    schema::walk(&mut root, &mut |schema| {
+        if let Some(only) = schema.get("const").map(std::mem::take) {
+            schema.set("enum", vec![only]);
+        }
+        let is_reference = schema.get("$ref").is_some();
+        schema.fields().into_iter().for_each(|fields| {
+            fields.retain(|(key, _)| match &**key {
+                "$schema" | "exclusiveMinimum" | "exclusiveMaximum" => false,
+                key => !is_reference || key.starts_with('$'),
+            });
+        });
+    });
+    root
+}
+
+fn has_hosted_call(message: &Message<'_>) -> bool {
+    matches!(message, Message::Native(blocks) if blocks.iter().any(|block| matches!(block.role, Role::Hosted(_))))
+}
+
+/// The token that continues `message`, as JSON.
+fn continuation<'a>(message: &'a Message<'a>) -> Option<&'a str> {
+    let Message::Native(blocks) = message else { return None };
+    blocks.last()?.json.get().strip_prefix(CONTINUATION)?.strip_suffix('}')
+}
+
+fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]) -> Node<'a> {
+    let is_legacy = is_legacy(model);
+    let turn = messages.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
+    let mut contents: Vec<(&str, Vec<Node>)> = Vec::new();
+    for (index, message) in messages.iter().enumerate() {
+        // "Function call is missing a thought_signature": the first call of each step of the current turn needs one.
+        let needs_signature = index > turn && !is_legacy;
+        let said: Vec<_> = match message {
+            Message::User(parts) => {
+                contents.push(("user", parts.iter().map(part).collect()));
+                continue;
+            }
+            Message::Answers(answers) => {
+                // Gemini 2 takes images in a function's response only for computer use.
+                let nests = |answer: &Answer| !is_legacy || is_computers(answer);
+                contents.push(("user", answers.iter().map(|it| answer(wire, it, nests(it))).collect()));
+                let loose = answers.iter().filter(|answer| !nests(answer)).flat_map(|answer| &answer.outcome.images);
+                contents.push(("user", loose.map(image).collect()));
+                continue;
+            }
+            Message::Native(blocks) => replay(blocks, needs_signature),
+            Message::Foreign { text: said, calls } => {
+                let calls = calls.iter().enumerate().map(|(index, call)| {
+                    let id = (!wire.vertex).then_some(&call.id);
+                    object! {
+                        "functionCall": object! {"id": id, "name": &*call.name, "args": &*call.input},
+                        "thoughtSignature": (needs_signature && index == 0).then_some(UNSIGNED),
+                    }
+                });
+                said.map(text).into_iter().chain(calls).collect()
+            }
+        };
+        match contents.last_mut() {
+            Some(("model", parts)) => parts.extend(said),
+            _ => contents.push(("model", said)),
+        }
+    }
+    let filled = contents.into_iter().filter(|(_, parts)| !parts.is_empty());
+    filled.map(|(role, parts)| object! {"role": role, "parts": parts}).collect()
+}
+
+fn replay<'a>(blocks: &'a [Replayed<'a>], needs_signature: bool) -> Vec<Node<'a>> {
+    let is_part = |block: &&Replayed| !block.json.get().starts_with(CONTINUATION);
+    let mut parts: Vec<_> = blocks.iter().filter(is_part).map(Node::from).collect();
+    let first_call = blocks.iter().position(|block| *block.role == Role::Call).filter(|_| needs_signature);
+    if let Some(call) = first_call.and_then(|index| parts.get_mut(index))
+        && call.get("thoughtSignature").is_none()
+    {
+        call.set("thoughtSignature", UNSIGNED);
+    }
+    parts
+}
+
+fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
+    match part {
+        Part::Text(said) => text(&**said),
+        Part::Media(file) => media(file.media_type(), file.base64()),
+        Part::Upload(_) => Node::Absent,
+    }
+}
+
+fn is_computers(answer: &Answer<'_>) -> bool {
+    answer.native.is_some_and(|call| call.entry.is_some())
+}
+
+fn answer<'a>(wire: &GenerateContent, answer: &'a Answer<'a>, nests_images: bool) -> Node<'a> {
+    let outcome = answer.outcome;
+    // A `$ref` key is read as a reference to an attached part, and fails the request.
+    let value = if outcome.value.get().contains(r#""$ref""#) { &outcome.text } else { &outcome.value };
+    let response = match outcome.is_error {
+        true => object! {"error": value},
+        // The model looks for `url` at the top.
+        false if is_computers(answer) && value.is_object() => value.into(),
+        false => object! {"output": value},
+    };
+    let id = answer.native.map_or((!wire.vertex).then_some(&*answer.id), |call| call.wire_id.as_deref());
+    let images =
+        (nests_images && !outcome.images.is_empty()).then(|| Node::from_iter(outcome.images.iter().map(image)));
+    object! {"functionResponse": object! {"id": id, "name": &*answer.name, "response": response, "parts": images}}
+}
+
+fn text<'a>(text: impl Into<Node<'a>>) -> Node<'a> {
+    object! {"text": text.into()}
+}
+
+fn image(image: &Image) -> Node<'_> {
+    media(&image.media_type, &image.data)
+}
+
+fn media<'a>(media_type: &'a str, data: impl Into<Node<'a>>) -> Node<'a> {
+    object! {"inlineData": object! {"mimeType": media_type, "data": data.into()}}
+}

@@ -1,0 +1,60 @@
+//! Ollama's own chat API.
+//!
+//! A response is one message. Its blocks are that message's `thinking` and `content`, as strings, and each tool call.
+
+mod request;
+mod stream;
+
+use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
+use crate::conversation::Attachment;
+
+pub(crate) struct Ollama;
+
+const TRAITS: Traits = Traits {
+    name: "ollama",
+    framing: Framing::JsonLines,
+    reserved: &["model", "messages", "tools", "stream"],
+    headers: &[],
+    shares_blocks_across_models: true,
+    binds_reasoning: false,
+    pairs_reasoning: false,
+    blocks_name_container: false,
+    rereads_blocks: false,
+    output_ceiling: 1 << 20,
+};
+
+impl Wire for Ollama {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
+        Some(format!("Ollama has no built-in tools: pin `{}` to its provider, or use a function", entry.name))
+    }
+
+    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+        if file.is_image() { Intake::Inline } else { Intake::Refused }
+    }
+
+    /// A `format` constrains every token, which leaves the model no way to call a function.
+    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
+        offer.is_empty()
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<stream::Stream>::default()
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        let says = |fragments| complaint.mentions(fragments);
+        if says(&["context length", "context size", "prompt too long"]) {
+            Some(Cause::Overflow)
+        } else {
+            says(&["usage limit"]).then_some(Cause::Quota)
+        }
+    }
+}
