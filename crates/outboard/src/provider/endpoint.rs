@@ -10,6 +10,8 @@ use crate::{Error, Result, wire::segment};
 pub(crate) enum Base {
     /// The vendor's variable, else its default.
     Url { default: &'static str, variable: &'static str },
+    /// The vendor's SDK adds `path` to the URL that it is given. Many users add it themselves, so both work.
+    Origin { default: Option<&'static str>, variable: &'static str, path: &'static str },
     /// Only the user knows it.
     Given,
     /// The Gemini API. Google's SDK leaves the version out of its base URL and others put it in, so both work.
@@ -36,6 +38,11 @@ impl Base {
         let named = |names: &[&str]| given.map(str::to_owned).or_else(|| Some(variables.first(names)?.1));
         let url = match self {
             Self::Url { default, variable } => named(&[variable]).unwrap_or_else(|| (*default).into()),
+            Self::Origin { default, variable, path } => {
+                let url = named(&[variable]).or(default.map(str::to_owned)).ok_or_else(|| missing(variable))?;
+                let origin = url.trim_end_matches('/');
+                if origin.ends_with("/v1") { url } else { origin.trim_end_matches("/openai").to_owned() + path }
+            }
             Self::Given => {
                 named(&[]).ok_or_else(|| Error::usage("a provider that is not built in needs a `baseUrl`"))?
             }

@@ -5,13 +5,16 @@
 
 pub(crate) mod anthropic;
 pub(crate) mod bedrock;
+pub(crate) mod chat;
 mod draft;
 mod fault;
 mod framing;
 pub(crate) mod google;
 mod offer;
 pub(crate) mod ollama;
+mod openai;
 mod prompt;
+pub(crate) mod responses;
 mod schema;
 
 use std::borrow::Cow;
@@ -19,7 +22,7 @@ use std::borrow::Cow;
 pub(crate) use draft::{Draft, Hosted, Piece, Setting};
 pub(crate) use fault::{Cause, Complaint, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
-pub(crate) use offer::{Declared, Function, Offer};
+pub(crate) use offer::{Declared, Function, Offer, Refusals};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
 
 use crate::conversation::{Attachment, Node};

@@ -40,6 +40,10 @@ pub(crate) struct Function {
     pub(crate) body: Option<Json>,
 }
 
+/// Tools that a host is known not to take: the start of their type, and the reason with what to use instead.
+/// An empty start stands for every type but `function` and `custom`.
+pub(crate) type Refusals = &'static [(&'static str, &'static str)];
+
 impl Offer {
     pub(crate) fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.functions.is_empty()
@@ -63,6 +67,12 @@ impl Declared {
             Family::OTHER => &self.kind,
             family => family.name(),
         }
+    }
+
+    pub(crate) fn refused_by(&self, refusals: Refusals) -> Option<String> {
+        let is_hosted = !matches!(&*self.kind, "function" | "custom");
+        let found = refusals.iter().find(|(start, _)| is_hosted && self.kind.starts_with(start));
+        found.map(|(_, reason)| (*reason).into())
     }
 
     /// The string at a JSON pointer into the definition.

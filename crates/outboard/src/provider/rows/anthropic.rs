@@ -12,7 +12,7 @@ pub(super) const ROWS: &[Row] =
 pub(super) const ANTHROPIC: Row = Row {
     label: "anthropic",
     models: "",
-    wire: &Messages { vertex: false, files: true },
+    wire: &Messages::ANTHROPIC,
     serves: "anthropic",
     base: Base::Url { default: "https://api.anthropic.com", variable: "ANTHROPIC_BASE_URL" },
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],

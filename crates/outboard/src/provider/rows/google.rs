@@ -20,7 +20,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         label: "vertex",
         models: "claude",
-        wire: &Messages { vertex: true, files: false },
+        wire: &Messages { vertex: true, files: false, ..Messages::ANTHROPIC },
         serves: "anthropic",
         base: Base::Vertex(&Vertex {
             version: "v1",

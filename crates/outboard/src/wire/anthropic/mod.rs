@@ -6,7 +6,9 @@ mod response;
 mod stream;
 mod usage;
 
-use super::{Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
+use super::{
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+};
 use crate::{conversation::Attachment, tool::Family};
 
 /// The wire, with the quirks of one host.
@@ -15,6 +17,14 @@ pub(crate) struct Messages {
     pub(crate) vertex: bool,
     /// The host has the Files API, so data can be uploaded into the code sandbox.
     pub(crate) files: bool,
+    /// The headers that carry the beta flags.
+    pub(crate) beta_headers: &'static [&'static str],
+    pub(crate) refusals: Refusals,
+}
+
+impl Messages {
+    pub(crate) const ANTHROPIC: Self =
+        Self { vertex: false, files: true, beta_headers: &["anthropic-beta"], refusals: &[] };
 }
 
 const TRAITS: Traits = Traits {
@@ -33,6 +43,10 @@ const TRAITS: Traits = Traits {
 impl Wire for Messages {
     fn traits(&self) -> &'static Traits {
         &TRAITS
+    }
+
+    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
+        entry.refused_by(self.refusals)
     }
 
     fn cap(&self, entry: &Declared) -> Cap {

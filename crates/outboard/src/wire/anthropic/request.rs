@@ -39,8 +39,8 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
             format!("/publishers/anthropic/models/{}:{method}", segment(prompt.model).to_string().replace("%40", "@"))
         }
     };
-    let betas = (!offer.betas.is_empty()).then(|| ("anthropic-beta", offer.betas.join(",")));
-    Encoded { path, headers: betas.into_iter().collect(), body }
+    let betas = wire.beta_headers.iter().filter(|_| !offer.betas.is_empty()).map(|name| (*name, offer.betas.join(",")));
+    Encoded { path, headers: betas.collect(), body }
 }
 
 fn function(function: &Function) -> Node<'_> {

@@ -1,0 +1,124 @@
+//! Vercel's AI Gateway and OpenRouter. A model gets the wire that has a place for its vendor's tools.
+//!
+//! Each gateway ends with a row for any model on each wire. The first, Chat Completions, is the default.
+
+use super::{
+    anthropic::ANTHROPIC_PRESETS,
+    compatible::{XAI_PRESETS, XAI_RESPONSES},
+    openai,
+};
+use crate::{
+    provider::{Auth, Base, Recipe, Row, Slot},
+    wire::{
+        Refusals,
+        anthropic::Messages,
+        chat::Chat,
+        responses::{Include, Responses},
+    },
+};
+
+pub(super) const ROWS: &[Row] = &[
+    Row { models: "anthropic/", serves: "anthropic", presets: ANTHROPIC_PRESETS, ..VERCEL_MESSAGES },
+    Row { models: "openai/", wire: &VERCEL_OPENAI, serves: "openai", presets: OPENAI_PRESETS, ..VERCEL },
+    Row { models: "spacexai/", ..VERCEL_XAI },
+    Row { models: "xai/", ..VERCEL_XAI },
+    VERCEL,
+    Row { wire: &Responses { refusals: VERCEL_TOOLS, ..ANY_MODEL }, presets: &[], ..VERCEL },
+    VERCEL_MESSAGES,
+    Row { models: "anthropic/", serves: "anthropic", ..OPENROUTER_MESSAGES },
+    Row {
+        models: "openai/",
+        wire: &OPENAI_MODEL,
+        serves: "openai",
+        presets: &[SEARCH, FETCH, openai::CODE_EXECUTION],
+        ..OPENROUTER
+    },
+    OPENROUTER,
+    Row { wire: &Responses { caps_calls: true, ..ANY_MODEL }, ..OPENROUTER },
+    OPENROUTER_MESSAGES,
+];
+
+/// Neither gateway passes on the Files API.
+const OPENAI_MODEL: Responses = Responses { files: false, ..Responses::OPENAI };
+const ANY_MODEL: Responses =
+    Responses { includes: &[Include::REASONING], mixes_vendors: true, ..Responses::COMPATIBLE };
+const OPENAI_PRESETS: &[Recipe] = &[openai::WEB_SEARCH, openai::CODE_EXECUTION];
+
+const VERCEL: Row = Row {
+    label: "gateway",
+    models: "",
+    wire: &Chat::COMPATIBLE,
+    serves: "gateway",
+    base: Base::Origin { default: Some("https://ai-gateway.vercel.sh"), variable: "AI_GATEWAY_BASE_URL", path: "/v1" },
+    keys: &["AI_GATEWAY_API_KEY", "VERCEL_AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
+    auth: Auth::Bearer,
+    presets: &[Recipe {
+        preset: "web_search",
+        definition: Some(r#"{"type":"vercel:perplexity_search"}"#),
+        body: None,
+        options: &[("allowedDomains", Slot::Definition("config.search_domain_filter"))],
+    }],
+};
+
+const VERCEL_TOOLS: Refusals = &[("vercel:", "the gateway's own tools work only on Chat Completions: use `api: chat`")];
+const VERCEL_OPENAI: Responses = Responses { refusals: VERCEL_TOOLS, ..OPENAI_MODEL };
+const VERCEL_XAI: Row =
+    Row { wire: &Responses { refusals: VERCEL_TOOLS, ..XAI_RESPONSES }, serves: "xai", presets: XAI_PRESETS, ..VERCEL };
+
+const VERCEL_MESSAGES: Row = Row {
+    wire: &Messages { files: false, refusals: VERCEL_TOOLS, ..Messages::ANTHROPIC },
+    base: Base::Url { default: "https://ai-gateway.vercel.sh", variable: "AI_GATEWAY_BASE_URL" },
+    presets: &[],
+    ..VERCEL
+};
+
+const OPENROUTER: Row = Row {
+    label: "openrouter",
+    models: "",
+    wire: &Chat {
+        caps_calls: true,
+        refusals: &[
+            ("openrouter:shell", NOT_ON_CHAT),
+            ("openrouter:apply_patch", NOT_ON_CHAT),
+            ("openrouter:tool_search", NOT_ON_CHAT),
+            ("openrouter:bash", "OpenRouter has this tool only on Messages: use `api: messages`"),
+        ],
+        ..Chat::COMPATIBLE
+    },
+    serves: "openrouter",
+    base: Base::Origin { default: Some("https://openrouter.ai/api"), variable: "OPENROUTER_BASE_URL", path: "/v1" },
+    keys: &["OPENROUTER_API_KEY"],
+    auth: Auth::Bearer,
+    presets: &[SEARCH, FETCH],
+};
+
+const NOT_ON_CHAT: &str = "OpenRouter does not have this tool on Chat Completions: use `api: responses`";
+
+const OPENROUTER_MESSAGES: Row = Row {
+    wire: &Messages { files: false, beta_headers: &["anthropic-beta", "x-anthropic-beta"], ..Messages::ANTHROPIC },
+    base: Base::Url { default: "https://openrouter.ai/api", variable: "OPENROUTER_BASE_URL" },
+    ..OPENROUTER
+};
+
+/// A vendor's own search may ignore limits and filters without saying so, so the preset names an engine that keeps them.
+const SEARCH: Recipe = Recipe {
+    preset: "web_search",
+    definition: Some(r#"{"type":"openrouter:web_search","parameters":{"engine":"exa"}}"#),
+    body: None,
+    options: &[
+        ("maxUses", Slot::Definition("parameters.max_uses")),
+        ("allowedDomains", Slot::Definition("parameters.allowed_domains")),
+        ("blockedDomains", Slot::Definition("parameters.excluded_domains")),
+    ],
+};
+
+const FETCH: Recipe = Recipe {
+    preset: "web_fetch",
+    definition: Some(r#"{"type":"openrouter:web_fetch"}"#),
+    body: None,
+    options: &[
+        ("maxUses", Slot::Definition("parameters.max_uses")),
+        ("allowedDomains", Slot::Definition("parameters.allowed_domains")),
+        ("blockedDomains", Slot::Definition("parameters.blocked_domains")),
+    ],
+};

@@ -1,0 +1,70 @@
+//! OpenAI, Azure, and any other server that speaks one of their two APIs.
+
+use super::GENERIC;
+use crate::{
+    provider::{Auth, Base, Recipe, Row, Slot},
+    wire::{
+        chat::{Chat, Schemas},
+        responses::Responses,
+    },
+};
+
+pub(super) const ROWS: &[Row] = &[
+    OPENAI,
+    Row { wire: &CHAT, presets: &[], ..OPENAI },
+    AZURE,
+    Row { wire: &CHAT, presets: &[], ..AZURE },
+    // It may be a proxy for OpenAI, and a server that is not ignores `include`.
+    Row {
+        wire: &Responses { includes: Responses::OPENAI.includes, mixes_vendors: true, ..Responses::COMPATIBLE },
+        ..ANY
+    },
+    Row { wire: &Chat::COMPATIBLE, ..ANY },
+];
+
+pub(super) const OPENAI: Row = Row {
+    label: "openai",
+    models: "",
+    wire: &Responses::OPENAI,
+    serves: "openai",
+    base: Base::Url { default: "https://api.openai.com/v1", variable: "OPENAI_BASE_URL" },
+    keys: &["OPENAI_API_KEY"],
+    auth: Auth::Bearer,
+    presets: &[WEB_SEARCH, CODE_EXECUTION],
+};
+
+const AZURE: Row = Row {
+    label: "azure",
+    base: Base::Origin { default: None, variable: "AZURE_OPENAI_ENDPOINT", path: "/openai/v1" },
+    keys: &["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"],
+    auth: Auth::Header { name: "api-key", bearer_variable: "AZURE_OPENAI_AD_TOKEN" },
+    ..OPENAI
+};
+
+const ANY: Row = Row { label: GENERIC, serves: GENERIC, base: Base::Given, keys: &[], presets: &[], ..OPENAI };
+
+const CHAT: Chat = Chat {
+    max_tokens: "max_completion_tokens",
+    schemas: Schemas::BesideTools,
+    refusals: &[("", "OpenAI's hosted tools do not work on Chat Completions: use `api: responses`")],
+    ..Chat::COMPATIBLE
+};
+
+pub(super) const WEB_SEARCH: Recipe = Recipe {
+    preset: "web_search",
+    definition: Some(r#"{"type":"web_search"}"#),
+    body: None,
+    options: &[
+        ("maxUses", Slot::Body("max_tool_calls")),
+        ("allowedDomains", Slot::Definition("filters.allowed_domains")),
+        ("blockedDomains", Slot::Definition("filters.blocked_domains")),
+        ("userLocation", Slot::Location("user_location")),
+    ],
+};
+
+pub(super) const CODE_EXECUTION: Recipe = Recipe {
+    preset: "code_execution",
+    definition: Some(r#"{"type":"code_interpreter","container":{"type":"auto"}}"#),
+    body: None,
+    options: &[],
+};

@@ -1,0 +1,104 @@
+//! Chat Completions, as OpenAI and the many hosts that copy it speak it.
+//!
+//! A response is one message. It is stored as a block for each field that goes back, and one for each call.
+
+mod error;
+mod hosted;
+mod request;
+mod response;
+mod stream;
+mod usage;
+
+use super::{
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+};
+use crate::conversation::Attachment;
+
+/// The wire, with the quirks of one host.
+pub(crate) struct Chat {
+    /// The name of the output cap. OpenAI's reasoning models refuse `max_tokens`, and some hosts know no other.
+    pub(crate) max_tokens: &'static str,
+    /// A stream has usage only if `stream_options` asks for it. Hosts that send it anyway may refuse the field.
+    pub(crate) asks_usage: bool,
+    /// Every assistant message needs the field: "The `reasoning_content` in the thinking mode must be passed back".
+    pub(crate) needs_reasoning_content: bool,
+    /// Mistral's rules: a call id is nine letters or digits, and no user message follows a tool's.
+    pub(crate) strict_history: bool,
+    /// The host honours `max_tool_calls`.
+    pub(crate) caps_calls: bool,
+    pub(crate) images: bool,
+    pub(crate) pdf: bool,
+    pub(crate) schemas: Schemas,
+    pub(crate) refusals: Refusals,
+}
+
+/// What a host can do with a schema for the answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Schemas {
+    BesideTools,
+    WithoutTools,
+    /// It can be held to JSON, but not to a schema.
+    AnyJson,
+}
+
+impl Chat {
+    /// What can be assumed of a host that copies the API.
+    pub(crate) const COMPATIBLE: Self = Self {
+        max_tokens: "max_tokens",
+        asks_usage: true,
+        needs_reasoning_content: false,
+        strict_history: false,
+        caps_calls: false,
+        images: true,
+        pdf: true,
+        schemas: Schemas::WithoutTools,
+        refusals: &[],
+    };
+}
+
+const TRAITS: Traits = Traits {
+    name: "chat",
+    framing: Framing::ServerSentEvents,
+    reserved: &["model", "messages", "tools", "stream", "store"],
+    headers: &[],
+    shares_blocks_across_models: false,
+    binds_reasoning: false,
+    pairs_reasoning: false,
+    blocks_name_container: false,
+    rereads_blocks: false,
+    output_ceiling: 8_000,
+};
+
+impl Wire for Chat {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
+        entry.refused_by(self.refusals)
+    }
+
+    fn cap(&self, entry: &Declared) -> Cap {
+        if self.caps_calls && entry.family.is_metered() { Cap::Request } else { Cap::None }
+    }
+
+    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+        if self.images && file.is_image() || self.pdf && file.is_pdf() { Intake::Inline } else { Intake::Refused }
+    }
+
+    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
+        self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && offer.is_empty()
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(self, prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<stream::Stream>::default()
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        error::diagnose(complaint)
+    }
+}

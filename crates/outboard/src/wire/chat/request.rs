@@ -1,0 +1,158 @@
+//! Encodes a request.
+
+use super::{Chat, Schemas};
+use crate::{
+    conversation::{Json, Node, Role, object},
+    wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, openai},
+};
+
+pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+    let offer = prompt.offer;
+    // A feature that is switched on in the body has no definition.
+    let entries = offer.entries.iter().filter(|entry| entry.definition.is_object());
+    let tools: Vec<_> =
+        entries.map(|entry| Node::from(&entry.definition)).chain(offer.functions.iter().map(function)).collect();
+    let format = prompt.schema.and_then(openai::json_schema).map(|schema| match wire.schemas {
+        Schemas::AnyJson => object! {"type": "json_object"},
+        Schemas::BesideTools | Schemas::WithoutTools => object! {"type": "json_schema", "json_schema": schema},
+    });
+
+    let mut body = object! {
+        "model": prompt.model,
+        "stream": prompt.stream,
+        "stream_options": (prompt.stream && wire.asks_usage).then(|| object! {"include_usage": true}),
+        "max_tool_calls": prompt.max_tool_calls.filter(|_| wire.caps_calls),
+        "response_format": format,
+        "tool_choice": (prompt.forbid_tools && !tools.is_empty()).then_some("none"),
+        "tools": (!tools.is_empty()).then_some(tools),
+    };
+    body.set(wire.max_tokens, prompt.max_tokens);
+    body.set("messages", messages(wire, prompt));
+    Encoded { path: "/chat/completions".into(), headers: Vec::new(), body }
+}
+
+fn function(function: &Function) -> Node<'_> {
+    let declaration =
+        object! {"name": &function.name, "description": &function.description, "parameters": &function.input};
+    object! {"type": "function", "function": function.with_body(declaration)}
+}
+
+fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Vec<Node<'a>> {
+    let mut messages = Vec::from_iter(prompt.system.map(|system| said("system", system.into())));
+    let mut follows_tool = false;
+    for message in &prompt.messages {
+        let user = match message {
+            Message::User(parts) => Some(content(parts)),
+            Message::Answers(answers) => {
+                messages.extend(answers.iter().map(|answer| tool(wire, answer)));
+                follows_tool = true;
+                images(wire, answers)
+            }
+            Message::Native(blocks) => {
+                messages.push(assistant(
+                    wire,
+                    blocks.iter().filter_map(field),
+                    blocks.iter().filter_map(call).collect(),
+                ));
+                None
+            }
+            Message::Foreign { text, calls } => {
+                let calls = calls.iter().map(|call| foreign_call(wire, call)).collect();
+                messages.push(assistant(wire, text.map(|text| ("content", text.into())).into_iter(), calls));
+                None
+            }
+        };
+        follows_tool &= matches!(message, Message::User(_) | Message::Answers(_));
+        if let Some(content) = user {
+            if std::mem::take(&mut follows_tool) && wire.strict_history {
+                messages.push(said("assistant", "I have the results.".into()));
+            }
+            messages.push(said("user", content));
+        }
+    }
+    messages
+}
+
+fn said<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
+    object! {"role": role, "content": content}
+}
+
+/// Text alone goes as a string, which hosts with no vision require.
+fn content<'a>(parts: &'a [Part<'a>]) -> Node<'a> {
+    let texts: Option<Vec<&Json>> =
+        parts.iter().map(|part| if let Part::Text(text) = part { Some(&**text) } else { None }).collect();
+    match texts.as_deref() {
+        Some([text]) => (*text).into(),
+        Some(texts) => texts.iter().map(|text| text.to_text()).collect::<Vec<_>>().join("\n\n").into(),
+        None => parts.iter().map(part).collect(),
+    }
+}
+
+fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
+    match part {
+        Part::Text(text) => object! {"type": "text", "text": &**text},
+        Part::Media(file) if file.is_pdf() => {
+            object! {"type": "file", "file": object! {"filename": file.name(), "file_data": file.data_url()}}
+        }
+        Part::Media(file) => image(file.data_url()),
+        Part::Upload(id) => object! {"type": "file", "file": object! {"file_id": *id}},
+    }
+}
+
+fn image<'a>(url: String) -> Node<'a> {
+    object! {"type": "image_url", "image_url": object! {"url": url}}
+}
+
+/// Takes apart a block that holds one field, without reading the value.
+fn field<'a>(block: &'a Replayed<'a>) -> Option<(&'a str, Node<'a>)> {
+    let (key, value) = block.json.get().strip_prefix("{\"")?.strip_suffix('}')?.split_once("\":")?;
+    (*block.role != Role::Call).then(|| (key, Node::Raw(value.into())))
+}
+
+fn call<'a>(block: &'a Replayed<'a>) -> Option<Node<'a>> {
+    (*block.role == Role::Call).then(|| block.into())
+}
+
+fn assistant<'a>(wire: &Chat, fields: impl Iterator<Item = (&'a str, Node<'a>)>, calls: Vec<Node<'a>>) -> Node<'a> {
+    let mut message = object! {
+        "role": "assistant",
+        "content": if calls.is_empty() { "".into() } else { Node::Raw("null".into()) },
+        "reasoning_content": wire.needs_reasoning_content.then_some(""),
+    };
+    fields.for_each(|(key, value)| message.set(key, value));
+    message.set("tool_calls", (!calls.is_empty()).then_some(calls));
+    message
+}
+
+fn foreign_call<'a>(wire: &Chat, call: &'a ForeignCall<'a>) -> Node<'a> {
+    let function = object! {"name": &*call.name, "arguments": call.input.get()};
+    object! {"id": foreign_id(wire, &call.id), "type": "function", "function": function}
+}
+
+fn foreign_id<'a>(wire: &Chat, id: &'a str) -> &'a str {
+    if wire.strict_history { id.get(id.len().saturating_sub(9)..).unwrap_or(id) } else { id }
+}
+
+fn tool<'a>(wire: &Chat, answer: &'a Answer<'a>) -> Node<'a> {
+    let id = if answer.native.is_some() { &*answer.id } else { foreign_id(wire, &answer.id) };
+    let outcome = answer.outcome;
+    let content = match wire.images || outcome.images.is_empty() {
+        true => Node::from(&outcome.text),
+        false => {
+            format!("{}\n[The tool also returned images, which this model cannot read.]", outcome.text.to_text()).into()
+        }
+    };
+    object! {"role": "tool", "tool_call_id": id, "content": content}
+}
+
+/// A tool's message holds text only, so its images follow in a user's.
+fn images<'a>(wire: &Chat, answers: &'a [Answer<'a>]) -> Option<Node<'a>> {
+    let mut parts = Vec::new();
+    for answer in answers.iter().filter(|answer| wire.images && !answer.outcome.images.is_empty()) {
+        parts.push(
+            object! {"type": "text", "text": format!("[Output of the tool {}, not from the user:]", answer.name)},
+        );
+        parts.extend(answer.outcome.images.iter().map(|picture| image(picture.data_url())));
+    }
+    (!parts.is_empty()).then(|| parts.into())
+}

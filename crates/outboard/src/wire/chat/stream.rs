@@ -1,0 +1,175 @@
+//! Follows the chunks of a stream. A plain response is read as a stream of one chunk.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    response::{Delta, Message},
+    usage::Meter,
+};
+use crate::{
+    conversation::{Json, Source, Stop, object},
+    wire::{Decoder, Draft, Fault, Str},
+};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    message: Message,
+    meter: Meter,
+    id: Option<String>,
+    finish_reason: Option<String>,
+    /// Perplexity repeats these two in every chunk.
+    citations: Option<Box<RawValue>>,
+    search_results: Option<Box<RawValue>>,
+    has_choice: bool,
+    has_ended: bool,
+}
+
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    id: Option<Str<'a>>,
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+    #[serde(borrow)]
+    x_groq: Option<Groq<'a>>,
+    #[serde(borrow)]
+    citations: Option<&'a RawValue>,
+    #[serde(borrow)]
+    search_results: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    index: Option<u64>,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
+    finish_reason: Option<String>,
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Groq<'a> {
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct SearchResult {
+    url: Option<String>,
+    title: Option<String>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        match data.trim() {
+            _ if name == "error" => Err(Fault::in_stream(data)),
+            "[DONE]" => {
+                self.has_ended = true;
+                Ok(())
+            }
+            chunk if chunk.starts_with('{') => self.read(chunk, true, draft),
+            _ => Ok(()),
+        }
+    }
+
+    fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
+        self.read(body, false, draft)?;
+        self.has_ended = true;
+        if self.has_choice { Ok(()) } else { Err(Fault::in_stream(body)) }
+    }
+
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        if !self.has_choice || !self.has_ended && self.finish_reason.is_none() {
+            return Ok(());
+        }
+        let message = std::mem::take(&mut self.message);
+        let (has_refused, gateway) = (message.has_refused(), message.provider_metadata.clone());
+        let executed = message.executed.families();
+        let listed = self.listed();
+        message.record(listed, draft);
+        self.meter.end(&executed, gateway.as_ref(), draft);
+        let metadata = object! {
+            "id": self.id.as_ref(),
+            "usage": self.meter.stated(),
+            "searchResults": self.search_results.as_deref(),
+            "providerMetadata": gateway,
+        };
+        draft.metadata = Some(object! {"openai": metadata}.to_json());
+
+        // Hosts make up their own reasons, and say `stop` after calls, so only the known bad ends count.
+        match self.finish_reason.as_deref().unwrap_or("stop") {
+            _ if has_refused => draft.stop(Stop::Incomplete, "refusal"),
+            reason @ ("length" | "model_length" | "content_filter" | "sensitive") => {
+                draft.stop(Stop::Incomplete, reason)
+            }
+            reason => draft.stop(Stop::End, reason),
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn read(&mut self, data: &str, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
+        let chunk: Chunk = serde_json::from_str(data)?;
+        let choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
+        let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
+        if let Some(usage) = chunk.usage.or(groq_usage).or(choice.as_ref().and_then(|choice| choice.usage)) {
+            self.meter.update(usage, draft);
+        }
+        if chunk.error.is_some() {
+            return Err(Fault::in_stream(data));
+        }
+        if let Some(error) = groq_error.or(choice.as_ref().and_then(|choice| choice.error)) {
+            return Err(Fault::in_stream(error.get()));
+        }
+        if self.id.is_none() {
+            self.id = chunk.id.filter(|id| !id.is_empty()).map(|id| id.0.into());
+        }
+        for (kept, sent) in [(&mut self.citations, chunk.citations), (&mut self.search_results, chunk.search_results)] {
+            if let Some(sent) = sent.filter(|sent| kept.as_ref().is_none_or(|kept| kept.get() != sent.get())) {
+                *kept = Some(sent.to_owned());
+            }
+        }
+
+        let Some(choice) = choice else { return Ok(()) };
+        // Perplexity sends both: the new piece, and everything so far.
+        match (choice.delta, choice.message) {
+            (Some(delta), _) if is_streamed => self.message.add(delta, true, draft)?,
+            (_, Some(whole)) if !self.has_choice => {
+                self.message.add(serde_json::from_str(whole.get())?, false, draft)?
+            }
+            _ => {}
+        }
+        self.has_choice = true;
+        match choice.finish_reason.filter(|reason| !reason.is_empty()) {
+            Some(reason) if matches!(&*reason, "error" | "network_error" | "insufficient_system_resource") => {
+                return Err(Fault::Broken(format!("the provider ended the response with `{reason}`")));
+            }
+            Some(reason) => self.finish_reason = Some(reason),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The sources beside the message, in the order that `[n]` in the text counts them.
+    fn listed(&self) -> Vec<Source> {
+        let [urls, results] = [&self.citations, &self.search_results].map(|raw| raw.as_deref().map(Json::from));
+        let results: Vec<SearchResult> = results.and_then(|results| results.decode().ok()).unwrap_or_default();
+        let urls: Option<Vec<String>> = urls.and_then(|urls| urls.decode().ok());
+        let urls = urls.unwrap_or_else(|| results.iter().filter_map(|result| result.url.clone()).collect());
+        let title = |url: &String| results.iter().find(|result| result.url.as_ref() == Some(url))?.title.clone();
+        urls.into_iter().map(|url| Source { title: title(&url), url: Some(url), ..Source::default() }).collect()
+    }
+}

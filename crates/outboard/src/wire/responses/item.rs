@@ -1,0 +1,63 @@
+//! An output item. There are dozens of types, which give the same names to fields of different shapes.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{conversation::Json, wire::Fault};
+
+pub(super) struct Item {
+    pub(super) raw: Json,
+    pub(super) kind: String,
+    fields: BTreeMap<String, Json>,
+}
+
+impl Item {
+    pub(super) fn read(raw: Json) -> Result<Self, Fault> {
+        let mut item = Self { fields: raw.decode()?, raw, kind: String::new() };
+        item.kind = item.text("type").unwrap_or_default();
+        Ok(item)
+    }
+
+    /// The fields that are not null.
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&str, &Json)> {
+        self.fields.iter().map(|(key, value)| (&**key, value)).filter(|(_, value)| value.get() != "null")
+    }
+
+    /// Whether the field is there, even as null.
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.fields.contains_key(key)
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Json> {
+        self.fields.get(key).filter(|value| value.get() != "null")
+    }
+
+    /// The field, unless it is an empty string or list.
+    pub(super) fn filled(&self, key: &str) -> Option<&Json> {
+        self.get(key).filter(|value| !matches!(value.get(), r#""""# | "[]"))
+    }
+
+    pub(super) fn text(&self, key: &str) -> Option<String> {
+        self.filled(key)?.decode().ok()
+    }
+
+    /// A string in the object under `key`.
+    pub(super) fn inner(&self, key: &str, inner: &str) -> Option<String> {
+        self.get(key)?.decode::<BTreeMap<String, Json>>().ok()?.get(inner)?.decode().ok()
+    }
+
+    /// The list under `key`, or an empty one if there is none. Fails if it has another shape.
+    pub(super) fn list<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Vec<T>, Fault> {
+        Ok(self.get(key).map(Json::decode).transpose()?.unwrap_or_default())
+    }
+
+    /// What tells it from the other items of its response.
+    pub(super) fn identity(&self) -> Option<String> {
+        self.text("id").or_else(|| self.text("call_id"))
+    }
+
+    pub(super) fn container(&self) -> Option<String> {
+        self.text("container_id").or_else(|| self.inner("environment", "container_id"))
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads the text of messages and of reasoning, with its citations and files.
+
+use serde::Deserialize;
+
+use super::item::Item;
+use crate::{
+    conversation::{File, Location, Source},
+    wire::{
+        Draft, Fault,
+        openai::markers::{self, Marked},
+        segment,
+    },
+};
+
+#[derive(Deserialize)]
+struct Part {
+    text: Option<String>,
+    refusal: Option<String>,
+    annotations: Option<Vec<Annotation>>,
+}
+
+/// Positions count the characters of one part, and the end is exclusive.
+#[derive(Deserialize)]
+pub(super) struct Annotation {
+    #[serde(rename = "type", default)]
+    kind: String,
+    url: Option<String>,
+    title: Option<String>,
+    filename: Option<String>,
+    file_id: Option<String>,
+    container_id: Option<String>,
+    start_index: Option<usize>,
+    end_index: Option<usize>,
+    index: Option<usize>,
+}
+
+impl Part {
+    fn marked(&self) -> Marked<'_> {
+        Marked::new(self.text.as_deref().or(self.refusal.as_deref()).unwrap_or_default())
+    }
+}
+
+/// What keeps a new message from running into the text before it.
+pub(super) fn separator(before: &str) -> &'static str {
+    if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { "\n\n" }
+}
+
+/// A message's text for display.
+pub(super) fn text(message: &Item) -> Result<String, Fault> {
+    Ok(message.list::<Part>("content")?.iter().map(|part| part.marked().shown()).collect())
+}
+
+/// The paragraphs of a reasoning item.
+pub(super) fn thoughts(reasoning: &Item) -> impl Iterator<Item = String> {
+    let parts = ["summary", "content"].into_iter().flat_map(|key| reasoning.list::<Part>(key).unwrap_or_default());
+    parts.filter_map(|part| part.text).filter(|text| !text.is_empty())
+}
+
+/// Makes `messages` the draft's answer. Says whether the model refused.
+pub(super) fn settle<'a>(messages: impl Iterator<Item = &'a Item>, draft: &mut Draft) -> Result<bool, Fault> {
+    let (mut answer, mut sources, mut has_refused) = (String::new(), Vec::new(), false);
+    for message in messages {
+        let parts = message.list::<Part>("content")?;
+        if parts.iter().any(|part| !part.marked().shown().is_empty()) {
+            answer.push_str(separator(&answer));
+            draft.final_text = answer.len();
+        }
+        for part in &parts {
+            let (marked, before) = (part.marked(), answer.len());
+            answer.push_str(&marked.shown());
+            has_refused |= part.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
+            for annotation in part.annotations.iter().flatten() {
+                annotation.produce(draft);
+                sources.extend(annotation.source(&marked).map(|source| source.shifted(before)));
+            }
+        }
+    }
+    markers::settle(answer, draft);
+    sources.into_iter().for_each(|source| draft.cite(source));
+    Ok(has_refused)
+}
+
+impl Annotation {
+    fn source(&self, text: &Marked<'_>) -> Option<Source> {
+        // A span from 0 to 0 stands for none.
+        let end = self.end_index.or(self.index).filter(|end| *end > 0);
+        let start = end.map(|end| self.start_index.unwrap_or(end));
+        let title = self.title.as_ref().or(self.filename.as_ref()).filter(|title| !title.is_empty());
+        let title = title.or(self.file_id.as_ref()).cloned();
+        let is_citation = self.url.is_some() || title.is_some() && (end.is_some() || self.kind == "file_citation");
+        let [start, end] = [start, end].map(|at| at.map(|at| text.offset(at)));
+        is_citation.then(|| Source { url: self.url.clone(), title, cited_text: None, start, end })
+    }
+
+    /// Adds the file that it names, if the provider made it.
+    pub(super) fn produce(&self, draft: &mut Draft) {
+        let Some(id) = &self.file_id else { return };
+        let content = match &self.container_id {
+            Some(container) => format!("/containers/{}/files/{}/content", segment(container), segment(id)),
+            None if self.kind == "file_path" => format!("/files/{}/content", segment(id)),
+            None => return,
+        };
+        let file = File { container: self.container_id.clone(), ..File::new(id, self.filename.as_deref()) };
+        draft.produce(file, Location::Remote { content, metadata: None });
+    }
+}

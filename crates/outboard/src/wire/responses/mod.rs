@@ -1,0 +1,145 @@
+//! OpenAI's Responses API, used statelessly: every request has `store: false` and the whole history.
+
+mod client;
+mod error;
+mod hosted;
+mod item;
+mod message;
+mod request;
+mod response;
+mod stream;
+mod usage;
+
+use super::{
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+};
+use crate::conversation::Attachment;
+
+/// The wire, with the quirks of one host.
+#[derive(Clone, Copy)]
+pub(crate) struct Responses {
+    /// The values of `include` that the host knows.
+    pub(crate) includes: &'static [Include],
+    /// Reasoning can go back as plain text, with no `encrypted_content`.
+    pub(crate) plain_reasoning: bool,
+    /// Output items are valid input. If not, only text and function calls go back.
+    pub(crate) replays_items: bool,
+    /// The models come from several vendors, so one cannot read another's items.
+    pub(crate) mixes_vendors: bool,
+    /// The host honours `max_tool_calls`.
+    pub(crate) caps_calls: bool,
+    /// The host has the Files API, so data can be uploaded into a container.
+    pub(crate) files: bool,
+    pub(crate) pdf: bool,
+    /// A schema goes in `response_format`, as on Chat Completions, instead of `text.format`.
+    pub(crate) response_format: bool,
+    pub(crate) refusals: Refusals,
+}
+
+/// Output that comes only when it is asked for.
+pub(crate) struct Include {
+    value: &'static str,
+    /// The start of the type of the tool that it is about, or empty.
+    tool: &'static str,
+    /// Models that do not reason refuse it: "Encrypted content is not supported with this model."
+    needs_reasoning: bool,
+}
+
+impl Include {
+    pub(crate) const REASONING: Self = Self { value: "reasoning.encrypted_content", tool: "", needs_reasoning: true };
+    pub(crate) const SOURCES: Self = Self::of("web_search", "web_search_call.action.sources");
+    pub(crate) const FILE_RESULTS: Self = Self::of("file_search", "file_search_call.results");
+    const RESULTS: Self = Self { needs_reasoning: true, ..Self::of("web_search", "web_search_call.results") };
+    const CODE_OUTPUTS: Self = Self::of("code_interpreter", "code_interpreter_call.outputs");
+
+    const fn of(tool: &'static str, value: &'static str) -> Self {
+        Self { value, tool, needs_reasoning: false }
+    }
+}
+
+impl Responses {
+    pub(crate) const OPENAI: Self = Self {
+        includes: &[
+            Include::REASONING,
+            Include::SOURCES,
+            Include::RESULTS,
+            Include::FILE_RESULTS,
+            Include::CODE_OUTPUTS,
+        ],
+        plain_reasoning: false,
+        replays_items: true,
+        mixes_vendors: false,
+        caps_calls: true,
+        files: true,
+        pdf: true,
+        response_format: false,
+        refusals: &[],
+    };
+
+    /// What can be assumed of a host that copies the API.
+    pub(crate) const COMPATIBLE: Self =
+        Self { includes: &[], plain_reasoning: true, caps_calls: false, files: false, ..Self::OPENAI };
+}
+
+const TRAITS: Traits = Traits {
+    name: "responses",
+    framing: Framing::ServerSentEvents,
+    reserved: &[
+        "model",
+        "input",
+        "instructions",
+        "tools",
+        "stream",
+        "store",
+        "previous_response_id",
+        "conversation",
+        "background",
+    ],
+    headers: &[],
+    shares_blocks_across_models: true,
+    binds_reasoning: false,
+    pairs_reasoning: true,
+    blocks_name_container: true,
+    rereads_blocks: false,
+    output_ceiling: 16_000,
+};
+
+impl Wire for Responses {
+    fn traits(&self) -> &'static Traits {
+        if self.mixes_vendors { &Traits { shares_blocks_across_models: false, ..TRAITS } } else { &TRAITS }
+    }
+
+    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
+        entry.refused_by(self.refusals)
+    }
+
+    fn cap(&self, entry: &Declared) -> Cap {
+        if self.caps_calls && entry.family.is_metered() { Cap::Request } else { Cap::None }
+    }
+
+    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+        if file.is_image() || self.pdf && file.is_pdf() {
+            Intake::Inline
+        } else if self.files && offer.entries.iter().any(|entry| request::file_slot(entry).is_some()) {
+            Intake::Upload { path: "/files", fields: &[("purpose", "user_data")] }
+        } else {
+            Intake::Refused
+        }
+    }
+
+    fn combines_schema(&self, _model: &str, _offer: &Offer) -> bool {
+        true
+    }
+
+    fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+        request::encode(self, prompt)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(stream::Stream::new(*self))
+    }
+
+    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
+        error::diagnose(complaint)
+    }
+}

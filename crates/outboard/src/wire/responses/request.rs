@@ -1,0 +1,138 @@
+//! Encodes a request.
+
+use super::{Responses, client};
+use crate::{
+    conversation::{Node, Role, object},
+    wire::{Declared, Encoded, Function, Message, Part, Prompt, Replayed, openai},
+};
+
+/// The API refuses a lower `max_output_tokens`.
+const FEWEST_OUTPUT_TOKENS: u64 = 16;
+
+pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a> {
+    let offer = prompt.offer;
+    let uploads = uploads(prompt);
+    let entries = offer.entries.iter().map(|entry| definition(entry, &uploads));
+    let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
+    let mut input = Vec::with_capacity(prompt.messages.len() * 2);
+    prompt.messages.iter().for_each(|message| add(wire, message, &mut input));
+
+    let (text, response_format) = match prompt.schema.and_then(openai::json_schema) {
+        Some(schema) if wire.response_format => (None, Some(object! {"type": "json_schema", "json_schema": schema})),
+        Some(mut schema) => {
+            schema.set("type", "json_schema");
+            (Some(object! {"format": schema}), None)
+        }
+        None => (None, None),
+    };
+    let body = object! {
+        "model": prompt.model,
+        "stream": prompt.stream,
+        "store": false,
+        "include": include(wire, prompt),
+        "max_output_tokens": prompt.max_tokens.map(|tokens| tokens.max(FEWEST_OUTPUT_TOKENS)),
+        "max_tool_calls": prompt.max_tool_calls.filter(|_| wire.caps_calls),
+        "text": text,
+        "response_format": response_format,
+        "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then_some("none"),
+        "instructions": prompt.system,
+        "tools": (!offer.is_empty()).then_some(tools),
+        "input": input,
+    };
+    Encoded { path: "/responses".into(), headers: Vec::new(), body }
+}
+
+fn include(wire: &Responses, prompt: &Prompt<'_>) -> Option<Vec<Node<'static>>> {
+    let model = prompt.model.rsplit('/').next().unwrap_or_default();
+    let reasons = !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|old| model.starts_with(old));
+    let declares =
+        |tool: &str| tool.is_empty() || prompt.offer.entries.iter().any(|entry| entry.kind.starts_with(tool));
+    let wanted = wire.includes.iter().filter(|include| declares(include.tool) && (reasons || !include.needs_reasoning));
+    Some(wanted.map(|include| include.value.into()).collect::<Vec<_>>()).filter(|values| !values.is_empty())
+}
+
+/// Where the definition of a tool that starts its own container lists the files to put in it.
+pub(super) fn file_slot(entry: &Declared) -> Option<&'static str> {
+    let is = |pointer, kind| entry.text(pointer).as_deref() == Some(kind);
+    match &*entry.kind {
+        "code_interpreter" if is("/container/type", "auto") => Some("container.file_ids"),
+        "shell" if is("/environment/type", "container_auto") => Some("environment.file_ids"),
+        _ => None,
+    }
+}
+
+fn uploads<'a>(prompt: &Prompt<'a>) -> Vec<&'a str> {
+    let mut ids = Vec::new();
+    for message in &prompt.messages {
+        let Message::User(parts) = message else { continue };
+        for part in parts {
+            match part {
+                Part::Upload(id) if !ids.contains(id) => ids.push(*id),
+                _ => {}
+            }
+        }
+    }
+    ids
+}
+
+fn definition<'a>(entry: &'a Declared, uploads: &[&'a str]) -> Node<'a> {
+    let mut definition = Node::from(&entry.definition);
+    if !uploads.is_empty()
+        && let Some(slot) = file_slot(entry)
+    {
+        definition.at(slot).merge(uploads.iter().copied().collect());
+    }
+    definition
+}
+
+/// `strict` defaults to true, which would make every optional property required.
+fn function(function: &Function) -> Node<'_> {
+    function.with_body(object! {
+        "type": "function",
+        "name": &function.name,
+        "description": &function.description,
+        "parameters": &function.input,
+        "strict": false,
+    })
+}
+
+fn add<'a>(wire: &Responses, message: &'a Message<'a>, input: &mut Vec<Node<'a>>) {
+    match message {
+        Message::User(parts) => input.push(said("user", parts.iter().map(part).collect())),
+        Message::Answers(answers) => input.extend(client::answers(answers)),
+        Message::Native(items) if wire.replays_items => input.extend(items.iter().map(Node::from)),
+        Message::Native(items) => input.extend(items.iter().map(as_plain_input)),
+        // An item that we write has no `id`: the API would look for the reasoning that went with it.
+        Message::Foreign { text, calls } => {
+            input.extend(text.map(|text| said("assistant", text.into())));
+            input.extend(calls.iter().map(|call| {
+                object! {"type": "function_call", "call_id": &call.id, "name": &*call.name, "arguments": call.input.get()}
+            }));
+        }
+    }
+}
+
+fn as_plain_input<'a>(item: &'a Replayed<'a>) -> Node<'a> {
+    if *item.role != Role::Text {
+        return item.into();
+    }
+    let message = item.json.to_value();
+    let texts = message["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    said("assistant", texts.collect::<String>().into())
+}
+
+/// Azure's Foundry needs the `type` that OpenAI takes for granted.
+fn said<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
+    object! {"type": "message", "role": role, "content": content}
+}
+
+fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
+    match part {
+        Part::Text(text) => client::text(&**text),
+        Part::Media(file) if file.is_pdf() => {
+            object! {"type": "input_file", "filename": file.name(), "file_data": file.data_url()}
+        }
+        Part::Media(file) => client::image(file.data_url()),
+        Part::Upload(id) => client::text(format!("[The attached file {id} is in the container, under /mnt/data.]")),
+    }
+}

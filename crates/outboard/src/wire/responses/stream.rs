@@ -1,0 +1,151 @@
+//! Follows a stream. Its deltas are shown, but only whole items are kept.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    Responses, client, hosted,
+    item::Item,
+    message::separator,
+    response::{Reader, Response},
+};
+use crate::{
+    conversation::{Json, Node},
+    wire::{Decoder, Draft, Fault, Str, openai::markers::Live},
+};
+
+pub(super) struct Stream {
+    reader: Reader,
+    live: Live,
+    /// The item whose text is being shown.
+    speaking: Option<u64>,
+    /// The item and the part of its summary that are being shown.
+    thinking: Option<(u64, u64)>,
+    has_ended: bool,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow, default)]
+    kind: Str<'a>,
+    output_index: Option<u64>,
+    summary_index: Option<u64>,
+    #[serde(borrow)]
+    delta: Option<&'a RawValue>,
+    #[serde(borrow)]
+    item: Option<&'a RawValue>,
+    #[serde(borrow)]
+    response: Option<&'a RawValue>,
+    #[serde(borrow)]
+    code: Option<&'a RawValue>,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let read = match serde_json::from_str::<Event>(data) {
+            _ if name == "error" => Err(Fault::in_stream(data)),
+            Ok(event) => self.read(event, data, draft),
+            // Only an event that we know has to have the shape that we know.
+            Err(error) if error.is_data() || !data.starts_with('{') => Ok(()),
+            Err(error) => Err(error.into()),
+        };
+        read.inspect_err(|_| self.reader.break_off(draft))
+    }
+
+    fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let response: Response = serde_json::from_str(body)?;
+        if response.output.is_none() {
+            return Err(Fault::in_stream(body));
+        }
+        self.has_ended = true;
+        self.reader.end(response, body, draft)
+    }
+
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        if !self.has_ended {
+            self.reader.break_off(draft);
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    pub(super) fn new(wire: Responses) -> Self {
+        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, thinking: None, has_ended: false }
+    }
+
+    fn read(&mut self, event: Event<'_>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        // Ids change between events on some hosts, so an item is known by its index.
+        let index = event.output_index.unwrap_or_else(|| self.reader.last_index());
+        let delta = || event.delta.map_or(Ok(String::new()), |delta| serde_json::from_str::<String>(delta.get()));
+        match (event.kind.strip_prefix("response.").unwrap_or(&event.kind), event.item, event.response) {
+            _ if self.has_ended => {}
+            ("output_text.delta" | "refusal.delta", ..) => {
+                if self.speaking.replace(index) != Some(index) {
+                    self.reader.mark_shown(index);
+                    self.live = Live::default();
+                    draft.say(separator(&draft.text));
+                }
+                self.live.say(delta()?, draft);
+            }
+            ("reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta", ..) => {
+                let part = (index, event.summary_index.unwrap_or(0));
+                if self.thinking.replace(part) != Some(part) {
+                    self.reader.mark_shown(index);
+                    self.reader.start_thought(draft);
+                }
+                draft.think(delta()?);
+            }
+            ("function_call_arguments.delta" | "custom_tool_call_input.delta", ..) => {
+                if let Some(key) = self.reader.client_key(index) {
+                    draft.argue(key, &delta()?);
+                }
+            }
+            ("code_interpreter_call_code.done", ..) => self.start_early(index, "code", event.code, draft)?,
+            ("mcp_call_arguments.done", ..) => self.start_early(index, "arguments", event.arguments, draft)?,
+            (kind @ ("output_item.added" | "output_item.done"), Some(item), _) => {
+                let item = Item::read(item.into())?;
+                let index = event.output_index.unwrap_or_else(|| self.reader.index_of(&item));
+                match kind {
+                    "output_item.added" => self.reader.announce(index, item, draft),
+                    _ => self.reader.complete(index, item, draft)?,
+                }
+            }
+            (kind @ ("completed" | "incomplete" | "failed" | "done"), _, Some(response)) => {
+                self.has_ended = true;
+                let mut response: Response = serde_json::from_str(response.get())?;
+                if matches!(kind, "incomplete" | "failed") {
+                    response.status = Some(kind.into());
+                }
+                self.reader.end(response, data, draft)?;
+            }
+            ("error" | "failed", ..) => return Err(Fault::in_stream(data)),
+            ("", ..) if event.error.is_some() => return Err(Fault::in_stream(data)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Code and MCP calls can run for minutes, and their input is known before they do.
+    fn start_early(
+        &mut self,
+        index: u64,
+        field: &str,
+        input: Option<&RawValue>,
+        draft: &mut Draft,
+    ) -> Result<(), Fault> {
+        let Some(stub) = self.reader.stub(index) else { return Ok(()) };
+        if input.is_some() && !client::is_ours(stub, draft.offer()) && hosted::shape(stub).is_some() {
+            let mut item = Node::from(&stub.raw);
+            item.set(field, input.map(Json::from));
+            let item = Item::read(item.to_json())?;
+            self.reader.announce(index, item, draft);
+            self.reader.start(index, draft);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Counts hosted work. A count that the host states wins over the number of items.
+
+use serde_json::Value;
+
+use super::{hosted, item::Item};
+use crate::{
+    conversation::{Json, Usage},
+    tool::Family,
+    wire::{Draft, openai},
+};
+
+#[derive(Default)]
+pub(super) struct Meter {
+    /// The families of the calls that the provider would bill.
+    billable: Vec<Family>,
+    /// Searches, page opens and finds alike.
+    web_calls: u64,
+    fetches: u64,
+    has_container: bool,
+    has_work: bool,
+}
+
+impl Meter {
+    /// Counts a finished hosted call.
+    pub(super) fn note(&mut self, item: &Item, draft: &mut Draft) {
+        let family = hosted::family(item);
+        self.has_work = true;
+        self.has_container |= family == Family::CODE || item.kind == "shell_call";
+        if family == Family::WEB_SEARCH && item.kind != "view_image_call" {
+            self.web_calls += 1;
+            draft.count(Usage::WEB_SEARCH_REQUESTS, self.web_calls);
+        } else if family == Family::WEB_FETCH {
+            self.fetches += 1;
+            draft.count(Usage::WEB_FETCH_REQUESTS, self.fetches);
+        }
+        // Opening a page or finding in it is free.
+        let is_free =
+            item.kind.starts_with("view_") || item.inner("action", "type").is_some_and(|action| action != "search");
+        if family.is_metered() && !is_free && !hosted::has_failed(item) {
+            self.billable.push(family);
+            draft.bill(family, self.count(family));
+        }
+    }
+
+    fn count(&self, family: Family) -> u64 {
+        self.billable.iter().filter(|billed| **billed == family).count() as u64
+    }
+
+    pub(super) fn end(&self, usage: Option<&Json>, tool_usage: Option<&Json>, draft: &mut Draft) {
+        let [usage, tool_usage] = [usage, tool_usage].map(|stated| stated.map_or(Value::Null, Json::to_value));
+        if draft.offer().find(Family::WEB_SEARCH).is_some() {
+            draft.count(Usage::WEB_SEARCH_REQUESTS, self.web_calls);
+            draft.bill(Family::WEB_SEARCH, self.count(Family::WEB_SEARCH));
+        }
+        openai::usage::read(&usage, draft);
+        if self.web_calls > 0 {
+            draft.count(Usage::WEB_SEARCH_REQUESTS, self.web_calls);
+        }
+        if let Some(searches) = tool_usage["web_search"]["num_requests"].as_u64() {
+            draft.bill(Family::WEB_SEARCH, searches);
+        }
+        if self.has_container && openai::usage::billed(&usage, Family::CODE).is_none() {
+            draft.leave_uncounted("container time");
+        }
+        // What hosted tools read counts as input, once for each round.
+        let last_round = usage["context_details"]["input_tokens"].as_u64();
+        draft.context_tokens = last_round.or(draft.usage.input_tokens.filter(|_| !self.has_work));
+    }
+}
