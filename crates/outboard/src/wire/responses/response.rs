@@ -265,6 +265,14 @@ impl Reader {
             let message = object! {"type": "message", "role": "assistant", "content": content};
             draft.blocks.push(Block::new(message.to_json(), Role::Text));
         }
+        // The API refuses reasoning "without its required following item".
+        let mut is_followed = false;
+        for block in draft.blocks.iter_mut().rev() {
+            if block.role == Role::Reasoning && !is_followed {
+                block.role = Role::Unsendable;
+            }
+            is_followed = block.role != Role::Unsendable;
+        }
         draft.metadata = Some(metadata(&response, &slots));
 
         let reason = response.incomplete_details.map(|details| details.to_value()["reason"].take());
