@@ -22,6 +22,9 @@ pub(super) trait Backend: Debug + Send + Sync {
     /// Ordered by `updated` and then by the bytes of `id`, both descending.
     fn sessions<'a>(&'a self, query: &'a SessionQuery) -> Reply<'a, Vec<SessionInfo>>;
 
+    /// Those of `ids` whose lease is held.
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>>;
+
     /// `None` if there is no such session.
     fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>>;
 

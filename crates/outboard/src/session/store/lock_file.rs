@@ -15,7 +15,7 @@ pub(super) struct LockFile {
 impl LockFile {
     /// Locks `name`, which may be any text, with a file in `folder`. `None` if someone else has it.
     pub(super) fn try_new(folder: &Path, name: &str) -> io::Result<Option<LockFile>> {
-        let path = folder.join(format!("{:x}", Sha256::digest(name)));
+        let path = path(folder, name);
         create_private_folders(folder)?;
         loop {
             let file = private_file().create(true).open(&path)?;
@@ -27,6 +27,14 @@ impl LockFile {
             }
         }
     }
+
+    pub(super) fn is_held(folder: &Path, name: &str) -> io::Result<bool> {
+        match File::open(path(folder, name)).map_err(TryLockError::Error).and_then(|file| file.try_lock_shared()) {
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(false),
+        }
+    }
 }
 
 impl Drop for LockFile {
@@ -36,6 +44,10 @@ impl Drop for LockFile {
             let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+fn path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{:x}", Sha256::digest(name)))
 }
 
 #[cfg(unix)]

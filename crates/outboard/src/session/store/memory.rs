@@ -85,6 +85,12 @@ impl Backend for Memory {
         Box::pin(ready(Ok(found.into_iter().take(query.limit.unwrap_or(usize::MAX)).cloned().collect())))
     }
 
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+        let state = self.state();
+        let leased = ids.iter().filter_map(|id| state.logs.get(*id)).filter(|log| log.leased);
+        Box::pin(ready(Ok(leased.map(|log| log.info.id.clone()).collect())))
+    }
+
     fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>> {
         let copy = |row: &Row| {
             let record = row.record.as_ref().filter(|_| span.records).cloned();

@@ -12,7 +12,7 @@ mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
@@ -110,6 +110,14 @@ impl Store {
     /// Lists the sessions that match `query`, most recently updated first.
     pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<SessionInfo>> {
         if query.is_satisfiable() { self.backend.sessions(&query).await } else { Ok(Vec::new()) }
+    }
+
+    /// Those of `ids` that a turn is writing to, in any process.
+    ///
+    /// An [unfinished](SessionQuery::unfinished) session that is not busy was killed, and can be resumed.
+    pub async fn busy(&self, ids: &[String]) -> Result<BTreeSet<String>> {
+        let ids: Vec<_> = ids.iter().map(String::as_str).filter(|id| info::is_valid_id(id)).collect();
+        Ok(self.backend.busy(&ids).await?.into_iter().collect())
     }
 
     /// The stored events whose `seq` is above `after`, in order. Pass 0 for all of them.

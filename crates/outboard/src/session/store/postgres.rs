@@ -100,7 +100,7 @@ impl Postgres {
         let update =
             "UPDATE outboard_sessions SET fence = NULL, leased_until = '-infinity' WHERE id = $1 AND fence = $2";
         if let Err(error) = sqlx::query(update).bind(&id).bind(fence).execute(&self.0.pool).await {
-            tracing::warn!(session = id, %error, "cannot release a session, which stays busy until its lease ends");
+            tracing::warn!("cannot release session {id:?}, which stays busy until its lease ends: {error}");
         }
         self.leases().remove(&fence);
     }
@@ -181,6 +181,17 @@ impl Backend for Postgres {
                 .fetch_all(&self.0.pool)
                 .await;
             found.map_err(sql::read_failed)?.into_iter().map(sql::session).collect()
+        })
+    }
+
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+        let select = "SELECT id, fence FROM outboard_sessions WHERE id = ANY($1) AND leased_until >= now()";
+        Box::pin(async move {
+            // Read first: a lease that is released meanwhile is forgotten here, but may still be in the answer.
+            let dropped: Vec<_> =
+                self.leases().iter().filter(|(_, lease)| lease.dropped).map(|(fence, _)| *fence).collect();
+            let leased = sqlx::query_as(select).bind(ids).fetch_all(&self.0.pool).await.map_err(sql::read_failed)?;
+            Ok(leased.into_iter().filter(|(_, fence)| !dropped.contains(fence)).map(|(id, _)| id).collect())
         })
     }
 
@@ -331,7 +342,7 @@ async fn renew(store: Weak<Shared>, period: Duration) {
         if let Err(error) =
             sqlx::query(update).bind(store.0.lease).bind(ids).bind(fences).execute(&store.0.renewals).await
         {
-            tracing::warn!(%error, "cannot renew the leases on running sessions");
+            tracing::warn!("cannot renew the leases on running sessions: {error}");
         }
     }
 }

@@ -85,12 +85,15 @@ impl Sqlite {
     async fn lock(&self, id: &str) -> Result<LockFile> {
         // An append whose writer was dropped may still hold the lock.
         self.clone().commit_waiting().await;
+        self.in_locks(|folder| LockFile::try_new(folder, id))?.ok_or_else(|| backend::busy(id))
+    }
+
+    fn in_locks<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
         let mut folder = self.0.path.clone().into_os_string();
         folder.push("-locks");
-        let lock = LockFile::try_new(Path::new(&folder), id).map_err(|error| {
+        act(Path::new(&folder)).map_err(|error| {
             Error::new(ErrorKind::Store, format!("cannot lock a session in {}", folder.display())).caused_by(error)
-        })?;
-        lock.ok_or_else(|| backend::busy(id))
+        })
     }
 
     /// Stores every waiting append, in a task of its own so that no caller's cancellation affects the others.
@@ -170,6 +173,11 @@ impl Backend for Sqlite {
                 .map_err(sql::read_failed)?;
             found.into_iter().map(sql::session).collect()
         })
+    }
+
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+        let held = |id: &&str| self.in_locks(|folder| Ok(LockFile::is_held(folder, id)?.then(|| id.to_string())));
+        Box::pin(async move { ids.iter().map(held).filter_map(Result::transpose).collect() })
     }
 
     fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>> {

@@ -90,6 +90,18 @@ mod contract {
         other.writer("s", "agent").await.unwrap().append(rows([1]), None).await.unwrap();
     }
 
+    pub(super) async fn a_session_is_busy_while_it_has_a_writer(store: Store, other: Store) {
+        let ids = ["s", "idle", "unknown", "\0"].map(String::from);
+        store.create("idle", "agent", BTreeMap::new()).await.unwrap();
+        let writer = store.writer("s", "agent").await.unwrap();
+        assert_eq!(Vec::from_iter(other.busy(&ids).await.unwrap()), ["s"]);
+
+        writer.release().await;
+        assert!(other.busy(&ids).await.unwrap().is_empty());
+        drop(store.writer("s", "agent").await.unwrap());
+        assert!(store.busy(&ids).await.unwrap().is_empty());
+    }
+
     pub(super) async fn many_sessions_append_at_once(store: Store, other: Store) {
         let tasks = (0..20).map(|number| {
             let store = if number % 2 == 0 { store.clone() } else { other.clone() };
@@ -171,7 +183,7 @@ macro_rules! contract {
             a_log_reads_back_in_order key_order_nul_surrogates_and_long_numbers_survive a_gap_or_a_repeat_stores_nothing
             a_summary_stays_until_the_next a_session_has_one_writer many_sessions_append_at_once
             creating_twice_changes_nothing ids_are_only_text lists_are_filtered pages_cover_the_list_newest_first
-            a_deleted_session_starts_afresh
+            a_deleted_session_starts_afresh a_session_is_busy_while_it_has_a_writer
         );
     };
     ($($case:ident)+) => {$(
