@@ -1,7 +1,20 @@
 //! A session is an append-only log of events. Everything else about it is derived from that log.
 
 pub mod event;
+mod journal;
+mod plan;
+mod record;
+mod retell;
+mod state;
 mod store;
+mod turn;
+mod weight;
 
 pub(crate) use event::{Event, Status};
+pub(crate) use journal::{Journal, Outbox, Snapshot};
+pub(crate) use plan::{Plan, Target, plan};
+pub(crate) use record::{Asked, Record, Repair, Reply, Upload};
+pub(crate) use state::State;
 pub use store::{SessionInfo, SessionQuery, Store};
+pub(crate) use turn::{Step, TurnLog};
+pub(crate) use weight::Weights;

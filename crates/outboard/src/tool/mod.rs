@@ -1,2 +1,42 @@
+//! Tools: functions that we run, and entries that are declared to a provider.
+
+mod command;
 mod family;
+mod function;
+mod handler;
+mod output;
+mod provider;
+mod settings;
+mod webhook;
+
+pub use command::Command;
 pub(crate) use family::Family;
+pub use function::Tool;
+pub use handler::{Context, Handler};
+pub(crate) use output::MAX_OUTPUT_BYTES;
+pub use output::Output;
+pub use provider::ProviderTool;
+pub(crate) use provider::{Form, kind_of};
+pub(crate) use settings::{Schema, Settings};
+
+/// Any of the things that an agent takes as a tool.
+#[derive(Clone, Debug)]
+pub struct AnyTool(pub(crate) Kind);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Function(Tool),
+    Provider(ProviderTool),
+}
+
+impl From<Tool> for AnyTool {
+    fn from(tool: Tool) -> Self {
+        Self(Kind::Function(tool))
+    }
+}
+
+impl From<ProviderTool> for AnyTool {
+    fn from(tool: ProviderTool) -> Self {
+        Self(Kind::Provider(tool))
+    }
+}

@@ -1,0 +1,99 @@
+//! A failed attempt, in the terms that decide what to do next.
+
+use std::{io, time::Duration};
+
+use http::HeaderMap;
+use jiff::{Timestamp, fmt::rfc2822};
+
+use crate::{
+    Error, ErrorKind,
+    wire::{Cause, Complaint, Fault, Wire},
+};
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) kind: ErrorKind,
+    /// [`Cause::Quota`] stands for anything that only another model can get round.
+    pub(crate) cause: Cause,
+    pub(crate) status: Option<u16>,
+    pub(crate) message: String,
+    /// The field of the request that the provider points at.
+    pub(crate) param: Option<String>,
+    /// How long the provider asks us to wait.
+    pub(crate) wait: Option<Duration>,
+    /// The provider may have worked on the request, and billed it.
+    pub(crate) may_have_run: bool,
+}
+
+impl Failure {
+    /// A response that was cut, silent or unreadable.
+    pub(crate) fn broken(message: impl Into<String>) -> Self {
+        let (kind, cause) = (ErrorKind::Unavailable, Cause::Transient);
+        Self { kind, cause, status: None, message: message.into(), param: None, wait: None, may_have_run: true }
+    }
+
+    pub(super) fn of(fault: Fault, wire: &dyn Wire) -> Self {
+        match fault {
+            Fault::Broken(message) => Self::broken(message),
+            Fault::Oversized(message) => Self { cause: Cause::Quota, ..Self::broken(message) },
+            Fault::Said(complaint) => Self::said(complaint, &HeaderMap::new(), wire),
+        }
+    }
+
+    pub(super) fn said(complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
+        let cause = match wire.diagnose(&complaint).unwrap_or_else(|| complaint.cause()) {
+            Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::Quota,
+            cause => cause,
+        };
+        let is_final = !matches!(cause, Cause::Transient | Cause::Quota);
+        let kind = if is_final { ErrorKind::Rejected } else { ErrorKind::Unavailable };
+        let wait = wait_in_headers(headers).or_else(|| wait_in_body(&complaint));
+        let Complaint { status, mut message, param, .. } = complaint;
+        if message.is_empty() {
+            message = "the provider gave no reason".into();
+        }
+        Self { kind, cause, status, message, param, wait, may_have_run: false }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self { may_have_run: error.kind() != io::ErrorKind::ConnectionRefused, ..Self::broken(error.to_string()) }
+    }
+}
+
+/// A request that could not be made, such as for want of credentials.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { kind: error.kind(), cause: Cause::Quota, may_have_run: false, ..Self::broken(format!("{error:#}")) }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Error::new(failure.kind, failure.message).with_status(failure.status)
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
+    let millis = ["retry-after-ms", "x-amz-retry-after"].iter().find_map(|name| seconds(header(headers, name)?));
+    millis.map(|wait| wait / 1000).or_else(|| {
+        let hint = header(headers, "retry-after")?;
+        let until = || rfc2822::parse(hint).ok()?.timestamp().duration_since(Timestamp::now()).try_into().ok();
+        seconds(hint).or_else(until)
+    })
+}
+
+/// Google gives its hint in a `google.rpc.RetryInfo` detail.
+fn wait_in_body(complaint: &Complaint) -> Option<Duration> {
+    let details = complaint.body.pointer("/error/details")?.as_array()?;
+    details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+}

@@ -1,0 +1,74 @@
+//! Moves files to and from a provider.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderValue, Method, header};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::time::timeout;
+
+use super::{Failure, Link};
+use crate::{
+    Attachment, File,
+    transport::{self, Body},
+};
+
+const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
+
+impl Link {
+    /// Posts `file` as a form, and returns the provider's id for it.
+    pub(crate) async fn upload(&self, path: &str, fields: &[(&str, &str)], file: &Attachment) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        struct Uploaded {
+            id: String,
+        }
+
+        let boundary = uuid::Uuid::now_v7().simple().to_string();
+        let part = |name: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"");
+        let fields: String = fields.iter().map(|(name, value)| part(name) + "\r\n\r\n" + value + "\r\n").collect();
+        let escape = |text: &str| text.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_");
+        let (name, media_type) = (escape(file.name()), escape(file.media_type()));
+        let head = format!("{fields}{}; filename=\"{name}\"\r\nContent-Type: {media_type}\r\n\r\n", part("file"));
+        let form = [head.as_bytes(), file.data(), format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
+
+        let mut request = self.request(Method::POST, path, form.into())?;
+        let content_type = HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"));
+        request.headers_mut().insert(header::CONTENT_TYPE, content_type.expect("the boundary is hexadecimal"));
+        Ok(read::<Uploaded>(self.exchange(request).await?.1).await?.id)
+    }
+
+    /// Fills in what the provider's description at `path` says of `file`.
+    pub(crate) async fn describe(&self, path: &str, file: &mut File) -> Result<(), Failure> {
+        #[derive(Deserialize)]
+        struct Description {
+            filename: Option<String>,
+            mime_type: Option<String>,
+            size_bytes: Option<u64>,
+        }
+
+        let Description { filename, mime_type, size_bytes } = read(self.download(path).await?.1).await?;
+        file.name = filename.unwrap_or_else(|| file.name.clone());
+        file.media_type = mime_type.or(file.media_type.take());
+        file.size = size_bytes.or(file.size);
+        Ok(())
+    }
+
+    /// The size, if it is stated, and the bytes at `path`.
+    pub(crate) async fn download(&self, path: &str) -> Result<(Option<u64>, Body), Failure> {
+        self.exchange(self.request(Method::GET, path, Bytes::new())?).await
+    }
+
+    async fn exchange(&self, request: http::Request<Bytes>) -> Result<(Option<u64>, Body), Failure> {
+        let (head, body) = self.send(request).await?.into_parts();
+        let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
+        let idle = self.model.idle_timeout;
+        let watched = stream::try_unfold(body, move |mut body| async move {
+            Ok(timeout(idle, body.try_next()).await??.map(|chunk| (chunk, body)))
+        });
+        Ok((size, watched.boxed()))
+    }
+}
+
+async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
+    let bytes = transport::collect(body, MAX_DESCRIPTION_BYTES).await?.unwrap_or_default();
+    serde_json::from_slice(&bytes).map_err(|error| Failure::broken(format!("the reply could not be read: {error}")))
+}

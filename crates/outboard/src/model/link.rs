@@ -1,0 +1,147 @@
+//! A model with its credentials looked up: what requests are built and sent with.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
+use tokio::time::timeout;
+
+use super::{Failure, Model};
+use crate::{
+    Error, Json, Result,
+    conversation::{Node, Origin},
+    provider::{Endpoint, Row, Secrets},
+    transport::{self, Body},
+    wire::{Complaint, Prompt, Wire},
+};
+
+/// How much of an error's body is read.
+const MAX_COMPLAINT_BYTES: usize = 1 << 20;
+
+pub(crate) struct Link {
+    pub(super) model: Model,
+    endpoint: Endpoint,
+    pub(crate) origin: Origin,
+    pub(crate) secrets: Secrets,
+    body: Option<Json>,
+    headers: HeaderMap,
+}
+
+impl Link {
+    /// Reads variables only. Fails, naming the variable, if a secret is not set.
+    pub(crate) fn new(model: &Model, row: &'static Row) -> Result<Self> {
+        let (base, key, variable) = (model.base_url.as_deref(), model.api_key.as_ref(), model.api_key_env.as_deref());
+        let endpoint = Endpoint::new(row, base, key, variable, &model.variables)?;
+        let mut secrets = endpoint.secrets();
+        let mut fill = |json: &Option<Json>| json.as_ref().map(|j| model.variables.fill(j, &mut secrets)).transpose();
+        let (body, headers) = (fill(&model.body)?, fill(&model.headers)?);
+        let headers = headers.as_ref().map(header_map).transpose()?.unwrap_or_default();
+        let origin = Origin {
+            provider: model.provider.clone(),
+            wire: row.wire.traits().name.into(),
+            model: model.name.clone(),
+            realm: endpoint.realm(&model.name),
+        };
+        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, headers })
+    }
+
+    pub(crate) fn wire(&self) -> &'static dyn Wire {
+        self.endpoint.row.wire
+    }
+
+    /// The request for `prompt`, with the fields that the entries and the user add.
+    ///
+    /// When a limit has set the prompt's caps, `is_capped` keeps those fields from raising them.
+    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_capped: bool) -> Result<Request<Bytes>> {
+        let mut encoded = self.wire().encode(prompt);
+        for fields in prompt.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(&self.body) {
+            let mut fields = Node::from(fields);
+            if is_capped {
+                drop_higher_numbers(&mut fields, &mut encoded.body);
+            }
+            encoded.body.merge(fields);
+        }
+        let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_bytes().into())?;
+        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        for (name, ours) in encoded.headers {
+            let theirs = self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+            let theirs = theirs.split(',').map(str::trim).filter(|t| !t.is_empty() && !ours.split(',').any(|o| o == *t));
+            let united = std::iter::once(&*ours).chain(theirs).collect::<Vec<_>>().join(",");
+            request.headers_mut().insert(name, header_value(name, &united)?);
+        }
+        Ok(request)
+    }
+
+    pub(super) fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Request<Bytes>> {
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.endpoint.base));
+        let request = self.wire().traits().headers.iter().fold(request, |request, &(k, v)| request.header(k, v));
+        let mut request = request.body(body).map_err(|e| Error::usage("the request's URL is not valid").caused_by(e))?;
+        request.headers_mut().extend(self.headers.clone());
+        Ok(request)
+    }
+
+    /// Sends `request` once. Any status but 2xx is a failure.
+    pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Failure> {
+        let exchange = async {
+            self.endpoint.authorize(&mut request).await?;
+            let response = self.model.transport.send(request).await?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let (head, body) = response.into_parts();
+            let body = transport::collect(body, MAX_COMPLAINT_BYTES).await.ok().flatten().unwrap_or_default();
+            let said = self.secrets.hide(&String::from_utf8_lossy(&body));
+            Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
+        };
+        let (patience, impatience) = self.patience(self.model.timeout);
+        timeout(patience, exchange).await.unwrap_or_else(|_| Err(impatience()))
+    }
+
+    /// How long to wait for the next byte when `left` remains of the whole request, and the failure after that.
+    pub(super) fn patience(&self, left: Duration) -> (Duration, impl Fn() -> Failure + use<>) {
+        let (idle, whole) = (self.model.idle_timeout, self.model.timeout);
+        let impatience = move || match idle < left {
+            true => Failure::broken(format!("idle time-out: the provider sent nothing for {idle:?}")),
+            false => Failure::broken(format!("time-out: the request took more than {whole:?}")),
+        };
+        (idle.min(left), impatience)
+    }
+}
+
+fn drop_higher_numbers(theirs: &mut Node<'_>, ours: &mut Node<'_>) {
+    let number = |node: &Node<'_>| if let Node::Raw(text) = node { text.parse::<u64>().ok() } else { None };
+    for (key, value) in theirs.fields().into_iter().flatten() {
+        match ours.get(key).map(|own| (number(own).zip(number(value)), own)) {
+            Some((Some((cap, wanted)), _)) if wanted > cap => *value = cap.into(),
+            Some((_, own)) => drop_higher_numbers(value, own),
+            None => {}
+        }
+    }
+}
+
+/// Checks a model's `headers` without reading the secrets in them.
+pub(super) fn check_headers(headers: &Json) -> Result<()> {
+    let mut headers = Node::from(headers);
+    for (_, value) in headers.fields().into_iter().flatten() {
+        if value.get("$env").is_some() {
+            *value = "secret".into();
+        }
+    }
+    header_map(&headers.to_json()).map(drop)
+}
+
+fn header_map(headers: &Json) -> Result<HeaderMap> {
+    let headers: BTreeMap<String, String> =
+        headers.decode().map_err(|_| Error::usage("`headers` must be an object whose values are strings"))?;
+    let header = |(name, value): (&String, &String)| {
+        let parsed = HeaderName::try_from(name).map_err(|_| Error::usage(format!("{name:?} is no header name")))?;
+        let mut value = header_value(name, value)?;
+        value.set_sensitive(true);
+        Ok((parsed, value))
+    };
+    headers.iter().map(header).collect()
+}
+
+fn header_value(name: &str, value: &str) -> Result<HeaderValue> {
+    value.try_into().map_err(|_| Error::usage(format!("the header `{name}` holds a character that a header cannot")))
+}

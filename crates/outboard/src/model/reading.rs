@@ -1,0 +1,95 @@
+//! Feeds a response's bytes to its wire's decoder.
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use http::Request;
+use tokio::time::{Instant, timeout};
+
+use super::{Failure, Link};
+use crate::{
+    conversation::mend_surrogates,
+    transport::{self, Body},
+    wire::{Decoder, Draft, Fault, Frames, Framing, MAX_EVENT_BYTES},
+};
+
+/// The most that a stream may hold in all. A plain response may be as large as one event.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+
+/// A response that has begun.
+pub(crate) struct Reading<'a> {
+    link: &'a Link,
+    body: Body,
+    began: Instant,
+    size: usize,
+    shape: Shape,
+    decoder: Box<dyn Decoder>,
+}
+
+enum Shape {
+    Stream(Frames),
+    Plain(Vec<u8>),
+}
+
+impl Link {
+    /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
+    pub(crate) async fn open(&self, request: Request<Bytes>) -> Result<Reading<'_>, Failure> {
+        let began = Instant::now();
+        let (head, body) = self.send(request).await?.into_parts();
+        let framing = self.wire().traits().framing;
+        // Compatible servers and gateways do not always answer in the form that was asked for.
+        let is_stream = match (framing, transport::media_type(&head.headers)) {
+            (Framing::ServerSentEvents, "text/event-stream") => true,
+            (Framing::ServerSentEvents, "application/json") => false,
+            _ => self.model.streaming,
+        };
+        let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
+        Ok(Reading { link: self, body, began, size: 0, shape, decoder: self.wire().decoder() })
+    }
+}
+
+impl Reading<'_> {
+    /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
+    pub(crate) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
+        let (patience, impatience) = self.link.patience(self.link.model.timeout.saturating_sub(self.began.elapsed()));
+        let chunk = match timeout(patience, self.body.try_next()).await {
+            Ok(Ok(chunk)) if !patience.is_zero() => chunk,
+            // What follows the closing event does not matter, and the response is paid for.
+            _ if draft.stopped.is_some() => None,
+            Ok(Err(error)) => return Err(Failure::broken(format!("the response broke off: {error}"))),
+            _ => return Err(impatience()),
+        };
+        let has_more = chunk.is_some();
+        let read = match chunk {
+            Some(chunk) => self.push(chunk, draft),
+            None => self.finish(draft),
+        };
+        read.map(|()| has_more).map_err(|fault| Failure::of(fault, self.link.wire()))
+    }
+
+    fn push(&mut self, chunk: Bytes, draft: &mut Draft) -> Result<(), Fault> {
+        self.size += chunk.len();
+        let limit = if matches!(self.shape, Shape::Stream(_)) { MAX_STREAM_BYTES } else { MAX_EVENT_BYTES };
+        if self.size > limit {
+            return Err(Fault::Oversized(format!("the response is larger than the limit of {} MiB", limit >> 20)));
+        }
+        match &mut self.shape {
+            Shape::Stream(frames) => frames.push(chunk, |name, data| self.decoder.event(name, data, draft))?,
+            Shape::Plain(bytes) => bytes.extend_from_slice(&chunk),
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        let cut = || Fault::Broken("the response ended before it was complete".into());
+        match &mut self.shape {
+            Shape::Stream(frames) => match frames.finish(|name, data| self.decoder.event(name, data, draft)) {
+                Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
+                Err(Fault::Broken(_)) => {}
+                finished => finished?,
+            },
+            Shape::Plain(bytes) => self.decoder.plain(&mend_surrogates(&String::from_utf8_lossy(bytes)), draft)?,
+        }
+        self.decoder.end(draft)?;
+        draft.stopped.as_ref().map(drop).ok_or_else(cut)
+    }
+}

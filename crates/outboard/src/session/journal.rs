@@ -1,0 +1,165 @@
+//! Writes a session's log, and tells the listener only what has been stored.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::Poll,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    Record, State, Store, TurnLog,
+    store::{Row, Writer},
+};
+use crate::{Error, ErrorKind, Event, EventKind, Result, conversation::Fingerprint};
+
+/// Events on their way to whoever polls the turn.
+#[derive(Clone, Default)]
+pub(crate) struct Outbox(Arc<Mutex<VecDeque<Event>>>);
+
+impl Outbox {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, VecDeque<Event>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A session's state as of some stored event. Keeping it between turns spares reading the whole log again.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    pub(crate) state: State,
+    /// Identifies that event, in case the session was deleted and begun again.
+    last: Option<Fingerprint>,
+}
+
+impl Snapshot {
+    /// Takes in what has been stored since.
+    pub(crate) async fn refresh(mut self, store: &Store, id: &str) -> Result<Self> {
+        let mut rows = store.rows(id, self.state.seq.saturating_sub(1)).await?;
+        if self.last.is_some() && self.last != rows.first().map(|row| Fingerprint::of(&row.event)) {
+            (self, rows) = (Self::default(), store.rows(id, 0).await?);
+        }
+        self.last = rows.last().map(|row| Fingerprint::of(&row.event));
+        let known = self.state.seq;
+        for row in rows.into_iter().filter(|row| row.seq > known) {
+            let unreadable = |error| {
+                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq)).caused_by(error)
+            };
+            let record = row.record.as_deref().map(serde_json::from_str).transpose().map_err(unreadable)?;
+            self.state.apply(&serde_json::from_str(&row.event).map_err(unreadable)?, record);
+        }
+        Ok(self)
+    }
+}
+
+/// Events are [added](Self::add), which changes the state at once, and then [committed](Self::commit) together.
+/// After a failed commit the state is ahead of the log, so the journal must be dropped.
+pub(crate) struct Journal {
+    pub(crate) id: Arc<str>,
+    pub(crate) metadata: Arc<BTreeMap<String, String>>,
+    snapshot: Snapshot,
+    /// `None` for a session that is kept nowhere.
+    writer: Option<Writer>,
+    rows: Vec<Row>,
+    events: VecDeque<Event>,
+    /// The time of the events since the last commit.
+    now: Option<Timestamp>,
+    outbox: Outbox,
+}
+
+impl Journal {
+    /// A session that lasts for one turn.
+    pub(crate) fn unstored(id: Arc<str>, outbox: Outbox) -> Self {
+        let (metadata, snapshot, rows, events) = Default::default();
+        Self { id, metadata, snapshot, writer: None, rows, events, now: None, outbox }
+    }
+
+    /// Takes the session, which is created if it is new, and catches up with its log.
+    pub(crate) async fn open(store: &Store, id: Arc<str>, agent: &str, known: Snapshot, outbox: Outbox) -> Result<Self> {
+        let writer = store.writer(&id, agent).await?;
+        let (metadata, snapshot) = (Arc::new(writer.metadata().clone()), known.refresh(store, &id).await?);
+        Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.snapshot.state
+    }
+
+    /// The last turn. There must be one.
+    pub(crate) fn turn(&self) -> &TurnLog {
+        self.state().turns.last().expect("a turn has begun")
+    }
+
+    /// Adds an event that is stored.
+    pub(crate) fn add(&mut self, kind: EventKind, request: Option<u64>, record: Option<Record>) {
+        let seq = self.state().seq + 1;
+        let event = Event { seq: Some(seq), ..self.event(kind, request) };
+        if self.writer.is_some() {
+            const ALWAYS: &str = "events and records hold only what JSON can";
+            let record = record.as_ref().map(|record| serde_json::to_string(record).expect(ALWAYS));
+            self.rows.push(Row { seq, event: serde_json::to_string(&event).expect(ALWAYS), record });
+        }
+        self.snapshot.state.apply(&event, record);
+        self.events.push_back(event);
+    }
+
+    /// Adds an event that is not stored.
+    pub(crate) fn show(&mut self, kind: EventKind, request: Option<u64>) {
+        let event = self.event(kind, request);
+        self.events.push_back(event);
+    }
+
+    fn event(&mut self, kind: EventKind, request: Option<u64>) -> Event {
+        let turn = self.state().turns.len() as u64 + u64::from(matches!(kind, EventKind::UserMessage(_)));
+        let at = *self.now.get_or_insert_with(Timestamp::now);
+        Event { kind, session: self.id.clone(), turn, seq: None, request, at }
+    }
+
+    /// Stores what was added, and lets the listener take it before the turn goes on.
+    pub(crate) async fn commit(&mut self) -> Result<()> {
+        self.store().await?;
+        if self.deliver() {
+            // No wake-up is needed: the listener polls again once it has taken the events.
+            let mut has_yielded = false;
+            std::future::poll_fn(|_| if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending })
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Stores what was added and gives the session up, so that the listener can take it on seeing the last event.
+    pub(crate) async fn close(mut self) -> Result<Snapshot> {
+        let stored = self.store().await;
+        if let Some(writer) = self.writer.take() {
+            writer.release().await;
+        }
+        stored?;
+        self.deliver();
+        Ok(self.snapshot)
+    }
+
+    /// Gives the session up, and forgets what was not stored.
+    pub(crate) async fn abandon(self) {
+        if let Some(writer) = self.writer {
+            writer.release().await;
+        }
+    }
+
+    async fn store(&mut self) -> Result<()> {
+        self.now = None;
+        let (Some(writer), Some(last)) = (&mut self.writer, self.rows.last()) else { return Ok(()) };
+        self.snapshot.last = Some(Fingerprint::of(&last.event));
+        writer.append(std::mem::take(&mut self.rows), Some(self.snapshot.state.summary())).await
+    }
+
+    fn deliver(&mut self) -> bool {
+        if self.events.is_empty() {
+            return false;
+        }
+        match &mut *self.outbox.lock() {
+            outbox if outbox.is_empty() => std::mem::swap(outbox, &mut self.events),
+            outbox => outbox.append(&mut self.events),
+        }
+        true
+    }
+}

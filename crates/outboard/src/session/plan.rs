@@ -1,0 +1,288 @@
+//! Makes any log, however it was cut, a legal history for any wire. All repair and hand-over happens here.
+
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+
+use super::{
+    record::Upload,
+    retell::Telling,
+    state::{Realm, State},
+    turn::{Step, TurnLog},
+};
+use crate::{
+    Json,
+    conversation::{Block, Call, Fingerprint, Node, Role, Stop, object},
+    wire::{Answer, ForeignCall, Intake, Message, Offer, Part, Replayed, Wire},
+};
+
+/// Most APIs refuse a history that ends in the model's own words, unless they paused it themselves.
+static NUDGE: LazyLock<Json> = LazyLock::new(|| Json::string("Continue."));
+
+/// Whom a history is for.
+pub(crate) struct Target<'a> {
+    pub(crate) wire: &'a dyn Wire,
+    pub(crate) realm: &'a str,
+    pub(crate) system: Option<&'a str>,
+    pub(crate) offer: &'a Offer,
+    /// The number of the first turn to send.
+    pub(crate) from: u64,
+    /// The request declares no tools, so everything goes as text.
+    pub(crate) aside: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Plan<'a> {
+    pub(crate) messages: Vec<Message<'a>>,
+    /// The hosted calls that go back still waiting for their results.
+    pub(crate) open: Vec<&'a str>,
+    /// A fingerprint of all that the response's reasoning will be signed over.
+    pub(crate) prefix: u64,
+    /// The tools whose hosted results go as text.
+    pub(crate) retold: Vec<&'a str>,
+    /// The latest attempt whose signed reasoning is left out because what came before it has changed.
+    pub(crate) unbound: Option<u64>,
+}
+
+/// How one step goes into the request.
+struct Form<'a> {
+    step: &'a Step,
+    /// The blocks to send. `None` if the step is retold.
+    blocks: Option<Vec<&'a Block>>,
+    is_whole: bool,
+}
+
+/// A message that has signed reasoning.
+struct Signed {
+    message: usize,
+    request: u64,
+    is_valid: bool,
+}
+
+struct Planner<'a, 't> {
+    target: &'t Target<'t>,
+    turns: &'a [TurnLog],
+    realm: &'a Realm,
+    plan: Plan<'a>,
+    /// Covers the shape of the history. Its content is fixed by the log.
+    prefix: Fingerprint,
+    signed: Vec<Signed>,
+}
+
+/// The history for the next request of the last turn. Every client call in the log must have its outcome.
+pub(crate) fn plan<'a>(state: &'a State, target: &Target<'_>) -> Plan<'a> {
+    let (realm, prefix) = (state.realm(target.realm), declarations(target));
+    let mut planner = Planner { target, turns: &state.turns, realm, plan: Plan::default(), prefix, signed: Vec::new() };
+    for turn in state.turns.iter().skip_while(|turn| turn.number < target.from) {
+        planner.turn(turn, turn.number == state.turns.len() as u64);
+    }
+    planner.unbind();
+    Plan { prefix: planner.prefix.0, ..planner.plan }
+}
+
+fn declarations(target: &Target<'_>) -> Fingerprint {
+    let mut prefix = Fingerprint::of(target.from.max(1).to_le_bytes());
+    if target.wire.traits().binds_reasoning {
+        prefix = prefix.and(target.system.unwrap_or_default());
+        for entry in &target.offer.entries {
+            prefix = prefix.and(entry.definition.get());
+        }
+        for function in &target.offer.functions {
+            let body = function.body.as_ref().map_or("", Json::get);
+            prefix = prefix.and(&function.name).and(&function.description).and(function.input.get()).and(body);
+        }
+    }
+    prefix
+}
+
+impl<'a> Planner<'a, '_> {
+    fn turn(&mut self, turn: &'a TurnLog, is_current: bool) {
+        self.user(turn);
+        let open: Vec<&str> = if is_current { turn.open().iter().map(|call| &*call.id).collect() } else { Vec::new() };
+        let mut forms: Vec<_> = turn.spoken().map(|step| self.first_form(step)).collect();
+        while self.prune(&mut forms, &open) {}
+
+        let count = forms.len();
+        for (index, form) in forms.into_iter().enumerate() {
+            let step = form.step;
+            let resumes = step.reply.stop == Stop::Pause && form.is_whole && form.blocks.is_some();
+            let has_answers = match form.blocks {
+                Some(blocks) => self.replay(turn, step, blocks, form.is_whole, &open),
+                None => self.retell(turn, step),
+            };
+            let is_followed = index + 1 < count || is_current;
+            let needs_nudge = is_followed && !has_answers && !resumes && !self.target.aside;
+            if needs_nudge {
+                self.plan.messages.push(Message::User(vec![Part::Text(Cow::Borrowed(&NUDGE))]));
+            }
+            self.prefix = self.prefix.and([u8::from(needs_nudge)]);
+        }
+    }
+
+    fn user(&mut self, turn: &'a TurnLog) {
+        let Target { wire, realm, offer, .. } = *self.target;
+        let turns = self.turns;
+        let is_wanted = |upload: &&Upload| {
+            let file = turns.get(upload.file.0 as usize - 1).and_then(|turn| turn.attachments.get(upload.file.1));
+            upload.realm == realm && file.is_some_and(|it| matches!(wire.takes(&it.file, offer), Intake::Upload { .. }))
+        };
+        let uploads = || turn.uploads.iter().filter(is_wanted);
+
+        let mut parts = Vec::new();
+        for (index, attached) in turn.attachments.iter().enumerate() {
+            if wire.takes(&attached.file, offer) == Intake::Inline {
+                parts.push(Part::Media(&attached.file));
+            } else if uploads().all(|upload| upload.file != (turn.number, index)) {
+                parts.push(Part::Text(Cow::Borrowed(attached.tell())));
+            }
+        }
+        parts.extend(turn.text.iter().map(|text| Part::Text(Cow::Borrowed(text))));
+        for upload in uploads() {
+            self.prefix = self.prefix.and(&upload.id);
+            parts.push(Part::Upload(&upload.id));
+        }
+        self.plan.messages.push(Message::User(parts));
+    }
+
+    fn first_form(&self, step: &'a Step) -> Form<'a> {
+        let reply = &step.reply;
+        let has_expired = reply.container.is_some() && step.request <= self.realm.expired_through;
+        let is_native = !self.target.aside
+            && reply.origin.realm == self.target.realm
+            && step.request > self.realm.refused_through
+            && !(has_expired && self.target.wire.traits().blocks_name_container)
+            && step.calls().len() == reply.calls.len();
+        let blocks = is_native.then(|| reply.blocks.iter().filter(|block| block.role != Role::Unsendable).collect());
+        Form { step, blocks, is_whole: true }
+    }
+
+    /// Takes out whatever would go without its partner, and says whether that changed anything.
+    fn prune(&self, forms: &mut [Form<'a>], open: &[&str]) -> bool {
+        let (mut calls, mut results) = (HashSet::new(), HashSet::new());
+        for block in forms.iter().filter_map(|form| form.blocks.as_ref()).flatten() {
+            match &block.role {
+                Role::Hosted(id) => calls.insert(id),
+                Role::Result(id) => results.insert(id),
+                _ => false,
+            };
+        }
+        // A call can wait only while all that follows it goes back in the provider's own form.
+        let waits_from = forms.iter().rposition(|form| form.blocks.is_none()).map_or(0, |at| at + 1);
+        let mut has_changed = false;
+        for (index, form) in forms.iter_mut().enumerate() {
+            let Some(blocks) = &mut form.blocks else { continue };
+            let waits = |id: &str| index >= waits_from && open.contains(&id);
+            let before = blocks.len();
+            blocks.retain(|block| !matches!(&block.role, Role::Hosted(id) if !results.contains(id) && !waits(id)));
+            let has_lost = blocks.len() < before;
+            let is_orphan = |block: &&Block| {
+                let call = if let Role::Result(id) = &block.role { Some(id) } else { None };
+                call.into_iter().chain(&block.parent).any(|id| !calls.contains(id))
+            };
+            let is_unsendable = blocks.iter().any(is_orphan)
+                || blocks.iter().all(|block| block.role == Role::Reasoning)
+                || has_lost && self.target.wire.traits().pairs_reasoning;
+            if is_unsendable {
+                form.blocks = None;
+            }
+            form.is_whole &= !has_lost;
+            has_changed |= has_lost || is_unsendable;
+        }
+        has_changed
+    }
+
+    /// Adds a step in the provider's own form, and says whether answers follow it.
+    fn replay(&mut self, turn: &'a TurnLog, step: &'a Step, blocks: Vec<&'a Block>, whole: bool, open: &[&str]) -> bool {
+        if step.reply.withholds_work {
+            self.note_retold(turn, step);
+            let text = step.tell(Telling::Work, turn);
+            self.plan.messages.extend(text.map(|_| Message::Foreign { text, calls: Vec::new() }));
+        }
+        if self.target.wire.traits().binds_reasoning && blocks.iter().any(|block| block.role == Role::Reasoning) {
+            let is_valid = whole && step.reply.asked.prefix == self.prefix.0;
+            self.signed.push(Signed { message: self.plan.messages.len(), request: step.request, is_valid });
+        }
+        self.prefix = self.prefix.and((blocks.len() + 1).to_le_bytes());
+        self.plan.open.extend(blocks.iter().filter_map(|block| match &block.role {
+            Role::Hosted(id) if open.contains(&&**id) => Some(&**id),
+            _ => None,
+        }));
+        let replayed = blocks.into_iter().map(|block| Replayed { json: self.sent(block), role: &block.role });
+        self.plan.messages.push(Message::Native(replayed.collect()));
+
+        let answer = |call: &'a Call| {
+            let (id, name) = (call.wire_id.as_ref().unwrap_or(&call.id).into(), (&call.name).into());
+            Some(Answer { id, name, native: Some(call), outcome: turn.outcome(&call.id)? })
+        };
+        self.answers(step.calls().iter().filter_map(answer).collect())
+    }
+
+    /// Adds a step in terms that every wire has, and says whether answers follow it.
+    fn retell(&mut self, turn: &'a TurnLog, step: &'a Step) -> bool {
+        let aside = self.target.aside;
+        let (mut calls, mut answers) = (Vec::new(), Vec::new());
+        for call in step.calls().iter().filter(|call| !call.approval && !aside) {
+            let Some(outcome) = turn.outcome(&call.id) else { continue };
+            let (id, name) = (call.portable_id(), portable_name(&call.name));
+            let input = match call.input.is_object() {
+                true => Cow::Borrowed(&call.input),
+                false => Cow::Owned(object! {"input": &call.input}.to_json()),
+            };
+            answers.push(Answer { id: id.clone().into(), name: name.clone(), native: None, outcome });
+            calls.push(ForeignCall { id, name, input });
+        }
+        if !aside {
+            self.note_retold(turn, step);
+        }
+        self.prefix = self.prefix.and([]);
+        let text = step.tell(if aside { Telling::Everything } else { Telling::Answer }, turn);
+        if text.is_some() || !calls.is_empty() {
+            self.plan.messages.push(Message::Foreign { text, calls });
+        }
+        self.answers(answers)
+    }
+
+    fn answers(&mut self, answers: Vec<Answer<'a>>) -> bool {
+        let has_answers = !answers.is_empty();
+        self.plan.messages.extend(has_answers.then_some(Message::Answers(answers)));
+        has_answers
+    }
+
+    fn note_retold(&mut self, turn: &'a TurnLog, step: &Step) {
+        for call in step.reply.work.iter().filter_map(|id| turn.call(id)?.started.as_ref()) {
+            if !self.plan.retold.contains(&&*call.tool) {
+                self.plan.retold.push(&call.tool);
+            }
+        }
+    }
+
+    /// The block without the fields that this realm has refused.
+    fn sent(&self, block: &'a Block) -> Cow<'a, Json> {
+        self.realm.refused_fields.iter().fold(Cow::Borrowed(block.sent()), |json, (kind, path)| {
+            let mut node = Node::from(&*json);
+            let is_edited = json.get().contains(path.rsplit('.').next().unwrap_or_default())
+                && node.get("type").map(|kind| kind.to_json().to_text().into_owned()) == *kind
+                && node.remove(path);
+            if is_edited { Cow::Owned(node.to_json()) } else { json.clone() }
+        })
+    }
+
+    /// Keeps only the last unbroken run of valid reasoning: a provider takes a gap in the middle for tampering.
+    fn unbind(&mut self) {
+        let end = self.signed.iter().rposition(|signed| signed.is_valid).map_or(0, |at| at + 1);
+        let start = self.signed[..end].iter().rposition(|signed| !signed.is_valid).map_or(0, |at| at + 1);
+        for signed in self.signed[..start].iter().chain(&self.signed[end..]) {
+            if let Message::Native(blocks) = &mut self.plan.messages[signed.message] {
+                blocks.retain(|block| *block.role != Role::Reasoning);
+            }
+            self.plan.unbound = Some(signed.request);
+        }
+    }
+}
+
+fn portable_name(name: &str) -> Cow<'_, str> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
+    match name.len() {
+        0 => "tool".into(),
+        ..=64 if name.chars().all(is_plain) => name.into(),
+        _ => name.chars().take(64).map(|letter| if is_plain(letter) { letter } else { '_' }).collect(),
+    }
+}

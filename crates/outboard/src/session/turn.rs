@@ -1,0 +1,132 @@
+//! What the log says about one turn.
+
+use std::sync::OnceLock;
+
+use super::{
+    event::{AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Executor, RequestCompleted, SessionError},
+    record::{Reply, Upload},
+};
+use crate::{
+    Attachment, Cost, File, Json, Status, Usage,
+    conversation::{Call, Outcome, Role, Stop},
+};
+
+#[derive(Default)]
+pub(crate) struct TurnLog {
+    pub(crate) number: u64,
+    /// The user's text as a JSON string, unless it is blank.
+    pub(crate) text: Option<Json>,
+    pub(crate) attachments: Vec<Attached>,
+    /// The uploads on this turn's message, which may be files of earlier turns.
+    pub(crate) uploads: Vec<Upload>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) calls: Vec<CallLog>,
+    /// The attempt that has started and not ended.
+    pub(crate) attempt: Option<u64>,
+    /// `None` while it runs, and after it was killed.
+    pub(crate) status: Option<Status>,
+    pub(crate) usage: Usage,
+    pub(crate) cost: Cost,
+    /// Uses of the tools that `maxServerToolRequests` limits.
+    pub(crate) metered: u64,
+    pub(crate) errors: Vec<SessionError>,
+    pub(crate) output: Option<Json>,
+    /// The produced files, as the turn's end listed them.
+    pub(crate) files: Vec<File>,
+}
+
+pub(crate) struct Attached {
+    pub(crate) file: Attachment,
+    /// The file as a JSON string, for a model that cannot take it as it is.
+    pub(super) as_text: OnceLock<Json>,
+}
+
+/// One whole response.
+pub(crate) struct Step {
+    pub(crate) request: u64,
+    pub(crate) reply: Reply,
+    pub(crate) message: AgentMessage,
+    pub(crate) trip: RequestCompleted,
+    /// The response as text, in each [`Telling`](super::retell::Telling).
+    pub(super) told: [OnceLock<Option<Json>>; 3],
+}
+
+/// All that has happened to one call.
+#[derive(Default)]
+pub(crate) struct CallLog {
+    pub(crate) id: String,
+    /// The attempt in which a hosted call started.
+    pub(crate) request: Option<u64>,
+    pub(crate) pending: Option<CallPending>,
+    pub(crate) decided: Option<CallDecided>,
+    pub(crate) started: Option<CallStarted>,
+    pub(crate) completed: Option<CallCompleted>,
+    /// What the model is told about a client call.
+    pub(crate) outcome: Option<Outcome>,
+    /// A hosted call whose result is no longer expected.
+    pub(crate) abandoned: bool,
+}
+
+impl CallLog {
+    /// The call, if it has started and not completed.
+    pub(crate) fn running(&self) -> Option<&CallStarted> {
+        self.started.as_ref().filter(|_| self.completed.is_none())
+    }
+
+    pub(crate) fn undecided(&self) -> Option<&CallPending> {
+        self.pending.as_ref().filter(|_| self.decided.is_none())
+    }
+}
+
+impl Step {
+    /// The calls that we must answer. Those of a response that the provider stopped are not run.
+    pub(crate) fn calls(&self) -> &[Call] {
+        if self.reply.stop == Stop::Incomplete { &[] } else { &self.reply.calls }
+    }
+
+    pub(crate) fn roles(&self) -> impl Iterator<Item = &Role> {
+        self.reply.blocks.iter().map(|block| &block.role)
+    }
+}
+
+impl TurnLog {
+    pub(crate) fn call(&self, id: &str) -> Option<&CallLog> {
+        self.calls.iter().rfind(|call| call.id == id)
+    }
+
+    pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
+        self.call(id)?.outcome.as_ref()
+    }
+
+    /// The steps that are part of the conversation.
+    pub(crate) fn spoken(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.steps.iter().filter(|step| !step.reply.asked.aside)
+    }
+
+    /// The last step's calls that have no outcome yet.
+    pub(crate) fn unanswered(&self) -> impl Iterator<Item = &Call> {
+        self.steps.last().into_iter().flat_map(Step::calls).filter(|call| self.outcome(&call.id).is_none())
+    }
+
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &CallPending> {
+        self.calls.iter().filter_map(CallLog::undecided)
+    }
+
+    /// The calls of one side that have started and not completed.
+    pub(crate) fn running(&self, by: Executor) -> impl Iterator<Item = &CallLog> {
+        self.calls.iter().filter(move |call| call.running().is_some_and(|call| call.executed_by == by))
+    }
+
+    /// The hosted calls that stored responses left without a result, and that may still get one.
+    pub(crate) fn open(&self) -> Vec<&CallLog> {
+        let mut open = Vec::new();
+        for role in self.spoken().flat_map(Step::roles) {
+            match role {
+                Role::Hosted(id) => open.push(id),
+                Role::Result(id) => open.retain(|open| *open != id),
+                _ => {}
+            }
+        }
+        open.into_iter().filter_map(|id| self.call(id)).filter(|call| !call.abandoned).collect()
+    }
+}

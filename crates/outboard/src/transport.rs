@@ -1,0 +1,102 @@
+//! HTTP, behind our own types. It never retries and never follows a redirect, which could carry a key elsewhere.
+
+use std::{
+    fmt, io,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures_util::{
+    FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt,
+    future::BoxFuture,
+    stream::BoxStream,
+};
+use http::{HeaderMap, Request, Response, header::CONTENT_TYPE};
+
+use crate::error::chain;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) type Body = BoxStream<'static, io::Result<Bytes>>;
+
+type Custom = dyn Fn(Request<Bytes>) -> BoxFuture<'static, io::Result<Response<Body>>> + Send + Sync;
+
+/// Clones share their connections.
+#[derive(Clone)]
+pub(crate) enum Transport {
+    /// The clients for plain and secure URLs. Loading the system's certificates is slow, so it waits for a need.
+    Network(Arc<[OnceLock<Result<reqwest::Client, String>>; 2]>),
+    Custom(Arc<Custom>),
+}
+
+impl Default for Transport {
+    fn default() -> Self {
+        Self::Network(Arc::default())
+    }
+}
+
+impl Transport {
+    pub(crate) fn custom<F, B>(send: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = io::Result<Response<B>>> + Send + 'static,
+        B: Stream<Item = io::Result<Bytes>> + Send + 'static,
+    {
+        Self::Custom(Arc::new(move |request| send(request).map_ok(|response| response.map(B::boxed)).boxed()))
+    }
+
+    /// An error of the kind `ConnectionRefused` means that nothing was sent.
+    pub(crate) async fn send(&self, request: Request<Bytes>) -> io::Result<Response<Body>> {
+        let clients = match self {
+            Self::Network(clients) => clients,
+            Self::Custom(send) => return send(request).await,
+        };
+        let is_secure = request.uri().scheme_str() == Some("https");
+        let client = clients[usize::from(is_secure)].get_or_init(|| client(is_secure)).as_ref();
+        let client = client.map_err(|why| io::Error::new(io::ErrorKind::ConnectionRefused, why.as_str()))?;
+        let mut answer = client.execute(request.try_into().map_err(failure)?).await.map_err(failure)?;
+        let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
+        let mut response = Response::new(answer.bytes_stream().map_err(failure).boxed());
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        Ok(response)
+    }
+}
+
+fn client(is_secure: bool) -> Result<reqwest::Client, String> {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("outboard/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if is_secure { builder } else { builder.tls_certs_only([]) }.build().map_err(|error| chain(&error))
+}
+
+fn failure(error: reqwest::Error) -> io::Error {
+    let is_unsent = error.is_connect() || error.is_builder();
+    let kind = if is_unsent { io::ErrorKind::ConnectionRefused } else { io::ErrorKind::Other };
+    io::Error::new(kind, chain(&error.without_url()))
+}
+
+/// The whole body, or `None` as soon as it is longer than `limit`.
+pub(crate) async fn collect(mut body: Body, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = body.try_next().await? {
+        if bytes.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+/// The content type without its parameters.
+pub(crate) fn media_type(headers: &HeaderMap) -> &str {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim()
+}
+
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if matches!(self, Self::Network(_)) { "Network" } else { "Custom" })
+    }
+}
