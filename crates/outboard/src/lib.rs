@@ -1,16 +1,48 @@
-//! Agents whose tools run at the model provider.
-#![allow(dead_code, unused_imports)]
+//! Agents whose tools run at the model provider: web search, code execution, file search, hosted MCP.
+//!
+//! Paste any provider's tool JSON beside your own functions, and get one event stream, citations, files, a true bill,
+//! and conversations that survive pauses, crashes and a change of provider.
+//!
+//! ```no_run
+//! use outboard::{Agent, ProviderTool};
+//!
+//! # async fn ask() -> outboard::Result<()> {
+//! let agent = Agent::builder()
+//!     .model("anthropic/claude-opus-5")
+//!     .fallback("openai/gpt-5.6")
+//!     .tool(ProviderTool::preset("web_search"))
+//!     .build()?;
+//!
+//! let report = agent.run("What changed in Rust this month?").await?;
+//! println!("{}\n{}", report.markdown(), report.cost());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - An [`Agent`] has a ladder of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
+//! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
+//! - A [`Session`] keeps a conversation in a [`Store`], across processes.
+//!
+//! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
 
+mod agent;
 mod conversation;
 mod cost;
 mod error;
+mod model;
 mod provider;
 mod session;
 mod tool;
+mod transport;
 mod wire;
 
+pub use agent::{
+    Agent, AgentBuilder, Canceller, Check, EntryCheck, Permission, Policy, Report, RungCheck, Session, Turn, Verdict,
+};
 pub use conversation::{Attachment, File, Input, Json, Source, Usage, footnoted};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use error::{Error, ErrorKind, Result};
+pub use model::Model;
 pub use session::event::{self, Decision, Event, EventKind, Status};
 pub use session::{SessionInfo, SessionQuery, Store};
+pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool};

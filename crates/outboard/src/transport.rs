@@ -7,11 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{
-    FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt,
-    future::BoxFuture,
-    stream::BoxStream,
-};
+use futures_util::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use http::{HeaderMap, Request, Response, header::CONTENT_TYPE};
 
 use crate::error::chain;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Fingerprint, Json, Node};
 
 /// Who wrote a response.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub(crate) provider: String,
     pub(crate) wire: String,

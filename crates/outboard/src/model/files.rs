@@ -16,7 +16,12 @@ const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
 impl Link {
     /// Posts `file` as a form, and returns the provider's id for it.
-    pub(crate) async fn upload(&self, path: &str, fields: &[(&str, &str)], file: &Attachment) -> Result<String, Failure> {
+    pub(crate) async fn upload(
+        &self,
+        path: &str,
+        fields: &[(&str, &str)],
+        file: &Attachment,
+    ) -> Result<String, Failure> {
         #[derive(Deserialize)]
         struct Uploaded {
             id: String,

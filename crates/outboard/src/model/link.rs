@@ -22,7 +22,7 @@ pub(crate) struct Link {
     pub(super) model: Model,
     endpoint: Endpoint,
     pub(crate) origin: Origin,
-    pub(crate) secrets: Secrets,
+    secrets: Secrets,
     body: Option<Json>,
     headers: HeaderMap,
 }
@@ -32,7 +32,7 @@ impl Link {
     pub(crate) fn new(model: &Model, row: &'static Row) -> Result<Self> {
         let (base, key, variable) = (model.base_url.as_deref(), model.api_key.as_ref(), model.api_key_env.as_deref());
         let endpoint = Endpoint::new(row, base, key, variable, &model.variables)?;
-        let mut secrets = endpoint.secrets();
+        let mut secrets = Secrets::default();
         let mut fill = |json: &Option<Json>| json.as_ref().map(|j| model.variables.fill(j, &mut secrets)).transpose();
         let (body, headers) = (fill(&model.body)?, fill(&model.headers)?);
         let headers = headers.as_ref().map(header_map).transpose()?.unwrap_or_default();
@@ -43,6 +43,20 @@ impl Link {
             realm: endpoint.realm(&model.name),
         };
         Ok(Self { model: model.clone(), endpoint, origin, secrets, body, headers })
+    }
+
+    /// `json` with the secrets that it names filled in. They are kept out of messages from then on.
+    pub(crate) fn fill(&mut self, json: &Json) -> Result<Json> {
+        self.model.variables.fill(json, &mut self.secrets)
+    }
+
+    /// Providers quote requests in their errors.
+    pub(crate) fn redacted(&self, failure: Failure) -> Failure {
+        Failure { message: self.hide(&failure.message), ..failure }
+    }
+
+    fn hide(&self, message: &str) -> String {
+        self.endpoint.secrets().hide(&self.secrets.hide(message))
     }
 
     pub(crate) fn wire(&self) -> &'static dyn Wire {
@@ -65,7 +79,8 @@ impl Link {
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         for (name, ours) in encoded.headers {
             let theirs = self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-            let theirs = theirs.split(',').map(str::trim).filter(|t| !t.is_empty() && !ours.split(',').any(|o| o == *t));
+            let theirs =
+                theirs.split(',').map(str::trim).filter(|t| !t.is_empty() && !ours.split(',').any(|o| o == *t));
             let united = std::iter::once(&*ours).chain(theirs).collect::<Vec<_>>().join(",");
             request.headers_mut().insert(name, header_value(name, &united)?);
         }
@@ -75,7 +90,8 @@ impl Link {
     pub(super) fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Request<Bytes>> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.endpoint.base));
         let request = self.wire().traits().headers.iter().fold(request, |request, &(k, v)| request.header(k, v));
-        let mut request = request.body(body).map_err(|e| Error::usage("the request's URL is not valid").caused_by(e))?;
+        let mut request =
+            request.body(body).map_err(|e| Error::usage("the request's URL is not valid").caused_by(e))?;
         request.headers_mut().extend(self.headers.clone());
         Ok(request)
     }
@@ -90,7 +106,7 @@ impl Link {
             }
             let (head, body) = response.into_parts();
             let body = transport::collect(body, MAX_COMPLAINT_BYTES).await.ok().flatten().unwrap_or_default();
-            let said = self.secrets.hide(&String::from_utf8_lossy(&body));
+            let said = self.hide(&String::from_utf8_lossy(&body));
             Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
         };
         let (patience, impatience) = self.patience(self.model.timeout);

@@ -219,9 +219,10 @@ impl Model {
         let row = provider::row(&self.provider, &self.name, self.api.as_deref())?;
         let checked = || {
             // A base URL made of variables may lack them until it is used.
-            row.base.resolve(self.base_url.as_deref(), &self.variables).map(drop).or_else(|error| {
-                if error.kind() == crate::ErrorKind::Usage { Err(error) } else { Ok(()) }
-            })?;
+            row.base
+                .resolve(self.base_url.as_deref(), &self.variables)
+                .map(drop)
+                .or_else(|error| if error.kind() == crate::ErrorKind::Usage { Err(error) } else { Ok(()) })?;
             self.body.iter().try_for_each(|body| check_body(body, row))?;
             self.headers.iter().try_for_each(link::check_headers)
         };

@@ -50,3 +50,9 @@ pub(crate) fn row(label: &str, model: &str, api: Option<&str>) -> Result<&'stati
         }
     })
 }
+
+/// The variables that any provider reads a secret from.
+pub(crate) fn secret_variables() -> impl Iterator<Item = &'static str> {
+    let clouds = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"];
+    rows::all().flat_map(|row| row.keys).copied().chain(clouds)
+}

@@ -43,7 +43,8 @@ impl Snapshot {
         let known = self.state.seq;
         for row in rows.into_iter().filter(|row| row.seq > known) {
             let unreadable = |error| {
-                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq)).caused_by(error)
+                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq))
+                    .caused_by(error)
             };
             let record = row.record.as_deref().map(serde_json::from_str).transpose().map_err(unreadable)?;
             self.state.apply(&serde_json::from_str(&row.event).map_err(unreadable)?, record);
@@ -75,7 +76,13 @@ impl Journal {
     }
 
     /// Takes the session, which is created if it is new, and catches up with its log.
-    pub(crate) async fn open(store: &Store, id: Arc<str>, agent: &str, known: Snapshot, outbox: Outbox) -> Result<Self> {
+    pub(crate) async fn open(
+        store: &Store,
+        id: Arc<str>,
+        agent: &str,
+        known: Snapshot,
+        outbox: Outbox,
+    ) -> Result<Self> {
         let writer = store.writer(&id, agent).await?;
         let (metadata, snapshot) = (Arc::new(writer.metadata().clone()), known.refresh(store, &id).await?);
         Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
@@ -121,8 +128,10 @@ impl Journal {
         if self.deliver() {
             // No wake-up is needed: the listener polls again once it has taken the events.
             let mut has_yielded = false;
-            std::future::poll_fn(|_| if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending })
-                .await;
+            std::future::poll_fn(|_| {
+                if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+            })
+            .await;
         }
         Ok(())
     }

@@ -16,5 +16,5 @@ pub(crate) use plan::{Plan, Target, plan};
 pub(crate) use record::{Asked, Record, Repair, Reply, Upload};
 pub(crate) use state::State;
 pub use store::{SessionInfo, SessionQuery, Store};
-pub(crate) use turn::{Step, TurnLog};
+pub(crate) use turn::{CallLog, Step, TurnLog};
 pub(crate) use weight::Weights;

@@ -190,7 +190,14 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Adds a step in the provider's own form, and says whether answers follow it.
-    fn replay(&mut self, turn: &'a TurnLog, step: &'a Step, blocks: Vec<&'a Block>, whole: bool, open: &[&str]) -> bool {
+    fn replay(
+        &mut self,
+        turn: &'a TurnLog,
+        step: &'a Step,
+        blocks: Vec<&'a Block>,
+        whole: bool,
+        open: &[&str],
+    ) -> bool {
         if step.reply.withholds_work {
             self.note_retold(turn, step);
             let text = step.tell(Telling::Work, turn);

@@ -77,12 +77,23 @@ pub(crate) struct Upload {
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Repair {
     /// The realm's earlier responses go back as text.
-    Opaque { realm: String },
+    Opaque {
+        realm: String,
+    },
     /// The realm's containers so far are gone.
-    Container { realm: String },
+    Container {
+        realm: String,
+    },
     Unanswered,
     /// A dotted path is left off the realm's blocks of one type.
-    Field { realm: String, block: Option<String>, path: String },
+    Field {
+        realm: String,
+        block: Option<String>,
+        path: String,
+    },
     /// The model is sent no turn before this one.
-    Trim { model: String, from: u64 },
+    Trim {
+        model: String,
+        from: u64,
+    },
 }

@@ -49,8 +49,13 @@ pub(crate) struct Realm {
 
 impl State {
     pub(crate) fn realm(&self, realm: &str) -> &Realm {
-        static UNUSED: Realm =
-            Realm { container: None, has_reasoning: false, refused_through: 0, expired_through: 0, refused_fields: vec![] };
+        static UNUSED: Realm = Realm {
+            container: None,
+            has_reasoning: false,
+            refused_through: 0,
+            expired_through: 0,
+            refused_fields: vec![],
+        };
         self.realms.get(realm).unwrap_or(&UNUSED)
     }
 

@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use super::{
-    event::{AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Executor, RequestCompleted, SessionError},
+    event::{
+        AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Executor, RequestCompleted, SessionError,
+    },
     record::{Reply, Upload},
 };
 use crate::{

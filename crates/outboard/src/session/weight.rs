@@ -66,8 +66,10 @@ fn weigh(turn: &TurnLog, origin: &Origin, rereads_blocks: bool) -> u64 {
     let outcomes = outcomes.map(|outcome| outcome.text.get().len() as u64 + outcome.images.len() as u64 * IMAGE_BYTES);
     let step = |step: &Step| {
         let counts_all = rereads_blocks && step.reply.origin.realm == origin.realm;
-        let blocks = step.reply.blocks.iter().filter(|block| counts_all && block.role != Role::Text || block.role == Role::Call);
-        step.message.text.len() as u64 + blocks.map(|block| MAX_BLOCK_BYTES.min(block.raw.get().len() as u64)).sum::<u64>()
+        let blocks =
+            step.reply.blocks.iter().filter(|block| counts_all && block.role != Role::Text || block.role == Role::Call);
+        step.message.text.len() as u64
+            + blocks.map(|block| MAX_BLOCK_BYTES.min(block.raw.get().len() as u64)).sum::<u64>()
     };
     text.chain(files).chain(outcomes).chain(turn.spoken().map(step)).sum()
 }

@@ -1,12 +1,6 @@
 //! A program as a handler.
 
-use std::{
-    ffi::OsString,
-    fmt, io,
-    path::PathBuf,
-    process::Stdio,
-    sync::Arc,
-};
+use std::{ffi::OsString, fmt, io, path::PathBuf, process::Stdio, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;

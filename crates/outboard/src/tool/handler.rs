@@ -46,7 +46,8 @@ impl Handler {
     {
         let run = move |input: Json, context| {
             let input = input.decode().map_err(|error| error.to_string())?;
-            Ok(run(input, context).map(settle).boxed())
+            let answer = run(input, context);
+            Ok(async move { settle(answer.await) }.boxed())
         };
         Self { run: Arc::new(run), schema: Some(Schema::derive::<T>()) }
     }

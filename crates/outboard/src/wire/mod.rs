@@ -25,7 +25,7 @@ pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use offer::{Declared, Function, Offer, Refusals};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
 
-use crate::conversation::{Attachment, Node};
+use crate::conversation::{Attachment, Json, Node};
 
 /// One wire format, with the quirks of one provider.
 pub(crate) trait Wire: Send + Sync {
@@ -40,6 +40,11 @@ pub(crate) trait Wire: Send + Sync {
     /// How the provider can be told to stop using `entry`.
     fn cap(&self, _entry: &Declared) -> Cap {
         Cap::None
+    }
+
+    /// How many requests of `entry` one hosted call is billed as, where the call alone tells.
+    fn billed(&self, _entry: &Declared, _input: &Json, _is_error: bool) -> Option<u64> {
+        None
     }
 
     /// How `file` reaches the model. One that is refused is sent as text if it is text.

@@ -26,8 +26,11 @@ pub struct CallPending {
     pub call_id: String,
     /// The name that the model called.
     pub name: String,
-    /// The name of the tool entry. For a hosted MCP call, that of the entry which declares the server.
+    /// The name of the tool entry, else `name`.
     pub tool: String,
+    /// The label of the MCP server, where the provider asks leave to call one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     /// Who would run it.
     pub executed_by: Executor,
     /// Its input.
@@ -151,6 +154,10 @@ pub enum CallError {
 }
 
 impl CallStarted {
+    pub(crate) fn new(call_id: String, name: String, tool: String, executed_by: Executor, input: Json) -> Self {
+        Self { call_id, name, tool, executed_by, input, action: None, meta: None, version: None }
+    }
+
     /// The end of this call, with no usage or cost.
     pub(crate) fn completed(&self, output: Json, error_kind: Option<CallError>) -> CallCompleted {
         let Self { call_id, name, tool, executed_by, input: _, action, meta, version } = self.clone();

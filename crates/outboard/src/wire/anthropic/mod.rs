@@ -9,7 +9,10 @@ mod usage;
 use super::{
     Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
 };
-use crate::{conversation::Attachment, tool::Family};
+use crate::{
+    conversation::{Attachment, Json},
+    tool::Family,
+};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct Messages {
@@ -52,6 +55,10 @@ impl Wire for Messages {
     fn cap(&self, entry: &Declared) -> Cap {
         let is_web = entry.kind.starts_with("web_search_") || entry.kind.starts_with("web_fetch_");
         if is_web { Cap::Definition("max_uses") } else { Cap::None }
+    }
+
+    fn billed(&self, entry: &Declared, _input: &Json, is_error: bool) -> Option<u64> {
+        (entry.family == Family::WEB_SEARCH).then_some(u64::from(!is_error))
     }
 
     fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {

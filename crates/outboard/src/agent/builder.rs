@@ -1,0 +1,124 @@
+//! Defines an agent, and checks it before anything is sent.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+
+use super::{Agent, Limits, Parts, Policy, Rung, Toolbox};
+use crate::{AnyTool, Error, Json, Model, Result, Usd, provider, tool::Schema};
+
+/// Our own secrets. A store's URL can hold a password.
+const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OUTBOARD_STORE"];
+
+/// Defines an [`Agent`]. Only a model is required.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct AgentBuilder {
+    slug: Option<String>,
+    system: Option<String>,
+    model: Option<Model>,
+    fallbacks: Vec<Model>,
+    tools: Vec<AnyTool>,
+    policy: Policy,
+    limits: Limits,
+    output: Option<Json>,
+    hidden: Vec<String>,
+}
+
+impl AgentBuilder {
+    /// Sets the name that its sessions are listed under. The default is `agent`.
+    pub fn slug(mut self, slug: impl Into<String>) -> Self {
+        self.slug = Some(slug.into());
+        self
+    }
+
+    /// Sets the system prompt.
+    pub fn system(mut self, prompt: impl Into<String>) -> Self {
+        self.system = Some(prompt.into());
+        self
+    }
+
+    /// Sets the model that each step asks first.
+    pub fn model(mut self, model: impl Into<Model>) -> Self {
+        self.model = Some(model.into());
+        self
+    }
+
+    /// Adds a model to ask when those before it are down, out of quota, or cannot carry a required tool.
+    pub fn fallback(mut self, model: impl Into<Model>) -> Self {
+        self.fallbacks.push(model.into());
+        self
+    }
+
+    /// Changes each model given so far, such as to point an agent file at a fake provider.
+    pub fn map_models(mut self, mut change: impl FnMut(Model) -> Model) -> Self {
+        self.model = self.model.map(&mut change);
+        self.fallbacks = self.fallbacks.into_iter().map(change).collect();
+        self
+    }
+
+    /// Adds a tool.
+    pub fn tool(mut self, tool: impl Into<AnyTool>) -> Self {
+        self.tools.push(tool.into());
+        self
+    }
+
+    /// Sets which calls may run. By default all may.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+
+    /// Limits the responses of one turn, paused ones included. The default is 20.
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.limits.steps = steps;
+        self
+    }
+
+    /// Limits what one turn may cost. It can be passed by at most the cost of the last request.
+    pub fn max_cost(mut self, usd: Usd) -> Self {
+        self.limits.cost = Some(usd);
+        self
+    }
+
+    /// Limits the searches, fetches and other billed uses of hosted tools in one turn. The model then answers without them.
+    pub fn max_server_tool_requests(mut self, requests: u64) -> Self {
+        self.limits.server_tool_requests = Some(requests);
+        self
+    }
+
+    /// Asks for a typed answer, which [`Report::parse`](crate::Report::parse) reads.
+    pub fn output<T: JsonSchema>(self) -> Self {
+        self.output_schema(Schema::derive::<T>())
+    }
+
+    /// Asks for an answer that fits this JSON Schema. One that does not is asked for once more, then is an error.
+    pub fn output_schema(mut self, schema: impl Into<Json>) -> Self {
+        self.output = Some(schema.into());
+        self
+    }
+
+    /// Keeps one more environment variable from commands, beside provider keys and the secrets that the agent names.
+    pub fn hide_variable(mut self, name: impl Into<String>) -> Self {
+        self.hidden.push(name.into());
+        self
+    }
+
+    /// Checks the agent, with no key and no network. Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage).
+    pub fn build(self) -> Result<Agent> {
+        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden } = self;
+        let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
+        let toolbox = Toolbox::new(tools)?;
+        let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
+        let rungs = rungs.collect::<Result<Vec<_>>>()?;
+        limits.check(&rungs)?;
+        policy.check(&toolbox)?;
+        let output = output.map(Schema::new).transpose();
+        let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
+
+        hidden.extend(provider::secret_variables().chain(OWN_SECRETS).map(str::to_owned));
+        hidden.extend(rungs.iter().flat_map(|rung| rung.model.secret_variables()).chain(toolbox.secret_variables()));
+        let (slug, system) = (slug.unwrap_or_else(|| "agent".into()), system.filter(|text| !text.trim().is_empty()));
+        Ok(Agent(Arc::new(Parts { slug, system, rungs, toolbox, policy, limits, output, hidden: hidden.into() })))
+    }
+}

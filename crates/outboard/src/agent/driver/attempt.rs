@@ -1,0 +1,289 @@
+//! One HTTP attempt: sends the request, reports the response as it comes, and stores it once it is whole.
+
+use std::pin::pin;
+
+use tracing::{Instrument, Span};
+
+use super::{Driver, request::Request};
+use crate::{
+    Cost, EventKind, Json, Result, Usage,
+    agent::spans,
+    conversation::{Role, Stop},
+    cost::{Bill, Tariff},
+    event::{
+        AgentMessage, CallDelta, CallError, CallStarted, Delta, Executor, Next, Problem, RequestCompleted,
+        RequestFailed, RequestStarted,
+    },
+    model::Failure,
+    session::{Record, Reply},
+    tool::Family,
+    wire::{Declared, Draft, Hosted, Piece, Setting},
+};
+
+/// How a partial cost names an attempt that may have been billed.
+pub(super) const BROKEN_OFF: &str = "an attempt that broke off";
+
+/// A failed attempt whose `model.request.failed` waits for the decision on what comes next.
+pub(super) struct Broken {
+    pub(super) failure: Failure,
+    /// A hosted MCP call had begun, so asking again could repeat what it did.
+    pub(super) has_acted: bool,
+    usage: Option<Usage>,
+    cost: Option<Cost>,
+    metered: u64,
+}
+
+struct Attempt<'r> {
+    number: u64,
+    draft: Draft,
+    tariff: Tariff,
+    request: &'r Request<'r>,
+    /// The hosted calls that began in it.
+    hosted: Vec<Begun>,
+    /// The hosted calls whose results it brought.
+    work: Vec<String>,
+}
+
+struct Begun {
+    key: String,
+    id: String,
+    family: Family,
+    span: Option<Span>,
+}
+
+impl Driver<'_> {
+    /// The outer error is the store's.
+    pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
+        let number = self.journal.state().requests + 1;
+        let span = spans::request(&request.rung.model, number);
+        self.exchange(number, request).instrument(span).await
+    }
+
+    async fn exchange(&mut self, number: u64, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
+        let mut uploads = Vec::new();
+        let uploaded = self.cancellation.run_until_cancelled(self.upload(request, &mut uploads)).await;
+        let uploaded = uploaded.unwrap_or_else(|| Err(cancelled())).map_err(|it| Failure { may_have_run: false, ..it });
+
+        let origin = &request.connection.link.origin;
+        let (provider, model) = (origin.provider.clone(), origin.model.clone());
+        let started = RequestStarted { provider, model: model.clone(), for_output: request.aside.is_some() };
+        let uploads = (!uploads.is_empty()).then_some(Record::Uploads(uploads));
+        self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
+        let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
+        self.journal.commit().await?;
+
+        let previous = self.journal.turn().spoken().next_back().map(|step| step.trip.provider_metadata.clone());
+        let draft = Draft::new(Setting { request: number, model, offer: request.terms.offer.clone(), previous });
+        let tariff = request.rung.tariff();
+        let mut attempt = Attempt { number, draft, tariff, request, hosted: Vec::new(), work: Vec::new() };
+        let read = match encoded {
+            Ok(encoded) => self.read(encoded, &mut attempt).await?,
+            Err(failure) => Err(failure),
+        };
+        Ok(match (read, attempt.draft.stopped.take()) {
+            (Ok(()), Some((stop, reason))) => Ok(self.store(attempt, stop, reason)),
+            (read, _) => Err(attempt.broken(read.err().unwrap_or_else(cancelled))),
+        })
+    }
+
+    async fn read(
+        &mut self,
+        encoded: http::Request<bytes::Bytes>,
+        attempt: &mut Attempt<'_>,
+    ) -> Result<Result<(), Failure>> {
+        let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
+        let opened = tokio::select! {
+            biased;
+            () = &mut cancel => Err(cancelled()),
+            opened = attempt.request.connection.link.open(encoded) => opened,
+        };
+        let mut reading = match opened {
+            Ok(reading) => reading,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        loop {
+            let has_more = tokio::select! {
+                biased;
+                () = &mut cancel => Err(cancelled()),
+                has_more = reading.advance(&mut attempt.draft) => has_more,
+            };
+            let mut pieces = std::mem::take(&mut attempt.draft.pieces);
+            pieces.drain(..).for_each(|piece| self.tell(piece, attempt));
+            attempt.draft.pieces = pieces;
+            match has_more {
+                Ok(true) => self.journal.commit().await?,
+                ended => return Ok(ended.map(drop)),
+            }
+        }
+    }
+
+    fn tell(&mut self, piece: Piece, attempt: &mut Attempt<'_>) {
+        let request = Some(attempt.number);
+        match piece {
+            Piece::Text { offset, text } => self.journal.show(EventKind::MessageDelta(Delta { text, offset }), request),
+            Piece::Reasoning { offset, text } => {
+                self.journal.show(EventKind::ReasoningDelta(Delta { text, offset }), request);
+            }
+            Piece::Arguments { key, offset, text } => {
+                let call_id = self.new_id(&key, attempt.number);
+                self.journal.show(EventKind::CallDelta(CallDelta { call_id, text, offset }), request);
+            }
+            Piece::Started(call) => self.start_hosted(call, attempt),
+            Piece::Finished { key, output, is_error } => self.finish_hosted(&key, output, is_error, attempt),
+        }
+    }
+
+    fn start_hosted(&mut self, Hosted { key, name, family, entry, input }: Hosted, attempt: &mut Attempt<'_>) {
+        let of_family = || attempt.draft.offer().find(family).filter(|_| family != Family::OTHER);
+        let tool = entry.or_else(|| of_family().map(|entry| entry.name.clone())).unwrap_or_else(|| name.clone());
+        let entry = self.agent.0.toolbox.entry(&tool, &attempt.request.connection.link.origin);
+        let call = CallStarted::new(self.new_id(&key, attempt.number), name, tool, Executor::Provider, input);
+        let call = entry.into_iter().fold(call, |call, entry| entry.runner.label(call));
+        attempt.hosted.push(Begun { key, id: call.call_id.clone(), family, span: Some(spans::call(&call)) });
+        self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
+    }
+
+    fn finish_hosted(&mut self, key: &str, output: Json, is_error: bool, attempt: &mut Attempt<'_>) {
+        let id = self.hosted_id(key, attempt);
+        let Some(log) = self.journal.turn().call(&id) else { return };
+        attempt.work.push(id);
+        // An attempt that failed may have brought this result already.
+        let Some(call) = log.running().filter(|call| call.executed_by == Executor::Provider) else { return };
+        let mut end = call.completed(output, is_error.then_some(CallError::Failed));
+        let entry = attempt.draft.offer().entries.iter().find(|entry| entry.name == call.tool);
+        let wire = attempt.request.rung.row.wire;
+        if let Some((entry, uses)) = entry.and_then(|entry| Some((entry, wire.billed(entry, &call.input, is_error)?))) {
+            end.usage = Some(Usage { server_tool_requests: [(entry.name.clone(), uses)].into(), ..Usage::default() });
+            end.cost = (uses > 0).then(|| attempt.tariff.price_tool(&entry.name, entry.fee(), uses));
+        }
+        if let Some(span) = attempt.hosted.iter_mut().find(|begun| begun.key == key).and_then(|begun| begun.span.take())
+        {
+            spans::record_error(&span, end.error_kind);
+        }
+        self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
+    }
+
+    /// The provider's key, unless the session has used it before.
+    fn new_id(&self, key: &str, request: u64) -> String {
+        if self.journal.state().call_ids.contains(key) { format!("{key}_{request}") } else { key.into() }
+    }
+
+    /// The id of the hosted call that has this key, in this attempt or among those that are open.
+    fn hosted_id(&self, key: &str, attempt: &Attempt<'_>) -> String {
+        let own = attempt.hosted.iter().find(|begun| begun.key == key).map(|begun| begun.id.clone());
+        let earlier = || {
+            let renamed = |request: Option<u64>| format!("{key}_{}", request.unwrap_or_default());
+            let open = self.journal.turn().open();
+            open.iter().find(|call| call.id == key || call.id == renamed(call.request)).map(|call| call.id.clone())
+        };
+        // A key that is neither must not pair with an old call.
+        own.or_else(earlier).unwrap_or_else(|| format!("{key}_unknown"))
+    }
+
+    fn store(&mut self, mut attempt: Attempt<'_>, stop: Stop, stop_reason: String) {
+        let mut blocks = std::mem::take(&mut attempt.draft.blocks);
+        for block in &mut blocks {
+            let own = if let Role::Hosted(key) | Role::Result(key) = &mut block.role { Some(key) } else { None };
+            own.into_iter().chain(&mut block.parent).for_each(|key| *key = self.hosted_id(key, &attempt));
+        }
+        let (cost, metered) = (attempt.price(), attempt.metered());
+        let Attempt { number, draft, request, work, .. } = attempt;
+        let Draft { text, sources, mut calls, files, container, usage, metadata, mut unknown, .. } = draft;
+        let Draft { context_tokens, withholds_work, final_text, .. } = draft;
+        calls.iter_mut().for_each(|call| call.id = self.new_id(&call.id, number));
+        if request.aside.is_some() {
+            calls.clear();
+        }
+
+        unknown.sort_unstable();
+        unknown.dedup();
+        if !unknown.is_empty() {
+            let message = format!("the response has blocks of an unknown kind, which are kept: {}", unknown.join(", "));
+            self.report(Problem::ResultUnreadable, message, request.declared(), false, None);
+        }
+        let waits = |id: &str| blocks.iter().any(|block| matches!(&block.role, Role::Hosted(own) if own == id));
+        self.interrupt_hosted("the response ended without its result", |call| {
+            call.request == Some(number) && !waits(&call.id)
+        });
+
+        let span = Span::current();
+        spans::record_spending(&span, &usage, &cost);
+        span.record("gen_ai.response.finish_reasons", &stop_reason);
+        let (origin, asked) = (request.connection.link.origin.clone(), request.asked.clone());
+        let (provider, model) = (origin.provider.clone(), origin.model.clone());
+        let provider_metadata = metadata.unwrap_or_else(Json::empty_object);
+        let trip = RequestCompleted { provider, model, stop_reason, usage, cost, provider_metadata };
+        let reply = Reply {
+            origin,
+            stop,
+            blocks,
+            calls,
+            work,
+            withholds_work,
+            files,
+            container,
+            final_text,
+            metered,
+            context_tokens,
+            asked,
+        };
+        self.journal.add(EventKind::AgentMessage(AgentMessage { text, sources }), Some(number), None);
+        self.journal.add(EventKind::RequestCompleted(trip.into()), Some(number), Some(Record::Reply(reply.into())));
+    }
+
+    /// Ends the attempt that is running, with its hosted calls.
+    pub(super) fn fail(&mut self, Broken { failure, usage, cost, metered, .. }: Broken, next: Next) {
+        let request = self.journal.turn().attempt;
+        self.interrupt_hosted("its request failed", |call| call.request == request);
+        let failed = RequestFailed { status: failure.status, message: failure.message, next, usage, cost };
+        self.journal.add(
+            EventKind::RequestFailed(failed.into()),
+            request,
+            (metered > 0).then_some(Record::Metered(metered)),
+        );
+    }
+}
+
+impl Attempt<'_> {
+    fn price(&self) -> Cost {
+        let Draft { usage, stated_cost, fees, context_tokens, uncounted, .. } = &self.draft;
+        self.tariff.price(&Bill {
+            usage,
+            stated: *stated_cost,
+            kinds: fees,
+            context_tokens: *context_tokens,
+            missing: uncounted,
+        })
+    }
+
+    /// The uses that count towards `maxServerToolRequests`: those that were billed, else those that were seen.
+    fn metered(&self) -> u64 {
+        let family = |name: &str| {
+            let entry: Option<&Declared> = self.draft.offer().entries.iter().find(|entry| entry.name == name);
+            entry.map_or_else(|| Family::of(name), |entry| entry.family)
+        };
+        let billed = self.draft.usage.server_tool_requests.iter().filter(|(name, _)| family(name).is_metered());
+        billed.map(|(_, uses)| *uses).reduce(u64::saturating_add).unwrap_or_else(|| self.seen())
+    }
+
+    fn seen(&self) -> u64 {
+        self.hosted.iter().filter(|begun| begun.family.is_metered()).count() as u64
+    }
+
+    fn broken(self, failure: Failure) -> Broken {
+        let failure = self.request.connection.link.redacted(failure);
+        Span::current()
+            .record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
+        let usage = Some(self.draft.usage.clone()).filter(|usage| !usage.is_empty());
+        let has_output = usage.is_some() || !self.hosted.is_empty() || !self.draft.text.is_empty();
+        let known = usage.as_ref().map(|_| self.price());
+        let cost =
+            (failure.may_have_run || has_output).then(|| known.into_iter().chain([Cost::unknown(BROKEN_OFF)]).sum());
+        let has_acted = self.hosted.iter().any(|begun| begun.family == Family::MCP);
+        Broken { failure, has_acted, usage, cost, metered: self.metered().max(self.seen()) }
+    }
+}
+
+fn cancelled() -> Failure {
+    Failure::broken("the turn was cancelled")
+}

@@ -1,0 +1,165 @@
+//! Does the waiting for the turn machine: requests, calls, downloads and the store.
+
+mod attempt;
+mod calls;
+mod ladder;
+mod recovery;
+mod repair;
+mod request;
+mod saving;
+
+use std::path::PathBuf;
+
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+
+pub(super) use self::recovery::decide;
+use super::{
+    Agent, Report, Session,
+    next::{Move, next},
+    spans,
+    turn::Order,
+};
+use crate::{
+    Error, ErrorKind, EventKind, Json, Result, Status,
+    event::{Problem, SessionError, TurnCompleted},
+    session::{Journal, Outbox, Record},
+};
+
+struct Driver<'a> {
+    agent: &'a Agent,
+    journal: Journal,
+    cancellation: CancellationToken,
+    /// Where produced files are saved.
+    folder: Option<PathBuf>,
+    /// The optional entries that a model has rejected in this turn, by the model's place in the ladder.
+    rejected: Vec<(usize, String)>,
+}
+
+/// Why a turn stops short of an answer.
+enum Halt {
+    Cancelled,
+    Failed(Error),
+    /// The log cannot be written, so nothing more can be said in it.
+    Store(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
+pub(super) async fn drive(
+    session: Session,
+    order: Order,
+    cancellation: CancellationToken,
+    outbox: Outbox,
+) -> Result<Report> {
+    let Order { input, decisions, folder } = order;
+    input.iter().try_for_each(|input| input.validate())?;
+    let journal = session.open(outbox, input.is_some()).await?;
+    let agent = &session.agent;
+    let span = spans::turn(agent.slug(), session.id());
+    let mut driver = Driver { agent, journal, cancellation, folder, rejected: Vec::new() };
+
+    let resumed_at = driver.journal.state().turns.last().filter(|turn| turn.status == Some(Status::Failed));
+    let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());
+    let ended = match driver.begin(input, decisions) {
+        Ok(None) => {
+            driver.run(resumed_at).instrument(span).await.map(|failure| (driver.journal.turn().number, failure))
+        }
+        Ok(Some(repeated)) => Ok((repeated, None)),
+        Err(error) => Err(error),
+    };
+    let (number, failure) = match ended {
+        Ok(ended) => ended,
+        Err(error) => {
+            driver.journal.abandon().await;
+            return Err(error);
+        }
+    };
+    let snapshot = driver.journal.close().await?;
+    let report = Report::new(agent, &snapshot.state.turns[number as usize - 1]);
+    session.keep(snapshot);
+    match failure {
+        Some(error) => Err(error.with_detail(report)),
+        None => Ok(report),
+    }
+}
+
+impl Driver<'_> {
+    /// Takes the last turn to its `turn.completed`, and returns why it failed if it did.
+    async fn run(&mut self, resumed_at: usize) -> Result<Option<Error>> {
+        let (status, output, failure) = match self.advance(resumed_at).await {
+            Ok((status, output)) => (status, output, None),
+            Err(Halt::Cancelled) => (Status::Cancelled, None, None),
+            Err(Halt::Failed(error)) => (Status::Failed, None, Some(error)),
+            Err(Halt::Store(error)) => return Err(error),
+        };
+        if status.is_final() {
+            self.interrupt_hosted("the turn ended before its result came", |_| true);
+        }
+        let files = self.gather_files().await?;
+        self.complete(status, output, files);
+        let (span, turn) = (Span::current(), self.journal.turn());
+        spans::record_spending(&span, &turn.usage, &turn.cost);
+        span.record("outboard.turn.status", status.as_str());
+        Ok(failure)
+    }
+
+    async fn advance(&mut self, resumed_at: usize) -> Result<(Status, Option<Json>), Halt> {
+        loop {
+            match next(&self.agent.0, self.journal.turn(), resumed_at) {
+                Move::Finish { status, output } if status.is_final() => return Ok((status, output)),
+                _ if self.cancellation.is_cancelled() => return Err(Halt::Cancelled),
+                Move::Finish { status, output } => return Ok((status, output)),
+                Move::RunCalls => self.run_calls().await?,
+                Move::Ask => self.ask(None).await?,
+                Move::AskForOutput { flaw } => {
+                    if let Some(flaw) = &flaw {
+                        let message = format!("the answer does not fit the schema, so it is asked for again: {flaw}");
+                        self.report(Problem::OutputInvalid, message, Vec::new(), false, None);
+                    }
+                    self.ask(Some(&self.output_prompt(flaw))).await?;
+                }
+                Move::Limit(reason) => {
+                    self.report(Problem::LimitReached, reason, Vec::new(), true, None);
+                    return Ok((Status::Limit, None));
+                }
+                Move::Reject(flaw) => {
+                    let message = format!("the answer does not fit the schema: {flaw}");
+                    self.report(Problem::OutputInvalid, message.clone(), Vec::new(), true, None);
+                    return Err(Halt::Failed(Error::new(ErrorKind::Output, message)));
+                }
+            }
+        }
+    }
+
+    fn output_prompt(&self, flaw: Option<String>) -> Json {
+        let schema = self.agent.0.output.as_ref().map_or("{}", |schema| schema.json.get());
+        let flaw = flaw.map(|flaw| format!("\n\nYour last attempt was refused: {flaw}")).unwrap_or_default();
+        Json::string(&format!(
+            "Give your answer as JSON that fits this schema, and write nothing else:\n{schema}{flaw}"
+        ))
+    }
+
+    fn complete(&mut self, status: Status, output: Option<Json>, files: Vec<crate::File>) {
+        let turn = self.journal.turn();
+        let end = TurnCompleted { status, usage: turn.usage.clone(), cost: turn.cost.clone(), output, files };
+        self.journal.add(EventKind::TurnCompleted(end.into()), None, None);
+    }
+
+    fn report(&mut self, kind: Problem, message: String, tools: Vec<String>, fatal: bool, record: Option<Record>) {
+        let request = self.journal.turn().attempt;
+        self.journal.add(EventKind::SessionError(SessionError { kind, message, tools, fatal }), request, record);
+    }
+
+    /// Reports something that does not end the turn, unless the session has been told under this key.
+    fn notice(&mut self, key: String, kind: Problem, message: String, tools: Vec<String>) {
+        if !self.journal.state().said.contains(&key) {
+            self.report(kind, message, tools, false, Some(Record::Once(key)));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The start of a turn: closes whatever a kill or a cancel left open, and takes in the message or the decisions.
+
+use super::Driver;
+use crate::{
+    Cost, Decision, Error, EventKind, Input, Json, Result, Status,
+    agent::{
+        files::{self, Produced},
+        next::{Move, next},
+    },
+    event::{CallDecided, CallError, Executor, Next, RequestFailed, UserMessage},
+    session::{CallLog, Journal, Record},
+};
+
+/// Adds all of `decisions`, or none if one is for a call that is not pending.
+pub(in crate::agent) fn decide(journal: &mut Journal, decisions: Vec<CallDecided>) -> Result<()> {
+    let turn = journal.state().turns.last();
+    let mut pending: Vec<_> = turn.into_iter().flat_map(|turn| turn.pending()).map(|call| &*call.call_id).collect();
+    for CallDecided { call_id, .. } in &decisions {
+        let Some(at) = pending.iter().position(|id| id == call_id) else {
+            let others =
+                if pending.is_empty() { "none is".into() } else { format!("these are: {}", pending.join(", ")) };
+            return Err(Error::usage(format!("the call {call_id:?} is not waiting for a decision; {others}")));
+        };
+        pending.remove(at);
+    }
+    decisions.into_iter().for_each(|decided| journal.add(EventKind::CallDecided(decided), None, None));
+    Ok(())
+}
+
+impl Driver<'_> {
+    /// Makes the last turn the one to run, or returns the number of the turn that already answered this message.
+    pub(super) fn begin(&mut self, input: Option<Input>, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
+        let state = self.journal.state();
+        let last = state.turns.last().map(|turn| (turn.number, turn.status));
+        let repeated = input.as_ref().and_then(|input| state.keys.get(input.key.as_ref()?).copied());
+        if repeated.is_some_and(|number| last != Some((number, None))) {
+            return Ok(repeated);
+        }
+        decide(&mut self.journal, decisions)?;
+        match (input.filter(|_| repeated.is_none()), last.map(|(_, status)| status)) {
+            (Some(input), status) => {
+                status
+                    .into_iter()
+                    .filter(|status| !status.is_some_and(Status::is_final))
+                    .for_each(|it| self.abandon(it));
+                self.open(input);
+            }
+            (None, None) => return Err(Error::usage("there is nothing to resume: the session has no turn")),
+            (None, Some(Some(status))) if status.is_final() => {
+                return Err(Error::usage(format!("there is nothing to resume: the last turn ended as {status}")));
+            }
+            (None, Some(_)) => self.close_running(Next::Retry),
+        }
+        Ok(None)
+    }
+
+    fn open(&mut self, Input { text, files, key }: Input) {
+        let number = self.journal.state().turns.len() as u64 + 1;
+        let listed = files.iter().enumerate().map(|(index, file)| files::attachment(number, index, file)).collect();
+        let record = (!files.is_empty()).then_some(Record::Attachments(files));
+        self.journal.add(EventKind::UserMessage(UserMessage { text, files: listed, key }), None, record);
+    }
+
+    /// Ends the attempt and the calls that were running when the process died.
+    fn close_running(&mut self, next: Next) {
+        const WHY: &str = "it was cut off when its process ended";
+        if let Some(request) = self.journal.turn().attempt {
+            self.interrupt_hosted(WHY, |call| call.request == Some(request));
+            let cost = Some(Cost::unknown(super::attempt::BROKEN_OFF));
+            let failed = RequestFailed { status: None, message: WHY.into(), next, usage: None, cost };
+            self.journal.add(EventKind::RequestFailed(failed.into()), Some(request), None);
+        }
+        self.interrupt(Executor::Application, WHY, |_| true);
+    }
+
+    /// Closes the last turn, which has this status, so that a new message can follow it.
+    fn abandon(&mut self, status: Option<Status>) {
+        const WHY: &str = "a new message came first";
+        let seq = self.journal.state().seq;
+        let (ended, output) = match next(&self.agent.0, self.journal.turn(), 0) {
+            Move::Finish { status, output } if status.is_final() => (status, output),
+            _ => (status.filter(|status| *status == Status::Failed).unwrap_or(Status::Cancelled), None),
+        };
+        self.close_running(Next::Stop);
+        self.refuse_unanswered(WHY);
+        let pending: Vec<_> = self.journal.turn().pending().map(|call| call.call_id.clone()).collect();
+        for call_id in pending {
+            let denied = CallDecided { call_id, decision: Decision::Deny, reason: Some(WHY.into()) };
+            self.journal.add(EventKind::CallDecided(denied), None, None);
+        }
+        self.refuse_unanswered(WHY);
+        self.interrupt_hosted(WHY, |_| true);
+        if status.is_none() || self.journal.state().seq > seq {
+            let files = Produced::list(self.journal.turn()).into_iter().map(|produced| produced.file).collect();
+            self.complete(ended, output, files);
+        }
+    }
+
+    /// Ends some of the hosted calls that have no result. No result is made up for the model.
+    pub(super) fn interrupt_hosted(&mut self, why: &str, which: impl Fn(&CallLog) -> bool) {
+        self.interrupt(Executor::Provider, why, which);
+    }
+
+    pub(super) fn interrupt(&mut self, by: Executor, why: &str, which: impl Fn(&CallLog) -> bool) {
+        let output = Json::string(&format!("The call was interrupted, and may or may not have acted: {why}."));
+        let running = self.journal.turn().running(by).filter(|call| which(call));
+        let ends = running.filter_map(|call| Some((call.request, call.running()?)));
+        let ends = ends.map(|(request, call)| (request, call.completed(output.clone(), Some(CallError::Interrupted))));
+        for (request, end) in ends.collect::<Vec<_>>() {
+            self.journal.add(EventKind::CallCompleted(end.into()), request, None);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! An agent: its definition, and the machine that runs its turns.
+
+mod builder;
+mod check;
+mod driver;
+mod files;
+mod limits;
+mod next;
+mod policy;
+mod report;
+mod rung;
+mod session;
+mod spans;
+mod toolbox;
+mod turn;
+
+use std::{fmt, sync::Arc};
+
+pub use builder::AgentBuilder;
+pub use check::{Check, EntryCheck, RungCheck, Verdict};
+pub use policy::{Permission, Policy};
+pub use report::Report;
+pub use session::Session;
+pub use turn::{Canceller, Turn};
+
+use self::{limits::Limits, rung::Rung, toolbox::Toolbox, turn::Order};
+use crate::{Input, Model, ProviderTool, Result, Store, tool::Schema};
+
+/// Models, tools, a policy and limits. It holds no conversation, and is cheap to clone.
+///
+/// ```no_run
+/// use outboard::{Agent, ProviderTool};
+/// use serde_json::json;
+///
+/// # async fn ask() -> outboard::Result<()> {
+/// let agent = Agent::builder()
+///     .model("anthropic/claude-opus-5")
+///     .fallback("openai/gpt-5.6")
+///     .tool(ProviderTool::new(json!({"type": "web_search_20250305", "name": "web_search"})).provider("anthropic"))
+///     .tool(ProviderTool::new(json!({"type": "web_search"})).provider("openai"))
+///     .build()?;
+///
+/// let report = agent.run("What changed in Rust this month?").await?;
+/// println!("{} {:?} {}", report.text(), report.sources(), report.cost());
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Agent(Arc<Parts>);
+
+struct Parts {
+    slug: String,
+    system: Option<String>,
+    /// The fallback ladder. Never empty.
+    rungs: Vec<Rung>,
+    toolbox: Toolbox,
+    policy: Policy,
+    limits: Limits,
+    output: Option<Schema>,
+    /// The variables that commands do not get.
+    hidden: Arc<[String]>,
+}
+
+impl Agent {
+    /// Starts to define an agent.
+    pub fn builder() -> AgentBuilder {
+        AgentBuilder::default()
+    }
+
+    /// The name that its sessions are listed under.
+    pub fn slug(&self) -> &str {
+        &self.0.slug
+    }
+
+    /// Runs one turn with no history, and stores nothing. Fails if the turn does: see [`Turn`].
+    pub async fn run(&self, input: impl Into<Input>) -> Result<Report> {
+        self.stream(input).await
+    }
+
+    /// Like [`run`](Self::run), with the events as they happen.
+    pub fn stream(&self, input: impl Into<Input>) -> Turn {
+        Turn::new(Ok(Session::unstored(self.clone())), Order::send(input.into()))
+    }
+
+    /// The conversation that `store` keeps under `id`. It is created by its first message.
+    ///
+    /// A session keeps its history when it is opened with a changed agent.
+    pub fn session(&self, id: impl AsRef<str>, store: &Store) -> Session {
+        Session::stored(self.clone(), id.as_ref(), store.clone())
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let models: Vec<_> = self.0.rungs.iter().map(|rung| &rung.model).collect();
+        f.debug_struct("Agent").field("slug", &self.0.slug).field("models", &models).finish_non_exhaustive()
+    }
+}
+
+/// Calls with no agent. Transient failures are retried and a pause is resumed, as in any turn.
+impl Model {
+    /// Asks the model once, with these provider tools.
+    ///
+    /// ```no_run
+    /// use outboard::{Model, ProviderTool};
+    ///
+    /// # async fn ask() -> outboard::Result<()> {
+    /// let report = Model::new("openai/gpt-5.6").complete("Any news?", [ProviderTool::preset("web_search")]).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn complete(
+        &self,
+        input: impl Into<Input>,
+        tools: impl IntoIterator<Item = ProviderTool>,
+    ) -> Result<Report> {
+        self.stream(input, tools).await
+    }
+
+    /// Like [`complete`](Self::complete), with the events as they happen.
+    pub fn stream(&self, input: impl Into<Input>, tools: impl IntoIterator<Item = ProviderTool>) -> Turn {
+        let model = self.clone().cache(self.cache.unwrap_or(false));
+        let agent = tools.into_iter().fold(Agent::builder().model(model), AgentBuilder::tool).build();
+        Turn::new(agent.map(Session::unstored), Order::send(input.into()))
+    }
+}

@@ -1,0 +1,76 @@
+//! The turn machine: names the next step from the log alone, so a fresh run and a resumed one take the same path.
+
+use super::Parts;
+use crate::{
+    Json, Status,
+    conversation::{Stop, clip},
+    session::{Step, TurnLog},
+    tool::Schema,
+};
+
+pub(super) enum Move {
+    /// Send the history to a model.
+    Ask,
+    /// Ask for the typed answer alone. `flaw` says what was wrong with the last one.
+    AskForOutput {
+        flaw: Option<String>,
+    },
+    /// Answer the last response's calls.
+    RunCalls,
+    Finish {
+        status: Status,
+        output: Option<Json>,
+    },
+    /// A limit ends the turn, for this reason.
+    Limit(String),
+    /// The typed answer was wrong twice, for this reason.
+    Reject(String),
+}
+
+/// `resumed_at` is how many steps the turn had when it last failed. Wrong answers before that are forgiven.
+pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
+    let finish = |status| Move::Finish { status, output: None };
+    let within_limits = |request| agent.limits.reached(turn).map_or(request, Move::Limit);
+    let Some(step) = turn.steps.last() else { return within_limits(Move::Ask) };
+    if turn.unanswered().any(|call| turn.call(&call.id).is_none_or(|log| log.undecided().is_none())) {
+        return Move::RunCalls;
+    }
+    if turn.unanswered().next().is_some() {
+        return finish(Status::Waiting);
+    }
+    match (step.reply.stop, &agent.output) {
+        (Stop::Incomplete, _) => agent.limits.overspent(turn).map_or(finish(Status::Incomplete), Move::Limit),
+        (Stop::Pause, _) if !step.reply.asked.aside => within_limits(Move::Ask),
+        _ if !step.calls().is_empty() && !is_silent(agent, turn, step) => within_limits(Move::Ask),
+        (_, None) => finish(Status::Done),
+        (_, Some(_)) if !is_typed_answer(step) => within_limits(Move::AskForOutput { flaw: None }),
+        (_, Some(schema)) => match typed_answer(step, schema) {
+            Ok(output) => Move::Finish { status: Status::Done, output: Some(output) },
+            Err(flaw) if turn.steps.iter().skip(resumed_at).filter(|step| is_typed_answer(step)).count() > 1 => {
+                Move::Reject(flaw)
+            }
+            Err(flaw) => within_limits(Move::AskForOutput { flaw: Some(flaw) }),
+        },
+    }
+}
+
+fn is_silent(agent: &Parts, turn: &TurnLog, step: &Step) -> bool {
+    turn.open().is_empty()
+        && step.calls().iter().all(|call| {
+            let runner = agent.toolbox.runner(call, &step.reply.origin);
+            runner.is_some_and(|runner| runner.settings.silent) && turn.outcome(&call.id).is_some_and(|it| !it.is_error)
+        })
+}
+
+fn is_typed_answer(step: &Step) -> bool {
+    step.reply.asked.typed && step.calls().is_empty() && (step.reply.stop == Stop::End || step.reply.asked.aside)
+}
+
+fn typed_answer(step: &Step, schema: &Schema) -> Result<Json, String> {
+    let text = step.message.text.get(step.reply.final_text..).unwrap_or_default().trim();
+    // A model with no constrained decoding tends to fence its JSON.
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let text = fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside));
+    let value = text.parse().map_err(|error| format!("{error}, in {:?}", clip(text, 200)))?;
+    schema.check(&value).map(|()| value)
+}

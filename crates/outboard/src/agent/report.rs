@@ -1,0 +1,140 @@
+//! What a turn came to.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use super::{Agent, files::Produced};
+use crate::{
+    Cost, Error, ErrorKind, File, Json, Result, Source, Status, Usage,
+    conversation::Stop,
+    event::{CallPending, RequestCompleted, SessionError},
+    session::TurnLog,
+};
+
+/// What a turn came to, with totals over all its attempts, also those before a resume.
+#[derive(Clone)]
+pub struct Report {
+    status: Status,
+    text: String,
+    sources: Vec<Source>,
+    files: Vec<File>,
+    usage: Usage,
+    cost: Cost,
+    trips: Vec<RequestCompleted>,
+    pending: Vec<CallPending>,
+    errors: Vec<SessionError>,
+    output: Option<Json>,
+    agent: Agent,
+    produced: Vec<Produced>,
+}
+
+impl Report {
+    pub(super) fn new(agent: &Agent, turn: &TurnLog) -> Self {
+        let (mut text, mut sources, mut was_paused) = (String::new(), Vec::new(), false);
+        for step in turn.spoken() {
+            if !was_paused && !text.is_empty() && !step.message.text.is_empty() {
+                text.push_str("\n\n");
+            }
+            sources.extend(step.message.sources.iter().map(|source| source.shifted(text.len())));
+            text.push_str(&step.message.text);
+            was_paused = step.reply.stop == Stop::Pause && (was_paused || !step.message.text.is_empty());
+        }
+        Self {
+            status: turn.status.unwrap_or(Status::Cancelled),
+            text,
+            sources,
+            files: turn.files.clone(),
+            usage: turn.usage.clone(),
+            cost: turn.cost.clone(),
+            trips: turn.steps.iter().map(|step| step.trip.clone()).collect(),
+            pending: turn.pending().cloned().collect(),
+            errors: turn.errors.clone(),
+            output: turn.output.clone(),
+            agent: agent.clone(),
+            produced: Produced::list(turn),
+        }
+    }
+
+    /// How the turn ended.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// All that the model said in the turn, with a blank line wherever it stopped to call a function.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// What the text cites, with spans in bytes of [`text`](Self::text).
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// The text as Markdown, with a footnote after each cited passage.
+    pub fn markdown(&self) -> String {
+        crate::footnoted(&self.text, &self.sources, 1).0
+    }
+
+    /// What hosted tools produced.
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    /// What the turn used.
+    pub fn usage(&self) -> &Usage {
+        &self.usage
+    }
+
+    /// What the turn cost.
+    pub fn cost(&self) -> &Cost {
+        &self.cost
+    }
+
+    /// Each response, with its own usage, cost and `providerMetadata`.
+    pub fn trips(&self) -> &[RequestCompleted] {
+        &self.trips
+    }
+
+    /// The calls that wait for a decision.
+    pub fn pending(&self) -> &[CallPending] {
+        &self.pending
+    }
+
+    /// What went wrong or was left out on the way, even in a turn that is done.
+    pub fn errors(&self) -> &[SessionError] {
+        &self.errors
+    }
+
+    /// The typed answer, which fits the agent's output schema.
+    pub fn output(&self) -> Option<&Json> {
+        self.output.as_ref()
+    }
+
+    /// The typed answer as a `T`. Fails with [`ErrorKind::Output`] if there is none, or it is no `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let absent =
+            || Error::new(ErrorKind::Output, format!("the turn ended as {} with no typed answer", self.status));
+        let misfit = |error| Error::new(ErrorKind::Output, "the typed answer has another shape").caused_by(error);
+        self.output.as_ref().ok_or_else(absent)?.decode().map_err(misfit)
+    }
+
+    /// Fetches one of the [`files`](Self::files). A provider keeps them only for a while.
+    pub async fn download(&self, file: &File) -> Result<Bytes> {
+        let produced = self.produced.iter().find(|produced| produced.file.id == file.id);
+        let missing = || Error::new(ErrorKind::NotFound, format!("the turn produced no file {:?}", file.id));
+        Ok(produced.ok_or_else(missing)?.clone().fetch(&self.agent).await?.1)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { status, text, sources, files, cost, errors, .. } = self;
+        (f.debug_struct("Report").field("status", status).field("text", text).field("sources", sources))
+            .field("files", files)
+            .field("cost", cost)
+            .field("errors", errors)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+//! A conversation with an agent.
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use bytes::Bytes;
+
+use super::{Agent, Turn, driver, files::Produced, turn::Order};
+use crate::{
+    Decision, Error, ErrorKind, File, Input, Result, Store,
+    event::{CallDecided, CallPending},
+    session::{Journal, Outbox, Snapshot},
+};
+
+/// A conversation that outlives its process. Clones refer to the same one.
+///
+/// Whatever became of the last turn, a new message can follow it. Only one turn runs at a time, across all processes
+/// that share the store; another fails with [`ErrorKind::Busy`].
+///
+/// ```no_run
+/// # async fn talk(agent: outboard::Agent) -> outboard::Result<()> {
+/// let store = outboard::Store::open("sessions.db").await?;
+/// let session = agent.session("ticket-42", &store);
+///
+/// let mut report = session.send("Refund order A-1.").await?;
+/// if let Some(call) = report.pending().first() {
+///     report = session.resume().approve(&call.call_id).await?;
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Session {
+    pub(super) agent: Agent,
+    id: Arc<str>,
+    store: Option<Store>,
+    known: Arc<Mutex<Snapshot>>,
+}
+
+impl Session {
+    pub(super) fn stored(agent: Agent, id: &str, store: Store) -> Self {
+        Self { agent, id: id.into(), store: Some(store), known: Arc::default() }
+    }
+
+    pub(super) fn unstored(agent: Agent) -> Self {
+        Self { agent, id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default() }
+    }
+
+    /// The session's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Starts a turn.
+    ///
+    /// If the last one was left unfinished, the first events close it: its pending calls are denied, and its other
+    /// calls end as interrupted.
+    pub fn send(&self, input: impl Into<Input>) -> Turn {
+        Turn::new(Ok(self.clone()), Order::send(input.into()))
+    }
+
+    /// Carries on a turn that is waiting, failed, or was cancelled or killed.
+    ///
+    /// A stored response is not asked for again. A call that had started is not run again: it gets an error result.
+    pub fn resume(&self) -> Turn {
+        Turn::new(Ok(self.clone()), Order::default())
+    }
+
+    /// The calls that wait for a decision.
+    pub async fn pending(&self) -> Result<Vec<CallPending>> {
+        let known = self.read().await?;
+        let pending = known.state.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect();
+        self.keep(known);
+        Ok(pending)
+    }
+
+    /// Stores a decision for a later [`resume`](Self::resume). Fails with [`ErrorKind::Usage`] if the call is not pending.
+    pub async fn decide(&self, call_id: &str, decision: Decision, reason: Option<String>) -> Result<()> {
+        let mut journal = self.open(Outbox::default(), false).await?;
+        let decided = driver::decide(&mut journal, vec![CallDecided { call_id: call_id.into(), decision, reason }]);
+        self.keep(journal.close().await?);
+        decided
+    }
+
+    /// Fetches a file that a hosted tool produced in this session, or that was attached to it.
+    ///
+    /// A provider keeps its files only for a while. Fails with [`ErrorKind::NotFound`] if the session has no such file.
+    pub async fn download(&self, file_id: &str) -> Result<(File, Bytes)> {
+        let known = self.read().await?;
+        let found = known.state.turns.iter().rev().find_map(|turn| {
+            Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == file_id)
+        });
+        self.keep(known);
+        let missing = || Error::new(ErrorKind::NotFound, format!("session {:?} has no file {file_id:?}", self.id));
+        found.ok_or_else(missing)?.fetch(&self.agent).await
+    }
+
+    pub(super) async fn open(&self, outbox: Outbox, may_create: bool) -> Result<Journal> {
+        let Some(store) = &self.store else { return Ok(Journal::unstored(self.id.clone(), outbox)) };
+        if !may_create && store.info(&self.id).await?.is_none() {
+            return Err(Error::new(ErrorKind::NotFound, format!("there is no session {:?}", self.id)));
+        }
+        Journal::open(store, self.id.clone(), self.agent.slug(), self.take(), outbox).await
+    }
+
+    async fn read(&self) -> Result<Snapshot> {
+        match &self.store {
+            Some(store) => self.take().refresh(store, &self.id).await,
+            None => Ok(self.take()),
+        }
+    }
+
+    fn take(&self) -> Snapshot {
+        std::mem::take(&mut self.known.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(super) fn keep(&self, snapshot: Snapshot) {
+        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = snapshot;
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("id", &self.id).field("agent", &self.agent).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,189 @@
+//! A turn as its caller holds it: a stream of events, and a future of its report.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    path::PathBuf,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use futures_core::Stream;
+use futures_util::{FutureExt, StreamExt, future::BoxFuture};
+use tokio_util::sync::CancellationToken;
+
+use super::{Report, Session, driver};
+use crate::{Decision, Error, Event, Input, Result, event::CallDecided, session::Outbox};
+
+/// One turn. Nothing happens until it is polled.
+///
+/// As a [`Stream`] it gives the turn's events, ending in `turn.completed`. An item is an error only if the turn cannot
+/// start or cannot be stored. Awaited, before or after that, it gives the [`Report`]. A turn whose status is `failed`
+/// gives an error in its place, which [has the report](Error::report).
+///
+/// Dropping it stops the request and the calls at once, and leaves a session that can go on.
+///
+/// ```no_run
+/// use futures_util::TryStreamExt;
+/// use outboard::EventKind;
+///
+/// # async fn ask(agent: outboard::Agent) -> outboard::Result<()> {
+/// let mut turn = agent.stream("What is new in Rust?");
+/// while let Some(event) = turn.try_next().await? {
+///     match event.kind {
+///         EventKind::MessageDelta(delta) => print!("{}", delta.text),
+///         EventKind::CallStarted(call) => eprintln!("{}: {}", call.tool, call.input),
+///         _ => {}
+///     }
+/// }
+/// println!("\n{}", turn.await?.cost());
+/// # Ok(())
+/// # }
+/// ```
+#[must_use = "a turn does nothing until it is polled"]
+pub struct Turn {
+    stage: Stage,
+    cancellation: CancellationToken,
+    outbox: Outbox,
+    ready: VecDeque<Event>,
+}
+
+enum Stage {
+    Unstarted(Box<(Result<Session>, Order)>),
+    Running(BoxFuture<'static, Result<Report>>),
+    /// With whether the stream has given the error.
+    Ended(Result<Box<Report>>, bool),
+}
+
+/// What the caller wants of a turn.
+#[derive(Default)]
+pub(super) struct Order {
+    /// `None` resumes the last turn.
+    pub(super) input: Option<Input>,
+    pub(super) decisions: Vec<CallDecided>,
+    pub(super) folder: Option<PathBuf>,
+}
+
+impl Order {
+    pub(super) fn send(input: Input) -> Self {
+        Self { input: Some(input), ..Self::default() }
+    }
+}
+
+/// Cancels a turn from anywhere. The turn ends as `cancelled`, and can be resumed.
+#[derive(Clone, Debug)]
+pub struct Canceller(CancellationToken);
+
+impl Canceller {
+    /// Stops the request and the calls that are running. It does nothing to a turn that has ended.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+impl Turn {
+    pub(super) fn new(session: Result<Session>, order: Order) -> Self {
+        let (cancellation, outbox, ready) = Default::default();
+        Self { stage: Stage::Unstarted(Box::new((session, order))), cancellation, outbox, ready }
+    }
+
+    /// Lets a pending call run. See [`decide`](Self::decide).
+    pub fn approve(self, call_id: impl Into<String>) -> Self {
+        self.decide(call_id, Decision::Approve, None)
+    }
+
+    /// Refuses a pending call. See [`decide`](Self::decide).
+    pub fn deny(self, call_id: impl Into<String>) -> Self {
+        self.decide(call_id, Decision::Deny, None)
+    }
+
+    /// Decides a pending call before the turn is [resumed](Session::resume). The model is told a denial's reason.
+    ///
+    /// If any of the calls is not pending, the turn fails to start and nothing is decided.
+    pub fn decide(self, call_id: impl Into<String>, decision: Decision, reason: Option<String>) -> Self {
+        self.order(|order| order.decisions.push(CallDecided { call_id: call_id.into(), decision, reason }))
+    }
+
+    /// Saves what hosted tools produce into `folder` before the turn ends. No file there is overwritten.
+    ///
+    /// A download that fails is reported, and does not fail the turn.
+    pub fn save_files(self, folder: impl Into<PathBuf>) -> Self {
+        self.order(|order| order.folder = Some(folder.into()))
+    }
+
+    /// A handle that cancels this turn.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.cancellation.clone())
+    }
+
+    fn order(mut self, change: impl FnOnce(&mut Order)) -> Self {
+        if let Stage::Unstarted(start) = &mut self.stage {
+            change(&mut start.1);
+        }
+        self
+    }
+}
+
+impl Stream for Turn {
+    type Item = Result<Event>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let turn = self.get_mut();
+        loop {
+            if let Some(event) = turn.ready.pop_front() {
+                return Poll::Ready(Some(Ok(event)));
+            }
+            match &mut turn.stage {
+                Stage::Unstarted(start) => {
+                    let order = std::mem::take(&mut start.1);
+                    turn.stage = match start.0.clone() {
+                        Ok(session) => Stage::Running(
+                            driver::drive(session, order, turn.cancellation.clone(), turn.outbox.clone()).boxed(),
+                        ),
+                        Err(error) => Stage::Ended(Err(error), false),
+                    };
+                }
+                Stage::Running(driver) => {
+                    let progress = driver.poll_unpin(cx);
+                    std::mem::swap(&mut turn.ready, &mut turn.outbox.lock());
+                    match progress {
+                        Poll::Ready(result) => turn.stage = Stage::Ended(result.map(Box::new), false),
+                        Poll::Pending if turn.ready.is_empty() => return Poll::Pending,
+                        Poll::Pending => {}
+                    }
+                }
+                Stage::Ended(Err(error), is_told @ false) if error.report().is_none() => {
+                    *is_told = true;
+                    return Poll::Ready(Some(Err(error.clone())));
+                }
+                Stage::Ended(..) => return Poll::Ready(None),
+            }
+        }
+    }
+}
+
+impl IntoFuture for Turn {
+    type Output = Result<Report>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<Report>> + Send>>;
+
+    fn into_future(mut self) -> Self::IntoFuture {
+        Box::pin(async move {
+            while self.next().await.is_some() {}
+            let Stage::Ended(result, _) = self.stage else { unreachable!("the stream ends only after the driver") };
+            result.map(|report| *report)
+        })
+    }
+}
+
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn").finish_non_exhaustive()
+    }
+}
+
+impl Error {
+    /// The report of the turn that failed with this error: what it said and used until then.
+    pub fn report(&self) -> Option<&Report> {
+        self.detail()
+    }
+}
