@@ -135,7 +135,6 @@ fn declare(entry: &Entry, model: &Model, row: &Row) -> (Cell, Option<Declared>) 
         family,
         definition,
         body,
-        has_handler: tool.settings.handler.is_some(),
     };
     if !entry.is_for(label, row) {
         let pin = tool.provider.as_deref().unwrap_or_default();

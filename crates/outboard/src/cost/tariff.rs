@@ -89,11 +89,6 @@ impl Tariff {
             .or_else(|| fees::fee(vendor, model, kind, self.at))
     }
 
-    /// What a prompt of this size costs when none of it is cached.
-    pub(crate) fn input_cost(&self, tokens: u64) -> Option<Usd> {
-        Some(self.rate(Token::Input, tokens)?.for_tokens(tokens))
-    }
-
     /// How many output tokens `budget` buys after a short prompt. `None` if they are free or have no price.
     pub(crate) fn output_tokens_for(&self, budget: Usd) -> Option<u64> {
         budget.tokens_at(self.rate(Token::Output, 0)?)

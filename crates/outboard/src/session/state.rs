@@ -100,7 +100,7 @@ impl State {
             (EventKind::SessionError(error), record) => {
                 turn.errors.push(error.clone());
                 match record {
-                    Some(Record::Once(key)) => drop(self.said.insert(key)),
+                    Some(Record::Once(key)) => self.said.extend([key]),
                     Some(Record::Repair(repair)) => self.repair(repair),
                     _ => {}
                 }
@@ -170,7 +170,10 @@ impl State {
 
     fn repair(&mut self, repair: Repair) {
         match repair {
-            Repair::Trim { model, from } => return drop(self.trims.insert(model, from)),
+            Repair::Trim { model, from } => {
+                self.trims.insert(model, from);
+                return;
+            }
             Repair::Field { realm, block, path } => {
                 return self.realms.entry(realm).or_default().refused_fields.push((block, path));
             }

@@ -25,8 +25,6 @@ pub(crate) struct Declared {
     pub(crate) definition: Json,
     /// Top-level request fields that it needs. They are merged in after the wire has encoded the request.
     pub(crate) body: Option<Json>,
-    /// Whether we have code to run for it.
-    pub(crate) has_handler: bool,
 }
 
 /// A function of ours.

@@ -81,7 +81,10 @@ impl Driver<'_> {
             Err(failure) => Err(failure),
         };
         Ok(match (read, attempt.draft.stopped.take()) {
-            (Ok(()), Some((stop, reason))) => Ok(self.store(attempt, stop, reason)),
+            (Ok(()), Some((stop, reason))) => {
+                self.store(attempt, stop, reason);
+                Ok(())
+            }
             (read, _) => Err(attempt.broken(read.err().unwrap_or_else(cancelled))),
         })
     }

@@ -134,7 +134,7 @@ fn long_context_rates_follow_the_last_prompt_and_not_the_billed_sum() {
 
 #[test]
 fn prices_are_those_of_the_day() {
-    let o3 = |day| tariff_on(day, "openai/o3", json!({})).input_cost(100_000);
+    let o3 = |day| tariff_on(day, "openai/o3", json!({})).rate(Token::Input, 0).map(|rate| rate.for_tokens(100_000));
     assert_eq!((o3("2025-06-09"), o3("2025-06-10")), (Some(usd("1")), Some(usd("0.2"))));
 
     let x_search = |day| tariff_on(day, "xai/grok-4.5", json!({})).fee("x_search", "x_search");
