@@ -1,2 +1,82 @@
 //! The `outboard` command.
-fn main() {}
+
+mod chat;
+mod check;
+mod conversation;
+mod demo;
+mod exit;
+mod flags;
+mod run;
+mod sessions;
+mod show;
+mod terminal;
+mod usage;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::exit::{Exit, Failure, Outcome};
+
+const EXAMPLES: &str = "\
+Examples:
+  outboard demo
+  outboard run -m anthropic/claude-opus-5 -T web_search \"What changed in Rust this month?\"
+  outboard run -c \"Which of those matter for embedded work?\"
+  outboard chat -a researcher.yaml
+
+Exit status: 0 done, 1 the turn failed or was cut short, 2 bad usage, 3 waiting for approval, 130 interrupted.";
+
+/// Runs agents whose tools run at the model provider: web search, code execution, file search and hosted MCP.
+#[derive(Parser)]
+#[command(name = "outboard", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one turn
+    Run(run::Run),
+    /// Carry on a turn that is waiting, failed or was killed
+    Resume(run::Resume),
+    /// Run turns in a loop, with line editing
+    Chat(chat::Chat),
+    /// Validate an agent, and show which tools each model gets
+    Check(check::Check),
+    /// Print a stored session
+    Show(show::Show),
+    /// List the stored sessions
+    Sessions(sessions::Sessions),
+    /// Sum what the stored sessions used and cost
+    Usage(usage::Usage),
+    /// Watch an example agent work against a scripted provider, with no key
+    Demo(demo::Demo),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(command) => on_this_thread(command.run()),
+        Command::Resume(command) => on_this_thread(command.run()),
+        Command::Chat(command) => on_this_thread(command.run()),
+        Command::Check(command) => command.run(),
+        Command::Show(command) => on_this_thread(command.run()),
+        Command::Sessions(command) => on_this_thread(command.run()),
+        Command::Usage(command) => on_this_thread(command.run()),
+        Command::Demo(command) => on_this_thread(command.run()),
+    };
+    outcome.unwrap_or_else(Failure::report).into()
+}
+
+/// One conversation needs no worker threads, and starts sooner without them.
+fn on_this_thread(command: impl Future<Output = Outcome>) -> Outcome {
+    terminal::show_warnings();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::new(Exit::Failed, format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(command);
+    // A thread may still be waiting for a line that the user will never type.
+    runtime.shutdown_background();
+    outcome
+}

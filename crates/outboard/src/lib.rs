@@ -28,6 +28,7 @@
 mod agent;
 mod conversation;
 mod cost;
+mod definition;
 mod error;
 mod model;
 mod provider;
@@ -41,6 +42,7 @@ pub use agent::{
 };
 pub use conversation::{Attachment, File, Input, Json, Source, Usage, footnoted};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
+pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
 pub use session::event::{self, Decision, Event, EventKind, Status};

@@ -1,0 +1,81 @@
+//! `outboard check`.
+
+use std::io;
+
+use clap::Args;
+use outboard::{RungCheck, Verdict};
+
+use crate::{
+    exit::{Exit, Failure, Outcome},
+    flags::AgentFlags,
+    terminal::{self, Line, Table},
+    view::figures::counted,
+};
+
+/// Nothing is signed here, so a function that has a `url` is checked without the real secret.
+const STAND_IN_SECRET: &str = "whsec_bm90IGEgc2VjcmV0LCBqdXN0IGEgc3RhbmQtaW4=";
+
+#[derive(Args)]
+#[command(mut_arg("agent", |arg| arg.help("The agent file, in YAML or JSON")))]
+pub(crate) struct Check {
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+impl Check {
+    pub(crate) fn run(self) -> Outcome {
+        let agent = self.agent.build(&self.agent.definition()?.webhook_secret(STAND_IN_SECRET))?;
+        let check = agent.check();
+        let printed = if self.json { terminal::print_json(&check) } else { print(agent.slug(), &check) };
+        if !check.rungs.iter().any(|rung| rung.usable) {
+            return Err(Failure::usage("no model can run this agent, so every turn would fail"));
+        }
+        printed?;
+        Ok(Exit::Done)
+    }
+}
+
+fn print(slug: &str, check: &outboard::Check) -> io::Result<()> {
+    let entries = check.rungs.first().map_or(0, |rung| rung.entries.len());
+    let facts = [
+        counted(check.rungs.len() as u64, "model", "models"),
+        counted(entries as u64, "provider tool", "provider tools"),
+    ];
+    terminal::print(&Line::new().bold(slug).dim(format!(" · {}", facts.join(" · "))))?;
+    for (index, rung) in check.rungs.iter().enumerate() {
+        terminal::print(&Line::new())?;
+        let heading = Line::new().bold(format!("{}. {}/{}", index + 1, rung.provider, rung.model));
+        let fate = if rung.usable { "" } else { "  passed over" };
+        terminal::print(&heading.dim(format!(" ({})", rung.api)).red(fate))?;
+        for line in verdicts(rung).into_iter().chain(rung.notes.iter().map(|text| note(text))) {
+            terminal::print(&Line::from("   ").then(line))?;
+        }
+    }
+    if !check.notes.is_empty() {
+        terminal::print(&Line::new())?;
+    }
+    check.notes.iter().try_for_each(|text| terminal::print(&note(text)))
+}
+
+fn verdicts(rung: &RungCheck) -> Vec<Line> {
+    if rung.entries.is_empty() {
+        return Vec::new();
+    }
+    let mut table = Table::new(&["TOOL", "VERDICT", "WHY"]);
+    for entry in &rung.entries {
+        let verdict = match entry.verdict {
+            Verdict::Sent => Line::new().green("sent"),
+            Verdict::Skipped => Line::new().yellow("skipped"),
+            _ => Line::new().red("refused"),
+        };
+        table.row([(&entry.name).into(), verdict, (&entry.reason).into()]);
+    }
+    table.lines()
+}
+
+fn note(text: &str) -> Line {
+    Line::new().cyan("note: ").plain(text)
+}

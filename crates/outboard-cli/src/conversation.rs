@@ -1,0 +1,225 @@
+//! Drives the turns of one session, for every command that runs an agent.
+
+use std::{io, path::PathBuf, time::Duration};
+
+use futures_util::StreamExt;
+use outboard::{Decision, Definition, EventKind, Input, Session, SessionInfo, SessionQuery, Status, Store, Turn};
+
+use crate::{
+    exit::{Exit, Failure, Outcome},
+    flags::{AgentFlags, OutputFlags, SessionFlags, quote},
+    terminal::{self, Interrupts, Line},
+    view::{self, View},
+};
+
+const FRAME: Duration = Duration::from_millis(100);
+const QUESTION: &str = "  Allow it? (y, n, or n and a reason) ";
+
+pub(crate) struct Conversation {
+    session: Session,
+    view: View,
+    files: Option<PathBuf>,
+    pub(crate) interrupts: Interrupts,
+    /// The flags that lead back to this session and its agent.
+    pub(crate) address: String,
+}
+
+/// Whether a session that does not exist yet is made.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfNew {
+    Create,
+    Refuse,
+}
+
+impl Conversation {
+    pub(crate) fn new(session: Session, output: OutputFlags, is_typed: bool) -> Outcome<Self> {
+        let view = if output.json { View::Json } else { View::live(is_typed) };
+        let address = format!("-s {}", quote(session.id()));
+        Ok(Self { session, view, files: output.files, interrupts: Interrupts::listen()?, address })
+    }
+
+    pub(crate) async fn open(
+        mut agent: AgentFlags,
+        flags: SessionFlags,
+        output: OutputFlags,
+        if_new: IfNew,
+    ) -> Outcome<Self> {
+        let is_named = flags.latest || flags.session.is_some();
+        let given = (agent.names_a_file() || !is_named).then(|| agent.definition()).transpose()?;
+        let store = match flags.latest || if_new == IfNew::Refuse {
+            true => flags.store.open_existing().await?,
+            false => flags.store.open().await?,
+        };
+        let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
+        let definition = match (given, &found) {
+            (Some(definition), _) => definition,
+            (None, None) => agent.definition()?,
+            (None, Some(info)) => {
+                agent = agent.or_remembered(info);
+                remembered(&agent, info)?
+            }
+        };
+        let built = agent.build(&definition)?;
+        let metadata = agent.to_metadata();
+        let info = match found {
+            Some(info) => info,
+            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), metadata.clone()).await?,
+        };
+
+        let is_typed = definition.to_json().to_value()["output"].is_object();
+        let mut conversation = Self::new(built.session(&info.id, &store), output, is_typed)?;
+        let is_remembered = !metadata.is_empty() && metadata == info.metadata;
+        let words = agent.words().into_iter().filter(|_| !is_remembered).chain(flags.store.word());
+        conversation.address.extend(words.map(|word| format!(" {word}")));
+        Ok(conversation)
+    }
+
+    pub(crate) async fn send(&mut self, input: Input) -> Outcome {
+        self.finish(self.session.send(input)).await
+    }
+
+    pub(crate) async fn resume(&mut self, approved: &[String], denied: &[String]) -> Outcome {
+        let turn = approved.iter().fold(self.session.resume(), |turn, id| turn.approve(id));
+        self.finish(denied.iter().fold(turn, |turn, id| turn.deny(id))).await
+    }
+
+    /// Runs a turn to its end, asking about pending calls where there is someone to ask.
+    async fn finish(&mut self, mut turn: Turn) -> Outcome {
+        loop {
+            let status = self.watch(turn).await?;
+            if status != Status::Waiting || !terminal::can_ask() {
+                self.view.conclude()?;
+                self.advise(status).await?;
+                return Ok(status.into());
+            }
+            if !self.ask().await? {
+                self.advise(status).await?;
+                return Ok(Exit::Interrupted);
+            }
+            turn = self.session.resume();
+        }
+    }
+
+    /// Shows a turn's events. An interrupt or a closed output cancels it, so that the log is left in order.
+    async fn watch(&mut self, turn: Turn) -> Outcome<Status> {
+        let mut turn = self.files.iter().fold(turn, |turn, dir| turn.save_files(dir));
+        let canceller = turn.canceller();
+        let mut frames = tokio::time::interval(FRAME);
+        frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+        let (mut status, mut written, mut is_interrupted) = (Status::Failed, Ok(()), false);
+        let ended = loop {
+            tokio::select! {
+                event = turn.next() => match event {
+                    Some(Ok(event)) => {
+                        if let EventKind::TurnCompleted(end) = &event.kind {
+                            status = end.status;
+                        }
+                        written = written.and_then(|()| self.view.show(&event)).inspect_err(|_| canceller.cancel());
+                    }
+                    Some(Err(error)) => break Err(error.into()),
+                    None => break Ok(status),
+                },
+                () = self.interrupts.next() => match std::mem::replace(&mut is_interrupted, true) {
+                    true => break Ok(Status::Cancelled),
+                    false => canceller.cancel(),
+                },
+                _ = frames.tick(), if self.view.is_animated() => self.view.animate(),
+            }
+        };
+        self.view.pause();
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => ended,
+        }
+    }
+
+    /// Stores a decision for each pending call. Returns `false` if the user left without giving them all.
+    async fn ask(&mut self) -> Outcome<bool> {
+        for call in self.session.pending().await? {
+            view::proposal(&call).iter().for_each(terminal::tell);
+            let (decision, reason) = loop {
+                let Some(answer) = self.interrupts.unless(terminal::ask(QUESTION)).await.flatten() else {
+                    return Ok(false);
+                };
+                if let Some(decision) = decision(&answer) {
+                    break decision;
+                }
+            };
+            self.session.decide(&call.call_id, decision, reason).await?;
+        }
+        Ok(true)
+    }
+
+    /// Says how to go on with a turn that has not ended for good.
+    async fn advise(&self, status: Status) -> Outcome<()> {
+        let resume = format!("outboard resume {}", self.address);
+        match status {
+            Status::Waiting => {
+                for call in self.session.pending().await? {
+                    let command = format!("{resume} --approve {}", quote(&call.call_id));
+                    let waits = Line::new().yellow("waiting: ").plain(format!("{} needs approval: ", call.name));
+                    terminal::tell(&waits.bold(command).dim(" (or --deny)"));
+                }
+            }
+            Status::Failed | Status::Cancelled if !matches!(self.view, View::Json) => {
+                terminal::tell(&Line::new().dim(format!("To carry on: {resume}")));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The session that the flags name, if it exists.
+async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Option<SessionInfo>> {
+    if flags.latest {
+        let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
+        let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
+        let latest = store.sessions(query).await?.pop();
+        return latest.map(Some).ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")));
+    }
+    let Some(id) = &flags.session else { return Ok(None) };
+    match store.info(id).await? {
+        None if if_new == IfNew::Refuse => Err(Failure::usage(format!("there is no session {id:?}"))),
+        found => Ok(found),
+    }
+}
+
+/// A client of the server chooses its session's metadata, which must not lead us to some other agent's file.
+fn remembered(agent: &AgentFlags, session: &SessionInfo) -> Outcome<Definition> {
+    let definition = agent.definition()?;
+    if agent.names_a_file() && definition.slug() != Some(&session.agent) {
+        return Err(Failure::usage(format!("the session began with the agent `{}`: name it with -a", session.agent)));
+    }
+    Ok(definition)
+}
+
+/// Short enough to type. The tail of a version 7 UUID is its random part.
+pub(crate) fn new_id() -> String {
+    format!("{:012x}", uuid::Uuid::now_v7().as_u128() & 0xffff_ffff_ffff)
+}
+
+/// Only a plain yes approves. Anything that is neither yes nor no is asked again.
+fn decision(answer: &str) -> Option<(Decision, Option<String>)> {
+    let (word, reason) = answer.trim().split_once([' ', ',', ':']).unwrap_or((answer.trim(), ""));
+    let reason = Some(reason.trim().to_owned()).filter(|reason| !reason.is_empty());
+    match (word.to_lowercase().as_str(), reason) {
+        ("y" | "yes", None) => Some((Decision::Approve, None)),
+        ("n" | "no", reason) => Some((Decision::Deny, reason)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_yes_approves() {
+        assert_eq!(decision(" Yes\n"), Some((Decision::Approve, None)));
+        assert_eq!(decision("no, use staging\n"), Some((Decision::Deny, Some("use staging".into()))));
+        for unclear in ["", "yes but not today", "yikes", "nope"] {
+            assert_eq!(decision(unclear), None, "{unclear}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Lays a conversation out over standard output and standard error.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::{Line, safe::Filter};
+
+/// Shared by the whole process, as the terminal is: a warning may be told at any time.
+static HAS_LIVE_LINE: AtomicBool = AtomicBool::new(false);
+
+const ERASE_LINE: &str = "\r\x1b[2K";
+
+/// A kind of paragraph. A blank line parts one from the next.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Block {
+    Prompt,
+    Activity,
+    Text,
+    Sources,
+    Files,
+    Summary,
+}
+
+/// The answer goes to standard output, so that a pipe gets nothing else. The rest goes to standard error.
+pub(crate) struct Screen {
+    /// Which blocks go to standard output.
+    is_output: fn(Block) -> bool,
+    /// The last block on standard error and on standard output.
+    last: [Option<Block>; 2],
+    /// Whether both streams end up in one place.
+    is_shared: bool,
+    is_animated: bool,
+    text: Option<OpenText>,
+}
+
+/// Text that is being written.
+#[derive(Default)]
+struct OpenText {
+    filter: Filter,
+    has_begun: bool,
+    /// White space that is held back until something follows it.
+    held: String,
+}
+
+impl Screen {
+    pub(crate) fn new(is_output: fn(Block) -> bool) -> Self {
+        let is_shared = io::stdout().is_terminal() && io::stderr().is_terminal();
+        let is_animated = io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        Self { is_output, last: [None; 2], is_shared, is_animated, text: None }
+    }
+
+    pub(crate) fn is_animated(&self) -> bool {
+        self.is_animated
+    }
+
+    pub(crate) fn line(&mut self, block: Block, line: &Line) -> io::Result<()> {
+        self.end_text()?;
+        self.enter(block, block == Block::Text)?;
+        let coloured =
+            if (self.is_output)(block) { console::colors_enabled() } else { console::colors_enabled_stderr() };
+        self.write(block, &(line.render(coloured) + "\n"))
+    }
+
+    /// Adds to the open text, or begins one.
+    pub(crate) fn text(&mut self, piece: &str) -> io::Result<()> {
+        let text = self.text.get_or_insert_default();
+        text.held += &text.filter.pass(piece);
+        let rest = text.held.split_off(text.held.trim_end().len());
+        let ready = std::mem::replace(&mut text.held, rest);
+        if ready.is_empty() {
+            return Ok(());
+        }
+        if std::mem::replace(&mut text.has_begun, true) {
+            return self.write(Block::Text, &ready);
+        }
+        self.enter(Block::Text, true)?;
+        self.write(Block::Text, ready.trim_start_matches('\n'))
+    }
+
+    pub(crate) fn end_text(&mut self) -> io::Result<()> {
+        if self.text.take().is_some_and(|text| text.has_begun) { self.write(Block::Text, "\n") } else { Ok(()) }
+    }
+
+    /// Writes a result for programs, which goes to standard output whatever else does.
+    pub(crate) fn value(&mut self, json: &str) -> io::Result<()> {
+        self.end_text()?;
+        clear_live_line();
+        if self.is_shared || (self.is_output)(Block::Text) {
+            self.enter(Block::Text, true)?;
+        }
+        writeln!(io::stdout(), "{}", super::safe_json(json))
+    }
+
+    /// Draws a line that the next one replaces. It waits while text is being written.
+    pub(crate) fn live(&mut self, line: Line) {
+        if self.is_animated && !self.text.as_ref().is_some_and(|text| text.has_begun) {
+            let line = line.clipped(super::width().saturating_sub(1)).render(console::colors_enabled_stderr());
+            let _ = io::stderr().write_all(format!("{ERASE_LINE}{line}").as_bytes());
+            HAS_LIVE_LINE.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Leaves the cursor at the start of an empty line, for whoever writes next.
+    pub(crate) fn pause(&mut self) {
+        let _ = self.end_text();
+        clear_live_line();
+    }
+
+    /// Makes the next block the first, with no blank line before it.
+    pub(crate) fn restart(&mut self) {
+        self.last = [None; 2];
+    }
+
+    fn enter(&mut self, block: Block, is_apart: bool) -> io::Result<()> {
+        let stream = usize::from(self.is_shared || (self.is_output)(block));
+        match self.last[stream].replace(block) {
+            Some(last) if is_apart || last != block => self.write(block, "\n"),
+            _ => Ok(()),
+        }
+    }
+
+    fn write(&self, block: Block, text: &str) -> io::Result<()> {
+        clear_live_line();
+        if (self.is_output)(block) {
+            io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
+        } else {
+            let _ = io::stderr().write_all(text.as_bytes());
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn clear_live_line() {
+    if HAS_LIVE_LINE.swap(false, Ordering::Relaxed) {
+        let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
+    }
+}

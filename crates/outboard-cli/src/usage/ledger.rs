@@ -1,0 +1,170 @@
+//! Sums stored events into rows.
+
+use std::collections::BTreeMap;
+
+use clap::ValueEnum;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use outboard::{Cost, CostStatus, Event, EventKind, Usage, event::Executor};
+use serde::Serialize;
+
+/// The row, by model, for what tools that we ran spent by themselves.
+const TOOLS: &str = "(tools)";
+
+#[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Grouping {
+    Day,
+    Model,
+    Agent,
+    Tool,
+}
+
+impl Grouping {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Model => "model",
+            Self::Agent => "agent",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    pub(super) by: Grouping,
+    pub(super) rows: Vec<Row>,
+    pub(super) total: Sum,
+}
+
+#[derive(Serialize)]
+pub(super) struct Row {
+    pub(super) key: String,
+    #[serde(flatten)]
+    pub(super) sum: Sum,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Sum {
+    /// Attempts to get a response, failed ones included.
+    pub(super) requests: u64,
+    /// Tool calls, whoever ran them.
+    pub(super) calls: u64,
+    pub(super) usage: Usage,
+    pub(super) cost: Cost,
+}
+
+impl Sum {
+    /// The hosted-tool requests that providers bill, if any were reported.
+    pub(super) fn billed(&self) -> Option<u64> {
+        self.usage.server_tool_requests.values().copied().reduce(u64::saturating_add)
+    }
+
+    fn spent(usage: Option<&Usage>, cost: Option<&Cost>) -> Self {
+        Self { usage: usage.cloned().unwrap_or_default(), cost: cost.cloned().unwrap_or_default(), ..Self::default() }
+    }
+
+    fn merge(&mut self, other: &Sum) {
+        self.requests += other.requests;
+        self.calls += other.calls;
+        self.usage += &other.usage;
+        self.cost += &other.cost;
+    }
+}
+
+pub(super) struct Ledger {
+    by: Grouping,
+    zone: TimeZone,
+    since: Option<Date>,
+    rows: BTreeMap<String, Sum>,
+}
+
+impl Ledger {
+    pub(super) fn new(by: Grouping, zone: TimeZone, since: Option<Date>) -> Self {
+        Self { by, zone, since, rows: BTreeMap::new() }
+    }
+
+    pub(super) fn covers(&self, at: Timestamp) -> bool {
+        self.since.is_none_or(|since| self.day(at) >= since)
+    }
+
+    /// Adds one session. Turns' totals are not used, since a turn can span days and models, and end twice.
+    pub(super) fn add(&mut self, agent: &str, events: &[Event]) {
+        let mut model = String::new();
+        let last_of_requests = events.iter().rposition(|event| event.kind.name().starts_with("model.request."));
+        for (index, event) in events.iter().enumerate() {
+            let (sum, tool) = match &event.kind {
+                EventKind::RequestStarted(request) => {
+                    model = format!("{}/{}", request.provider, request.model);
+                    let cost = (Some(index) == last_of_requests).then(|| unknown("an attempt that has not ended"));
+                    (Sum { requests: 1, ..Sum::spent(None, cost.as_ref()) }, None)
+                }
+                EventKind::RequestCompleted(request) => (Sum::spent(Some(&request.usage), Some(&request.cost)), None),
+                EventKind::RequestFailed(request) => (Sum::spent(request.usage.as_ref(), request.cost.as_ref()), None),
+                EventKind::CallStarted(call) => (Sum { calls: 1, ..Sum::default() }, Some(&call.tool)),
+                // A hosted call's share is in its request.
+                EventKind::CallCompleted(call) if call.executed_by == Executor::Application => {
+                    (Sum::spent(call.usage.as_ref(), call.cost.as_ref()), Some(&call.tool))
+                }
+                _ => continue,
+            };
+            if !self.covers(event.at)
+                || (sum.requests + sum.calls == 0 && sum.usage.is_empty() && sum.cost == Cost::default())
+            {
+                continue;
+            }
+            match (self.by, tool) {
+                (Grouping::Day, _) => self.enter(&self.day(event.at).to_string(), &sum),
+                (Grouping::Agent, _) => self.enter(agent, &sum),
+                (Grouping::Model, Some(_)) if sum.calls == 0 => self.enter(TOOLS, &sum),
+                (Grouping::Model, _) => self.enter(&model, &sum),
+                (Grouping::Tool, Some(tool)) => self.enter(tool, &sum),
+                (Grouping::Tool, None) => self.enter_fees(&sum),
+            }
+        }
+    }
+
+    /// Splits a request's hosted-tool fees by entry.
+    fn enter_fees(&mut self, request: &Sum) {
+        for (entry, &billed) in request.usage.server_tool_requests.iter().filter(|(_, billed)| **billed > 0) {
+            let mut sum = Sum::default();
+            sum.usage.server_tool_requests.insert(entry.clone(), billed);
+            match request.cost.parts.server_tools.get(entry) {
+                Some(&fee) => {
+                    sum.cost.usd = Some(fee);
+                    sum.cost.parts.server_tools.insert(entry.clone(), fee);
+                }
+                None if request.cost.status == CostStatus::Reported => {
+                    sum.cost = unknown(&format!("{entry} requests within a cost that the provider stated"));
+                }
+                None => sum.cost = unknown(&format!("{entry} requests")),
+            }
+            self.enter(entry, &sum);
+        }
+    }
+
+    fn enter(&mut self, key: &str, sum: &Sum) {
+        self.rows.entry(key.to_owned()).or_default().merge(sum);
+    }
+
+    fn day(&self, at: Timestamp) -> Date {
+        self.zone.to_datetime(at).date()
+    }
+
+    /// Days are in order, and anything else has the dearest first.
+    pub(super) fn report(self) -> Report {
+        let mut total = Sum::default();
+        self.rows.values().for_each(|sum| total.merge(sum));
+        let mut rows: Vec<_> = self.rows.into_iter().map(|(key, sum)| Row { key, sum }).collect();
+        if self.by != Grouping::Day {
+            rows.sort_by_key(|row| std::cmp::Reverse(row.sum.cost.usd));
+        }
+        Report { by: self.by, rows, total }
+    }
+}
+
+fn unknown(what: &str) -> Cost {
+    let mut cost = Cost::default();
+    (cost.status, cost.missing) = (CostStatus::Partial, vec![what.to_owned()]);
+    cost
+}

@@ -1,0 +1,42 @@
+//! `check`.
+
+use serde_json::json;
+
+use crate::scene::{Run, Scene};
+
+#[tokio::test]
+async fn each_entry_gets_a_verdict_on_each_rung_with_no_key_or_network() {
+    let pinned = json!({"definition": {"type": "file_search"}, "provider": "openai"});
+    let hook = json!({"name": "notify", "url": "https://hooks.example.com/notify"});
+    let scene = Scene::new(json!({"fallback": ["ollama/qwen3"], "tools": ["web_search", pinned, hook]})).await;
+    let run = Run::of(scene.command("check -a agent.json --json").env_clear()).await.exits(0);
+    let verdicts = |rung: usize| {
+        let entries = run.events()[0]["rungs"][rung]["entries"].as_array().unwrap().clone();
+        entries.iter().map(|entry| entry["verdict"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(verdicts(0), ["sent", "skipped"]);
+    assert_eq!(verdicts(1), ["refused", "skipped"]);
+
+    scene.run("check -a agent.json").await.exits(0).prints("2. ollama/qwen3").prints("passed over").prints("refused");
+    scene.run("run -a agent.json Hi").await.exits(2).tells("OUTBOARD_WEBHOOK_SECRET");
+    assert!(scene.fake.requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_agent_that_no_model_can_run_fails_the_check() {
+    let scene = Scene::new(json!({})).await;
+    scene.run("check -m ollama/qwen3 -T web_search").await.exits(2).prints("refused").tells("no model can run");
+}
+
+#[tokio::test]
+async fn every_example_passes_and_no_model_of_it_is_passed_over() {
+    let scene = Scene::new(json!({})).await;
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/agents")).unwrap();
+    let files = folder.map(|entry| entry.unwrap().path());
+    let agents: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "yaml" || it == "json")).collect();
+    assert!(agents.len() >= 5);
+    for agent in agents {
+        let run = Run::of(scene.command("check -a").arg(&agent)).await.exits(0);
+        assert!(!run.stdout.contains("passed over"), "{}", run.stdout);
+    }
+}

@@ -1,0 +1,103 @@
+//! The keys of an entry in `tools`.
+
+use super::{Host, field::Field, value::Read};
+use crate::{AnyTool, Command, Handler, ProviderTool, Tool};
+
+const PROVIDER_KEYS: &[&str] = &["name", "provider", "betas", "required", "body"];
+const CALL_KEYS: &[&str] = &["input", "action", "mode", "meta", "version", "timeout"];
+const HANDLER_KEYS: &[&str] = &["command", "env", "returns", "url"];
+
+/// Applies [`CALL_KEYS`]. Each kind of tool has setters of the same names for them.
+macro_rules! call_options {
+    ($field:expr, $tool:expr, $kind:ty) => {{
+        let is_silent = |mode: &Field<'_>| mode.choice(&[("normal", false), ("silent", true)]);
+        let mut tool = $field.set($tool, "input", Field::object, <$kind>::input)?;
+        tool = $field.set(tool, "action", Field::text, <$kind>::action)?;
+        tool = $field.set(tool, "mode", is_silent, <$kind>::silent)?;
+        tool = $field.set(tool, "meta", Field::json, <$kind>::meta)?;
+        tool = $field.set(tool, "version", Field::text, <$kind>::version)?;
+        $field.set(tool, "timeout", Field::seconds, <$kind>::timeout)?
+    }};
+}
+
+pub(super) fn read(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
+    if !field.is_table() {
+        preset(field.text()?, field)
+    } else if let Some(definition) = field.get("definition") {
+        field.allow(&[&["definition"], PROVIDER_KEYS, CALL_KEYS, HANDLER_KEYS].concat())?;
+        let tool = provider_tool(ProviderTool::new(definition.object()?), field)?;
+        Ok(handler(field, host)?.into_iter().fold(tool, ProviderTool::handler).into())
+    } else if let Some(name) = field.get("preset") {
+        field.allow(&[&["preset", "options"], PROVIDER_KEYS, CALL_KEYS].concat())?;
+        preset(name.text()?, field)
+    } else if field.get("type").is_some() {
+        Err(field.flaw("looks like a provider's own tool object: put it under `definition`"))
+    } else {
+        // The keys that make an entry another kind are listed too, so that a misspelt one is recognised.
+        field
+            .allow(&[&["name", "description", "body"], CALL_KEYS, HANDLER_KEYS, &["definition", "preset"]].concat())?;
+        function(field, host)
+    }
+}
+
+/// `field` is the entry: a table, or just the preset's name.
+fn preset(name: &str, field: &Field<'_>) -> Read<AnyTool> {
+    let mut tool = ProviderTool::preset(name);
+    for (option, value) in field.get("options").map_or(Ok(Vec::new()), |options| options.entries())? {
+        tool = tool.option(option, value.json()?);
+    }
+    Ok(provider_tool(tool, field)?.into())
+}
+
+fn provider_tool(mut tool: ProviderTool, field: &Field<'_>) -> Read<ProviderTool> {
+    tool = field.set(tool, "name", Field::text, ProviderTool::name)?;
+    tool = field.set(tool, "provider", Field::text, ProviderTool::provider)?;
+    tool = field.add(tool, "betas", Field::text, ProviderTool::beta)?;
+    tool = field.set(tool, "required", Field::flag, ProviderTool::required)?;
+    tool = field.set(tool, "body", Field::object, ProviderTool::body)?;
+    Ok(call_options!(field, tool, ProviderTool))
+}
+
+fn function(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
+    let name = field.get("name").ok_or_else(|| field.flaw("needs `definition`, `preset`, or a function's `name`"))?;
+    let description = field.get("description").map_or(Ok(""), |description| description.text())?;
+    let handler = handler(field, host)?.ok_or_else(|| field.flaw("is a function, so it needs `command` or `url`"))?;
+    let tool = field.set(Tool::with_handler(name.text()?, description, handler), "body", Field::object, Tool::body)?;
+    Ok(call_options!(field, tool, Tool).into())
+}
+
+fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {
+    match (field.get("command"), field.get("url")) {
+        (Some(_), Some(url)) => Err(url.flaw("cannot be used together with `command`")),
+        (Some(_), None) => {
+            let returns_parts = |returns: &Field<'_>| returns.choice(&[("text", false), ("parts", true)]);
+            let command = field.set(command(field, host)?, "returns", returns_parts, Command::returns_parts)?;
+            Ok(Some(Handler::command(command)))
+        }
+        (None, url) => match field.get("env").or(field.get("returns")) {
+            Some(stray) => Err(stray.flaw("only applies to a `command`")),
+            None => url.map(|url| webhook(&url, host)).transpose(),
+        },
+    }
+}
+
+/// Reads `command` and `env` from the table that holds them.
+fn command(field: &Field<'_>, host: &Host<'_>) -> Read<Command> {
+    let words = field.require("command")?;
+    let items = words.items();
+    if !words.is_list() || items.is_empty() {
+        return Err(words.flaw("must be a list of a program and its arguments, such as [python3, lookup.py]"));
+    }
+    let argv = items.iter().map(Field::text).collect::<Read<Vec<_>>>()?;
+    let mut command = host.dir.into_iter().fold(Command::new(argv), Command::dir);
+    for (name, value) in field.get("env").map_or(Ok(Vec::new()), |env| env.entries())? {
+        command = command.env(name, value.text()?);
+    }
+    Ok(command)
+}
+
+fn webhook(url: &Field<'_>, host: &Host<'_>) -> Read<Handler> {
+    let variable = super::WEBHOOK_SECRET;
+    let secret = host.webhook_secret.ok_or_else(|| url.flaw(format_args!("needs a signing secret in {variable}")))?;
+    Handler::webhook(url.text()?, secret).map_err(|error| url.flaw(format_args!("cannot be called: {error:#}")))
+}
