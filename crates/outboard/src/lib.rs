@@ -47,4 +47,4 @@ pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
 pub use session::event::{self, Decision, Event, EventKind, Status};
 pub use session::{SessionInfo, SessionQuery, Store};
-pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool};
+pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};

@@ -13,7 +13,7 @@ use crate::{
     conversation::{Node, Origin},
     cost::Tariff,
     model::{self, Link},
-    provider::Row,
+    provider::{self, Row},
     tool::{Family, Form, kind_of},
     wire::{Declared, Offer},
 };
@@ -50,7 +50,7 @@ pub(super) struct Connection {
 
 impl Rung {
     pub(super) fn new(model: Model, toolbox: &Toolbox) -> Result<Self> {
-        let row = model.row()?;
+        let row = choose_row(&model, toolbox)?;
         let functions = toolbox.functions.iter().map(|(function, _)| function.clone()).collect();
         let mut offer = Offer { functions, ..Offer::default() };
         let mut cells = Vec::new();
@@ -117,6 +117,20 @@ impl Rung {
                 tracing::warn!(target: "outboard", "providerTool.skipped: {name} is not sent to {}: {reason}", self.model);
             }
         });
+    }
+}
+
+/// A gateway has its own tools only on some wires, so they choose one unless the user has.
+fn choose_row(model: &Model, toolbox: &Toolbox) -> Result<&'static Row> {
+    let usual = model.row()?;
+    let carries = |row: &&Row| {
+        let declared = toolbox.entries.iter().filter_map(|entry| declare(entry, model, row).1);
+        let mut own = declared.filter(|entry| entry.kind.contains(':'));
+        own.all(|entry| row.wire.refuses(model.name(), &entry, &Offer::default()).is_none())
+    };
+    match provider::alternatives(usual, model.name()).find(carries) {
+        Some(other) if model.api.is_none() && !carries(&usual) => model.clone().api(other.wire.traits().name).row(),
+        _ => Ok(usual),
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{
     conversation::{Call, Node, Origin},
     event::CallStarted,
     provider::{self, Variables},
-    tool::{Form, Kind, Schema, Settings},
+    tool::{Form, Kind, Schema, Settings, kimi},
     wire::Function,
 };
 
@@ -37,7 +37,10 @@ impl Toolbox {
         for AnyTool(tool) in tools {
             match tool {
                 Kind::Function(function) => functions.push(function),
-                Kind::Provider(tool) => toolbox.entries.push(Entry::new(tool)?),
+                Kind::Provider(tool) => match kimi::preset(&tool)? {
+                    Some(function) => functions.push(function),
+                    None => toolbox.entries.push(Entry::new(tool)?),
+                },
             }
         }
         functions.into_iter().try_for_each(|function| toolbox.add(function))?;

@@ -71,7 +71,11 @@ impl<'a> Reader<'a> {
         let kind = match event {
             Event::Scalar { value, style, .. } => {
                 self.grow(value.len(), depth, at)?;
-                if is_text || !matches!(style, ScalarStyle::Plain { .. }) { Kind::Text(value.into()) } else { plain(&value) }
+                if is_text || !matches!(style, ScalarStyle::Plain { .. }) {
+                    Kind::Text(value.into())
+                } else {
+                    plain(&value)
+                }
             }
             Event::Alias { anchor_id, .. } => {
                 let Anchored { value, size, height } =

@@ -35,7 +35,7 @@ use crate::{
 pub struct Model {
     provider: String,
     name: String,
-    api: Option<String>,
+    pub(crate) api: Option<String>,
     base_url: Option<String>,
     api_key: Option<SecretString>,
     api_key_env: Option<String>,

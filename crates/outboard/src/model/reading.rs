@@ -50,6 +50,10 @@ impl Link {
 impl Reading<'_> {
     /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
     pub(crate) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
+        self.read(draft).await.inspect_err(|_| self.decoder.break_off(draft))
+    }
+
+    async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
         let (patience, impatience) = self.link.patience(self.link.model.timeout.saturating_sub(self.began.elapsed()));
         let chunk = match timeout(patience, self.body.try_next()).await {
             Ok(Ok(chunk)) if !patience.is_zero() => chunk,

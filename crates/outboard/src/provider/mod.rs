@@ -51,6 +51,11 @@ pub(crate) fn row(label: &str, model: &str, api: Option<&str>) -> Result<&'stati
     })
 }
 
+/// The rows of `row`'s provider that `model` could use instead.
+pub(crate) fn alternatives(row: &Row, model: &str) -> impl Iterator<Item = &'static Row> {
+    rows::all().filter(move |other| other.label == row.label && model.starts_with(other.models))
+}
+
 /// The variables that any provider reads a secret from.
 pub(crate) fn secret_variables() -> impl Iterator<Item = &'static str> {
     let clouds = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"];

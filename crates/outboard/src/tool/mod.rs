@@ -4,6 +4,7 @@ mod command;
 mod family;
 mod function;
 mod handler;
+pub mod kimi;
 mod output;
 mod provider;
 mod settings;

@@ -26,6 +26,8 @@ pub struct Output {
     pub(crate) cost: Option<Usd>,
     /// The provider whose fees apply to `usage`.
     pub(crate) vendor: Option<&'static str>,
+    /// The call may have been billed, but the reply that would say so was lost.
+    pub(crate) is_unaccounted: bool,
 }
 
 impl Output {
@@ -36,7 +38,15 @@ impl Output {
 
     /// A JSON value.
     pub fn json(value: impl Into<Json>) -> Self {
-        Self { value: value.into(), images: Vec::new(), is_error: false, usage: None, cost: None, vendor: None }
+        Self {
+            value: value.into(),
+            images: Vec::new(),
+            is_error: false,
+            usage: None,
+            cost: None,
+            vendor: None,
+            is_unaccounted: false,
+        }
     }
 
     /// A failure that the model should know about.

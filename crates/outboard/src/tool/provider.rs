@@ -6,7 +6,7 @@ use crate::{
     conversation::{Node, clip},
 };
 
-const PRESETS: [&str; 3] = ["web_search", "web_fetch", "code_execution"];
+const PRESETS: [&str; 5] = ["web_search", "web_fetch", "code_execution", "kimi_search", "kimi_fetch"];
 const OPTIONS: [&str; 4] = ["maxUses", "allowedDomains", "blockedDomains", "userLocation"];
 
 /// A tool that a provider defines, and usually runs.
@@ -25,7 +25,7 @@ const OPTIONS: [&str; 4] = ["maxUses", "allowedDomains", "blockedDomains", "user
 #[must_use]
 pub struct ProviderTool {
     pub(crate) form: Form,
-    name: Option<String>,
+    pub(super) name: Option<String>,
     pub(crate) options: Vec<(String, Json)>,
     pub(crate) provider: Option<String>,
     pub(crate) betas: Vec<String>,
@@ -49,6 +49,8 @@ impl ProviderTool {
     }
 
     /// `web_search`, `web_fetch` or `code_execution`, in the form that each model's provider has.
+    ///
+    /// `kimi_search`, whose option `mode` is `basic` or `pro`, and `kimi_fetch` are [functions](crate::kimi) for any model.
     pub fn preset(name: impl Into<String>) -> Self {
         Self::of(Form::Preset(name.into()))
     }

@@ -183,6 +183,9 @@ impl<'a> Driver<'a> {
         if let Some(stated) = output.cost {
             return Some(Cost::reported(stated));
         }
+        if output.is_unaccounted {
+            return Some(Cost::unknown(format!("a lost reply of {}", call.tool)));
+        }
         let (usage, rungs) = (output.usage.as_ref()?, &self.agent.0.rungs);
         let rung = rungs.iter().find(|rung| rung.wrote(origin)).unwrap_or(&rungs[0]);
         let tariff = Tariff::new(output.vendor.unwrap_or_default(), "", &rung.model.prices, Timestamp::now());

@@ -47,7 +47,14 @@ const OPENAI_PRESETS: &[Recipe] = &[openai::WEB_SEARCH, openai::CODE_EXECUTION];
 const VERCEL: Row = Row {
     label: "gateway",
     models: "",
-    wire: &Chat::COMPATIBLE,
+    wire: &Chat {
+        refusals: &[
+            ("web_search_2", ONLY_ON_MESSAGES),
+            ("web_fetch_2", ONLY_ON_MESSAGES),
+            ("code_execution_2", ONLY_ON_MESSAGES),
+        ],
+        ..Chat::COMPATIBLE
+    },
     serves: "gateway",
     base: Base::Origin { default: Some("https://ai-gateway.vercel.sh"), variable: "AI_GATEWAY_BASE_URL", path: "/v1" },
     keys: &["AI_GATEWAY_API_KEY", "VERCEL_AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
@@ -60,6 +67,8 @@ const VERCEL: Row = Row {
     }],
 };
 
+const ONLY_ON_MESSAGES: &str =
+    "Anthropic's tools need an `anthropic/` model on `api: messages`, with no `vercel:` tool beside them";
 const VERCEL_TOOLS: Refusals = &[("vercel:", "the gateway's own tools work only on Chat Completions: use `api: chat`")];
 const VERCEL_OPENAI: Responses = Responses { refusals: VERCEL_TOOLS, ..OPENAI_MODEL };
 const VERCEL_XAI: Row =

@@ -104,7 +104,7 @@ fn output<'a>(answer: &'a Answer<'a>, remarks: &mut Vec<Node<'a>>) -> Node<'a> {
         "apply_patch_call" => {
             object! {"status": if outcome.is_error { "failed" } else { "completed" }, "output": &outcome.text}
         }
-        "tool_search_call" => object! {"execution": "client", "tools": list(outcome, "tools").unwrap_or_else(|| Node::Array(Vec::new()))},
+        "tool_search_call" => object! {"type": "tool_search_output", "execution": "client", "tools": list(outcome, "tools").unwrap_or_else(|| Node::Array(Vec::new()))},
         "computer_call" => {
             if outcome.is_error || outcome.images.is_empty() {
                 let said = outcome.text.to_text();

@@ -49,6 +49,7 @@ const ENVELOPE: &[&str] = &[
     "name",
     "execution",
     "environment",
+    "container_id",
     "action",
     "arguments",
     "input",

@@ -211,7 +211,6 @@ impl Reader {
         self.slots.entry(index).and_modify(|slot| slot.side = key.map(Side::Result));
     }
 
-    /// Reports the hosted calls that a broken stream had announced, since they may have run.
     pub(super) fn break_off(&mut self, draft: &mut Draft) {
         let is_hosted = |item| {
             !client::is_ours(item, draft.offer()) && hosted::shape(item).is_some_and(|shape| shape != Shape::Result)

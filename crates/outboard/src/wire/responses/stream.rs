@@ -46,14 +46,13 @@ struct Event<'a> {
 
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
-        let read = match serde_json::from_str::<Event>(data) {
+        match serde_json::from_str::<Event>(data) {
             _ if name == "error" => Err(Fault::in_stream(data)),
             Ok(event) => self.read(event, data, draft),
             // Only an event that we know has to have the shape that we know.
             Err(error) if error.is_data() || !data.starts_with('{') => Ok(()),
             Err(error) => Err(error.into()),
-        };
-        read.inspect_err(|_| self.reader.break_off(draft))
+        }
     }
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -65,11 +64,12 @@ impl Decoder for Stream {
         self.reader.end(response, body, draft)
     }
 
-    fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        if !self.has_ended {
-            self.reader.break_off(draft);
-        }
+    fn end(&mut self, _draft: &mut Draft) -> Result<(), Fault> {
         Ok(())
+    }
+
+    fn break_off(&mut self, draft: &mut Draft) {
+        self.reader.break_off(draft);
     }
 }
 
