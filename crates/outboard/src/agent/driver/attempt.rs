@@ -35,6 +35,7 @@ pub(super) struct Broken {
 
 struct Attempt<'r> {
     number: u64,
+    span: Span,
     draft: Draft,
     tariff: Tariff,
     request: &'r Request<'r>,
@@ -56,10 +57,10 @@ impl Driver<'_> {
     pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
         let number = self.journal.state().requests + 1;
         let span = spans::request(&request.rung.model, number);
-        self.exchange(number, request).instrument(span).await
+        self.exchange(number, span.clone(), request).instrument(span).await
     }
 
-    async fn exchange(&mut self, number: u64, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
+    async fn exchange(&mut self, number: u64, span: Span, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
         let mut uploads = Vec::new();
         let uploaded = self.cancellation.run_until_cancelled(self.upload(request, &mut uploads)).await;
         let uploaded = uploaded.unwrap_or_else(|| Err(cancelled())).map_err(|it| Failure { may_have_run: false, ..it });
@@ -75,7 +76,7 @@ impl Driver<'_> {
         let previous = self.journal.turn().spoken().next_back().map(|step| step.trip.provider_metadata.clone());
         let draft = Draft::new(Setting { request: number, model, offer: request.terms.offer.clone(), previous });
         let tariff = request.rung.tariff();
-        let mut attempt = Attempt { number, draft, tariff, request, hosted: Vec::new(), work: Vec::new() };
+        let mut attempt = Attempt { number, span, draft, tariff, request, hosted: Vec::new(), work: Vec::new() };
         let read = match encoded {
             Ok(encoded) => self.read(encoded, &mut attempt).await?,
             Err(failure) => Err(failure),
@@ -190,7 +191,7 @@ impl Driver<'_> {
             own.into_iter().chain(&mut block.parent).for_each(|key| *key = self.hosted_id(key, &attempt));
         }
         let (cost, metered) = (attempt.price(), attempt.metered());
-        let Attempt { number, draft, request, work, .. } = attempt;
+        let Attempt { number, span, draft, request, work, .. } = attempt;
         let Draft { text, sources, mut calls, files, container, usage, metadata, mut unknown, .. } = draft;
         let Draft { context_tokens, withholds_work, final_text, .. } = draft;
         calls.iter_mut().for_each(|call| call.id = self.new_id(&call.id, number));
@@ -209,7 +210,6 @@ impl Driver<'_> {
             call.request == Some(number) && !waits(&call.id)
         });
 
-        let span = Span::current();
         spans::record_spending(&span, &usage, &cost);
         span.record("gen_ai.response.finish_reasons", &stop_reason);
         let (origin, asked) = (request.connection.link.origin.clone(), request.asked.clone());
@@ -275,8 +275,7 @@ impl Attempt<'_> {
 
     fn broken(self, failure: Failure) -> Broken {
         let failure = self.request.connection.link.redacted(failure);
-        Span::current()
-            .record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
+        self.span.record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
         let usage = Some(self.draft.usage.clone()).filter(|usage| !usage.is_empty());
         let has_output = usage.is_some() || !self.hosted.is_empty() || !self.draft.text.is_empty();
         let known = usage.as_ref().map(|_| self.price());

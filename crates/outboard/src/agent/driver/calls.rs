@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::{task::JoinSet, time::timeout};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::{Driver, Halt};
 use crate::{
@@ -149,7 +149,7 @@ impl<'a> Driver<'a> {
             self.journal.commit().await?;
             for job in ready {
                 let (span, context) = (spans::call(&job.call), self.context(&job.call));
-                running.spawn(job.run(context).instrument(span));
+                running.spawn(job.run(context, span.clone()).instrument(span));
             }
 
             let Some(Some(Ok((call, output, error)))) =
@@ -196,7 +196,7 @@ impl<'a> Driver<'a> {
 }
 
 impl Job {
-    async fn run(self, context: Context) -> Ended {
+    async fn run(self, context: Context, span: Span) -> Ended {
         let unwanted = context.cancellation.clone().drop_guard();
         let answer = AssertUnwindSafe(self.handler.call(self.call.input.clone(), context)).catch_unwind();
         let failed = |kind, why: String| (Output::error(why), Some(kind));
@@ -214,7 +214,7 @@ impl Job {
             }
             Err(_) => failed(CallError::Timeout, format!("The tool timed out after {:?}.", self.timeout)),
         };
-        spans::record_error(&tracing::Span::current(), error);
+        spans::record_error(&span, error);
         (self.call, output, error)
     }
 }

@@ -67,9 +67,11 @@ pub(super) async fn drive(
     let resumed_at = driver.journal.state().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());
     let ended = match driver.begin(input, decisions) {
-        Ok(None) => {
-            driver.run(resumed_at).instrument(span).await.map(|failure| (driver.journal.turn().number, failure))
-        }
+        Ok(None) => driver
+            .run(resumed_at, &span)
+            .instrument(span.clone())
+            .await
+            .map(|failure| (driver.journal.turn().number, failure)),
         Ok(Some(repeated)) => Ok((repeated, None)),
         Err(error) => Err(error),
     };
@@ -91,7 +93,7 @@ pub(super) async fn drive(
 
 impl Driver<'_> {
     /// Takes the last turn to its `turn.completed`, and returns why it failed if it did.
-    async fn run(&mut self, resumed_at: usize) -> Result<Option<Error>> {
+    async fn run(&mut self, resumed_at: usize, span: &Span) -> Result<Option<Error>> {
         let (status, output, failure) = match self.advance(resumed_at).await {
             Ok((status, output)) => (status, output, None),
             Err(Halt::Cancelled) => (Status::Cancelled, None, None),
@@ -103,8 +105,8 @@ impl Driver<'_> {
         }
         let files = self.gather_files().await?;
         self.complete(status, output, files);
-        let (span, turn) = (Span::current(), self.journal.turn());
-        spans::record_spending(&span, &turn.usage, &turn.cost);
+        let turn = self.journal.turn();
+        spans::record_spending(span, &turn.usage, &turn.cost);
         span.record("outboard.turn.status", status.as_str());
         Ok(failure)
     }
