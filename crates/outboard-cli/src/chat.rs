@@ -11,7 +11,7 @@ use crate::{
     terminal::{self, Line},
 };
 
-const HELP: &str = "/file PATH attaches a file, /resume carries on the last turn, Ctrl-C stops a turn, Ctrl-D leaves.";
+const HELP: &str = "/file PATH attaches · /resume carries on · Ctrl-C stops a turn · Ctrl-D leaves";
 
 #[derive(Args)]
 pub(crate) struct Chat {
@@ -33,6 +33,7 @@ impl Chat {
         let is_person = terminal::can_ask();
         let mut editor = is_person.then(terminal::editor).transpose().map_err(unreadable)?;
         if is_person {
+            conversation.resume = Some("/resume".into());
             terminal::tell(&Line::new().dim(HELP));
         }
         let mut last = Exit::Done;

@@ -22,6 +22,8 @@ pub(crate) struct Conversation {
     pub(crate) interrupts: Interrupts,
     /// The flags that lead back to this session and its agent.
     pub(crate) address: String,
+    /// What to type to carry on a turn, where that can be done.
+    pub(crate) resume: Option<String>,
 }
 
 /// Whether a session that does not exist yet is made.
@@ -35,7 +37,7 @@ impl Conversation {
     pub(crate) fn new(session: Session, output: OutputFlags, is_typed: bool) -> Outcome<Self> {
         let view = if output.json { View::Json } else { View::live(is_typed) };
         let address = format!("-s {}", quote(session.id()));
-        Ok(Self { session, view, files: output.files, interrupts: Interrupts::listen()?, address })
+        Ok(Self { session, view, files: output.files, interrupts: Interrupts::listen()?, address, resume: None })
     }
 
     pub(crate) async fn open(
@@ -71,6 +73,7 @@ impl Conversation {
         let is_remembered = !metadata.is_empty() && metadata == info.metadata;
         let words = agent.words().into_iter().filter(|_| !is_remembered).chain(flags.store.word());
         conversation.address.extend(words.map(|word| format!(" {word}")));
+        conversation.resume = Some(format!("outboard resume {}", conversation.address));
         Ok(conversation)
     }
 
@@ -152,16 +155,15 @@ impl Conversation {
 
     /// Says how to go on with a turn that has not ended for good.
     async fn advise(&self, status: Status) -> Outcome<()> {
-        let resume = format!("outboard resume {}", self.address);
-        match status {
-            Status::Waiting => {
+        match (status, &self.resume) {
+            (Status::Waiting, _) => {
                 for call in self.session.pending().await? {
-                    let command = format!("{resume} --approve {}", quote(&call.call_id));
+                    let command = format!("outboard resume {} --approve {}", self.address, quote(&call.call_id));
                     let waits = Line::new().yellow("waiting: ").plain(format!("{} needs approval: ", call.name));
                     terminal::tell(&waits.bold(command).dim(" (or --deny)"));
                 }
             }
-            Status::Failed | Status::Cancelled if !matches!(self.view, View::Json) => {
+            (Status::Failed | Status::Cancelled, Some(resume)) if !matches!(self.view, View::Json) => {
                 terminal::tell(&Line::new().dim(format!("To carry on: {resume}")));
             }
             _ => {}

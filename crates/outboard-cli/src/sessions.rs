@@ -30,15 +30,18 @@ impl Sessions {
     pub(crate) async fn run(self) -> Outcome {
         let query = self.slug.into_iter().fold(SessionQuery::new(), SessionQuery::agent);
         let query = self.limit.into_iter().fold(query, SessionQuery::limit);
-        let sessions = self.store.open_existing().await?.sessions(query).await?;
+        let store = self.store.open_existing().await?;
+        let sessions = store.sessions(query).await?;
         if self.json {
             sessions.iter().try_for_each(terminal::print_json)?;
         } else if sessions.is_empty() {
             terminal::tell(&Line::new().dim("There are no sessions. `outboard run` starts one."));
         } else {
+            let unfinished = sessions.iter().filter(|session| session.status.is_none());
+            let busy = store.busy(&unfinished.map(|session| session.id.clone()).collect::<Vec<_>>()).await?;
             let zone = TimeZone::system();
             let mut table = Table::new(&["ID", "UPDATED", "AGENT", "STATUS", ">TURNS", ">COST", "TITLE"]);
-            sessions.iter().for_each(|session| table.row(row(session, &zone)));
+            sessions.iter().for_each(|session| table.row(row(session, busy.contains(&session.id), &zone)));
             let width = terminal::output_width();
             table.lines().into_iter().try_for_each(|line| terminal::print(&line.clipped(width)))?;
         }
@@ -46,13 +49,14 @@ impl Sessions {
     }
 }
 
-fn row(session: &SessionInfo, zone: &TimeZone) -> [Line; 7] {
+fn row(session: &SessionInfo, is_busy: bool, zone: &TimeZone) -> [Line; 7] {
     let status = match session.status {
         Some(Status::Done) => Line::new().green("done"),
         Some(Status::Failed) => Line::new().red("failed"),
         Some(status) => Line::new().yellow(status.as_str()),
+        None if is_busy => Line::new().cyan("running"),
         None if session.turns == 0 => Line::new().dim("empty"),
-        None => Line::new().yellow("unfinished"),
+        None => Line::new().yellow("killed"),
     };
     [
         Line::new().bold(&session.id),

@@ -7,7 +7,7 @@ use outboard::{SessionQuery, Status};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
-    flags::StoreFlag,
+    flags::{StoreFlag, quote},
     terminal::{self, Line},
     view::{self, Story, figures},
 };
@@ -47,15 +47,17 @@ impl Show {
             let mut story = Story::transcript();
             events.iter().try_for_each(|event| story.show(event))?;
             story.conclude()?;
-            match session.status {
-                None if session.turns > 0 => terminal::print(&Line::new().yellow("unfinished: ").plain(UNFINISHED))?,
-                Some(Status::Waiting) => terminal::print(&Line::new().yellow("waiting: ").plain(WAITING))?,
-                _ => {}
-            }
+            let is_busy = !store.busy(std::slice::from_ref(&session.id)).await?.is_empty();
+            let resume = format!("outboard resume -s {}", quote(&session.id));
+            let resume = self.store.word().into_iter().fold(resume, |resume, word| format!("{resume} {word}"));
+            let state = match session.status {
+                None if is_busy => Some("The turn is still running.".into()),
+                None if session.turns > 0 => Some(format!("The turn was killed. To carry on: {resume}")),
+                Some(Status::Waiting) => Some(format!("The turn waits for approval. To decide: {resume}")),
+                _ => None,
+            };
+            state.map_or(Ok(()), |state| terminal::print(&Line::new().yellow(state)))?;
         }
         Ok(Exit::Done)
     }
 }
-
-const UNFINISHED: &str = "the turn is still running, or was killed and needs `outboard resume`";
-const WAITING: &str = "`outboard resume` asks for the decisions, or takes them as --approve CALL and --deny CALL";

@@ -2,6 +2,7 @@
 
 mod input;
 mod line;
+mod prose;
 mod safe;
 mod screen;
 mod table;

@@ -5,7 +5,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{Line, safe::Filter};
+use console::Term;
+
+use super::{Line, prose::Prose, safe::Filter};
 
 /// Shared by the whole process, as the terminal is: a warning may be told at any time.
 static HAS_LIVE_LINE: AtomicBool = AtomicBool::new(false);
@@ -39,6 +41,8 @@ pub(crate) struct Screen {
 #[derive(Default)]
 struct OpenText {
     filter: Filter,
+    /// A terminal's layout. A pipe gets the text as it is.
+    prose: Option<Prose>,
     has_begun: bool,
     /// White space that is held back until something follows it.
     held: String,
@@ -57,30 +61,36 @@ impl Screen {
 
     pub(crate) fn line(&mut self, block: Block, line: &Line) -> io::Result<()> {
         self.end_text()?;
-        self.enter(block, block == Block::Text)?;
-        let coloured =
-            if (self.is_output)(block) { console::colors_enabled() } else { console::colors_enabled_stderr() };
-        self.write(block, &(line.render(coloured) + "\n"))
+        self.enter(block, false)?;
+        self.write(block, &(line.render(is_coloured((self.is_output)(block))) + "\n"))
     }
 
     /// Adds to the open text, or begins one.
     pub(crate) fn text(&mut self, piece: &str) -> io::Result<()> {
-        let text = self.text.get_or_insert_default();
+        let is_output = (self.is_output)(Block::Text);
+        let text = self.text.get_or_insert_with(|| {
+            let stream = if is_output { Term::stdout() } else { Term::stderr() };
+            let prose = stream.size_checked().map(|(_, width)| Prose::new(width.into(), is_coloured(is_output)));
+            OpenText { prose, ..OpenText::default() }
+        });
         text.held += &text.filter.pass(piece);
         let rest = text.held.split_off(text.held.trim_end().len());
         let ready = std::mem::replace(&mut text.held, rest);
         if ready.is_empty() {
             return Ok(());
         }
-        if std::mem::replace(&mut text.has_begun, true) {
-            return self.write(Block::Text, &ready);
+        let is_first = !std::mem::replace(&mut text.has_begun, true);
+        let ready = if is_first { ready.trim_start_matches('\n') } else { &ready };
+        let ready = text.prose.as_mut().map_or_else(|| ready.to_owned(), |prose| prose.push(ready));
+        if is_first {
+            self.enter(Block::Text, true)?;
         }
-        self.enter(Block::Text, true)?;
-        self.write(Block::Text, ready.trim_start_matches('\n'))
+        self.write(Block::Text, &ready)
     }
 
     pub(crate) fn end_text(&mut self) -> io::Result<()> {
-        if self.text.take().is_some_and(|text| text.has_begun) { self.write(Block::Text, "\n") } else { Ok(()) }
+        let Some(text) = self.text.take().filter(|text| text.has_begun) else { return Ok(()) };
+        self.write(Block::Text, &(text.prose.map(|mut prose| prose.flush()).unwrap_or_default() + "\n"))
     }
 
     /// Writes a result for programs, which goes to standard output whatever else does.
@@ -130,6 +140,10 @@ impl Screen {
             Ok(())
         }
     }
+}
+
+fn is_coloured(is_output: bool) -> bool {
+    if is_output { console::colors_enabled() } else { console::colors_enabled_stderr() }
 }
 
 pub(super) fn clear_live_line() {

@@ -40,7 +40,7 @@ pub(super) fn print(report: &Report) -> io::Result<()> {
 
     let missing = &report.total.cost.missing;
     if !missing.is_empty() {
-        terminal::print(&Line::new().dim(format!("+ not priced: {}", missing.join(", "))))?;
+        terminal::print(&Line::new().dim(format!("Not priced: {}", missing.join(", "))))?;
     }
     if report.by == Grouping::Tool {
         terminal::print(&Line::new().dim("These are tools' own fees, without tokens or container time."))?;

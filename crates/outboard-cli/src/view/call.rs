@@ -7,7 +7,7 @@ use outboard::{
 use serde_json::Value;
 
 use super::figures::counted;
-use crate::terminal::{Line, safe_json};
+use crate::terminal::{Line, safe, safe_json};
 
 /// A hosted call's verb, while it runs and afterwards, by a word in its name. The first match counts.
 const VERBS: &[(&[&str], &str, &str)] = &[
@@ -100,7 +100,7 @@ fn subject(input: &Value) -> Option<String> {
 }
 
 fn arguments(input: &Json) -> String {
-    if input.get() == "{}" { String::new() } else { input.to_text().into_owned() }
+    if input.get() == "{}" { String::new() } else { safe_json(input.get()).into_owned() }
 }
 
 fn results(output: &Json) -> Option<u64> {
@@ -111,5 +111,5 @@ fn results(output: &Json) -> Option<u64> {
 
 /// The start of `text`, with its white space folded.
 fn one_line(text: &str) -> String {
-    text[..text.floor_char_boundary(2000)].split_whitespace().collect::<Vec<_>>().join(" ")
+    safe(&text[..text.floor_char_boundary(2000)]).split_whitespace().collect::<Vec<_>>().join(" ")
 }

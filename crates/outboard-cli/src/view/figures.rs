@@ -32,10 +32,10 @@ pub(crate) fn dollars(usd: Usd) -> String {
     }
 }
 
-/// A cost for a table: `+` follows an amount that is incomplete.
+/// A cost for a table: `≥` marks an amount that is incomplete.
 pub(crate) fn brief(cost: &Cost) -> String {
     match (cost.usd, cost.status) {
-        (Some(usd), CostStatus::Partial) => dollars(usd) + "+",
+        (Some(usd), CostStatus::Partial) => format!("≥{}", dollars(usd)),
         (Some(usd), _) => dollars(usd),
         (None, CostStatus::Partial) => "unknown".into(),
         (None, _) => "-".into(),

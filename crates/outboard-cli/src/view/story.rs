@@ -111,13 +111,14 @@ impl Story {
     }
 
     fn message(&mut self, message: &AgentMessage) -> io::Result<()> {
-        let marked = self.turn.sources.cite(message);
         let streamed = std::mem::take(&mut self.turn.streamed);
         let is_the_value = self.turn.is_for_output || (self.is_typed && message.text.parse::<Json>().is_ok());
         if !streamed.is_empty() {
+            self.turn.sources.quote(message);
             self.screen.text(message.text.strip_prefix(&streamed).unwrap_or_default())?;
-        } else if !is_the_value {
-            self.screen.text(&marked)?;
+        } else {
+            let marked = self.turn.sources.mark(message);
+            self.screen.text(if is_the_value { "" } else { &marked })?;
         }
         self.screen.end_text()
     }
@@ -149,7 +150,8 @@ impl Story {
 
     fn withdraw(&mut self, failure: &RequestFailed) -> io::Result<()> {
         if !std::mem::take(&mut self.turn.streamed).is_empty() {
-            self.screen.line(Block::Activity, &Line::new().yellow("✗ That answer broke off, and is withdrawn."))?;
+            self.screen
+                .line(Block::Activity, &Line::new().yellow("✗ That attempt broke off, so its text is withdrawn."))?;
         }
         let next = match failure.next {
             Next::Retry => "trying again",
@@ -192,7 +194,7 @@ impl Story {
         if let Some(output) = end.as_ref().and_then(|end| end.output.as_ref()) {
             self.screen.value(output.get())?;
         }
-        sources.lines().try_for_each(|line| self.screen.line(Block::Sources, &line))?;
+        sources.lines(terminal::width()).try_for_each(|line| self.screen.line(Block::Sources, &line))?;
         if let Some(end) = end {
             end.files.iter().try_for_each(|file| self.screen.line(Block::Files, &summary::file(file)))?;
             let bill = summary::bill(&models, &end).into_iter().map(|text| Line::new().dim(text));

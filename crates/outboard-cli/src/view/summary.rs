@@ -1,6 +1,6 @@
 //! The end of a turn: its files and its bill.
 
-use outboard::{Cost, CostStatus, File, Status, Usage, event::TurnCompleted};
+use outboard::{Cost, CostStatus, File, Status, Usage, Usd, event::TurnCompleted};
 
 use super::figures::{count, counted, dollars, size};
 use crate::terminal::Line;
@@ -30,7 +30,11 @@ pub(super) fn bill(models: &[String], end: &TurnCompleted) -> Vec<String> {
         return Vec::new();
     }
     let used = models.iter().cloned().chain(usage(&end.usage)).collect::<Vec<_>>().join(" · ");
-    [used, cost(&end.cost)].into_iter().filter(|line| !line.is_empty()).collect()
+    let missing = if end.cost.missing.is_empty() { "" } else { "not priced: " };
+    [used, cost(&end.cost), missing.to_owned() + &end.cost.missing.join(", ")]
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 fn usage(usage: &Usage) -> Vec<String> {
@@ -61,10 +65,8 @@ fn cost(cost: &Cost) -> String {
     ];
     let tools = parts.server_tools.iter().map(|(entry, fee)| (entry.as_str(), Some(*fee)));
     let spent = tokens.into_iter().chain(tools).filter_map(|(name, usd)| Some((name, usd?)));
-    let spent: Vec<_> = spent
-        .filter(|(_, usd)| *usd != outboard::Usd::ZERO)
-        .map(|(name, usd)| format!("{name} {}", dollars(usd)))
-        .collect();
+    let spent: Vec<_> =
+        spent.filter(|(_, usd)| *usd != Usd::ZERO).map(|(name, usd)| format!("{name} {}", dollars(usd))).collect();
 
     let mut line = match (cost.usd.map(dollars), cost.status) {
         (None, _) => "cost unknown".to_owned(),
@@ -74,9 +76,6 @@ fn cost(cost: &Cost) -> String {
     };
     if !spent.is_empty() {
         line += &format!(" ({})", spent.join(", "));
-    }
-    if !cost.missing.is_empty() {
-        line += &format!(" · not priced: {}", cost.missing.join(", "));
     }
     line
 }

@@ -35,7 +35,8 @@ async fn a_kill_in_mid_stream_costs_only_that_attempt() {
         running.until("agent.message.delta").await;
         assert_eq!(running.signal(Signal::KILL).await.code, None);
     }
-    scene.run("sessions").await.prints("unfinished");
+    scene.run("sessions").await.prints("killed");
+    scene.run("show s").await.prints("outboard resume -s s");
 
     scene.fake.push(Reply::say("Done."));
     assert_eq!(scene.run("resume -s s").await.exits(0).stdout, "Done.\n");

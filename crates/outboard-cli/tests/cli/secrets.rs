@@ -21,8 +21,7 @@ async fn no_secret_is_in_the_output_the_store_or_a_commands_environment() {
     ]);
 
     let server = json!({"type": "url", "url": "https://mcp.example.com", "name": "crm", "authorization_token": INLINE});
-    let tool =
-        json!({"definition": {"type": "mcp_toolset", "mcp_server_name": "crm"}, "body": {"mcp_servers": [server]}});
+    let tool = json!({"definition": {"type": "mcp_toolset", "mcp_server_name": "crm"}, "betas": ["mcp-client-2025-11-20"], "body": {"mcp_servers": [server]}});
     let (first, second) =
         (format!("run -a agent.json -T {tool} -s s --json Hi"), format!("resume -a agent.json -T {tool} -s s"));
     let others = ["show s", "show s --json", "sessions --json", "check -a agent.json --json", "run --help"];

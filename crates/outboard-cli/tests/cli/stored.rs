@@ -90,6 +90,6 @@ async fn usage_never_counts_the_unknown_as_zero() {
     scene.fake.script([Reply::say("One.").usage(1000, 100), Reply::say("Two.").error_after(4, 529, "Overloaded")]);
     scene.run("run -a agent.json Hi").await.exits(0);
     scene.run("run -a agent.json Hi").await.exits(1);
-    scene.run("usage --by agent").await.exits(0).prints("+ not priced: ");
+    scene.run("usage --by agent").await.exits(0).prints("≥$").prints("Not priced: ");
     scene.run("usage --by agent --csv").await.exits(0).prints(",partial,");
 }

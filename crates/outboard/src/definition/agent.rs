@@ -7,6 +7,7 @@ const KEYS: &[&str] = &["slug", "system", "output", "model", "fallback", "tools"
 
 pub(super) fn read(root: &Field<'_>, host: &Host<'_>) -> Read<AgentBuilder> {
     root.allow(KEYS)?;
+    check_pins(root)?;
     let mut agent = Agent::builder().model(model::read(&root.require("model")?)?);
     agent = root.add(agent, "fallback", model::read, AgentBuilder::fallback)?;
     agent = root.set(agent, "slug", Field::text, AgentBuilder::slug)?;
@@ -24,6 +25,21 @@ pub(super) fn read(root: &Field<'_>, host: &Host<'_>) -> Read<AgentBuilder> {
         agent = limits.set(agent, "maxServerToolRequests", Field::count, AgentBuilder::max_server_tool_requests)?;
     }
     Ok(agent)
+}
+
+/// A pin such as `Anthropic` matches no model, so its tool would never be sent.
+fn check_pins(root: &Field<'_>) -> Read<()> {
+    let items = |key| root.get(key).map(|field| field.items()).unwrap_or_default();
+    let models = [items("model"), items("fallback")].concat();
+    let labels: Vec<_> = models.iter().filter_map(|model| model.get("provider")?.text().ok()).collect();
+    for pin in items("tools").iter().filter_map(|tool| tool.get("provider")) {
+        let label = pin.text()?;
+        let is_well_formed = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+        if !is_well_formed && !labels.contains(&label) {
+            return Err(pin.flaw("must be a provider's label, in lower case, such as anthropic"));
+        }
+    }
+    Ok(())
 }
 
 fn policy(field: &Field<'_>) -> Read<Policy> {

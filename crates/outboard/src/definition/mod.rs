@@ -190,7 +190,8 @@ impl Source {
         let extension = self.path.as_deref().and_then(Path::extension);
         let is_json = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
             || serde_json::from_str::<serde::de::IgnoredAny>(&self.text).is_ok();
-        let root = if is_json { json::parse(&self.text)? } else { yaml::parse(&self.text)? };
+        let parsed = if is_json { json::parse(&self.text) } else { yaml::parse(&self.text) };
+        let root = parsed.map_err(|flaw| flaw.with_advice(&self.text))?;
         match root.kind {
             Kind::Null => Err(Flaw::new(0, "the agent is empty: it needs at least `model: PROVIDER/MODEL`")),
             _ => Ok(root),

@@ -99,7 +99,7 @@ fn pasted_json_keeps_its_order_and_digits_in_both_formats() {
 
 #[test]
 fn unquoted_values_follow_yaml_1_2_and_codes_stay_text() {
-    assert_eq!(value("[no, on, NO, 2025-03-05, 12:30, 1_000, 02134, .inf, ., -, 1.2.3]").matches('"').count(), 22);
+    assert_eq!(value("[no, on, NO, 2025-03-05, 12:30, 1_000, 02134, .inf, ., -x, 1.2.3]").matches('"').count(), 22);
     assert_eq!(value("[True, ~, .5, +2, -1., 1e3, '1', !!str 2]"), r#"[true,null,0.5,2,-1.0,1e3,"1","2"]"#);
 }
 
@@ -130,6 +130,10 @@ fn a_mistake_is_named_with_its_place() {
         ("tools: [{preset: web_search, required: no}]", "must be `true` or `false`"),
         ("tools: [{definition: {type: x, max_uses:5}}]", "a space after the colon"),
         ("tools: [{definition: {type: x, // cap: 5}}]", "starts with `#`"),
+        ("tools: [{preset: web_search, provider: Anthropic}]", "`tools[0].provider` must be a provider's label"),
+        ("output:\n\u{a0}\u{a0}type: object", "no-break space"),
+        ("system:\u{a0}Hi\nslug: a", "no-break space"),
+        ("```", "Markdown fence"),
         ("limits: {maxSteps: 2.5}", "must be a whole number"),
         ("limits: {maxCostUsd: $5}", "must be an amount of US dollars"),
         ("fallback: gpt-5.6", "must be PROVIDER/MODEL"),
@@ -187,6 +191,8 @@ fn a_file_gives_its_stem_as_the_slug_and_its_name_to_errors() {
 
     let error = |name, bytes| Definition::load(file(name, bytes)).unwrap_err().to_string();
     assert!(error("a.json", b"{\n\"model\": tru}").contains("a.json:2:13: not valid JSON"));
+    assert!(error("a.json", b"{\"model\": \"a/b\",\n}").contains("the last comma"));
+    assert!(error("a.json", b"// An agent.\n{}").contains("no comments"));
     assert!(error("a.yaml", b"\xff\xfem\0").contains("a.yaml: the file is not UTF-8"));
     assert_eq!(Definition::load(dir.path()).unwrap_err().kind(), ErrorKind::Io);
 }

@@ -25,6 +25,20 @@ impl Flaw {
         Self::new(at, format!("lists and tables nest deeper than the limit of {MAX_DEPTH}"))
     }
 
+    /// Adds the likely cause of bad syntax, where a parser's own words would not lead to it.
+    pub(super) fn with_advice(mut self, text: &str) -> Self {
+        let (before, rest) = text.split_at(text.floor_char_boundary(self.at));
+        let mut nearby = before.rsplit('\n').take(2).chain(rest.lines().take(1));
+        self.message += match () {
+            _ if rest.starts_with("```") => " (remove the Markdown fence)",
+            _ if rest.starts_with(['}', ']']) && before.trim_end().ends_with(',') => " (remove the last comma)",
+            _ if rest.starts_with(['/', '#']) && self.message.contains("JSON") => " (JSON has no comments: use YAML)",
+            _ if nearby.any(|line| line.contains('\u{a0}')) => " (a no-break space is near here: retype it)",
+            _ => "",
+        };
+        self
+    }
+
     /// The line and column in `text`, from 1.
     pub(super) fn position(&self, text: &str) -> (usize, usize) {
         let before = &text[..text.floor_char_boundary(self.at)];

@@ -155,10 +155,13 @@ fn inherit(value: &Value, inherited: &mut Vec<Entry>) -> Read<()> {
     Ok(())
 }
 
-/// Pasted JavaScript is often valid YAML with another meaning.
+/// Pasted JavaScript, and text from a web page, are often valid YAML with another meaning.
 fn refuse_slips(key: Arc<str>, value: &Value, at: usize) -> Read<Arc<str>> {
     if key.starts_with("//") {
         return Err(Flaw::new(at, "a comment in YAML starts with `#`, not `//`"));
+    }
+    if key.contains('\u{a0}') {
+        return Err(Flaw::new(at, "a key cannot hold a no-break space"));
     }
     if key.contains(':') && matches!(value.kind, Kind::Null) {
         return Err(Flaw::new(at, "YAML needs a space after the colon between a key and its value"));
