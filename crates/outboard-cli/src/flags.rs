@@ -116,6 +116,10 @@ pub(crate) struct StoreFlag {
 }
 
 impl StoreFlag {
+    pub(crate) fn is_given(&self) -> bool {
+        self.store.is_some()
+    }
+
     pub(crate) fn location(&self) -> Outcome<OsString> {
         if let Some(given) = &self.store {
             return Ok(given.clone());

@@ -7,8 +7,10 @@ mod demo;
 mod exit;
 mod flags;
 mod run;
+mod serve;
 mod sessions;
 mod show;
+mod sync;
 mod terminal;
 mod usage;
 mod view;
@@ -16,6 +18,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::exit::{Exit, Failure, Outcome};
 
@@ -54,6 +57,10 @@ enum Command {
     Usage(usage::Usage),
     /// Watch an example agent work against a scripted provider, with no key
     Demo(demo::Demo),
+    /// Run agents for clients over HTTP, with a console
+    Serve(serve::Serve),
+    /// Register agent files with a server, and show what changed
+    Sync(sync::Sync),
 }
 
 fn main() -> ExitCode {
@@ -66,14 +73,20 @@ fn main() -> ExitCode {
         Command::Sessions(command) => on_this_thread(command.run()),
         Command::Usage(command) => on_this_thread(command.run()),
         Command::Demo(command) => on_this_thread(command.run()),
+        Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
+        Command::Sync(command) => on_this_thread(command.run()),
     };
     outcome.unwrap_or_else(Failure::report).into()
 }
 
 /// One conversation needs no worker threads, and starts sooner without them.
 fn on_this_thread(command: impl Future<Output = Outcome>) -> Outcome {
+    on(Builder::new_current_thread(), command)
+}
+
+fn on(mut runtime: Builder, command: impl Future<Output = Outcome>) -> Outcome {
     terminal::show_warnings();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.enable_all().build();
     let runtime = runtime.map_err(|error| Failure::new(Exit::Failed, format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(command);
     // A thread may still be waiting for a line that the user will never type.

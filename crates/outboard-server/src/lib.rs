@@ -1,1 +1,34 @@
-//! outboard-server
+//! Outboard over HTTP: agents are registered, their sessions run in the background, and clients follow the events.
+//!
+//! One replica needs only a SQLite file. Any number can share a PostgreSQL database. `outboard serve` is this crate
+//! with flags; use [`Server`] directly to serve agents whose functions are written in Rust.
+//!
+//! ```no_run
+//! use outboard::Agent;
+//! use outboard_server::Server;
+//!
+//! # async fn serve() -> Result<(), Box<dyn std::error::Error>> {
+//! let agent = Agent::builder().slug("assistant").model("anthropic/claude-opus-5").build()?;
+//! let server = Server::builder(std::env::var("OUTBOARD_TOKEN")?).agent(agent).open("sessions.db").await?;
+//! server.serve(tokio::net::TcpListener::bind("127.0.0.1:8787").await?, std::future::pending()).await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod agents;
+mod app;
+mod database;
+mod error;
+mod limits;
+mod live;
+mod metrics;
+mod problem;
+mod routes;
+mod server;
+mod socket;
+mod token;
+mod work;
+
+pub use error::Error;
+pub use server::{Server, ServerBuilder};
+pub use token::random_token;

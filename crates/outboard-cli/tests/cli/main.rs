@@ -3,9 +3,12 @@
 
 mod approvals;
 mod check;
+mod failover;
 mod recovery;
+mod replica;
 mod run;
 mod scene;
 mod secrets;
+mod serve;
 mod stored;
 mod terminal;

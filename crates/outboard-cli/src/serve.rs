@@ -1,0 +1,192 @@
+//! `outboard serve`.
+
+use std::{
+    io,
+    net::SocketAddr,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::Args;
+use outboard::Definition;
+use outboard_server::{Server, ServerBuilder};
+use tokio::net::{TcpListener, TcpSocket};
+
+use crate::{
+    demo::{QUESTION, Stage},
+    exit::{Exit, Failure, Outcome},
+    flags::StoreFlag,
+    terminal::{self, Line},
+};
+
+pub(crate) const TOKEN_VARIABLE: &str = "OUTBOARD_TOKEN";
+/// Room for every reader of a replica that died to reconnect here at once.
+const BACKLOG: u32 = 4096;
+
+#[derive(Args)]
+#[command(after_help = "Clients send OUTBOARD_TOKEN as a bearer token. If it is unset, one is made and printed.")]
+pub(crate) struct Serve {
+    /// The address to listen on
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8787")]
+    listen: SocketAddr,
+    /// Serve the agent files in this folder. They may use every key, and cannot be replaced over HTTP
+    #[arg(long, value_name = "DIR")]
+    agents: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreFlag,
+    /// Add a scripted agent that needs no key. Without --store, sessions last until the server stops
+    #[arg(long)]
+    demo: bool,
+    /// Let agents that are registered over HTTP read this variable
+    #[arg(long, value_name = "NAME")]
+    allow_secret: Vec<String>,
+    /// Let agents that are registered over HTTP have functions and MCP servers on this host
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<String>,
+    /// How many turns may run at once [default: 2000]
+    #[arg(long, value_name = "N")]
+    max_turns: Option<NonZeroUsize>,
+    /// How long running turns have to end after SIGTERM or Ctrl-C [default: 25]
+    #[arg(long, value_name = "SECONDS")]
+    drain: Option<u32>,
+}
+
+impl Serve {
+    pub(crate) async fn run(self) -> Outcome {
+        let given = std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned());
+        let token = given.clone().unwrap_or_else(outboard_server::random_token);
+        let mut server = self.settings(&token)?;
+        let stage = if self.demo { Some(Stage::start(true).await) } else { None };
+        if let Some(stage) = &stage {
+            server = server.agent(stage.agent()?);
+        }
+        // The demo's made-up bill stays out of the user's own store.
+        let scratch = (self.demo && !self.store.is_given()).then(tempfile::tempdir).transpose();
+        let scratch = scratch.map_err(|error| failed("make a temporary folder", error))?;
+        let store = match &scratch {
+            Some(folder) => folder.path().join("sessions.db").into(),
+            None => self.store.location()?,
+        };
+
+        allow_many_sockets();
+        let cannot_listen = |error| failed(&format!("listen on {}", self.listen), error);
+        let listener = listen(self.listen).map_err(cannot_listen)?;
+        let server = server.open(store).await.map_err(|error| {
+            Failure::new(if error.is_usage() { Exit::Usage } else { Exit::Failed }, error.to_string())
+        })?;
+        let mut signals = Signals::new().map_err(|error| failed("listen for signals", error))?;
+        terminal::tell(
+            &Line::from("Listening on ").bold(format!("http://{}", listener.local_addr().map_err(cannot_listen)?)),
+        );
+        if given.is_none() {
+            terminal::tell(
+                &Line::from("Token: ").bold(token).dim(format!(" (set {TOKEN_VARIABLE} to choose your own)")),
+            );
+        }
+        if self.demo {
+            terminal::tell(&Line::new().yellow("Scripted demo: ").dim(format!("ask the agent `demo`: {QUESTION}")));
+        }
+
+        let (stop, stopping) = tokio::sync::oneshot::channel();
+        let interrupted_twice = async {
+            signals.next().await;
+            let _ = stop.send(());
+            terminal::tell(&"Stopping once the running turns have ended. Press Ctrl-C to stop now.".into());
+            signals.next().await;
+        };
+        tokio::select! {
+            () = server.serve(listener, async { drop(stopping.await) }) => Ok(Exit::Done),
+            () = interrupted_twice => Ok(Exit::Interrupted),
+        }
+    }
+
+    fn settings(&self, token: &str) -> Outcome<ServerBuilder> {
+        let mut server = self.allow_secret.iter().fold(Server::builder(token), ServerBuilder::allow_secret);
+        server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
+        server = self.max_turns.map(usize::from).into_iter().fold(server, ServerBuilder::max_turns);
+        server = self
+            .drain
+            .map(|seconds| Duration::from_secs(seconds.into()))
+            .into_iter()
+            .fold(server, ServerBuilder::drain);
+        for path in self.agents.as_deref().map_or(Ok(Vec::new()), agent_files)? {
+            let agent = Definition::load(&path)?.builder()?.build();
+            server = server.agent(agent.map_err(|error| Failure::usage(format!("{}: {error:#}", path.display())))?);
+        }
+        Ok(server)
+    }
+}
+
+/// The YAML and JSON files directly in a folder, by name. Hidden ones, which editors leave, do not count.
+pub(crate) fn agent_files(folder: &Path) -> Outcome<Vec<PathBuf>> {
+    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        entries.map_err(|error| Failure::usage(format!("cannot read {}: {error}", folder.display())))?;
+    paths.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension))
+    });
+    if paths.is_empty() {
+        return Err(Failure::usage(format!("there is no .yaml, .yml or .json file in {}", folder.display())));
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn failed(action: &str, error: io::Error) -> Failure {
+    Failure::new(Exit::Failed, format!("cannot {action}: {error}"))
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// A running session takes about three descriptors, and the usual soft limit is 1,024.
+fn allow_many_sockets() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
+}
+
+/// Requests to stop: Ctrl-C, and SIGTERM where there is one.
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}

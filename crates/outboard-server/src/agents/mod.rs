@@ -1,0 +1,118 @@
+//! The agents that the server can run: the host's own, and every version of those registered over HTTP.
+
+mod allow;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use outboard::{Agent, Definition, Json, Model};
+
+pub(crate) use self::allow::Allowed;
+use crate::database::Database;
+use crate::problem::{Problem, Result};
+
+const MAX_SLUG_BYTES: usize = 64;
+const MAX_CACHED: usize = 1_000;
+
+/// Makes agents of the definitions that arrive over HTTP.
+pub(crate) struct Workshop {
+    pub(crate) allowed: Allowed,
+    pub(crate) webhook_secret: Option<String>,
+    pub(crate) map_models: Box<dyn Fn(Model) -> Model + Send + Sync>,
+}
+
+impl Workshop {
+    fn build(&self, slug: &str, json: &Json) -> Result<Agent, String> {
+        self.allowed.check(json.get())?;
+        let explain = |error: outboard::Error| format!("{error:#}");
+        let definition = Definition::parse(json.get()).map_err(explain)?;
+        if let Some(written) = definition.slug().filter(|written| *written != slug) {
+            return Err(format!("the agent's slug is {written:?}, but the path says {slug:?}"));
+        }
+        let definition = self.webhook_secret.iter().fold(definition, Definition::webhook_secret);
+        definition.builder().map_err(explain)?.slug(slug).map_models(&self.map_models).build().map_err(explain)
+    }
+}
+
+/// One version of an agent. The host's own agents have no number and no definition.
+#[derive(Clone)]
+pub(crate) struct Version {
+    pub(crate) number: Option<i64>,
+    pub(crate) definition: Option<Json>,
+    /// Or why it cannot run here: what was allowed when it was registered may not be any more.
+    pub(crate) agent: Result<Agent, String>,
+}
+
+pub(crate) struct Agents {
+    database: Database,
+    own: BTreeMap<String, Agent>,
+    workshop: Workshop,
+    /// A version never changes, so replicas need not tell each other anything.
+    cache: Mutex<HashMap<(String, i64), Version>>,
+}
+
+impl Agents {
+    pub(crate) fn new(database: Database, own: BTreeMap<String, Agent>, workshop: Workshop) -> Agents {
+        Agents { database, own, workshop, cache: Mutex::default() }
+    }
+
+    pub(crate) async fn slugs(&self) -> Result<BTreeSet<String>> {
+        Ok(self.database.slugs().await?.into_iter().chain(self.own.keys().cloned()).collect())
+    }
+
+    pub(crate) async fn latest(&self, slug: &str) -> Result<Option<Version>> {
+        let is_stored = is_valid_slug(slug) && !self.own.contains_key(slug);
+        self.version(slug, if is_stored { self.database.latest_version(slug).await? } else { None }).await
+    }
+
+    pub(crate) async fn version(&self, slug: &str, number: Option<i64>) -> Result<Option<Version>> {
+        let Some(number) = number else {
+            return Ok(self.own.get(slug).map(|agent| Version { number, definition: None, agent: Ok(agent.clone()) }));
+        };
+        let key = (slug.to_owned(), number);
+        let cached = self.cache().get(&key).cloned();
+        if cached.is_some() || !is_valid_slug(slug) {
+            return Ok(cached);
+        }
+        let Some(definition) = self.database.definition(slug, number).await? else { return Ok(None) };
+        let agent = self.workshop.build(slug, &definition);
+        let mut cache = self.cache();
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        let version = Version { number: Some(number), definition: Some(definition), agent };
+        Ok(Some(cache.entry(key).or_insert(version).clone()))
+    }
+
+    /// Makes `definition` an agent's latest version, unless it is already. Also says whether the agent is new.
+    pub(crate) async fn register(&self, slug: &str, definition: Json) -> Result<(Version, bool)> {
+        if self.own.contains_key(slug) {
+            return Err(Problem::conflict(format!("the slug {slug:?} belongs to one of the server's own agents")));
+        }
+        if !is_valid_slug(slug) {
+            let rule = "letters, digits, `.`, `_` and `-`, and start with a letter or a digit";
+            return Err(Problem::refused(format!("a slug must be at most {MAX_SLUG_BYTES} {rule}")));
+        }
+        let agent = self.workshop.build(slug, &definition).map_err(Problem::refused)?;
+        loop {
+            let number = match self.latest(slug).await? {
+                Some(latest) if latest.definition.as_ref() == Some(&definition) => return Ok((latest, false)),
+                latest => latest.and_then(|latest| latest.number).unwrap_or(0) + 1,
+            };
+            if self.database.add_version(slug, number, &definition).await? {
+                let version = Version { number: Some(number), definition: Some(definition), agent: Ok(agent) };
+                return Ok((version, number == 1));
+            }
+        }
+    }
+
+    fn cache(&self) -> MutexGuard<'_, HashMap<(String, i64), Version>> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn is_valid_slug(slug: &str) -> bool {
+    slug.len() <= MAX_SLUG_BYTES
+        && slug.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && slug.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

@@ -1,0 +1,130 @@
+//! What clients have asked of each session, in order.
+//!
+//! An entry is open from before it is acknowledged until its turn has ended. Then its command is erased, and the rest
+//! stays to recognise a repeat. Any replica may carry out the first open entry at any time: the session's lease lets
+//! one through, and the log shows a second attempt what is already done.
+
+use serde::{Deserialize, Serialize};
+use sqlx::Result;
+
+use super::{Database, digest, from_json, on_pool, to_json};
+use crate::limits;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Command {
+    Message { text: String, files: Vec<String> },
+    Decision { call: String, approve: bool, reason: Option<String> },
+}
+
+/// An open entry, without its command.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    /// Counts from 1 in each session.
+    pub(crate) place: i64,
+    pub(crate) is_decision: bool,
+    /// It was queued before the turn began to wait for a decision, so it must not push that turn aside.
+    pub(crate) held: bool,
+    pub(crate) cancelled: bool,
+}
+
+impl Entry {
+    /// The entry that is running, or is to run next. A later message that is not held takes the held ones with it.
+    pub(crate) fn next(open: &[Entry]) -> Option<Entry> {
+        let first = open.iter().find(|entry| !entry.held)?;
+        if first.is_decision { Some(*first) } else { open.first().copied() }
+    }
+}
+
+/// The outcome of adding a command.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Receipt {
+    Added(i64),
+    /// The key was used before, for the same command.
+    Repeated(i64),
+    /// The key was used before, for another command.
+    Clash,
+    Full,
+}
+
+impl Database {
+    /// Adds a command once for each `key`. `seen` is the `seq` at which the session's log now ends.
+    pub(crate) async fn enqueue(&self, session: &str, key: &str, command: &Command, seen: u64) -> Result<Receipt> {
+        // Two writers pick the same place and one of them tries again, so places become visible in order.
+        let insert = "
+            INSERT INTO outboard_inbox (session, place, key, digest, decision, seen, command)
+            SELECT $1, (SELECT coalesce(max(place), 0) + 1 FROM outboard_inbox WHERE session = $1), $2, $3, $4, $5, $6
+            WHERE $4 OR (SELECT count(*) FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL) < $7
+            ON CONFLICT DO NOTHING RETURNING place";
+        let (json, is_decision) = (to_json(command), matches!(command, Command::Decision { .. }));
+        let (hashed_key, content) = (digest(key), digest(&json));
+        loop {
+            // `fetch_all` runs the statement to its end, which is when SQLite commits.
+            let added: Vec<i64> = on_pool!(self, |pool| {
+                let query = sqlx::query_scalar(insert).bind(session).bind(&hashed_key).bind(&content).bind(is_decision);
+                query.bind(seen.cast_signed()).bind(&json).bind(limits::QUEUED).fetch_all(pool).await
+            })?;
+            if let Some(&place) = added.first() {
+                return Ok(Receipt::Added(place));
+            }
+            if let Some(receipt) = self.earlier(session, key, command).await? {
+                return Ok(receipt);
+            }
+            if !is_decision && self.open_entries(session).await?.len() as i64 >= limits::QUEUED {
+                return Ok(Receipt::Full);
+            }
+        }
+    }
+
+    /// What adding this command would give, if its key has been used.
+    pub(crate) async fn earlier(&self, session: &str, key: &str, command: &Command) -> Result<Option<Receipt>> {
+        let select = "SELECT place, digest = $3 FROM outboard_inbox WHERE session = $1 AND key = $2";
+        let (key, content) = (digest(key), digest(&to_json(command)));
+        let found: Option<(i64, bool)> = on_pool!(self, |pool| sqlx::query_as(select)
+            .bind(session)
+            .bind(key)
+            .bind(content)
+            .fetch_optional(pool)
+            .await)?;
+        Ok(found.map(|(place, same)| if same { Receipt::Repeated(place) } else { Receipt::Clash }))
+    }
+
+    pub(crate) async fn open_entries(&self, session: &str) -> Result<Vec<Entry>> {
+        let select = "SELECT place, decision, held, cancelled FROM outboard_inbox
+                      WHERE session = $1 AND command IS NOT NULL ORDER BY place";
+        let rows: Vec<_> = on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_all(pool).await)?;
+        let entry = |(place, is_decision, held, cancelled)| Entry { place, is_decision, held, cancelled };
+        Ok(rows.into_iter().map(entry).collect())
+    }
+
+    /// An entry's command, unless it has been closed.
+    pub(crate) async fn command(&self, session: &str, place: i64) -> Result<Option<Command>> {
+        let select = "SELECT command FROM outboard_inbox WHERE session = $1 AND place = $2 AND command IS NOT NULL";
+        let json: Option<String> =
+            on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).bind(place).fetch_optional(pool).await)?;
+        json.as_deref().map(from_json).transpose()
+    }
+
+    /// Closes an entry. If its turn now waits, `waiting_since` is the `seq` that said so, and earlier messages are held.
+    pub(crate) async fn close(&self, session: &str, place: i64, waiting_since: Option<u64>) -> Result<()> {
+        let update = "
+            UPDATE outboard_inbox
+            SET command = CASE WHEN place <> $2 THEN command END, held = (NOT decision AND seen < $3)
+            WHERE session = $1 AND command IS NOT NULL
+              AND EXISTS (SELECT 1 FROM outboard_inbox WHERE session = $1 AND place = $2 AND command IS NOT NULL)";
+        let since = waiting_since.unwrap_or(0).cast_signed();
+        on_pool!(self, |pool| sqlx::query(update).bind(session).bind(place).bind(since).execute(pool).await.map(drop))
+    }
+
+    pub(crate) async fn cancel(&self, session: &str, place: i64) -> Result<()> {
+        let update = "UPDATE outboard_inbox SET cancelled = true WHERE session = $1 AND place = $2";
+        on_pool!(self, |pool| sqlx::query(update).bind(session).bind(place).execute(pool).await.map(drop))
+    }
+
+    /// Each session that has something to run, with the place of its last entry that is to be cancelled.
+    pub(crate) async fn sessions_with_work(&self) -> Result<Vec<(String, Option<i64>)>> {
+        let select = "SELECT session, max(CASE WHEN cancelled THEN place END) FROM outboard_inbox
+                      WHERE command IS NOT NULL GROUP BY session HAVING count(CASE WHEN NOT held THEN 1 END) > 0";
+        on_pool!(self, |pool| sqlx::query_as(select).fetch_all(pool).await)
+    }
+}

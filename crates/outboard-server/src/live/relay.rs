@@ -1,0 +1,154 @@
+//! Signals between replicas, through PostgreSQL's `NOTIFY`.
+//!
+//! Whatever has gathered goes out in one statement, as JSON Lines cut into notifications. PostgreSQL delivers those of
+//! one transaction together and in order.
+
+use std::mem;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::Signal;
+
+/// PostgreSQL refuses a payload of 8,000 bytes. The rest is room for the header.
+const PIECE_BYTES: usize = 7_900;
+const MAX_WAITING_BYTES: usize = 32 << 20;
+/// The pause after each statement. It bounds a replica's transactions, however many deltas it has.
+const GATHER: Duration = Duration::from_millis(2);
+const RECONNECT: Duration = Duration::from_secs(1);
+const QUIET: Duration = Duration::from_secs(30);
+
+pub(crate) struct Relay {
+    /// One connection to listen and one to notify.
+    pool: PgPool,
+    channel: String,
+    replica: String,
+    waiting: Mutex<String>,
+    grew: Notify,
+}
+
+impl Relay {
+    pub(crate) fn new(database: &PgPool, channel: &str) -> Relay {
+        let options = database.connect_options().as_ref().clone();
+        Relay {
+            pool: PgPoolOptions::new().max_connections(2).test_before_acquire(false).connect_lazy_with(options),
+            channel: channel.to_owned(),
+            replica: crate::random_token(),
+            waiting: Mutex::default(),
+            grew: Notify::new(),
+        }
+    }
+
+    pub(crate) fn send(&self, session: &str, signal: &Signal) {
+        let Ok(line) = serde_json::to_string(&(session, signal)) else { return };
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        if waiting.len() < MAX_WAITING_BYTES {
+            waiting.extend([&line, "\n"]);
+            self.grew.notify_one();
+        }
+    }
+
+    /// Sends signals for as long as it is polled.
+    pub(crate) async fn notify(&self) {
+        loop {
+            self.grew.notified().await;
+            self.flush().await;
+            sleep(GATHER).await;
+        }
+    }
+
+    pub(crate) async fn flush(&self) {
+        let lines = mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        if lines.is_empty() {
+            return;
+        }
+        let notify = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
+        if let Err(error) = notify.bind(&self.channel).bind(cut(&self.replica, &lines)).execute(&self.pool).await {
+            tracing::warn!("cannot signal the other replicas: {error}");
+        }
+    }
+
+    /// Receives the other replicas' signals for as long as it is polled. `connected` runs after any gap.
+    pub(crate) async fn listen(&self, connected: impl Fn(), receive: impl Fn(&str, &Signal)) {
+        loop {
+            if let Err(error) = self.listen_once(&connected, &receive).await {
+                tracing::warn!("cannot hear the other replicas: {error}");
+            }
+            sleep(RECONNECT).await;
+        }
+    }
+
+    async fn listen_once(&self, connected: impl Fn(), receive: impl Fn(&str, &Signal)) -> sqlx::Result<()> {
+        let mut listener = PgListener::connect_with(&self.pool).await?;
+        listener.eager_reconnect(false);
+        listener.listen(&self.channel).await?;
+        connected();
+        let mut joiner = Joiner::default();
+        loop {
+            let Ok(received) = timeout(QUIET, listener.try_recv()).await else {
+                // A proxy may drop a silent connection without a word, and only a write would show it.
+                sqlx::query("SELECT").execute(&mut listener).await?;
+                continue;
+            };
+            let Some(notification) = received? else { return Ok(()) };
+            if !notification.payload().starts_with(&self.replica) {
+                let lines = joiner.push(notification.payload());
+                let signals = lines.lines().filter_map(|line| serde_json::from_str::<(String, Signal)>(line).ok());
+                signals.for_each(|(session, signal)| receive(&session, &signal));
+            }
+        }
+    }
+}
+
+/// Payloads of the form `REPLICA NUMBER TEXT`. The number also keeps PostgreSQL from merging equal ones.
+fn cut(replica: &str, mut lines: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    while !lines.is_empty() {
+        let (piece, rest) = lines.split_at(lines.floor_char_boundary(PIECE_BYTES));
+        pieces.push(format!("{replica} {} {piece}", pieces.len()));
+        lines = rest;
+    }
+    pieces
+}
+
+/// Undoes [`cut`].
+#[derive(Default)]
+struct Joiner {
+    unfinished: String,
+}
+
+impl Joiner {
+    /// The lines that this payload completes.
+    fn push(&mut self, payload: &str) -> String {
+        let mut parts = payload.splitn(3, ' ').skip(1);
+        if parts.next() == Some("0") {
+            self.unfinished.clear();
+        }
+        let piece = parts.next().unwrap_or_default();
+        let (ended, begun) = piece.split_at(piece.rfind('\n').map_or(0, |at| at + 1));
+        let lines = if ended.is_empty() { String::new() } else { mem::take(&mut self.unfinished) + ended };
+        self.unfinished.push_str(begun);
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_of_any_length_survive_the_payload_limit() {
+        let lines = format!("a b\n{}\n{}", "é🦀 ".repeat(5_000), "short\n".repeat(3_000));
+        let pieces = cut(&crate::random_token(), &lines);
+        assert!(pieces.iter().all(|piece| piece.len() < 8_000));
+
+        let mut joiner = Joiner::default();
+        assert_eq!(joiner.push("another 0 never finished"), "");
+        let joined: Vec<_> = pieces.iter().map(|piece| joiner.push(piece)).collect();
+        assert!(joined.iter().all(|lines| lines.is_empty() || lines.ends_with('\n')));
+        assert_eq!(joined.concat(), lines);
+    }
+}

@@ -1,0 +1,125 @@
+//! Registering and reading agents.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use outboard::Check;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::extract::{Object, page_size};
+use super::openapi::AgentFile;
+use crate::agents::Version;
+use crate::app::App;
+use crate::limits;
+use crate::problem::{Problem, Result};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Agent {
+    slug: String,
+    /// Counts from 1. Absent for an agent that the operator gave the server, which cannot be written over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<i64>,
+    /// As it was registered. Absent for the operator's agents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<AgentFile>)]
+    definition: Option<outboard::Json>,
+    /// For each model, which tool entries are sent, skipped or refused. The same as `outboard check --json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    check: Option<Check>,
+    /// Why this replica cannot run it, as when a host that it calls is no longer allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unavailable: Option<String>,
+}
+
+impl Agent {
+    fn new(slug: String, version: Version) -> Agent {
+        let (check, unavailable) = (version.agent.as_ref().ok().map(outboard::Agent::check), version.agent.err());
+        Agent { slug, version: version.number, definition: version.definition, check, unavailable }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct AgentPage {
+    agents: Vec<Agent>,
+    /// The `after` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Paging {
+    /// The `next` of the page before.
+    after: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+}
+
+/// List the agents, by slug
+#[utoipa::path(get, path = "/v1/agents", tag = "agents", params(Paging), responses(
+    (status = 200, description = "The latest version of each.", body = AgentPage),
+))]
+pub(super) async fn list_agents(State(app): State<Arc<App>>, Query(paging): Query<Paging>) -> Result<Json<AgentPage>> {
+    let limit = page_size(paging.limit, limits::DEFAULT_PAGE)?;
+    let mut slugs = app.agents.slugs().await?.into_iter().filter(|slug| Some(slug) > paging.after.as_ref());
+    let mut agents = Vec::new();
+    for slug in slugs.by_ref().take(limit) {
+        agents.extend(app.agents.latest(&slug).await?.map(|version| Agent::new(slug, version)));
+    }
+    let next = slugs.next().and(agents.last()).map(|last| last.slug.clone());
+    Ok(Json(AgentPage { agents, next }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Which {
+    /// The latest by default.
+    #[param(minimum = 1)]
+    version: Option<i64>,
+}
+
+/// Read an agent
+#[utoipa::path(get, path = "/v1/agents/{slug}", tag = "agents", params(("slug" = String, Path), Which), responses(
+    (status = 200, description = "The agent.", body = Agent),
+    (status = 404, description = "There is no such agent or version."),
+))]
+pub(super) async fn get_agent(
+    State(app): State<Arc<App>>,
+    Path(slug): Path<String>,
+    Query(which): Query<Which>,
+) -> Result<Json<Agent>> {
+    let version = match which.version {
+        Some(number) => app.agents.version(&slug, Some(number)).await?,
+        None => app.agents.latest(&slug).await?,
+    };
+    let missing = which.version.map(|number| format!("version {number} of the ")).unwrap_or_default();
+    let version = version.ok_or_else(|| Problem::not_found(format!("there is no {missing}agent {slug:?}")))?;
+    Ok(Json(Agent::new(slug, version)))
+}
+
+/// Register an agent
+///
+/// A changed definition becomes a new version. Sessions keep the version that they began with.
+#[utoipa::path(put, path = "/v1/agents/{slug}", tag = "agents", request_body = AgentFile,
+    params(("slug" = String, Path, pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")),
+    responses(
+        (status = 200, description = "It was there already, and now has this definition.", body = Agent),
+        (status = 201, description = "It is new.", body = Agent),
+        (status = 409, description = "One of the operator's agents has this slug."),
+        (status = 422, description = "The agent is not valid, or asks for something that is not allowed."),
+    ),
+)]
+pub(super) async fn put_agent(
+    State(app): State<Arc<App>>,
+    Path(slug): Path<String>,
+    Object(definition): Object<outboard::Json>,
+) -> Result<(StatusCode, Json<Agent>)> {
+    let (version, is_new) = app.agents.register(&slug, definition).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(Agent::new(slug, version))))
+}

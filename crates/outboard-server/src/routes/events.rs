@@ -1,0 +1,98 @@
+//! Reading a session's events, as a page or live.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response, Sse, sse};
+use futures_util::{StreamExt, stream};
+use outboard::Event;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::extract::page_size;
+use super::openapi;
+use crate::app::App;
+use crate::limits;
+use crate::live::{Frame, Reader};
+use crate::problem::{Problem, Result};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Span {
+    /// Only events whose `seq` is above this.
+    #[param(default = 0)]
+    after: Option<u64>,
+    /// The size of a page. A stream has no limit.
+    #[param(minimum = 1, maximum = 1000, default = 1000)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct EventPage {
+    #[schema(value_type = Vec<openapi::Event>)]
+    events: Vec<Event>,
+    /// The `after` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<u64>,
+}
+
+/// Read a session's events
+///
+/// With `Accept: text/event-stream` the stored events are followed by live ones, deltas included. Each `data` is one
+/// event, and a stored one has its `seq` as the `id`. A reader who joins in mid-answer first gets the text so far.
+#[utoipa::path(get, path = "/v1/sessions/{id}/events", tag = "turns",
+    params(
+        ("id" = String, Path),
+        Span,
+        ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "Takes the place of `after`."),
+    ),
+    responses(
+        (status = 200, description = "The events, in order.", content((EventPage = "application/json"), ("text/event-stream"))),
+        (status = 404, description = "There is no such session."),
+        (status = 429, description = "This replica has too many readers."),
+    ),
+)]
+pub(super) async fn read_events(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    Query(span): Query<Span>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    let limit = page_size(span.limit, limits::PAGE)?;
+    let after = match headers.get("last-event-id") {
+        Some(last) => last.to_str().ok().and_then(|last| last.parse().ok()),
+        None => Some(span.after.unwrap_or(0)),
+    };
+    let after = after.ok_or_else(|| Problem::bad_request("Last-Event-ID must be an event's `seq`"))?;
+    let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    if accepted.any(|types| types.contains("text/event-stream")) {
+        return follow(&app, id, after).await;
+    }
+    let mut events = app.store.events_page(&id, after, limit + 1).await?;
+    let next = events.get(limit).and_then(|_| events[limit - 1].seq);
+    events.truncate(limit);
+    Ok(Json(EventPage { events, next }).into_response())
+}
+
+async fn follow(app: &App, id: String, after: u64) -> Result<Response> {
+    app.info(&id).await?;
+    let seat = app.readers.clone().try_acquire_owned();
+    let seat = seat.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))?;
+    let reader = Reader::new(app.live.clone(), app.store.clone(), id, after);
+    let frames =
+        stream::unfold((reader, seat), async |(mut reader, seat)| Some((reader.next().await?, (reader, seat))));
+    // The first frame makes proxies and clients pass the response on while the session is still quiet.
+    let events = stream::iter([Frame::KeepAlive]).chain(frames).map(|frame| {
+        Ok::<_, Infallible>(match frame {
+            Frame::Stored { seq, json } => sse::Event::default().id(seq.to_string()).data(json),
+            Frame::Delta { json } => sse::Event::default().data(json),
+            Frame::KeepAlive => sse::Event::DEFAULT_KEEP_ALIVE,
+        })
+    });
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((unbuffered, Sse::new(events)).into_response())
+}

@@ -1,0 +1,69 @@
+//! The HTTP API. The router and its OpenAPI description come from the same handlers.
+
+mod agents;
+mod events;
+mod extract;
+mod files;
+mod openapi;
+mod operations;
+mod sessions;
+mod turns;
+
+use std::sync::Arc;
+
+use axum::body::to_bytes;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router, middleware};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+use crate::problem::{self, Problem};
+use crate::token::{self, Token};
+
+const MAX_REJECTION_BYTES: usize = 4096;
+
+pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
+    let guarded = OpenApiRouter::new()
+        .routes(routes!(agents::list_agents))
+        .routes(routes!(agents::get_agent, agents::put_agent))
+        .routes(routes!(sessions::list_sessions, sessions::create_session))
+        .routes(routes!(sessions::get_session, sessions::delete_session))
+        .routes(routes!(turns::send_message))
+        .routes(routes!(turns::decide_call))
+        .routes(routes!(turns::cancel_turn))
+        .routes(routes!(events::read_events))
+        .routes(routes!(files::upload_file))
+        .routes(routes!(files::download_file))
+        .route_layer(middleware::from_fn_with_state(token, token::require));
+    let (router, description) = OpenApiRouter::with_openapi(openapi::outline())
+        .merge(guarded)
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::metrics))
+        .routes(routes!(operations::description))
+        .split_for_parts();
+    router
+        .layer(Extension(operations::Description(openapi::finish(description).into())))
+        .layer(middleware::map_response(finish))
+        .with_state(app)
+}
+
+/// Turns the framework's own refusals into problem documents, and sets the headers that every response has.
+async fn finish(mut response: Response) -> Response {
+    let is_problem = response.headers().get(header::CONTENT_TYPE).is_some_and(|value| value == problem::MEDIA_TYPE);
+    if response.status().is_client_error() && !is_problem {
+        let (head, body) = response.into_parts();
+        let detail = match head.status {
+            StatusCode::NOT_FOUND => "there is no such route: /openapi.json lists them".into(),
+            StatusCode::METHOD_NOT_ALLOWED => "the route does not take this method".into(),
+            _ => String::from_utf8_lossy(&to_bytes(body, MAX_REJECTION_BYTES).await.unwrap_or_default()).into_owned(),
+        };
+        response = Problem::new(head.status, detail).into_response();
+        response.headers_mut().extend(head.headers.get(header::ALLOW).map(|allow| (header::ALLOW, allow.clone())));
+    }
+    let headers = response.headers_mut();
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}

@@ -1,0 +1,214 @@
+//! Creating, finding and deleting sessions.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use jiff::Timestamp;
+use outboard::{Cost, ErrorKind, SessionInfo, SessionQuery, Status, Usage};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::extract::{Object, page_size};
+use super::openapi;
+use crate::app::App;
+use crate::database::Entry;
+use crate::limits;
+use crate::live::Signal;
+use crate::problem::{Problem, Result};
+
+/// A client that has just cancelled a turn, or seen it end, may be a little ahead of the session's release.
+const DELETE_ATTEMPTS: u32 = 20;
+const DELETE_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Session {
+    id: String,
+    agent: String,
+    /// The version of the agent that it runs, if that was registered over HTTP. Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent_version: Option<i64>,
+    metadata: BTreeMap<String, String>,
+    /// `new`, `running`, or how its last turn ended: `done`, `incomplete`, `waiting`, `limit`, `failed`, `cancelled`.
+    #[schema(value_type = String)]
+    status: Activity,
+    /// The start of its first message.
+    title: String,
+    turns: u64,
+    /// The `seq` of its last event.
+    last_seq: u64,
+    #[schema(value_type = String, format = DateTime)]
+    created: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    updated: Timestamp,
+    #[schema(value_type = openapi::Usage)]
+    usage: Usage,
+    #[schema(value_type = openapi::Cost)]
+    cost: Cost,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Activity {
+    New,
+    Running,
+    #[serde(untagged)]
+    Ended(Status),
+}
+
+impl Session {
+    fn new(info: SessionInfo, has_work: bool, agent_version: Option<i64>) -> Session {
+        let SessionInfo { id, agent, metadata, created, updated, last_seq, status, title, turns, usage, cost, .. } =
+            info;
+        let status = match status {
+            Some(status) if !has_work => Activity::Ended(status),
+            None if !has_work && last_seq == 0 => Activity::New,
+            _ => Activity::Running,
+        };
+        Session { id, agent, agent_version, metadata, status, title, turns, last_seq, created, updated, usage, cost }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewSession {
+    /// An agent's slug.
+    agent: String,
+    /// Labels that filter the list of sessions and are passed to functions.
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
+}
+
+/// Create a session
+#[utoipa::path(post, path = "/v1/sessions", tag = "sessions", request_body = NewSession, responses(
+    (status = 201, description = "The session, on the agent's latest version.", body = Session),
+    (status = 422, description = "There is no such agent, or the metadata is over a limit."),
+))]
+pub(super) async fn create_session(
+    State(app): State<Arc<App>>,
+    Object(NewSession { agent: slug, metadata }): Object<NewSession>,
+) -> Result<impl IntoResponse> {
+    let version = app.agents.latest(&slug).await?;
+    let version = version.ok_or_else(|| Problem::refused(format!("there is no agent {slug:?}")))?;
+    version.agent.map_err(Problem::refused)?;
+    // In a task of its own, so that a client who hangs up leaves no session without an agent.
+    let create = tokio::spawn(async move {
+        let info = app.store.create(&Uuid::now_v7().to_string(), &slug, metadata).await?;
+        app.database.bind(&info.id, &slug, version.number).await?;
+        Result::<_>::Ok(info)
+    });
+    let info = create.await.map_err(|_| Problem::stopping())??;
+    let location = [(header::LOCATION, format!("/v1/sessions/{}", info.id))];
+    Ok((StatusCode::CREATED, location, Json(Session::new(info, false, version.number))))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct SessionPage {
+    sessions: Vec<Session>,
+    /// The `after` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+}
+
+/// List sessions, most recently updated first
+#[utoipa::path(get, path = "/v1/sessions", tag = "sessions",
+    params(
+        ("agent" = Option<String>, Query, description = "Only this agent's."),
+        ("metadata" = Option<BTreeMap<String, String>>, Query, style = DeepObject, explode,
+            description = "Only those with these labels, as `metadata[KEY]=VALUE`."),
+        ("after" = Option<String>, Query, description = "The `next` of the page before."),
+        ("limit" = Option<usize>, Query, minimum = 1, maximum = 1000, description = "100 by default."),
+    ),
+    responses((status = 200, description = "One page.", body = SessionPage)),
+)]
+pub(super) async fn list_sessions(
+    State(app): State<Arc<App>>,
+    Query(parameters): Query<Vec<(String, String)>>,
+) -> Result<Json<SessionPage>> {
+    let (query, limit) = parse_query(parameters)?;
+    let with_work: HashSet<_> = app.database.sessions_with_work().await?.into_iter().map(|(id, _)| id).collect();
+    let mut found = app.store.sessions(query.limit(limit + 1)).await?;
+    let next = (found.len() > limit).then(|| to_cursor(&found[limit - 1]));
+    found.truncate(limit);
+    let describe = |info: SessionInfo| {
+        let has_work = with_work.contains(&info.id);
+        Session::new(info, has_work, None)
+    };
+    Ok(Json(SessionPage { sessions: found.into_iter().map(describe).collect(), next }))
+}
+
+fn parse_query(parameters: Vec<(String, String)>) -> Result<(SessionQuery, usize)> {
+    let (mut query, mut limit) = (SessionQuery::new(), None);
+    for (name, value) in parameters {
+        let label = name.strip_prefix("metadata[").and_then(|rest| rest.strip_suffix(']'));
+        match (name.as_str(), label) {
+            (_, Some(key)) => query = query.metadata(key, value),
+            ("agent", _) => query = query.agent(value),
+            ("limit", _) => limit = Some(value.parse().unwrap_or(0)),
+            ("after", _) => {
+                let cursor = from_cursor(&value);
+                let (updated, id) = cursor.ok_or_else(|| Problem::bad_request("`after` must be a page's `next`"))?;
+                query = query.after(updated, id);
+            }
+            _ => {
+                let known = "agent, metadata[KEY], after and limit";
+                return Err(Problem::bad_request(format!("there is no parameter {name:?}, only {known}")));
+            }
+        }
+    }
+    Ok((query, page_size(limit, limits::DEFAULT_PAGE)?))
+}
+
+fn to_cursor(last: &SessionInfo) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(format!("{} {}", last.updated, last.id))
+}
+
+fn from_cursor(cursor: &str) -> Option<(Timestamp, String)> {
+    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
+    let (updated, id) = text.split_once(' ')?;
+    Some((updated.parse().ok()?, id.to_owned()))
+}
+
+/// Read a session
+#[utoipa::path(get, path = "/v1/sessions/{id}", tag = "sessions", params(("id" = String, Path)), responses(
+    (status = 200, description = "The session.", body = Session),
+    (status = 404, description = "There is no such session."),
+))]
+pub(super) async fn get_session(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Json<Session>> {
+    app.info(&id).await?;
+    let version = app.database.binding(&id).await?.and_then(|(_, version)| version);
+    // The log is read after the inbox, so that a turn which ends in between is never missing from both.
+    let has_work = Entry::next(&app.database.open_entries(&id).await?).is_some();
+    Ok(Json(Session::new(app.info(&id).await?, has_work, version)))
+}
+
+/// Delete a session, with its events and files
+#[utoipa::path(delete, path = "/v1/sessions/{id}", tag = "sessions", params(("id" = String, Path)), responses(
+    (status = 204, description = "It is gone."),
+    (status = 404, description = "There is no such session."),
+    (status = 409, description = "A turn is running."),
+))]
+pub(super) async fn delete_session(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<StatusCode> {
+    app.info(&id).await?;
+    for _ in 0..DELETE_ATTEMPTS {
+        if app.store.busy(std::slice::from_ref(&id)).await?.is_empty() && app.database.unbind(&id).await? {
+            match app.store.delete(&id).await {
+                Err(error) if error.kind() == ErrorKind::Busy => {}
+                deleted => {
+                    deleted?;
+                    app.live.broadcast(&id, &Signal::Resync);
+                    return Ok(StatusCode::NO_CONTENT);
+                }
+            }
+        }
+        tokio::time::sleep(DELETE_INTERVAL).await;
+    }
+    Err(Problem::conflict("a turn is running in this session: cancel it, or wait for it to end"))
+}

@@ -1,0 +1,189 @@
+//! Starting, continuing and stopping turns.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use outboard::{Attachment, EventKind};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::extract::Object;
+use crate::app::App;
+use crate::database::{Command, Entry, Receipt};
+use crate::live::Signal;
+use crate::problem::{Problem, Result};
+use crate::{limits, work};
+
+const MAX_KEY_BYTES: usize = 255;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewMessage {
+    /// May be empty if there are files.
+    text: String,
+    /// The ids of files uploaded to this session.
+    #[serde(default)]
+    #[schema(max_items = 32)]
+    files: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Accepted {
+    /// The `key` of the `user.message` event that will begin its turn.
+    key: String,
+}
+
+/// Send a message
+///
+/// Its turn runs in the background, after those of earlier messages.
+#[utoipa::path(post, path = "/v1/sessions/{id}/messages", tag = "turns", request_body = NewMessage,
+    params(
+        ("id" = String, Path),
+        ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+            description = "A repeat of the request with the same key adds nothing, and gets the same answer."),
+    ),
+    responses(
+        (status = 202, description = "It is stored, and will be answered once.", body = Accepted),
+        (status = 404, description = "There is no such session."),
+        (status = 409, description = "The server cannot run this session's agent."),
+        (status = 422, description = "The message is empty, a file is unknown, or the key was used for another message."),
+        (status = 429, description = "The session's queue or this replica is full."),
+    ),
+)]
+pub(super) async fn send_message(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    Object(message): Object<NewMessage>,
+) -> Result<(StatusCode, Json<Accepted>)> {
+    let seen = app.info(&id).await?.last_seq;
+    let key = match headers.get("idempotency-key") {
+        Some(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => format!("key {}", key.as_bytes().escape_ascii()),
+        Some(_) => {
+            return Err(Problem::bad_request(format!("an Idempotency-Key must be 1 to {MAX_KEY_BYTES} bytes long")));
+        }
+        None => format!("unkeyed {}", Uuid::now_v7()),
+    };
+    check(&app, &id, &message).await?;
+    match submit(&app, &id, &key, Command::Message { text: message.text, files: message.files }, seen).await? {
+        Receipt::Added(place) | Receipt::Repeated(place) => {
+            Ok((StatusCode::ACCEPTED, Json(Accepted { key: work::message_key(place) })))
+        }
+        Receipt::Clash => Err(Problem::refused("this Idempotency-Key was used for a different message")),
+        Receipt::Full => {
+            Err(Problem::too_many(format!("the session already has {} unanswered messages", limits::QUEUED)))
+        }
+    }
+}
+
+/// Refuses now whatever the library would refuse when the turn starts.
+async fn check(app: &App, id: &str, message: &NewMessage) -> Result<()> {
+    if message.text.trim().is_empty() && message.files.is_empty() {
+        return Err(Problem::refused("the message is empty"));
+    }
+    if message.files.len() > limits::FILES_PER_MESSAGE {
+        return Err(Problem::too_large(format!("a message can have at most {} files", limits::FILES_PER_MESSAGE)));
+    }
+    let mut size = message.text.len();
+    for file in &message.files {
+        let stored = app.database.describe_file(id, file).await?;
+        size +=
+            stored.ok_or_else(|| Problem::refused(format!("the session has no file {file:?}: upload it first")))?.size;
+    }
+    if size > Attachment::MAX_BYTES {
+        let limit = Attachment::MAX_BYTES >> 20;
+        return Err(Problem::too_large(format!("the message with its files is larger than the limit of {limit} MiB")));
+    }
+    Ok(())
+}
+
+async fn submit(app: &Arc<App>, id: &str, key: &str, command: Command, seen: u64) -> Result<Receipt> {
+    app.session(id).await?;
+    if let Err(refusal) = app.require_not_draining().and_then(|()| app.workers.require_room(id)) {
+        return app.database.earlier(id, key, &command).await?.ok_or(refusal);
+    }
+    let receipt = app.database.enqueue(id, key, &command, seen).await?;
+    work::wake(app, id);
+    Ok(receipt)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewDecision {
+    #[schema(inline)]
+    decision: Choice,
+    /// Recorded, and shown to the model with a denial.
+    reason: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq, ToSchema)]
+#[serde(rename_all = "camelCase")]
+enum Choice {
+    Approve,
+    Deny,
+}
+
+/// Approve or deny a pending call
+#[utoipa::path(post, path = "/v1/sessions/{id}/calls/{callId}", tag = "turns", request_body = NewDecision,
+    params(("id" = String, Path), ("callId" = String, Path, description = "From a `tool.call.pending` event.")),
+    responses(
+        (status = 202, description = "The decision is stored, and the turn goes on in the background."),
+        (status = 404, description = "There is no such session, or no such call ever waited for a decision."),
+        (status = 409, description = "The call has been decided, or its turn is over."),
+        (status = 422, description = "The decision is not valid."),
+        (status = 429, description = "This replica is full."),
+    ),
+)]
+pub(super) async fn decide_call(
+    State(app): State<Arc<App>>,
+    Path((id, call)): Path<(String, String)>,
+    Object(NewDecision { decision, reason }): Object<NewDecision>,
+) -> Result<StatusCode> {
+    let events = app.store.events(&id, 0).await?;
+    let is_pending = events.iter().rev().find_map(|event| match &event.kind {
+        EventKind::CallPending(pending) if pending.call_id == call => Some(true),
+        EventKind::CallDecided(decided) if decided.call_id == call => Some(false),
+        EventKind::CallCompleted(completed) if completed.call_id == call => Some(false),
+        _ => None,
+    });
+    let settled = Problem::conflict(format!("the call {call:?} is not waiting for a decision any more"));
+    if !is_pending.ok_or_else(|| Problem::not_found(format!("the session has no pending call {call:?}")))? {
+        return Err(settled);
+    }
+    let key = format!("call {call}");
+    let command = Command::Decision { call, approve: decision == Choice::Approve, reason };
+    match submit(&app, &id, &key, command, events.len() as u64).await? {
+        Receipt::Added(_) => Ok(StatusCode::ACCEPTED),
+        _ => Err(settled),
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Cancellation {
+    /// Whether there was a turn to cancel.
+    running: bool,
+}
+
+/// Cancel the running turn
+///
+/// It ends with a `turn.completed` whose status is `cancelled`. Messages queued behind it still run.
+#[utoipa::path(post, path = "/v1/sessions/{id}/cancel", tag = "turns", params(("id" = String, Path)), responses(
+    (status = 202, description = "The request is stored.", body = Cancellation),
+    (status = 404, description = "There is no such session."),
+))]
+pub(super) async fn cancel_turn(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+) -> Result<(StatusCode, Json<Cancellation>)> {
+    app.info(&id).await?;
+    let entry = Entry::next(&app.database.open_entries(&id).await?);
+    if let Some(Entry { place, .. }) = entry {
+        app.database.cancel(&id, place).await?;
+        app.workers.cancel(&id, place);
+        app.live.broadcast(&id, &Signal::Cancel { place });
+    }
+    Ok((StatusCode::ACCEPTED, Json(Cancellation { running: entry.is_some() })))
+}

@@ -1,0 +1,208 @@
+//! Setting a replica up, running it and draining it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fmt;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use outboard::{Agent, Model, Store};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::agents::{Agents, Allowed, Workshop};
+use crate::app::App;
+use crate::database::Database;
+use crate::live::{Live, Relay, Signal};
+use crate::token::Token;
+use crate::work::{self, Workers};
+use crate::{Error, limits, routes, socket};
+
+/// Under the 30 seconds that Kubernetes and ECS allow between SIGTERM and SIGKILL.
+const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
+/// How long responses and the last signals have to get out.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// One replica of the sessions server.
+pub struct Server {
+    app: Arc<App>,
+    relay: Option<Arc<Relay>>,
+    token: Token,
+    drain: Duration,
+}
+
+/// The settings of a [`Server`]. Nothing fails before [`open`](ServerBuilder::open).
+#[must_use]
+pub struct ServerBuilder {
+    token: String,
+    agents: Vec<Agent>,
+    hosts: Vec<String>,
+    workshop: Workshop,
+    max_turns: usize,
+    drain: Duration,
+}
+
+impl Server {
+    /// Starts on a server whose `/v1` routes need this bearer token.
+    pub fn builder(token: impl Into<String>) -> ServerBuilder {
+        ServerBuilder {
+            token: token.into(),
+            agents: Vec::new(),
+            hosts: Vec::new(),
+            workshop: Workshop {
+                allowed: Allowed::default(),
+                webhook_secret: None,
+                map_models: Box::new(|model| model),
+            },
+            max_turns: limits::DEFAULT_TURNS,
+            drain: DEFAULT_DRAIN,
+        }
+    }
+
+    /// Answers requests and runs turns, those left unfinished by an earlier run included, until `shutdown` completes.
+    ///
+    /// Then it takes no more work, and returns once its turns have ended or the [drain](ServerBuilder::drain) is over.
+    /// Dropping the future stops the turns at once, as a crash would.
+    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+        let Server { app, relay, token, drain } = self;
+        let _stop = Stop(&app);
+        let http = axum::serve(socket::Listener(listener), routes::router(app.clone(), token));
+        let http = tokio::spawn(http.with_graceful_shutdown(app.stopped.clone().cancelled_owned()).into_future());
+        let life = async {
+            shutdown.await;
+            app.draining.cancel();
+            let _ = timeout(drain, app.workers.idle()).await;
+            drop(Stop(&app));
+            let _ = timeout(LINGER, async {
+                app.workers.idle().await;
+                if let Some(relay) = &relay {
+                    relay.flush().await;
+                }
+                http.await
+            })
+            .await;
+        };
+        tokio::select! {
+            () = life => {}
+            () = work::sweep_forever(&app) => {}
+            () = exchange_signals(&app, relay.as_deref()) => {}
+        }
+    }
+}
+
+/// Ends the turns and the streams when it is dropped.
+struct Stop<'a>(&'a App);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.draining.cancel();
+        self.0.stopped.cancel();
+        self.0.live.close();
+    }
+}
+
+async fn exchange_signals(app: &App, relay: Option<&Relay>) {
+    let Some(relay) = relay else { return pending().await };
+    let receive = |session: &str, signal: &Signal| match signal {
+        Signal::Cancel { place } => app.workers.cancel(session, *place),
+        _ => app.live.receive(session, signal),
+    };
+    tokio::join!(relay.notify(), relay.listen(|| app.live.resync(), receive));
+}
+
+impl ServerBuilder {
+    /// Serves an agent of the host's own, under its slug. It may do anything, and cannot be replaced over HTTP.
+    pub fn agent(mut self, agent: Agent) -> Self {
+        self.agents.push(agent);
+        self
+    }
+
+    /// Lets agents that are registered over HTTP read this environment variable.
+    pub fn allow_secret(mut self, variable: impl Into<String>) -> Self {
+        self.workshop.allowed.add_secret(variable.into());
+        self
+    }
+
+    /// Lets agents that are registered over HTTP have functions and MCP servers at this `HOST` or `HOST:PORT`.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// Signs calls to those agents' functions with this `whsec_…` secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
+    pub fn webhook_secret(mut self, secret: impl Into<String>) -> Self {
+        self.workshop.webhook_secret = Some(secret.into());
+        self
+    }
+
+    /// Changes each model of the agents that are registered over HTTP, for example to give it a key or a base URL.
+    pub fn map_models(mut self, map: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
+        self.workshop.map_models = Box::new(map);
+        self
+    }
+
+    /// How many turns this replica runs at once, 2,000 by default. Further messages get 429.
+    pub fn max_turns(mut self, turns: usize) -> Self {
+        self.max_turns = turns;
+        self
+    }
+
+    /// How long running turns have to end after a shutdown, 25 seconds by default.
+    pub fn drain(mut self, time: Duration) -> Self {
+        self.drain = time;
+        self
+    }
+
+    /// Opens a SQLite file or a `postgres://` URL as [`Store::open`] does, and adds the server's tables.
+    ///
+    /// Fails if the store cannot be opened, the token could not be sent in a header, two agents share a slug, or an
+    /// allowed host is malformed.
+    pub async fn open(self, store: impl AsRef<OsStr>) -> Result<Server, Error> {
+        let token = self.token.trim();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::usage("the token must be printable ASCII with no spaces, and not empty"));
+        }
+        let mut workshop = self.workshop;
+        self.hosts.iter().try_for_each(|host| workshop.allowed.add_host(host)).map_err(Error::usage)?;
+        let mut own = BTreeMap::new();
+        for agent in self.agents {
+            if let Some(twin) = own.insert(agent.slug().to_owned(), agent) {
+                return Err(Error::usage(format!("two agents have the slug {:?}", twin.slug())));
+            }
+        }
+
+        let place = store.as_ref();
+        let (store, database) = (Store::open(place).await?, Database::open(place).await?);
+        let relay = match &database {
+            Database::Postgres { pool, channel } => Some(Arc::new(Relay::new(pool, channel))),
+            Database::Sqlite(_) => None,
+        };
+        let app = App {
+            store,
+            agents: Agents::new(database.clone(), own, workshop),
+            database,
+            workers: Workers::new(self.max_turns),
+            live: Arc::new(Live::new(relay.clone())),
+            readers: Arc::new(Semaphore::new(limits::READERS)),
+            metrics: Default::default(),
+            draining: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        };
+        Ok(Server { app: Arc::new(app), relay, token: Token::new(token), drain: self.drain })
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("store", &self.app.store).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs turns in the background: one task for each session that has something in its inbox.
+
+mod entry;
+mod workers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use tokio::time::sleep;
+
+use self::entry::Progress;
+pub(crate) use self::entry::message_key;
+use self::workers::Seat;
+pub(crate) use self::workers::Workers;
+use crate::app::App;
+use crate::problem::Result;
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a session is left alone after its entry could not be carried out.
+const PENALTY: Duration = Duration::from_secs(5);
+
+/// Has a session's inbox looked at soon. If this replica is full, a sweep finds it later.
+pub(crate) fn wake(app: &Arc<App>, id: &str) {
+    if !app.draining.is_cancelled()
+        && let Some(seat) = app.workers.enter(id)
+    {
+        tokio::spawn(app.stopped.clone().run_until_cancelled_owned(work(app.clone(), seat)));
+    }
+}
+
+async fn work(app: Arc<App>, seat: Seat) {
+    while !app.draining.is_cancelled() {
+        match entry::run_next(&app, &seat).await {
+            Ok(Progress::Made) => {}
+            Ok(Progress::None) if seat.leave_unless_woken() => return,
+            Ok(Progress::None) => {}
+            Err(problem) if problem.status() == StatusCode::NOT_FOUND => return,
+            Err(problem) => {
+                tracing::warn!("a turn of session {} is put off: {}", seat.session(), problem.detail());
+                app.draining.run_until_cancelled(sleep(PENALTY)).await;
+                return;
+            }
+        }
+    }
+}
+
+/// Takes up work that no replica is doing, as after a crash, and cancels that were not heard.
+pub(crate) async fn sweep_forever(app: &Arc<App>) {
+    loop {
+        // The failure has been logged, and the next round is the retry.
+        let _ = sweep(app).await;
+        sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+async fn sweep(app: &Arc<App>) -> Result<()> {
+    let mut elsewhere = Vec::new();
+    for (id, cancelled) in app.database.sessions_with_work().await? {
+        if !app.workers.has(&id) {
+            elsewhere.push(id);
+        } else if let Some(place) = cancelled {
+            app.workers.cancel(&id, place);
+        }
+    }
+    if !elsewhere.is_empty() {
+        let busy = app.store.busy(&elsewhere).await?;
+        elsewhere.iter().filter(|id| !busy.contains(*id)).for_each(|id| wake(app, id));
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! Which sessions this replica is working on.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use outboard::Canceller;
+use tokio::sync::Notify;
+
+use crate::problem::{Problem, Result};
+
+#[derive(Clone)]
+pub(crate) struct Workers(Arc<Shared>);
+
+struct Shared {
+    limit: usize,
+    sessions: Mutex<HashMap<String, Worker>>,
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct Worker {
+    /// Something may have reached the inbox since it last looked.
+    woken: bool,
+    /// The place in the inbox that it is running.
+    running: Option<(i64, Canceller)>,
+    /// A cancel can arrive between reading an entry and starting its turn.
+    cancelled: Option<i64>,
+}
+
+impl Workers {
+    pub(crate) fn new(limit: usize) -> Workers {
+        Workers(Arc::new(Shared { limit, sessions: Mutex::default(), emptied: Notify::new() }))
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.sessions().len()
+    }
+
+    pub(crate) fn require_room(&self, id: &str) -> Result<()> {
+        if self.has(id) || self.count() < self.0.limit {
+            return Ok(());
+        }
+        Err(Problem::too_many(format!("this replica is already running its limit of {} turns", self.0.limit)))
+    }
+
+    pub(crate) fn cancel(&self, id: &str, place: i64) {
+        if let Some(worker) = self.sessions().get_mut(id) {
+            worker.cancelled = Some(place);
+            worker.running.iter().filter(|(running, _)| *running == place).for_each(|(_, turn)| turn.cancel());
+        }
+    }
+
+    pub(crate) async fn idle(&self) {
+        while self.count() > 0 {
+            self.0.emptied.notified().await;
+        }
+    }
+
+    pub(super) fn has(&self, id: &str) -> bool {
+        self.sessions().contains_key(id)
+    }
+
+    /// A seat for a new worker, or `None` if there is no room or the session's own worker has been woken instead.
+    pub(super) fn enter(&self, id: &str) -> Option<Seat> {
+        let mut sessions = self.sessions();
+        if let Some(worker) = sessions.get_mut(id) {
+            worker.woken = true;
+            return None;
+        }
+        (sessions.len() < self.0.limit).then(|| {
+            sessions.insert(id.to_owned(), Worker::default());
+            Seat { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
+        })
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Worker>> {
+        self.0.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One worker's place among the [`Workers`], until it is dropped.
+pub(super) struct Seat {
+    workers: Workers,
+    session: String,
+    left: AtomicBool,
+}
+
+impl Seat {
+    pub(super) fn session(&self) -> &str {
+        &self.session
+    }
+
+    pub(super) fn begin(&self, place: i64, turn: Canceller) {
+        if let Some(worker) = self.workers.sessions().get_mut(&self.session) {
+            if worker.cancelled == Some(place) {
+                turn.cancel();
+            }
+            worker.running = Some((place, turn));
+        }
+    }
+
+    /// Checks and leaves under one lock, so that no wake falls in between.
+    pub(super) fn leave_unless_woken(&self) -> bool {
+        let mut sessions = self.workers.sessions();
+        if sessions.get_mut(&self.session).is_some_and(|worker| std::mem::take(&mut worker.woken)) {
+            return false;
+        }
+        self.leave(&mut sessions);
+        true
+    }
+
+    fn leave(&self, sessions: &mut HashMap<String, Worker>) {
+        if !self.left.swap(true, Ordering::Relaxed) {
+            sessions.remove(&self.session);
+            if sessions.is_empty() {
+                self.workers.0.emptied.notify_one();
+            }
+        }
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.leave(&mut self.workers.sessions());
+    }
+}

@@ -1,0 +1,53 @@
+use outboard_testkit::Reply;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::harness::{World, answer};
+
+#[tokio::test]
+async fn an_upload_reaches_the_model_and_only_its_own_session() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let peer = world.peer(&server).await;
+    world.fake.push(Reply::say("A picture."));
+    let (session, other) = (server.session("assistant").await, server.session("assistant").await);
+    let upload = server.request(Method::POST, &format!("{session}/files?name=dot.png")).body(&b"\x89PNG\0"[..]);
+    let (status, file) = answer(upload.header("content-type", "application/x-www-form-urlencoded")).await;
+    assert_eq!((status, &file["mediaType"], &file["size"]), (201, &json!("image/png"), &json!(5)));
+
+    let message = json!({"text": "", "files": [file["id"]]});
+    assert_eq!(peer.post(&format!("{other}/messages"), message.clone()).await.0, 422);
+    assert_eq!(peer.post(&format!("{session}/messages"), message).await.0, 202);
+    let mut stream = peer.follow(&session).await;
+    assert_eq!(stream.status().await, "done");
+    assert!(world.fake.requests()[0].body().to_string().contains("iVBORwA="));
+
+    for id in [&file["id"], &stream.seen[0]["files"][0]["id"]].map(|id| id.as_str().unwrap()) {
+        let download = peer.request(Method::GET, &format!("{session}/files/{id}")).send().await.unwrap();
+        assert_eq!(download.bytes().await.unwrap(), &b"\x89PNG\0"[..]);
+        assert_eq!(peer.get(&format!("{other}/files/{id}")).await.0, 404);
+    }
+}
+
+#[tokio::test]
+async fn a_produced_file_outlives_its_provider_and_is_served_inert() {
+    let world = World::new().await;
+    let mut server = world.start().await;
+    let page = "<script>alert(1)</script>";
+    world.fake.push(Reply::new().code("write()", "").file("../é\"; x=\r\n.html", "text/html", page).text("Written."));
+    let session = server.session("assistant").await;
+    server.say(&session, "Write a page.").await;
+    let turn = server.follow(&session).await.until("turn.completed").await;
+    server.stop().await.unwrap();
+
+    let world = world.with_another_provider().await;
+    let server = world.start().await;
+    let path = format!("{session}/files/{}", turn["files"][0]["id"].as_str().unwrap());
+    let download = server.request(Method::GET, &path).send().await.unwrap();
+    let header = |name| download.headers()[name].to_str().unwrap();
+    let disposition = "attachment; filename=\"___ x___.html\"; filename*=UTF-8''%C3%A9%22%3B%20x%3D%0D%0A%2Ehtml";
+    assert_eq!(header("content-disposition"), disposition);
+    assert_eq!(header("content-security-policy"), "sandbox; default-src 'none'");
+    assert_eq!(header("x-content-type-options"), "nosniff");
+    assert_eq!(download.text().await.unwrap(), page);
+}

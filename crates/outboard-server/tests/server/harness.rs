@@ -1,0 +1,227 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use outboard::{Agent, Handler, Model, Permission, Policy, ProviderTool, Tool};
+use outboard_server::{Server, ServerBuilder};
+use outboard_testkit::{Fake, Reply};
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::JoinHandle;
+
+pub(crate) const TOKEN: &str = "test-token";
+/// Only reached when a test is failing.
+const HUNG: Duration = Duration::from_secs(60);
+
+/// An empty store, a fake provider, and the state of the `assistant` agent's functions.
+pub(crate) struct World {
+    pub(crate) fake: Fake,
+    pub(crate) store: String,
+    /// How often a function has been called.
+    calls: Arc<AtomicUsize>,
+    /// The function `wait` returns when it gets a permit.
+    pub(crate) gate: Arc<Semaphore>,
+    _folder: tempfile::TempDir,
+}
+
+impl World {
+    pub(crate) async fn new() -> World {
+        let folder = tempfile::tempdir().unwrap();
+        let store = match std::env::var("OUTBOARD_TEST_POSTGRES") {
+            Ok(server) => {
+                let schema = format!("test_{}", outboard_server::random_token());
+                let mut connection = PgConnection::connect(&server).await.unwrap();
+                connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
+                format!("{server}{}options[search_path]={schema}", if server.contains('?') { '&' } else { '?' })
+            }
+            Err(_) => folder.path().join("sessions.db").display().to_string(),
+        };
+        let (calls, gate) = (Arc::default(), Arc::new(Semaphore::new(0)));
+        World { fake: Fake::start().await, store, calls, gate, _folder: folder }
+    }
+
+    /// The same store, with a provider that has none of the first one's files.
+    pub(crate) async fn with_another_provider(self) -> World {
+        World { fake: Fake::start().await, ..self }
+    }
+
+    pub(crate) fn calls(&self) -> usize {
+        self.calls.load(Ordering::SeqCst)
+    }
+
+    pub(crate) async fn start(&self) -> Replica {
+        self.start_with(|server| server).await
+    }
+
+    /// Where to read what `writer` runs: another replica on PostgreSQL, and the same one on SQLite.
+    pub(crate) async fn peer(&self, writer: &Replica) -> Replica {
+        match self.store.contains("://") {
+            true => self.start().await,
+            false => Replica { url: writer.url.clone(), http: writer.http.clone(), running: None },
+        }
+    }
+
+    pub(crate) async fn start_with(&self, settings: impl FnOnce(ServerBuilder) -> ServerBuilder) -> Replica {
+        let url = self.fake.url();
+        let at_fake = move |model: Model| model.base_url(&url).api_key("fake-key").max_retries(0);
+        let server = Server::builder(TOKEN).agent(self.assistant(at_fake("anthropic/claude-sonnet-4-5".into())));
+        let server = settings(server.map_models(at_fake)).open(&self.store).await.unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(server.serve(listener, async { drop(stopped.await) }));
+        let http = reqwest::Client::builder().no_proxy().timeout(HUNG).build().unwrap();
+        Replica { url, http, running: Some((stop, task)) }
+    }
+
+    fn assistant(&self, model: Model) -> Agent {
+        let function = |name: &'static str| {
+            let (calls, gate) = (self.calls.clone(), self.gate.clone());
+            let handler = Handler::new(move |_: Value| {
+                let gate = gate.clone();
+                calls.fetch_add(1, Ordering::SeqCst);
+                async move {
+                    if name == "wait" {
+                        gate.acquire().await.unwrap().forget();
+                    }
+                    Ok::<_, String>("done")
+                }
+            });
+            Tool::with_handler(name, "", handler)
+        };
+        let agent = Agent::builder().slug("assistant").model(model).tool(function("wait")).tool(function("refund"));
+        let agent = agent.tool(ProviderTool::preset("web_search")).tool(ProviderTool::preset("code_execution"));
+        agent.policy(Policy::new(Permission::Allow).ask("refund")).build().unwrap()
+    }
+}
+
+pub(crate) fn call(name: &str) -> Reply {
+    Reply::new().call(name, json!({}))
+}
+
+/// A response that says `text` and then goes silent for good.
+pub(crate) fn unfinished(text: &str) -> Reply {
+    let whole = Reply::say(text).delta_size(4).render(outboard_testkit::Wire::Anthropic, true);
+    let whole = String::from_utf8(whole.into()).unwrap();
+    let end = whole.find("event: content_block_stop").unwrap();
+    Reply::raw(200, "text/event-stream", whole).stall_at(end)
+}
+
+pub(crate) struct Replica {
+    pub(crate) url: String,
+    pub(crate) http: reqwest::Client,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Replica {
+    pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(TOKEN)
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> (u16, Value) {
+        answer(self.request(Method::GET, path)).await
+    }
+
+    pub(crate) async fn post(&self, path: &str, body: Value) -> (u16, Value) {
+        answer(self.request(Method::POST, path).body(body.to_string())).await
+    }
+
+    pub(crate) async fn put(&self, path: &str, body: impl ToString) -> (u16, Value) {
+        answer(self.request(Method::PUT, path).body(body.to_string())).await
+    }
+
+    /// Creates a session, and gives its path.
+    pub(crate) async fn session(&self, agent: &str) -> String {
+        let (status, session) = self.post("/v1/sessions", json!({"agent": agent})).await;
+        assert_eq!(status, 201, "{session}");
+        format!("/v1/sessions/{}", session["id"].as_str().unwrap())
+    }
+
+    pub(crate) async fn say(&self, session: &str, text: &str) {
+        let (status, body) = self.post(&format!("{session}/messages"), json!({"text": text})).await;
+        assert_eq!(status, 202, "{body}");
+    }
+
+    pub(crate) async fn events(&self, session: &str) -> Vec<Value> {
+        self.get(&format!("{session}/events")).await.1["events"].as_array().unwrap().clone()
+    }
+
+    pub(crate) async fn follow(&self, session: &str) -> Stream {
+        Stream::open(self.request(Method::GET, &format!("{session}/events"))).await
+    }
+
+    /// Begins a shutdown. The handle completes when it is over.
+    pub(crate) fn stop(&mut self) -> JoinHandle<()> {
+        self.running.take().unwrap().1
+    }
+}
+
+/// The status, and the body if it is JSON.
+pub(crate) async fn answer(request: RequestBuilder) -> (u16, Value) {
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap_or_default())
+}
+
+pub(crate) struct Stream {
+    response: reqwest::Response,
+    unread: Vec<u8>,
+    pub(crate) seen: Vec<Value>,
+}
+
+impl Stream {
+    pub(crate) async fn open(request: RequestBuilder) -> Stream {
+        let response = request.header("accept", "text/event-stream").send().await.unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        Stream { response, unread: Vec::new(), seen: Vec::new() }
+    }
+
+    pub(crate) async fn next(&mut self) -> Option<Value> {
+        loop {
+            let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
+                self.unread.extend(self.response.chunk().await.unwrap()?);
+                continue;
+            };
+            let frame = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
+            let field = |name| frame.lines().find_map(|line| line.strip_prefix(name));
+            if let Some(data) = field("data: ") {
+                let event: Value = serde_json::from_str(data).unwrap();
+                assert_eq!(field("id: ").map(|id| id.parse().unwrap()), event["seq"].as_u64());
+                self.seen.push(event.clone());
+                return Some(event);
+            }
+        }
+    }
+
+    pub(crate) async fn until(&mut self, kind: &str) -> Value {
+        loop {
+            let event = self.next().await.unwrap_or_else(|| panic!("the stream ended before {kind}"));
+            if event["type"] == kind {
+                return event;
+            }
+        }
+    }
+
+    /// How the next turn ends.
+    pub(crate) async fn status(&mut self) -> Value {
+        self.until("turn.completed").await["status"].take()
+    }
+
+    /// Reads deltas until they make `text`, checking each one's offset.
+    pub(crate) async fn expect_text(&mut self, text: &str) {
+        let mut read = String::new();
+        while read.len() < text.len() {
+            let delta = self.until("agent.message.delta").await;
+            assert_eq!(delta["offset"], read.len());
+            read += delta["text"].as_str().unwrap();
+        }
+        assert_eq!(read, text);
+    }
+}
+
+/// One field of each event of a type.
+pub(crate) fn each(events: &[Value], kind: &str, field: &str) -> Vec<Value> {
+    events.iter().filter(|event| event["type"] == kind).map(|event| event[field].clone()).collect()
+}

@@ -1,0 +1,52 @@
+use outboard_testkit::Reply;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::harness::{Stream, World, unfinished};
+
+fn stored(events: &[Value]) -> Vec<Value> {
+    events.iter().filter(|event| event.get("seq").is_some()).cloned().collect()
+}
+
+#[tokio::test]
+async fn a_reader_who_joins_in_mid_answer_gets_the_text_so_far() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let text = "Zürich 🦀 \"so\" far\n".repeat(600);
+    world.fake.push(unfinished(&text));
+    let session = server.session("assistant").await;
+    let mut early = server.follow(&session).await;
+    server.say(&session, "Tell me.").await;
+    early.expect_text(&text).await;
+
+    let peer = world.peer(&server).await;
+    let mut late = peer.follow(&session).await;
+    late.expect_text(&text).await;
+    assert_eq!(stored(&late.seen), server.events(&session).await);
+
+    server.post(&format!("{session}/cancel"), Value::Null).await;
+    let before = early.seen.len();
+    early.status().await;
+    assert_eq!(early.seen[before..], stored(&early.seen[before..]), "the replay reached a reader who had the text");
+}
+
+#[tokio::test]
+async fn a_stream_resumes_from_any_event_with_no_gap_or_repeat() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let peer = world.peer(&server).await;
+    world.fake.push(Reply::new().search("q", &[("https://example.com/", "E")]).text("Long. ".repeat(2_000)));
+    let session = server.session("assistant").await;
+    let mut live = peer.follow(&session).await;
+    server.say(&session, "Tell me.").await;
+    live.status().await;
+    let events = server.events(&session).await;
+    assert_eq!(stored(&live.seen), events);
+
+    for last in 0..events.len() {
+        let request = peer.request(Method::GET, &format!("{session}/events?after=1")).header("last-event-id", last);
+        let mut resumed = Stream::open(request).await;
+        resumed.status().await;
+        assert_eq!(resumed.seen, events[last..]);
+    }
+}
