@@ -54,7 +54,8 @@ struct Invocation<'a> {
 #[derive(Deserialize)]
 struct Chunk {
     text: Option<String>,
-    thinking: Option<Vec<Chunk>>,
+    /// A list of text chunks, or from some hosts a string.
+    thinking: Option<Json>,
     signature: Option<Json>,
 }
 
@@ -132,7 +133,9 @@ impl Message {
     }
 
     fn add_chunk(&mut self, chunk: Chunk, draft: &mut Draft) {
-        for thought in chunk.thinking.into_iter().flatten().filter_map(|thought| thought.text) {
+        if let Some(thinking) = chunk.thinking {
+            let joined = |chunks: Vec<Chunk>| chunks.into_iter().filter_map(|chunk| chunk.text).collect();
+            let thought: String = thinking.decode().map(joined).or_else(|_| thinking.decode()).unwrap_or_default();
             self.thinking.push_str(&thought);
             draft.think(thought);
         }

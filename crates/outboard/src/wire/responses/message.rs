@@ -14,6 +14,8 @@ use crate::{
 
 #[derive(Deserialize)]
 struct Part {
+    #[serde(rename = "type", default)]
+    kind: String,
     text: Option<String>,
     refusal: Option<String>,
     annotations: Option<Vec<Annotation>>,
@@ -36,7 +38,8 @@ pub(super) struct Annotation {
 
 impl Part {
     fn marked(&self) -> Marked<'_> {
-        Marked::new(self.text.as_deref().or(self.refusal.as_deref()).unwrap_or_default())
+        let text = self.text.as_deref().filter(|_| self.kind != "reasoning_text");
+        Marked::new(text.or(self.refusal.as_deref()).unwrap_or_default())
     }
 }
 
