@@ -4,6 +4,7 @@ mod approvals;
 mod chat;
 mod context;
 mod declarations;
+mod examples;
 mod files;
 mod fixtures;
 mod functions;
