@@ -45,6 +45,17 @@ async fn an_anthropic_bill_with_cache_and_search_is_exact() {
 }
 
 #[tokio::test]
+async fn a_search_has_its_own_cost_and_a_page_open_has_none() {
+    let world = World::new();
+    world.fake.push(Reply::new().search("rust", &[PAGE]).fetch(PAGE.0, "Notes").text("Done."));
+
+    let run = watch(world.model(Wire::Responses).stream("Go.", [search()])).await;
+
+    let fees: Vec<_> = run.of("tool.call.completed").iter().map(|call| call["cost"]["usd"].as_str()).collect();
+    assert_eq!((fees, run.report.cost().parts.server_tools["web_search"]), (vec![Some("0.01"), None], usd("0.01")));
+}
+
+#[tokio::test]
 async fn the_session_sums_its_turns_and_container_time_is_named() {
     let world = World::new();
     let agent = world.agent(Wire::Anthropic).tool(outboard::ProviderTool::preset("code_execution")).build().unwrap();

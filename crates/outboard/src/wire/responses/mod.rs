@@ -13,7 +13,10 @@ mod usage;
 use super::{
     Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
 };
-use crate::conversation::Attachment;
+use crate::{
+    conversation::{Attachment, Json},
+    tool::Family,
+};
 
 /// The wire, with the quirks of one host.
 #[derive(Clone, Copy)]
@@ -115,6 +118,13 @@ impl Wire for Responses {
 
     fn cap(&self, entry: &Declared) -> Cap {
         if self.caps_calls && entry.family.is_metered() { Cap::Request } else { Cap::None }
+    }
+
+    /// Other hosts state a count or a cost for the whole response. Opening a page or finding in it is free.
+    fn billed(&self, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
+        let is_free = || is_error || input.to_value()["type"].as_str().is_some_and(|action| action != "search");
+        let has_fee = self.caps_calls && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
+        has_fee.then(|| u64::from(!is_free()))
     }
 
     fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
