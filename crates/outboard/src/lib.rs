@@ -35,6 +35,7 @@ mod provider;
 mod session;
 mod tool;
 mod transport;
+mod variables;
 mod wire;
 
 pub use agent::{
@@ -47,4 +48,6 @@ pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
 pub use session::event::{self, Decision, Event, EventKind, Status};
 pub use session::{SessionInfo, SessionQuery, Store};
+#[cfg(feature = "mcp")]
+pub use tool::McpServer;
 pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};

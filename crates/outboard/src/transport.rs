@@ -1,6 +1,7 @@
 //! HTTP, behind our own types. It never retries and never follows a redirect, which could carry a key elsewhere.
 
 use std::{
+    collections::BTreeMap,
     fmt, io,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -8,9 +9,9 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
-use http::{HeaderMap, Request, Response, header::CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, header::CONTENT_TYPE};
 
-use crate::error::chain;
+use crate::{Error, Json, Result, conversation::Node, error::chain};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -58,7 +59,7 @@ impl Transport {
     }
 }
 
-fn client(is_secure: bool) -> Result<reqwest::Client, String> {
+pub(crate) fn client(is_secure: bool) -> Result<reqwest::Client, String> {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("outboard/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
@@ -89,6 +90,33 @@ pub(crate) async fn collect(mut body: Body, limit: usize) -> io::Result<Option<V
 pub(crate) fn media_type(headers: &HeaderMap) -> &str {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     value.split(';').next().unwrap_or_default().trim()
+}
+
+/// Checks a user's `headers` without reading the secrets in them.
+pub(crate) fn check_headers(headers: &Json) -> Result<()> {
+    let mut headers = Node::from(headers);
+    for (_, value) in headers.fields().into_iter().flatten() {
+        if value.get("$env").is_some() {
+            *value = "secret".into();
+        }
+    }
+    header_map(&headers.to_json()).map(drop)
+}
+
+pub(crate) fn header_map(headers: &Json) -> Result<HeaderMap> {
+    let headers: BTreeMap<String, String> =
+        headers.decode().map_err(|_| Error::usage("`headers` must be an object whose values are strings"))?;
+    let header = |(name, value): (&String, &String)| {
+        let parsed = HeaderName::try_from(name).map_err(|_| Error::usage(format!("{name:?} is no header name")))?;
+        let mut value = header_value(name, value)?;
+        value.set_sensitive(true);
+        Ok((parsed, value))
+    };
+    headers.iter().map(header).collect()
+}
+
+pub(crate) fn header_value(name: &str, value: &str) -> Result<HeaderValue> {
+    value.try_into().map_err(|_| Error::usage(format!("the header `{name}` holds a character that a header cannot")))
 }
 
 impl fmt::Debug for Transport {

@@ -18,7 +18,7 @@ pub struct AgentBuilder {
     system: Option<String>,
     model: Option<Model>,
     fallbacks: Vec<Model>,
-    tools: Vec<AnyTool>,
+    pub(super) tools: Vec<AnyTool>,
     policy: Policy,
     limits: Limits,
     output: Option<Json>,
@@ -106,12 +106,21 @@ impl AgentBuilder {
 
     /// Checks the agent, with no key and no network. Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage).
     pub fn build(self) -> Result<Agent> {
+        #[cfg(feature = "mcp")]
+        let servers = super::mcp::Servers::of(&self);
         let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         let toolbox = Toolbox::new(tools)?;
         let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
         let rungs = rungs.collect::<Result<Vec<_>>>()?;
         limits.check(&rungs)?;
+        #[cfg(feature = "mcp")]
+        match &servers {
+            // The policy may name their tools, so it is checked once those are known.
+            Some(servers) => hidden.extend(servers.list.iter().flat_map(crate::McpServer::secret_variables)),
+            None => policy.check(&toolbox)?,
+        }
+        #[cfg(not(feature = "mcp"))]
         policy.check(&toolbox)?;
         let output = output.map(Schema::new).transpose();
         let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
@@ -119,6 +128,17 @@ impl AgentBuilder {
         hidden.extend(provider::secret_variables().chain(OWN_SECRETS).map(str::to_owned));
         hidden.extend(rungs.iter().flat_map(|rung| rung.model.secret_variables()).chain(toolbox.secret_variables()));
         let (slug, system) = (slug.unwrap_or_else(|| "agent".into()), system.filter(|text| !text.trim().is_empty()));
-        Ok(Agent(Arc::new(Parts { slug, system, rungs, toolbox, policy, limits, output, hidden: hidden.into() })))
+        Ok(Agent(Arc::new(Parts {
+            slug,
+            system,
+            rungs,
+            toolbox,
+            policy,
+            limits,
+            output,
+            hidden: hidden.into(),
+            #[cfg(feature = "mcp")]
+            servers,
+        })))
     }
 }

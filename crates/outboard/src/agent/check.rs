@@ -69,7 +69,12 @@ impl Agent {
         }
         let note = (self.0.policy.restricts() && !hosted.is_empty())
             .then(|| format!("The policy cannot govern calls that the provider runs: {}.", hosted.join(", ")));
-        Check { rungs: self.0.rungs.iter().map(|rung| self.check_rung(rung)).collect(), notes: Vec::from_iter(note) }
+        let notes = note.into_iter();
+        #[cfg(feature = "mcp")]
+        let notes = notes.chain(self.0.servers.iter().flat_map(|servers| &servers.list).map(|server| {
+            format!("The tools of {server} are listed at the first turn, and their names are checked then.")
+        }));
+        Check { rungs: self.0.rungs.iter().map(|rung| self.check_rung(rung)).collect(), notes: notes.collect() }
     }
 
     fn check_rung(&self, rung: &Rung) -> RungCheck {

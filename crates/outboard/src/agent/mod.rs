@@ -5,6 +5,8 @@ mod check;
 mod driver;
 mod files;
 mod limits;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod next;
 mod policy;
 mod report;
@@ -59,6 +61,8 @@ struct Parts {
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,
+    #[cfg(feature = "mcp")]
+    servers: Option<mcp::Servers>,
 }
 
 impl Agent {

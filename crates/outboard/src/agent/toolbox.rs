@@ -4,8 +4,9 @@ use crate::{
     AnyTool, Error, Json, ProviderTool, Result, Tool,
     conversation::{Call, Node, Origin},
     event::CallStarted,
-    provider::{self, Variables},
+    provider,
     tool::{Form, Kind, Schema, Settings, kimi},
+    variables::Variables,
     wire::Function,
 };
 
@@ -41,6 +42,8 @@ impl Toolbox {
                     Some(function) => functions.push(function),
                     None => toolbox.entries.push(Entry::new(tool)?),
                 },
+                #[cfg(feature = "mcp")]
+                Kind::Mcp(server) => server.check()?,
             }
         }
         functions.into_iter().try_for_each(|function| toolbox.add(function))?;
@@ -70,6 +73,11 @@ impl Toolbox {
         let runner = Runner::new(&name, settings, given)?;
         self.functions.push((Function { name, description, input, body }, runner));
         Ok(())
+    }
+
+    #[cfg(feature = "mcp")]
+    pub(super) fn is_taken(&self, name: &str) -> bool {
+        self.function(name).is_some() || self.entries.iter().any(|entry| entry.is_called(name))
     }
 
     pub(super) fn function(&self, name: &str) -> Option<&Runner> {

@@ -60,7 +60,8 @@ fn anthropic(kind: &str) -> Fee {
 /// <https://ai.google.dev/gemini-api/docs/pricing>
 fn gemini(model: &str, kind: &str) -> Fee {
     let version = model.split_once("gemini-").and_then(|(_, rest)| rest.split(['.', '-']).next()?.parse::<u32>().ok());
-    match (kind, version) {
+    // An alias such as `gemini-flash-latest` stands for a current model.
+    match (kind, version.or(model.ends_with("-latest").then_some(3))) {
         ("web_search" | "maps", Some(3..)) => Some(14_00),
         ("web_search", Some(_)) => Some(35_00),
         ("maps", Some(_)) => Some(25_00),

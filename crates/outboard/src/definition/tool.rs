@@ -30,12 +30,16 @@ pub(super) fn read(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
     } else if let Some(name) = field.get("preset") {
         field.allow(&[&["preset", "options"], PROVIDER_KEYS, CALL_KEYS].concat())?;
         preset(name.text()?, field)
+    } else if let Some(server) = field.get("mcp") {
+        field.allow(&["mcp"])?;
+        mcp(&server, host)
     } else if field.get("type").is_some() {
         Err(field.flaw("looks like a provider's own tool object: put it under `definition`"))
     } else {
         // The keys that make an entry another kind are listed too, so that a misspelt one is recognised.
-        field
-            .allow(&[&["name", "description", "body"], CALL_KEYS, HANDLER_KEYS, &["definition", "preset"]].concat())?;
+        field.allow(
+            &[&["name", "description", "body"], CALL_KEYS, HANDLER_KEYS, &["definition", "preset", "mcp"]].concat(),
+        )?;
         function(field, host)
     }
 }
@@ -59,11 +63,37 @@ fn provider_tool(mut tool: ProviderTool, field: &Field<'_>) -> Read<ProviderTool
 }
 
 fn function(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
-    let name = field.get("name").ok_or_else(|| field.flaw("needs `definition`, `preset`, or a function's `name`"))?;
+    let name =
+        field.get("name").ok_or_else(|| field.flaw("needs `definition`, `preset`, `mcp`, or a function's `name`"))?;
     let description = field.get("description").map_or(Ok(""), |description| description.text())?;
     let handler = handler(field, host)?.ok_or_else(|| field.flaw("is a function, so it needs `command` or `url`"))?;
     let tool = field.set(Tool::with_handler(name.text()?, description, handler), "body", Field::object, Tool::body)?;
     Ok(call_options!(field, tool, Tool).into())
+}
+
+#[cfg(feature = "mcp")]
+fn mcp(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
+    use crate::McpServer;
+
+    field.allow(&["url", "headers", "signingSecretEnv", "command", "env", "prefix", "only", "timeout"])?;
+    let mut server = match (field.get("command"), field.get("url"), field.get("env")) {
+        (Some(_), Some(url), _) => return Err(url.flaw("cannot be used together with `command`")),
+        (Some(_), None, _) => McpServer::stdio(command(field, host)?),
+        (None, _, Some(env)) => return Err(env.flaw("only applies to a `command`")),
+        (None, url, None) => McpServer::http(url.ok_or_else(|| field.flaw("needs `command` or `url`"))?.text()?),
+    };
+    server = field.set(server, "headers", Field::object, McpServer::headers)?;
+    server = field.set(server, "signingSecretEnv", Field::variable, McpServer::signing_secret_env)?;
+    server = field.set(server, "prefix", Field::text, McpServer::prefix)?;
+    let names =
+        |only: &Field<'_>| only.items().iter().map(|name| Ok(name.text()?.to_owned())).collect::<Read<Vec<_>>>();
+    server = field.set(server, "only", names, McpServer::only)?;
+    Ok(field.set(server, "timeout", Field::seconds, McpServer::timeout)?.into())
+}
+
+#[cfg(not(feature = "mcp"))]
+fn mcp(field: &Field<'_>, _host: &Host<'_>) -> Read<AnyTool> {
+    Err(field.flaw("needs Outboard's `mcp` feature, which this build lacks"))
 }
 
 fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {

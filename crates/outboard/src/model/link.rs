@@ -1,17 +1,18 @@
 //! A model with its credentials looked up: what requests are built and sent with.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
 use tokio::time::timeout;
 
 use super::{Failure, Model};
 use crate::{
     Error, Json, Result,
     conversation::{Node, Origin},
-    provider::{Endpoint, Row, Secrets},
-    transport::{self, Body},
+    provider::{Endpoint, Row},
+    transport::{self, Body, header_map, header_value},
+    variables::Secrets,
     wire::{Complaint, Prompt, Wire},
 };
 
@@ -133,31 +134,4 @@ fn drop_higher_numbers(theirs: &mut Node<'_>, ours: &mut Node<'_>) {
             None => {}
         }
     }
-}
-
-/// Checks a model's `headers` without reading the secrets in them.
-pub(super) fn check_headers(headers: &Json) -> Result<()> {
-    let mut headers = Node::from(headers);
-    for (_, value) in headers.fields().into_iter().flatten() {
-        if value.get("$env").is_some() {
-            *value = "secret".into();
-        }
-    }
-    header_map(&headers.to_json()).map(drop)
-}
-
-fn header_map(headers: &Json) -> Result<HeaderMap> {
-    let headers: BTreeMap<String, String> =
-        headers.decode().map_err(|_| Error::usage("`headers` must be an object whose values are strings"))?;
-    let header = |(name, value): (&String, &String)| {
-        let parsed = HeaderName::try_from(name).map_err(|_| Error::usage(format!("{name:?} is no header name")))?;
-        let mut value = header_value(name, value)?;
-        value.set_sensitive(true);
-        Ok((parsed, value))
-    };
-    headers.iter().map(header).collect()
-}
-
-fn header_value(name: &str, value: &str) -> Result<HeaderValue> {
-    value.try_into().map_err(|_| Error::usage(format!("the header `{name}` holds a character that a header cannot")))
 }

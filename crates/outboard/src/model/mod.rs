@@ -16,8 +16,9 @@ use secrecy::SecretString;
 use crate::{
     Error, Json, Prices, Result,
     conversation::Node,
-    provider::{self, Row, Variables},
+    provider::{self, Row},
     transport::Transport,
+    variables::Variables,
 };
 
 /// A model at a provider, and how to reach it. Clones share their connections.
@@ -224,7 +225,7 @@ impl Model {
                 .map(drop)
                 .or_else(|error| if error.kind() == crate::ErrorKind::Usage { Err(error) } else { Ok(()) })?;
             self.body.iter().try_for_each(|body| check_body(body, row))?;
-            self.headers.iter().try_for_each(link::check_headers)
+            self.headers.iter().try_for_each(crate::transport::check_headers)
         };
         checked().map_err(|error| Error::usage(format!("{self}: {error}")))?;
         Ok(row)

@@ -4,8 +4,11 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Endpoint, Row, Secrets, Variables, variables::missing};
-use crate::{Error, ErrorKind, Result};
+use super::{Endpoint, Row};
+use crate::{
+    Error, ErrorKind, Result,
+    variables::{Secrets, Variables, missing},
+};
 
 /// How a provider wants its key.
 pub(crate) enum Auth {

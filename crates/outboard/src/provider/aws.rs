@@ -14,8 +14,11 @@ use aws_sigv4::{
 use bytes::Bytes;
 use http::{HeaderName, Request};
 
-use super::{Secrets, Variables, auth::insert, endpoint::aws_region};
-use crate::{Error, ErrorKind, Result};
+use super::{auth::insert, endpoint::aws_region};
+use crate::{
+    Error, ErrorKind, Result,
+    variables::{Secrets, Variables},
+};
 
 /// Temporary credentials are replaced this long before they expire.
 const MARGIN: Duration = Duration::from_secs(300);

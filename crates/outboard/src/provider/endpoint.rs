@@ -3,8 +3,12 @@
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::{Row, Secrets, Variables, auth::Credentials, variables::missing};
-use crate::{Error, Result, wire::segment};
+use super::{Row, auth::Credentials};
+use crate::{
+    Error, Result,
+    variables::{Secrets, Variables, missing},
+    wire::segment,
+};
 
 /// Where a row's base URL comes from when the user gives none.
 pub(crate) enum Base {

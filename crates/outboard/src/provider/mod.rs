@@ -8,12 +8,10 @@ mod endpoint;
 mod gcp;
 mod preset;
 mod rows;
-mod variables;
 
 pub(crate) use auth::Auth;
 pub(crate) use endpoint::{Base, Endpoint};
 pub(crate) use preset::{Recipe, Slot};
-pub(crate) use variables::{Secrets, Variables};
 
 use crate::{Error, Result, wire::Wire};
 

@@ -5,6 +5,8 @@ mod family;
 mod function;
 mod handler;
 pub mod kimi;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod output;
 mod provider;
 mod settings;
@@ -14,6 +16,8 @@ pub use command::Command;
 pub(crate) use family::Family;
 pub use function::Tool;
 pub use handler::{Context, Handler};
+#[cfg(feature = "mcp")]
+pub use mcp::McpServer;
 pub(crate) use output::MAX_OUTPUT_BYTES;
 pub use output::Output;
 pub use provider::ProviderTool;
@@ -28,6 +32,8 @@ pub struct AnyTool(pub(crate) Kind);
 pub(crate) enum Kind {
     Function(Tool),
     Provider(ProviderTool),
+    #[cfg(feature = "mcp")]
+    Mcp(McpServer),
 }
 
 impl From<Tool> for AnyTool {

@@ -31,8 +31,7 @@ impl Handler {
         let is_http = |url: &http::Uri| matches!(url.scheme_str(), Some("http" | "https"));
         let url = url.parse().ok().filter(is_http);
         let url = url.ok_or_else(|| Error::usage("a function's `url` must be an http or https URL"))?;
-        let signer = Webhook::new(secret)
-            .map_err(|_| Error::usage("a signing secret must be base64, with an optional `whsec_` in front"))?;
+        let signer = signer(secret)?;
         let endpoint = Arc::new(Endpoint { url, signer, transport: Transport::default() });
         Ok(Self::untyped(move |input, context| {
             let endpoint = endpoint.clone();
@@ -66,6 +65,11 @@ impl Endpoint {
         let is_json = transport::media_type(&head.headers) == "application/json";
         Ok(if is_json { Output::json(text.parse::<Json>()?) } else { Output::text(text) })
     }
+}
+
+pub(super) fn signer(secret: &str) -> Result<Webhook> {
+    Webhook::new(secret)
+        .map_err(|_| Error::usage("a signing secret must be base64, with an optional `whsec_` in front"))
 }
 
 /// The scheme forbids a dot in an id, and a header forbids more, so unusual ids are hashed.

@@ -61,6 +61,8 @@ pub(crate) struct Draft {
     pub(crate) usage: Usage,
     /// The prompt's size in the provider's last round, only where that is known. Billed tokens are a sum over rounds.
     pub(crate) context_tokens: Option<u64>,
+    /// The model that answered, where a provider may serve, and bill, another than was asked for.
+    pub(crate) served_by: Option<String>,
     /// What the provider says that the request cost.
     pub(crate) stated_cost: Option<Usd>,
     /// What was used but cannot be counted, such as container time.
@@ -89,6 +91,11 @@ impl Draft {
 
     pub(crate) fn offer(&self) -> &Offer {
         &self.setting.offer
+    }
+
+    /// The model that is answering.
+    pub(crate) fn model(&self) -> &str {
+        self.served_by.as_ref().unwrap_or(&self.setting.model)
     }
 
     /// Adds to the answer.

@@ -43,7 +43,7 @@ pub(crate) trait Wire: Send + Sync {
     }
 
     /// How many requests of `entry` one hosted call is billed as, where the call alone tells.
-    fn billed(&self, _entry: &Declared, _input: &Json, _is_error: bool) -> Option<u64> {
+    fn billed(&self, _model: &str, _entry: &Declared, _input: &Json, _is_error: bool) -> Option<u64> {
         None
     }
 

@@ -6,9 +6,14 @@ mod context;
 mod declarations;
 mod examples;
 mod files;
+mod bedrock;
+mod chat;
+#[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
+mod child;
 mod fixtures;
 mod functions;
 mod gateways;
+mod google;
 mod harness;
 mod kimi;
 mod ladder;
@@ -17,6 +22,9 @@ mod output;
 mod pauses;
 mod recovery;
 mod replay;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod ollama;
 mod responses;
 mod spans;
 mod streams;

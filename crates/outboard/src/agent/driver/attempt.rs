@@ -1,7 +1,8 @@
 //! One HTTP attempt: sends the request, reports the response as it comes, and stores it once it is whole.
 
-use std::pin::pin;
+use std::{borrow::Cow, pin::pin};
 
+use jiff::Timestamp;
 use tracing::{Instrument, Span};
 
 use super::{Driver, request::Request};
@@ -156,9 +157,10 @@ impl Driver<'_> {
         let mut end = call.completed(output, is_error.then_some(CallError::Failed));
         let entry = attempt.draft.offer().entries.iter().find(|entry| entry.name == call.tool);
         let wire = attempt.request.rung.row.wire;
-        if let Some((entry, uses)) = entry.and_then(|entry| Some((entry, wire.billed(entry, &call.input, is_error)?))) {
+        let billed = |entry| Some((entry, wire.billed(attempt.draft.model(), entry, &call.input, is_error)?));
+        if let Some((entry, uses)) = entry.and_then(billed) {
             end.usage = Some(Usage { server_tool_requests: [(entry.name.clone(), uses)].into(), ..Usage::default() });
-            end.cost = (uses > 0).then(|| attempt.tariff.price_tool(&entry.name, entry.fee(), uses));
+            end.cost = (uses > 0).then(|| attempt.tariff().price_tool(&entry.name, entry.fee(), uses));
         }
         if let Some(span) = attempt.hosted.iter_mut().find(|begun| begun.key == key).and_then(|begun| begun.span.take())
         {
@@ -248,9 +250,17 @@ impl Driver<'_> {
 }
 
 impl Attempt<'_> {
+    /// The prices of the model that answered, if it is another than was asked for and they are known.
+    fn tariff(&self) -> Cow<'_, Tariff> {
+        let (asked, served) = (&self.request.rung.model, self.draft.model());
+        let other =
+            (served != asked.name()).then(|| Tariff::new(asked.provider(), served, &asked.prices, Timestamp::now()));
+        other.filter(Tariff::is_priced).map_or(Cow::Borrowed(&self.tariff), Cow::Owned)
+    }
+
     fn price(&self) -> Cost {
         let Draft { usage, stated_cost, fees, context_tokens, uncounted, .. } = &self.draft;
-        self.tariff.price(&Bill {
+        self.tariff().price(&Bill {
             usage,
             stated: *stated_cost,
             kinds: fees,

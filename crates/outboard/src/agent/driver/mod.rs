@@ -112,6 +112,8 @@ impl Driver<'_> {
     }
 
     async fn advance(&mut self, resumed_at: usize) -> Result<(Status, Option<Json>), Halt> {
+        #[cfg(feature = "mcp")]
+        self.connect().await?;
         loop {
             match next(&self.agent.0, self.journal.turn(), resumed_at) {
                 Move::Finish { status, output } if status.is_final() => return Ok((status, output)),
@@ -137,6 +139,21 @@ impl Driver<'_> {
                 }
             }
         }
+    }
+
+    /// Goes on as the agent that has the tools of its MCP servers.
+    #[cfg(feature = "mcp")]
+    async fn connect(&mut self) -> Result<(), Halt> {
+        let parts = &self.agent.0;
+        let Some(servers) = &parts.servers else { return Ok(()) };
+        let connected = self.cancellation.run_until_cancelled(servers.connect(parts)).await.ok_or(Halt::Cancelled)?;
+        self.agent = connected.map_err(|error| {
+            let is_secret = error.kind() == ErrorKind::Credentials;
+            let kind = if is_secret { Problem::MissingCredentials } else { Problem::ToolUnavailable };
+            self.report(kind, format!("{error:#}"), Vec::new(), true, None);
+            Halt::Failed(error)
+        })?;
+        Ok(())
     }
 
     fn output_prompt(&self, flaw: Option<String>) -> Json {

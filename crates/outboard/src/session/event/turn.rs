@@ -29,6 +29,8 @@ pub enum Problem {
     RequestRejected,
     /// A model cannot carry a tool entry that was meant for it, or one of its options.
     ToolUnsupported,
+    /// An MCP server could not be reached at the start of the turn, or its tools do not fit the agent.
+    ToolUnavailable,
     /// A model cannot take an attached file.
     FileUnsupported,
     /// A response had a block of a kind that this release does not know. It is kept and sent back.

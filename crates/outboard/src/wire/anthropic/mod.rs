@@ -57,7 +57,7 @@ impl Wire for Messages {
         if is_web { Cap::Definition("max_uses") } else { Cap::None }
     }
 
-    fn billed(&self, entry: &Declared, _input: &Json, is_error: bool) -> Option<u64> {
+    fn billed(&self, _model: &str, entry: &Declared, _input: &Json, is_error: bool) -> Option<u64> {
         (entry.family == Family::WEB_SEARCH).then_some(u64::from(!is_error))
     }
 

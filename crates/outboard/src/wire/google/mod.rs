@@ -8,7 +8,10 @@ mod stream;
 mod usage;
 
 use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
-use crate::{conversation::Attachment, tool::Family};
+use crate::{
+    conversation::{Attachment, Json},
+    tool::Family,
+};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct GenerateContent {
@@ -43,6 +46,13 @@ impl Wire for GenerateContent {
             "{model} cannot combine the built-in tool `{}` with functions such as `{}`: use Gemini 3 or later",
             entry.name, function.name
         ))
+    }
+
+    /// Gemini 2 bills for a whole response, so no call has a fee of its own.
+    fn billed(&self, model: &str, entry: &Declared, input: &Json, _is_error: bool) -> Option<u64> {
+        (entry.kind.starts_with("google") && !is_legacy(model))
+            .then(|| usage::queries(input))
+            .filter(|count| *count > 0)
     }
 
     /// The code sandbox reads data files that are parts of the message.

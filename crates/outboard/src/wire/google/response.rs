@@ -63,7 +63,6 @@ struct Waiting {
 #[derive(Default)]
 pub(super) struct Reader {
     pub(super) id: Option<String>,
-    pub(super) model: Option<String>,
     pub(super) finish_reason: Option<String>,
     pub(super) finish_message: Option<String>,
     pub(super) prompt_feedback: Option<Json>,
@@ -191,12 +190,11 @@ impl Reader {
             let is_error = found.is_none();
             draft.finish(&call.key, found.unwrap_or_else(|| Json::string("Gemini returned no result.")), is_error);
         }
-        let is_legacy = is_legacy(self.model.as_ref().unwrap_or(&draft.setting.model));
-        let queries = self.meter.end(&findings, is_legacy, draft);
+        let queries = self.meter.end(&findings, is_legacy(draft.model()), draft);
 
         let mut metadata = object! {
             "responseId": self.id.as_ref(),
-            "modelVersion": self.model.as_ref(),
+            "modelVersion": draft.served_by.as_ref(),
             "finishMessage": self.finish_message.as_ref(),
             "promptFeedback": self.prompt_feedback.as_ref(),
             "turnQueries": (!queries.is_empty()).then(|| Node::from_iter(queries)),

@@ -98,7 +98,7 @@ impl Stream {
             return Err(Fault::in_stream(data));
         }
         let reader = &mut self.reader;
-        for (kept, stated) in [(&mut reader.model, chunk.model_version), (&mut reader.id, chunk.response_id)] {
+        for (kept, stated) in [(&mut draft.served_by, chunk.model_version), (&mut reader.id, chunk.response_id)] {
             *kept = kept.take().or_else(|| Some(stated?.to_string()));
         }
         if let Some(tokens) = chunk.usage_metadata {

@@ -148,6 +148,11 @@ fn bill(family: Family, count: u64, draft: &mut Draft) {
     }
 }
 
+/// How many queries of one call are billed.
+pub(super) fn queries(input: &Json) -> u64 {
+    distinct(&strings(input, "/queries")).len() as u64
+}
+
 /// The queries that are not empty, each once, in their order.
 fn distinct<'a>(queries: impl IntoIterator<Item = &'a String>) -> Vec<&'a String> {
     let mut seen = BTreeSet::new();

@@ -56,7 +56,7 @@ impl fmt::Debug for Variables {
     }
 }
 
-pub(super) fn missing(variable: &str) -> Error {
+pub(crate) fn missing(variable: &str) -> Error {
     Error::new(ErrorKind::Credentials, format!("the environment variable {variable} is not set"))
 }
 

@@ -1,0 +1,53 @@
+//! An agent with MCP servers is defined again at its first turn, with their tools as functions.
+
+use futures_util::future::try_join_all;
+use tokio::sync::OnceCell;
+
+use super::{Agent, AgentBuilder, Parts};
+use crate::{AnyTool, Error, McpServer, Result, tool::Kind};
+
+pub(super) struct Servers {
+    pub(super) list: Vec<McpServer>,
+    /// The agent's definition, without the servers.
+    rest: AgentBuilder,
+    /// The tools are listed once, so that every request declares the same ones and prompt caches hold.
+    connected: OnceCell<Agent>,
+}
+
+impl Servers {
+    /// `None` if the agent has no server.
+    pub(super) fn of(definition: &AgentBuilder) -> Option<Self> {
+        let (mut list, mut rest) = (Vec::new(), definition.clone());
+        rest.tools.retain(|AnyTool(tool)| {
+            let Kind::Mcp(server) = tool else { return true };
+            list.push(server.clone());
+            false
+        });
+        (!list.is_empty()).then(|| Self { list, rest, connected: OnceCell::new() })
+    }
+
+    /// The agent that has the servers' tools. After a failure, the next turn tries again.
+    pub(super) async fn connect(&self, parts: &Parts) -> Result<&Agent> {
+        self.connected.get_or_try_init(|| self.define(parts)).await
+    }
+
+    async fn define(&self, parts: &Parts) -> Result<Agent> {
+        let lists = try_join_all(self.list.iter().map(|server| server.tools(&parts.hidden))).await?;
+        let mut toolbox = parts.toolbox.clone();
+        let mut definition = parts.hidden.iter().fold(self.rest.clone(), AgentBuilder::hide_variable);
+        for (server, tools) in self.list.iter().zip(lists) {
+            for tool in tools {
+                if toolbox.is_taken(&tool.name) {
+                    let advice = "give the server a `prefix`, or choose its tools with `only`";
+                    return Err(Error::usage(format!(
+                        "{server} has a tool `{}`, and that name is taken: {advice}",
+                        tool.name
+                    )));
+                }
+                toolbox.add(tool.clone()).map_err(|error| Error::usage(format!("{server}: {error}")))?;
+                definition = definition.tool(tool);
+            }
+        }
+        definition.build()
+    }
+}

@@ -1,0 +1,217 @@
+//! The tools of an MCP server that we call ourselves.
+
+mod connection;
+mod result;
+mod signing;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use http::Uri;
+use rmcp::model::{CallToolRequestParams, Tool as Listed};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use self::connection::{Line, explain};
+use super::{AnyTool, Command, Handler, Kind, Output, Tool, webhook};
+use crate::{Error, ErrorKind, Json, Result, conversation::Fingerprint, transport, variables::Variables};
+
+/// How long a server may take to start and list its tools. A package runner may have to download it first.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+const MAX_PAGES: usize = 100;
+const MAX_TOOLS: usize = 1_000;
+
+/// An MCP server whose tools this program calls, under the agent's policy.
+///
+/// An agent connects at its first turn and declares the server's tools as functions. That turn fails if the server
+/// cannot be reached or a tool's name is taken. After that a failure is a tool error that the model sees, and the next
+/// call connects afresh. A server that the provider is to call is a [`ProviderTool`](crate::ProviderTool) instead.
+///
+/// ```
+/// use outboard::{Command, McpServer};
+///
+/// let files = McpServer::stdio(Command::new(["mcp-server-git", "--repository", "."])).only(["git_log"]);
+/// let orders = McpServer::http("https://shop.example/mcp").signing_secret_env("SHOP_SECRET").prefix("shop_");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct McpServer {
+    place: Place,
+    headers: Option<Json>,
+    secret: Option<Secret>,
+    prefix: String,
+    only: Option<Vec<String>>,
+    timeout: Option<Duration>,
+}
+
+#[derive(Clone)]
+enum Place {
+    Stdio(Command),
+    Http(String),
+}
+
+#[derive(Clone)]
+enum Secret {
+    Given(SecretString),
+    Variable(String),
+}
+
+impl McpServer {
+    /// A program that speaks MCP on its standard input and output.
+    ///
+    /// Its environment lacks provider keys and the agent's other secrets. It is killed, on Unix with all that it
+    /// started, once the agent and its sessions and reports are dropped.
+    pub fn stdio(command: Command) -> Self {
+        Self::at(Place::Stdio(command))
+    }
+
+    /// A server that speaks streamable HTTP. Redirects are not followed.
+    pub fn http(url: impl Into<String>) -> Self {
+        Self::at(Place::Http(url.into()))
+    }
+
+    fn at(place: Place) -> Self {
+        Self { place, headers: None, secret: None, prefix: String::new(), only: None, timeout: None }
+    }
+
+    /// Sets headers for every HTTP request, as an object of strings. `{"$env": "NAME"}` stands for a variable.
+    pub fn headers(mut self, headers: impl Into<Json>) -> Self {
+        self.headers = Some(headers.into());
+        self
+    }
+
+    /// Signs every HTTP request by the [Standard Webhooks](https://www.standardwebhooks.com) scheme.
+    ///
+    /// `secret` is base64, with an optional `whsec_` in front.
+    pub fn signing_secret(mut self, secret: impl Into<String>) -> Self {
+        self.secret = Some(Secret::Given(secret.into().into()));
+        self
+    }
+
+    /// Like [`signing_secret`](Self::signing_secret), with the secret in this environment variable.
+    pub fn signing_secret_env(mut self, variable: impl Into<String>) -> Self {
+        self.secret = Some(Secret::Variable(variable.into()));
+        self
+    }
+
+    /// Puts `prefix` in front of each tool's name, to keep it apart from others.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// Declares only the tools with these names, as the server lists them. The turn fails if one is missing.
+    pub fn only(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.only = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Sets how long a call may take. The default is ten minutes. The server is told when a call is given up.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Checks what can be checked with no variable and no network.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.place {
+            Place::Stdio(_) if self.headers.is_some() || self.secret.is_some() => {
+                return Err(Error::usage(format!("{self} takes no headers or signing secret: they need a `url`")));
+            }
+            Place::Http(url) if host(url).is_none() => {
+                return Err(Error::usage("an MCP server's `url` must be an http or https URL"));
+            }
+            _ => {}
+        }
+        if let Some(Secret::Given(secret)) = &self.secret {
+            webhook::signer(secret.expose_secret())?;
+        }
+        self.headers.iter().try_for_each(transport::check_headers)
+    }
+
+    /// The variables that it names as secrets.
+    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = String> {
+        let secret = if let Some(Secret::Variable(name)) = &self.secret { Some(name.clone()) } else { None };
+        self.headers.iter().flat_map(Variables::named_in).chain(secret)
+    }
+
+    /// Connects, and gives each tool as a function. The connection lasts as long as one of them does.
+    pub(crate) async fn tools(&self, hidden: &[String]) -> Result<Vec<Tool>> {
+        let line = Arc::new(Line::new(self.clone(), hidden)?);
+        let listed = tokio::time::timeout(START_TIMEOUT, list(&line)).await;
+        let listed = listed.unwrap_or_else(|_| Err(format!("it did not list its tools within {START_TIMEOUT:?}")));
+        let mut listed = listed.map_err(|why| Error::new(ErrorKind::Unavailable, line.failed(&why)))?;
+
+        if let Some(only) = &self.only {
+            if let Some(name) = only.iter().find(|name| listed.iter().all(|tool| tool.name != **name)) {
+                return Err(Error::usage(format!("{self} has no tool named `{name}`")));
+            }
+            listed.retain(|tool| only.iter().any(|name| tool.name == *name));
+        }
+        if listed.len() > MAX_TOOLS {
+            return Err(Error::usage(format!("{self} has more than {MAX_TOOLS} tools: choose some with `only`")));
+        }
+        Ok(listed.into_iter().map(|tool| self.function(tool, line.clone())).collect())
+    }
+
+    fn function(&self, listed: Listed, line: Arc<Line>) -> Tool {
+        let name = portable(&format!("{}{}", self.prefix, listed.name));
+        let handler = Handler::untyped(move |input, _| {
+            let (line, request) = (line.clone(), CallToolRequestParams::new(listed.name.clone()));
+            async move { call(&line, request, &input).await.map_err(|why| line.failed(&why)) }
+        });
+        let mut schema = Arc::unwrap_or_clone(listed.input_schema);
+        schema.entry("type").or_insert("object".into());
+        let mut tool =
+            Tool::with_handler(name, listed.description.unwrap_or_default(), handler).input(Value::Object(schema));
+        tool.settings.timeout = self.timeout;
+        tool.settings.action = listed.title;
+        tool
+    }
+}
+
+async fn list(line: &Line) -> Result<Vec<Listed>, String> {
+    Ok(line.open().await?.service.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(explain)?.items)
+}
+
+async fn call(line: &Line, mut request: CallToolRequestParams, input: &Json) -> Result<Output, String> {
+    request.arguments = Some(input.decode().map_err(|error| error.to_string())?);
+    let connection = line.open().await?;
+    connection.service.call_tool(request).await.map(result::output).map_err(explain)
+}
+
+/// `name` as every provider accepts it. MCP also allows dots and slashes, a digit in front, and twice the length.
+fn portable(name: &str) -> String {
+    let mut plain = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
+    if !plain.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        plain.insert(0, '_');
+    }
+    if plain.len() > 64 { format!("{}_{:08x}", &plain[..55], Fingerprint::of(name).0 as u32) } else { plain }
+}
+
+fn host(url: &str) -> Option<String> {
+    let url = url.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")))?;
+    url.host().map(str::to_owned)
+}
+
+impl From<McpServer> for AnyTool {
+    fn from(server: McpServer) -> Self {
+        Self(Kind::Mcp(server))
+    }
+}
+
+/// Names the program or the host only, since arguments and URLs may hold secrets.
+impl fmt::Display for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::Stdio(command) => write!(f, "the MCP server run by {command:?}"),
+            Place::Http(url) => write!(f, "the MCP server at {}", host(url).unwrap_or_default()),
+        }
+    }
+}
+
+impl fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

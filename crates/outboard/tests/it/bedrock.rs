@@ -1,0 +1,222 @@
+//! What is particular to Bedrock's Converse API. The signature itself is compared with botocore's beside the signer.
+
+use outboard::{Agent, Attachment, CostStatus, Input, Model, ProviderTool, Status, Tool, Verdict};
+use outboard_testkit::{Reply, Wire};
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const CLAUDE: &str = "bedrock/us.anthropic.claude-sonnet-5";
+
+fn content_of(world: &World, message: usize) -> Value {
+    world.last_request().body()["messages"][message]["content"].clone()
+}
+
+#[tokio::test]
+async fn grounding_ends_after_one_request_with_its_citations_and_no_invented_counter() {
+    for streaming in [true, false] {
+        let world = World::new();
+        let model = world.model(Wire::Bedrock).streaming(streaming);
+        let agent = Agent::builder().model(model).tool(search()).build().unwrap();
+        let reply = Reply::new().search("rust", &[]).search("rust release", &[]);
+        let reply = reply.cited("新しい版です。", PAGE.0, PAGE.1).text(" More soon.").usage(1000, 100);
+        world.fake.script([reply.chunked(1), Reply::say("Yes.")]);
+
+        let run = world.say(&agent, "News?").await;
+
+        assert_eq!((run.report.status(), world.fake.requests().len()), (Status::Done, 1));
+        assert_eq!(run.each("tool.call.completed", "executedBy"), json!(["provider", "provider"]));
+        assert_eq!(
+            json!(run.report.sources()),
+            json!([{"url": PAGE.0, "title": "example.com", "start": 0, "end": 21}])
+        );
+        assert!(run.report.usage().server_tool_use.is_empty());
+        // 1,000 × $2.50/M + 100 × $12.50/M + one grounded request at $0.03
+        assert_eq!(run.report.cost().usd.unwrap().to_string(), "0.03375");
+
+        let next = world.say(&agent, "Sure?").await;
+
+        let told = content_of(&world, 1).to_string();
+        assert!(told.contains(PAGE.0) && told.contains("rust release") && !told.contains("toolUse"), "{told}");
+        assert_eq!(next.problems(), json!(["not_replayed"]));
+    }
+}
+
+#[tokio::test]
+async fn the_interpreters_pair_goes_back_and_only_the_function_is_answered() {
+    let world = World::new();
+    let agent = world.agent(Wire::Bedrock).tool(ProviderTool::preset("code_execution")).tool(lookup().0);
+    world.fake.script([Reply::new().code("6 * 7", "42").call("lookup", json!({"id": "42"})), Reply::say("Done.")]);
+
+    let run = world.say(&agent.build().unwrap(), "Hi").await;
+
+    let said = content_of(&world, 1);
+    assert_eq!(said[0]["toolUse"]["input"], json!({"snippet": "6 * 7"}));
+    assert_eq!(said[1]["toolResult"]["content"][0]["json"]["stdOut"], "42");
+    let answer = json!({"toolUseId": said[2]["toolUse"]["toolUseId"], "content": [{"text": "shipped"}]});
+    assert_eq!(content_of(&world, 2), json!([{"toolResult": answer}]));
+    assert_eq!(run.report.cost().status, CostStatus::Partial);
+}
+
+#[tokio::test]
+async fn an_empty_result_and_blank_text_are_made_acceptable() {
+    let world = World::new();
+    let silent = Tool::new("wait", "", |_: Value| async { Ok::<_, String>(" \n") });
+    let agent = world.agent(Wire::Bedrock).tool(ProviderTool::preset("code_execution")).tool(silent).build().unwrap();
+    let call = json!({"toolUseId": "t1", "name": "nova_code_interpreter", "input": {}, "type": "server_tool_use"});
+    let result = json!({"toolUseId": "t1", "content": [], "status": "error", "type": "nova_code_interpreter_result"});
+    let reply = Reply::new().block(json!({"toolUse": call})).block(json!({"toolResult": result}));
+    world.fake.script([reply.text("\n\n").call("wait", json!({})), Reply::say("It timed out.")]);
+
+    let run = world.say(&agent, "Loop").await;
+
+    assert_eq!(run.each("tool.call.completed", "isError"), json!([true, false]));
+    assert_eq!(content_of(&world, 1)[1]["toolResult"]["content"], json!([{"text": "(no output)"}]));
+    assert_eq!(content_of(&world, 2)[0]["toolResult"]["content"], json!([{"text": "(no output)"}]));
+}
+
+#[tokio::test]
+async fn signed_reasoning_and_cited_text_go_back_alike_streamed_or_not() {
+    let citation = json!({"title": "policy", "sourceContent": [{"text": "Leave is 20 days."}], "location": {}});
+    let cited = json!({"citationsContent": {"content": [{"text": "20 days"}], "citations": [citation]}});
+    let redacted = json!({"reasoningContent": {"redactedContent": "c2VjcmV0"}});
+    let mut replays = Vec::new();
+    for streaming in [true, false] {
+        let world = World::new();
+        let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), "").streaming(streaming)).build().unwrap();
+        let reply = Reply::new().thinking("Let me read the policy.").block(redacted.clone());
+        world.fake.script([reply.text("You get ").block(cited.clone()), Reply::say("Yes.")]);
+
+        let run = world.say(&agent, "Leave?").await;
+        world.say(&agent, "Sure?").await;
+
+        let source = json!({"title": "policy", "citedText": "Leave is 20 days.", "start": 8, "end": 15});
+        assert_eq!((run.report.text(), json!(run.report.sources())), ("You get 20 days", json!([source])));
+        assert_eq!(content_of(&world, 2)[1], json!({"cachePoint": {"type": "default"}}));
+        replays.push(content_of(&world, 1));
+    }
+    assert_eq!(replays[0], replays[1]);
+    assert_eq!((&replays[0][1], &replays[0][3]), (&redacted, &cited));
+    assert!(replays[0][0]["reasoningContent"]["reasoningText"]["signature"].is_string());
+}
+
+#[tokio::test]
+async fn each_vendor_behind_converse_takes_a_history_from_anthropic() {
+    let failing = Tool::new("lookup", "Finds.", |_: Value| async { Err::<(), _>("no such order") });
+    for model in [CLAUDE, "bedrock/mistral.mistral-large-2407-v1:0", "bedrock/us.writer.palmyra-x5-v1:0"] {
+        let world = World::new();
+        let first = world.agent(Wire::Anthropic).tool(failing.clone()).max_steps(1).build().unwrap();
+        let second =
+            Agent::builder().model(world.connect(Model::new(model), "")).tool(failing.clone()).build().unwrap();
+        world.fake.script([Reply::new().thinking("Hm.").call("lookup", json!({})), Reply::say("Not found.")]);
+
+        world.say(&first, "Where is it?").await;
+        let run = world.say(&second, "Well?").await;
+
+        assert_eq!(run.report.text(), "Not found.", "{model}: {:?}", run.error);
+        assert_eq!(
+            content_of(&world, 1)[0]["toolUse"]["toolUseId"],
+            content_of(&world, 2)[0]["toolResult"]["toolUseId"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn tool_blocks_go_as_text_once_the_agent_has_no_tools() {
+    let world = World::new();
+    let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), ""));
+    let call = Reply::new().thinking("Hm.").call("lookup", json!({"id": "A-1"}));
+    world.fake.script([call, Reply::say("Shipped."), Reply::say("Yes.")]);
+
+    world.say(&agent.clone().tool(lookup().0).build().unwrap(), "Where is it?").await;
+    world.say(&agent.build().unwrap(), "Sure?").await;
+
+    assert_eq!(content_of(&world, 1), json!([{"text": r#"[Called the tool lookup with {"id":"A-1"}]"#}]));
+    assert!(content_of(&world, 2)[0]["text"].as_str().unwrap().ends_with("\nshipped"));
+}
+
+#[tokio::test]
+async fn documents_get_legal_distinct_names_and_a_text_block() {
+    let world = World::new();
+    world.fake.push(Reply::say("Read."));
+    let report = || Attachment::new("Q3  résumé.pdf", "%PDF");
+
+    world.agent(Wire::Bedrock).build().unwrap().run(Input::new("").file(report()).file(report())).await.unwrap();
+
+    let names = [1, 2].map(|block| content_of(&world, 0)[block]["document"]["name"].clone());
+    assert_eq!(names, ["Q3 r sum pdf (1)", "Q3 r sum pdf (2)"]);
+}
+
+#[tokio::test]
+async fn claude_gets_the_output_schema_as_a_string() {
+    let world = World::new();
+    world.fake.push(Reply::say("{}"));
+    let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), "")).output_schema(json!({"type": "object"}));
+
+    agent.build().unwrap().run("Hi").await.unwrap();
+
+    let request = world.last_request();
+    let schema = &request.body()["outputConfig"]["textFormat"]["structure"]["jsonSchema"]["schema"];
+    assert_eq!(schema, r#"{"type":"object","additionalProperties":false}"#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_exception_in_the_stream_is_retried_unless_the_request_is_wrong() {
+    for (status, requests) in [(429, 2), (400, 1)] {
+        let world = World::new();
+        world.fake.script([Reply::say("Half an answer").error_after(2, status, "Stopped."), Reply::say("Whole")]);
+
+        let run = world.say(&world.agent(Wire::Bedrock).build().unwrap(), "Hi").await;
+
+        assert_eq!(run.each("model.request.failed", "message"), json!(["Stopped."]));
+        assert_eq!(world.fake.requests().len(), requests);
+    }
+}
+
+#[test]
+fn novas_tools_are_refused_on_other_models() {
+    let check = Agent::builder().model(CLAUDE).tool(search()).build().unwrap().check();
+    assert_eq!(check.rungs[0].entries[0].verdict, Verdict::Refused);
+}
+
+#[tokio::test]
+async fn a_key_is_a_bearer_token_and_an_arn_is_one_segment() {
+    let world = World::new();
+    world.fake.push(Reply::say("Hello"));
+    let model = world.connect(Model::new("bedrock/arn:aws:bedrock:us-east-1:1:inference-profile/p"), "");
+
+    model.complete("Hi", []).await.unwrap();
+
+    let request = world.last_request();
+    assert_eq!(request.path(), "/model/arn%3Aaws%3Abedrock%3Aus-east-1%3A1%3Ainference-profile%2Fp/converse-stream");
+    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+}
+
+#[cfg(feature = "aws")]
+#[tokio::test]
+async fn a_profile_signs_requests_and_its_token_stays_out_of_errors() {
+    use crate::child::{is_child, rerun};
+
+    if is_child() {
+        let fake = outboard_testkit::Fake::start().await;
+        fake.push(Reply::error(403, "The canonical request was x-amz-security-token:synthetic-session-token"));
+        let model = Model::new("bedrock/us.amazon.nova-premier-v1:0").base_url(fake.url());
+
+        let unknown = model.clone().variable("AWS_PROFILE", "absent").complete("Hi", []).await.unwrap_err();
+        let refused = model.complete("Hi", []).await.unwrap_err();
+
+        assert!(unknown.to_string().contains("no AWS credentials"), "{unknown}");
+        assert!(refused.to_string().ends_with("x-amz-security-token:[redacted]"), "{refused}");
+        let [request] = &fake.requests()[..] else { panic!("one request is sent") };
+        let signature = request.header("authorization").unwrap();
+        assert!(signature.starts_with("AWS4-HMAC-SHA256 Credential=AKIDSHOP/"), "{signature}");
+        assert!(signature.contains("/eu-west-1/bedrock/aws4_request"), "{signature}");
+        return assert_eq!(request.header("x-amz-security-token"), Some("synthetic-session-token"));
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let profile = "[shop]\naws_access_key_id=AKIDSHOP\naws_secret_access_key=synthetic\naws_session_token=synthetic-session-token";
+    std::fs::write(&file, profile).unwrap();
+    let path = file.path().as_os_str();
+    let files = [("AWS_SHARED_CREDENTIALS_FILE", path), ("AWS_CONFIG_FILE", path)];
+    rerun(&[files, [("AWS_PROFILE", "shop".as_ref()), ("AWS_REGION", "eu-west-1".as_ref())]].concat()).await;
+}
