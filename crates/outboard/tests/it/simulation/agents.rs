@@ -1,0 +1,197 @@
+//! Draws agents, and changes them as a user edits an agent file.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use outboard::{Agent, Handler, Model, Output, Permission, Policy, Prices, ProviderTool, Tool, Usd};
+use serde_json::{Value, json};
+
+use super::{chance::Chance, provider::Provider};
+
+/// A model, its `api` where it is not the default, and the path of its base URL. The two wires with the most state
+/// come up most often.
+const MODELS: &[(&str, Option<&str>, &str)] = &[
+    ("anthropic/claude-fable-5-2", None, ""),
+    ("anthropic/claude-fable-5-2", None, ""),
+    ("anthropic/claude-fable-5-2", None, ""),
+    ("anthropic/claude-opus-5-5", None, ""),
+    ("anthropic/claude-opus-5", None, ""),
+    ("gateway/anthropic/claude-opus-5.5", None, ""),
+    ("openai/gpt-5.6", None, "/v1"),
+    ("openai/gpt-5.6", None, "/v1"),
+    ("openai/gpt-5.4", None, "/v1"),
+    ("xai/grok-4.3", None, "/v1"),
+    ("openai/gpt-5.6", Some("chat"), "/v1"),
+    ("groq/openai/gpt-oss-120b", None, "/v1"),
+    ("mistral/mistral-large-latest", None, "/v1"),
+    ("deepseek/deepseek-v4-pro", None, ""),
+    ("openrouter/google/gemini-3.6-flash", None, "/api/v1"),
+    ("google/gemini-3.6-flash", None, ""),
+    ("google/gemini-2.5-flash", None, ""),
+    ("vertex/gemini-3.6-flash", None, ""),
+    ("bedrock/us.amazon.nova-2-lite-v1:0", None, ""),
+    ("bedrock/us.anthropic.claude-fable-5-2", None, ""),
+    ("ollama/qwen3", None, ""),
+];
+
+pub(super) const NEEDS_APPROVAL: &str = "refund";
+pub(super) const FORBIDDEN: &str = "erase";
+const SILENT: &str = "note";
+const FUNCTIONS: [&str; 4] = ["lookup", NEEDS_APPROVAL, FORBIDDEN, SILENT];
+const HOSTED: [&str; 5] = ["web_search", "code_execution", "web_fetch", "mcp", "programmatic_tool_calling"];
+const TOOL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The input of each run of a function. The provider never gives two calls the same one.
+pub(super) type Runs = Arc<Mutex<Vec<Value>>>;
+
+#[derive(Debug)]
+pub(super) struct Definition {
+    ladder: Vec<Rung>,
+    system: usize,
+    tools: Vec<&'static str>,
+    max_steps: u32,
+    max_searches: Option<u64>,
+    max_cents: Option<usize>,
+    is_typed: bool,
+}
+
+#[derive(Debug)]
+struct Rung {
+    model: (&'static str, Option<&'static str>, &'static str),
+    account: usize,
+    is_streamed: bool,
+    retries: u32,
+    context_window: Option<u64>,
+}
+
+impl Rung {
+    fn draw(chance: &Chance) -> Self {
+        Self {
+            model: chance.pick(MODELS),
+            account: usize::from(chance.percent(15)),
+            is_streamed: chance.percent(80),
+            retries: chance.within(0..3) as u32,
+            context_window: chance.percent(20).then(|| chance.within(300..3000) as u64),
+        }
+    }
+
+    fn model(&self, provider: &Provider) -> Model {
+        let (id, api, path) = self.model;
+        let model = api.into_iter().fold(Model::new(id), Model::api);
+        let key = format!("synthetic-{}-{}", model.provider(), self.account);
+        let model = self.context_window.into_iter().fold(model, Model::context_window);
+        let prices = Prices::new().input(cents(100)).output(cents(1000)).server_tool("web_search", cents(1));
+        let provider = provider.clone();
+        (model.base_url(format!("http://127.0.0.1:1{path}")).api_key(key).variable("AWS_REGION", "us-east-1"))
+            .streaming(self.is_streamed)
+            .max_retries(self.retries)
+            .prices(prices)
+            .transport(move |request| provider.clone().handle(request))
+    }
+}
+
+impl Definition {
+    pub(super) fn draw(chance: &Chance) -> Self {
+        let (max_searches, max_cents) = budgets(chance);
+        Self {
+            ladder: (0..chance.within(1..4)).map(|_| Rung::draw(chance)).collect(),
+            system: 0,
+            tools: tools(chance),
+            max_steps: chance.pick(&[2, 3, 6, 20, 20]),
+            max_searches,
+            max_cents,
+            is_typed: chance.percent(12),
+        }
+    }
+
+    pub(super) fn change(&mut self, chance: &Chance) {
+        match chance.within(0..7) {
+            0 => self.system += 1,
+            1 => self.tools = tools(chance),
+            2 => self.ladder.rotate_left(1),
+            3 => self.ladder[0] = Rung::draw(chance),
+            4 => self.ladder[0].account += 1,
+            5 => (self.max_searches, self.max_cents) = budgets(chance),
+            _ => *self = Self::draw(chance),
+        }
+    }
+
+    /// Whether a typed answer's own request may be more than the budget allows.
+    pub(super) fn can_run_out(&self) -> bool {
+        self.is_typed && self.max_cents.is_some()
+    }
+
+    pub(super) fn build(&self, chance: &Chance, provider: &Provider, runs: &Runs) -> Agent {
+        chance.tell(format_args!("{self:?}"));
+        let mut models = self.ladder.iter().map(|rung| rung.model(provider));
+        let mut agent = Agent::builder().model(models.next().unwrap()).max_steps(self.max_steps);
+        agent = models.fold(agent, |agent, model| agent.fallback(model)).system(format!("Edition {}.", self.system));
+        let mut policy = Policy::new(Permission::Allow);
+        for &name in &self.tools {
+            agent = match name {
+                "mcp" => {
+                    let server = json!({"type": "mcp", "server_label": "wiki", "server_url": "https://example.com"});
+                    agent.tool(ProviderTool::new(server).provider("openai").required(false))
+                }
+                "programmatic_tool_calling" => {
+                    agent.tool(ProviderTool::new(json!({"type": name})).provider("openai").required(false))
+                }
+                _ if HOSTED.contains(&name) => agent.tool(ProviderTool::preset(name).required(false)),
+                _ => agent.tool(function(name, chance, runs)),
+            };
+            policy = match name {
+                NEEDS_APPROVAL => policy.ask(name),
+                FORBIDDEN => policy.deny(name),
+                _ => policy,
+            };
+        }
+        agent = self.max_searches.into_iter().fold(agent, |agent, limit| agent.max_server_tool_requests(limit));
+        agent = self.max_cents.into_iter().fold(agent, |agent, limit| agent.max_cost(cents(limit)));
+        if self.is_typed {
+            let properties = json!({"answer": {"type": "string"}});
+            agent = agent.output_schema(json!({"type": "object", "properties": properties, "required": ["answer"]}));
+        }
+        agent.policy(policy).build().unwrap()
+    }
+}
+
+fn tools(chance: &Chance) -> Vec<&'static str> {
+    let share = chance.pick(&[0, 30, 60, 60, 90, 90]);
+    HOSTED.into_iter().chain(FUNCTIONS).filter(|_| chance.percent(share)).collect()
+}
+
+fn budgets(chance: &Chance) -> (Option<u64>, Option<usize>) {
+    (chance.percent(30).then(|| chance.within(0..4) as u64), chance.percent(20).then(|| chance.within(1..6)))
+}
+
+fn cents(cents: usize) -> Usd {
+    format!("{}.{:02}", cents / 100, cents % 100).parse().unwrap()
+}
+
+fn function(name: &str, chance: &Chance, runs: &Runs) -> Tool {
+    let (chance, runs) = (chance.clone(), runs.clone());
+    let handler = Handler::new(move |input: Value| {
+        runs.lock().unwrap().push(input);
+        chance.count("function runs");
+        let takes = match chance.draws("fault: function time-outs", 4) {
+            true => TOOL_TIMEOUT * 2,
+            false => Duration::from_millis(chance.pick(&[0, 0, 70, 900])),
+        };
+        let output = match chance.within(0..12) {
+            0 => Output::text(chance.pick(&["", " \n"])),
+            1 => Output::error(chance.pick(&["", "No such order."])),
+            2 => Output::json(json!({"$ref": "#/orders/1", "nul": "\0"})),
+            3 => Output::text(chance.pick(&["", "A chart."])).image("image/png", b"\x89PNG\r\n\x1a\n"),
+            4 => Output::text("long ".repeat(200)),
+            _ => Output::text("Shipped."),
+        };
+        async move {
+            tokio::time::sleep(takes).await;
+            Ok::<_, String>(output)
+        }
+    });
+    let input = json!({"type": "object", "properties": {"call": {"type": "integer"}}, "required": ["call"]});
+    Tool::with_handler(name, "Does a thing.", handler).input(input).timeout(TOOL_TIMEOUT).silent(name == SILENT)
+}

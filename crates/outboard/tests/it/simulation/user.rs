@@ -1,0 +1,186 @@
+//! Draws what the user and the machine do: messages, decisions, edits, cancels, kills and a full disk.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use outboard::{Attachment, Decision, ErrorKind, Event, Input, Session, SessionInfo, Status, Store, Turn};
+use tokio::time::timeout;
+
+use super::{
+    agents::{Definition, Runs},
+    chance::Chance,
+    provider::Provider,
+};
+
+const ID: &str = "s";
+/// Longer than all the time-outs and retries of a turn together.
+const FOR_EVER: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// All that a schedule left behind.
+pub(super) struct Outcome {
+    pub(super) chance: Chance,
+    pub(super) provider: Provider,
+    pub(super) runs: Runs,
+    pub(super) log: Vec<Event>,
+    pub(super) info: SessionInfo,
+    /// The stored events that the user saw as they happened.
+    pub(super) seen: Vec<Event>,
+    /// How often a turn was cancelled, killed or denied its disk. Each can lose one response.
+    pub(super) interruptions: usize,
+}
+
+struct User<'a> {
+    chance: &'a Chance,
+    provider: Provider,
+    runs: Runs,
+    store: Store,
+    definition: Definition,
+    /// Two processes take turns, so each has to catch up with what the other stored.
+    processes: Vec<Session>,
+    seen: Vec<Event>,
+    interruptions: usize,
+}
+
+/// Plays a schedule, and then one more turn in which nothing goes wrong.
+pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
+    let (provider, definition, store) = (Provider::draw(chance), Definition::draw(chance), Store::memory());
+    let (runs, processes, seen) = Default::default();
+    let mut user = User { chance, provider, runs, store, definition, processes, seen, interruptions: 0 };
+    user.restart();
+    for _ in 0..chance.within(2..10) {
+        timeout(FOR_EVER, user.act()).await.map_err(|_| "a turn never ended")??;
+    }
+    user.provider.calm();
+    timeout(FOR_EVER, user.last_turn()).await.map_err(|_| "the last turn never ended")??;
+
+    let User { provider, runs, store, seen, interruptions, .. } = user;
+    let (log, info) = (store.events(ID, 0).await.unwrap(), store.info(ID).await.unwrap().unwrap());
+    Ok(Outcome { chance: chance.clone(), provider, runs, log, info, seen, interruptions })
+}
+
+impl User<'_> {
+    fn restart(&mut self) {
+        let agent = self.definition.build(self.chance, &self.provider, &self.runs);
+        self.processes = vec![agent.session(ID, &self.store), agent.session(ID, &self.store)];
+    }
+
+    fn session(&self) -> Session {
+        self.processes[usize::from(self.chance.percent(20))].clone()
+    }
+
+    async fn act(&mut self) -> Result<(), String> {
+        let chance = self.chance;
+        if chance.draws("fault: agent files changed", 20) {
+            self.definition.change(chance);
+            self.restart();
+        }
+        let info = self.store.info(ID).await.unwrap().filter(|info| info.last_seq > 0);
+        let is_over = |status| matches!(status, Status::Done | Status::Incomplete | Status::Limit);
+        let turn = match info.is_some_and(|info| !info.status.is_some_and(is_over)) {
+            true if chance.draws("resumes", 65) => self.resume().await?,
+            true => {
+                chance.count("messages over an unfinished turn");
+                self.send()
+            }
+            false => self.send(),
+        };
+        let fills_disk = chance.percent(12);
+        if fills_disk {
+            self.store.fail_appends(chance.within(0..8), usize::MAX);
+        }
+        let followed = self.follow(turn, fills_disk).await;
+        self.store.fail_appends(0, 0);
+        followed
+    }
+
+    fn send(&self) -> Turn {
+        let number = self.chance.count("messages");
+        let input = Input::new(format!("Question {number}. {}", "Why? ".repeat(self.chance.pick(&[0, 0, 150]))));
+        self.session().send(match self.chance.within(0..12) {
+            0 => input.file(Attachment::new("sales.csv", "month,total\n1,2\n")),
+            1 => input.file(Attachment::new("photo.png", &b"\x89PNG\r\n\x1a\n"[..])),
+            _ => input,
+        })
+    }
+
+    async fn resume(&self) -> Result<Turn, String> {
+        let (chance, session) = (self.chance, self.session());
+        let mut turn = session.resume();
+        for call in session.pending().await.unwrap().into_iter().filter(|_| chance.draws("decisions", 85)) {
+            let decision = chance.pick(&[Decision::Approve, Decision::Approve, Decision::Deny]);
+            if chance.percent(70) {
+                turn = turn.decide(call.call_id, decision, None);
+            } else {
+                self.session().decide(&call.call_id, decision, Some("Because.".into())).await.unwrap();
+                if session.decide(&call.call_id, Decision::Approve, None).await.is_ok() {
+                    return Err(format!("{} was decided twice", call.call_id));
+                }
+            }
+        }
+        Ok(turn)
+    }
+
+    /// Watches a turn, and perhaps stops it at some event or a little after.
+    async fn follow(&mut self, mut turn: Turn, fills_disk: bool) -> Result<(), String> {
+        let chance = self.chance;
+        if chance.percent(40) {
+            let (stored, deltas) = (chance.within(0..14), chance.pick(&[0, 0, 1, 5]));
+            let goal = self.seen.len() + stored;
+            while self.seen.len() < goal && self.watch(&mut turn, fills_disk).await? {}
+            for _ in 0..deltas {
+                self.watch(&mut turn, fills_disk).await?;
+            }
+            // Shorter than the shortest wait before a retry, whose jitter is not seeded.
+            let moment = Duration::from_millis(chance.pick(&[0, 0, 45, 400]));
+            if !moment.is_zero() {
+                timeout(moment, self.drain(&mut turn, fills_disk)).await.unwrap_or(Ok(()))?;
+            }
+            let info = self.store.info(ID).await.unwrap();
+            if info.is_none_or(|info| info.status.is_none()) {
+                self.interruptions += 1;
+                if chance.draws("fault: kills", 55) {
+                    drop(turn);
+                    self.restart();
+                    return Ok(());
+                }
+                chance.count("fault: cancels");
+                turn.canceller().cancel();
+            }
+        }
+        self.drain(&mut turn, fills_disk).await
+    }
+
+    async fn drain(&mut self, turn: &mut Turn, fills_disk: bool) -> Result<(), String> {
+        while self.watch(turn, fills_disk).await? {}
+        Ok(())
+    }
+
+    /// Takes one event, if the turn has any left.
+    async fn watch(&mut self, turn: &mut Turn, fills_disk: bool) -> Result<bool, String> {
+        match turn.next().await {
+            Some(Ok(event)) if event.seq.is_some() => {
+                self.chance.tell(format_args!("< {:?}", event.kind));
+                self.seen.push(event);
+            }
+            Some(Ok(_)) => {}
+            Some(Err(error)) if fills_disk && error.kind() == ErrorKind::Store => {
+                self.chance.count("fault: full disks");
+                self.interruptions += 1;
+            }
+            Some(Err(error)) => return Err(format!("a turn could not run: {error}")),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    async fn last_turn(&mut self) -> Result<(), String> {
+        let mut turn = self.send();
+        self.drain(&mut turn, false).await?;
+        let report = turn.await.map_err(|error| format!("one more turn failed: {error}"))?;
+        match report.status() {
+            Status::Done if !report.text().is_empty() => Ok(()),
+            Status::Limit if self.definition.can_run_out() && !report.trips().is_empty() => Ok(()),
+            status => Err(format!("one more turn ended as {status}")),
+        }
+    }
+}
