@@ -28,4 +28,5 @@ mod ollama;
 mod responses;
 mod spans;
 mod streams;
+mod simulation;
 mod turns;

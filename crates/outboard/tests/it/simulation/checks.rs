@@ -50,7 +50,10 @@ fn what_was_shown_was_stored(Outcome { log, seen, chance, .. }: &Outcome) -> Ver
         }
     }
     for event in seen {
-        ensure!(log.get(event.seq.unwrap() as usize - 1) == Some(event), "an event was shown but not stored: {event:?}");
+        ensure!(
+            log.get(event.seq.unwrap() as usize - 1) == Some(event),
+            "an event was shown but not stored: {event:?}"
+        );
     }
     Ok(())
 }
@@ -89,7 +92,8 @@ fn functions_run_once_and_with_leave(Outcome { log, runs, .. }: &Outcome) -> Ver
         match &event.kind {
             EventKind::CallDecided(call) if call.decision == Decision::Approve => approved.extend([&call.call_id]),
             EventKind::CallStarted(call) => {
-                let has_leave = call.tool != FORBIDDEN && (call.tool != NEEDS_APPROVAL || approved.contains(&call.call_id));
+                let has_leave =
+                    call.tool != FORBIDDEN && (call.tool != NEEDS_APPROVAL || approved.contains(&call.call_id));
                 allowed.insert(call.input.to_value(), has_leave);
             }
             _ => {}

@@ -139,7 +139,10 @@ impl Provider {
                 let (events, status) = (chance.within(0..25), chance.pick(&[429, 500, 529]));
                 ("fault: errors in mid-response", reply.error_after(events, status, "Overloaded."))
             }
-            7 => ("fault: HTTP errors", Reply::error(429, "Slow down.").header("retry-after", chance.pick(&["2", "900"]))),
+            7 => (
+                "fault: HTTP errors",
+                Reply::error(429, "Slow down.").header("retry-after", chance.pick(&["2", "900"])),
+            ),
             _ => ("fault: HTTP errors", Reply::error(chance.pick(&[400, 401, 402, 408, 500, 503, 529]), "Not now.")),
         };
         chance.count(what);
