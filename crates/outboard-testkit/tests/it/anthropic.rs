@@ -227,6 +227,12 @@ fn cache_marks_and_tool_choice_are_no_part_of_the_prefix() {
 }
 
 #[test]
+fn empty_text_can_be_left_out_before_thinking() {
+    let mut client = step(opening(), Reply::say("").thinking("Hm.").call("lookup", json!({})));
+    client.remove("/messages/1/content/0").assert_accepted();
+}
+
+#[test]
 fn older_models_do_not_check_the_prefix() {
     for model in ["claude-opus-5", "claude-sonnet-4-20250514", "anthropic/claude-opus-4.8"] {
         thought().set("/model", model).set("/system", "Be long.").assert_accepted();

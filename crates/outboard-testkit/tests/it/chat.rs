@@ -22,7 +22,7 @@ fn openai() -> Client {
 }
 
 fn mistral() -> Client {
-    called("mistral-large-latest", Reply::new())
+    called("mistral-large-latest", Reply::new().thinking("Hm."))
 }
 
 fn deepseek() -> Client {

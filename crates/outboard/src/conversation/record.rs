@@ -106,12 +106,16 @@ pub(crate) struct Call {
     /// The provider asks leave to make the call itself, so the answer is a decision and nothing runs here.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) approval: bool,
+    /// Hosted code made it, and takes only text for an answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_from_code: bool,
 }
 
 impl Call {
     pub(crate) fn new(id: String, wire_id: Option<&str>, name: &str, input: Json) -> Self {
         let wire_id = wire_id.filter(|id| !id.is_empty()).map(str::to_owned);
-        Self { id, wire_id, name: name.into(), input, entry: None, echo: None, malformed: None, approval: false }
+        let (entry, echo, malformed, approval, is_from_code) = Default::default();
+        Self { id, wire_id, name: name.into(), input, entry, echo, malformed, approval, is_from_code }
     }
 
     /// A call whose arguments came as JSON text, which a model can get wrong. No text means no arguments.

@@ -96,7 +96,7 @@ fn declarations(target: &Target<'_>) -> Fingerprint {
 impl<'a> Planner<'a, '_> {
     fn turn(&mut self, turn: &'a TurnLog, is_current: bool) {
         self.user(turn);
-        let open: Vec<&str> = if is_current { turn.open().iter().map(|call| &*call.id).collect() } else { Vec::new() };
+        let open = if is_current { self.resumable(turn) } else { Vec::new() };
         let mut forms: Vec<_> = turn.spoken().map(|step| self.first_form(step)).collect();
         while self.prune(&mut forms, &open) {}
 
@@ -115,6 +115,13 @@ impl<'a> Planner<'a, '_> {
             }
             self.prefix = self.prefix.and([u8::from(needs_nudge)]);
         }
+    }
+
+    /// The open calls whose tools are still on offer. A changed agent may have lost some.
+    fn resumable(&self, turn: &'a TurnLog) -> Vec<&'a str> {
+        let Target { wire, offer, .. } = *self.target;
+        let calls = turn.open().into_iter().filter_map(|call| call.started.as_ref());
+        calls.filter(|call| wire.can_resume(&call.name, &call.tool, offer)).map(|call| &*call.call_id).collect()
     }
 
     fn user(&mut self, turn: &'a TurnLog) {

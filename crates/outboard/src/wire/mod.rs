@@ -37,6 +37,11 @@ pub(crate) trait Wire: Send + Sync {
         None
     }
 
+    /// Whether the provider would go on with an open hosted call of this name and entry, given `offer`.
+    fn can_resume(&self, _call: &str, _tool: &str, _offer: &Offer) -> bool {
+        true
+    }
+
     /// How the provider can be told to stop using `entry`.
     fn cap(&self, _entry: &Declared) -> Cap {
         Cap::None

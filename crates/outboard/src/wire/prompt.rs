@@ -21,8 +21,6 @@ pub(crate) struct Prompt<'a> {
     pub(crate) forbid_tools: bool,
     /// The latest container of this realm.
     pub(crate) container: Option<&'a str>,
-    /// A hosted call in the history still waits for its result.
-    pub(crate) has_open_call: bool,
     /// A JSON Schema that the answer must fit.
     pub(crate) schema: Option<&'a Json>,
 }

@@ -29,4 +29,5 @@ mod responses;
 mod spans;
 mod streams;
 mod simulation;
+mod testing_guide;
 mod turns;

@@ -79,7 +79,14 @@ pub(super) fn opening_binding(body: &Value) -> Binding {
 }
 
 pub(super) fn bind(binding: &mut Binding, role: &str, block: &Value) {
-    binding.push(role, block_fingerprint(block), is_thinking(block));
+    if !is_blank(block) {
+        binding.push(role, block_fingerprint(block), is_thinking(block));
+    }
+}
+
+/// The API writes blank text that it does not take back, so no signature can depend on it.
+pub(super) fn is_blank(block: &Value) -> bool {
+    block.kind() == "text" && block.str("text").trim().is_empty()
 }
 
 /// A block and where it stands. It displays as the path that error messages start with.

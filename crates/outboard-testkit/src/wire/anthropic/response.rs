@@ -159,7 +159,8 @@ impl Message<'_, '_> {
             self.turn.ledger.paused.extend(self.content.iter().map(history::block_fingerprint));
         }
         if self.content.iter().any(history::is_thinking) {
-            let order: Vec<u64> = self.content.iter().map(history::block_fingerprint).collect();
+            let kept = self.content.iter().filter(|block| !history::is_blank(block));
+            let order: Vec<u64> = kept.map(history::block_fingerprint).collect();
             for block in self.content.iter().filter(|block| history::is_thinking(block)) {
                 self.turn.ledger.orders.insert(history::block_fingerprint(block), order.clone());
             }

@@ -68,9 +68,10 @@ fn opening_binding(body: &Value) -> Binding {
     binding
 }
 
-/// Claude sees neither cache points nor Nova's citations.
+/// Claude sees neither cache points nor Nova's citations, and blank text cannot be sent back.
 fn bind(binding: &mut Binding, role: &str, block: &Value) {
-    if !block.has("cachePoint") && !block.has("citationsContent") {
+    let is_blank = block["text"].as_str().is_some_and(|text| text.trim().is_empty());
+    if !is_blank && !block.has("cachePoint") && !block.has("citationsContent") {
         binding.push(role, fingerprint(block, ""), block.has("reasoningContent"));
     }
 }

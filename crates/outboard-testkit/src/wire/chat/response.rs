@@ -10,6 +10,9 @@ pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut message = json!({"role": "assistant", "content": null});
     steps.iter().for_each(|step| add(&mut message, step, turn));
 
+    if super::is_mistral(request.model()) {
+        move_reasoning_into_content(&mut message);
+    }
     let finish_reason = match turn.stop {
         Some(Stop::MaxTokens) => "length",
         Some(Stop::Refusal) => "content_filter",
@@ -85,6 +88,14 @@ fn add(message: &mut Value, step: &Step, turn: &mut Turn) {
         Step::Block(fields) => *message = with(message, turn.verbatim(fields)),
         Step::Search { .. } | Step::SearchAsAllowed(_) | Step::OpenSearch(_) | Step::McpApproval { .. } => {}
     }
+}
+
+/// Mistral's reasoning is a chunk of `content`.
+fn move_reasoning_into_content(message: &mut Value) {
+    let Some(thought) = message.as_object_mut().and_then(|fields| fields.remove("reasoning_content")) else { return };
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": thought}]});
+    let text = message["content"].as_str().map(|text| json!({"type": "text", "text": text}));
+    message["content"] = [thinking].into_iter().chain(text).collect();
 }
 
 /// Records a hosted call the way Groq does.

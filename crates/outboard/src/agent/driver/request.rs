@@ -150,7 +150,6 @@ impl<'a> Driver<'a> {
             max_tool_calls: terms.max_tool_calls,
             forbid_tools: terms.forbid_tools,
             container: state.realm(realm).container.as_deref().filter(|_| aside.is_none()),
-            has_open_call: !open.is_empty(),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
         };
         let encoded = link.encode(&prompt, terms.max_tokens.or(terms.max_tool_calls).is_some());

@@ -52,6 +52,11 @@ impl Wire for Messages {
         entry.refused_by(self.refusals)
     }
 
+    fn can_resume(&self, call: &str, tool: &str, offer: &Offer) -> bool {
+        let is_declared = offer.entries.iter().any(|entry| entry.name == tool);
+        is_declared || Family::of(call) == Family::CODE && runs_code(offer)
+    }
+
     fn cap(&self, entry: &Declared) -> Cap {
         let is_web = entry.kind.starts_with("web_search_") || entry.kind.starts_with("web_fetch_");
         if is_web { Cap::Definition("max_uses") } else { Cap::None }
@@ -91,6 +96,14 @@ impl Wire for Messages {
 
 /// The web tools run inside the sandbox from this version on.
 const SANDBOXED_WEB_TOOLS: &str = "20260209";
+
+/// The sandbox also comes, undeclared, with the newer web tools and with a function that code may call.
+fn runs_code(offer: &Offer) -> bool {
+    let mut bodies = offer.functions.iter().filter_map(|function| function.body.as_ref());
+    offer.find(Family::CODE).is_some()
+        || has_sandboxed_web_tool(offer)
+        || bodies.any(|body| body.get().contains("\"code_execution_"))
+}
 
 fn has_sandboxed_web_tool(offer: &Offer) -> bool {
     let mut web = offer.entries.iter().filter(|entry| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&entry.family));

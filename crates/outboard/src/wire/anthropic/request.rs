@@ -1,9 +1,8 @@
 //! Encodes a request.
 
-use super::{Messages, has_sandboxed_web_tool};
+use super::{Messages, runs_code};
 use crate::{
     conversation::{Node, object},
-    tool::Family,
     wire::{Answer, Encoded, Function, Message, Part, Prompt, schema, segment},
 };
 
@@ -14,8 +13,6 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let offer = prompt.offer;
     let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
-    // A container id is refused on a request that cannot run code.
-    let runs_code = prompt.has_open_call || offer.find(Family::CODE).is_some() || has_sandboxed_web_tool(offer);
     let format = prompt.schema.map(|schema| object! {"type": "json_schema", "schema": schema::closed(schema)});
 
     // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
@@ -25,7 +22,8 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
         "stream": prompt.stream,
         "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
-        "container": prompt.container.filter(|_| runs_code),
+        // A container id is refused on a request that cannot run code.
+        "container": prompt.container.filter(|_| runs_code(offer)),
         "output_config": format.map(|format| object! {"format": format}),
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
         "system": prompt.system,
@@ -78,7 +76,10 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
 fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
     let outcome = answer.outcome;
     let content = if outcome.images.is_empty() {
-        Node::from(&outcome.text)
+        // "content cannot be empty if `is_error` is true"
+        if outcome.is_error && !outcome.has_text() { "The tool failed.".into() } else { Node::from(&outcome.text) }
+    } else if answer.native.is_some_and(|call| call.is_from_code) {
+        format!("{}\n[The tool also returned images, which code cannot be given.]", outcome.text.to_text()).into()
     } else {
         let images = outcome.images.iter().map(|image| media("image", &image.media_type, &image.data));
         outcome.has_text().then(|| text(&outcome.text)).into_iter().chain(images).collect()

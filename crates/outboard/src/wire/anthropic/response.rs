@@ -270,6 +270,7 @@ fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> Role {
         None => entry_with(draft.offer(), "/name", name),
     };
     call.echo = head.toolset_name.as_deref().map(Json::string);
+    call.is_from_code = head.caller.as_ref().is_some_and(|caller| caller.tool_id.is_some());
     draft.calls.push(call);
     Role::Call
 }

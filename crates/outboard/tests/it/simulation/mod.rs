@@ -8,6 +8,7 @@ mod agents;
 mod chance;
 mod checks;
 mod provider;
+mod scenarios;
 mod user;
 
 use std::{
@@ -17,7 +18,7 @@ use std::{
 
 use self::chance::Chance;
 
-const QUICK_BATCH: u64 = 300;
+const QUICK_BATCH: u64 = 200;
 const MAX_FAILURES: usize = 40;
 
 fn setting(name: &str, default: u64) -> u64 {

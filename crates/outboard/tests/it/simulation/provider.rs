@@ -61,7 +61,7 @@ impl Provider {
             if self.chance.draws("fault: connections refused", self.hazard / 10) {
                 return Err(io::ErrorKind::ConnectionRefused.into());
             }
-            if self.chance.percent(4) {
+            if self.chance.percent(8) {
                 self.fake.expire_containers();
             }
         }

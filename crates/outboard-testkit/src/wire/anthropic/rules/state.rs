@@ -33,6 +33,7 @@ pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Ve
 /// `api/errors`: thinking in the latest assistant message still follows the blocks that it followed, and no others
 /// of its response.
 fn order(message: &[Placed], ledger: &Ledger) -> Verdict {
+    let message: Vec<&Placed> = message.iter().filter(|at| !history::is_blank(at.block)).collect();
     let sent: Vec<u64> = message.iter().map(|at| history::block_fingerprint(at.block)).collect();
     for (index, at) in message.iter().enumerate() {
         let Some(served) = ledger.orders.get(&sent[index]) else { continue };

@@ -1,0 +1,72 @@
+//! The shortest form of each schedule that has broken a conversation.
+
+use outboard::{Agent, AgentBuilder, Model, Output, Policy, ProviderTool, Status, Tool};
+use outboard_testkit::Reply;
+use serde_json::{Value, json};
+
+use crate::harness::{World, lookup, search, watch};
+
+/// A model that binds its thinking to all that came before.
+fn claude(world: &World) -> AgentBuilder {
+    Agent::builder().model(world.connect(Model::new("anthropic/claude-fable-5-2"), ""))
+}
+
+fn code() -> ProviderTool {
+    ProviderTool::preset("code_execution")
+}
+
+fn returning(output: fn() -> Output) -> Tool {
+    let tool = Tool::new("lookup", "Finds an order.", move |_: Value| async move { Ok::<_, String>(output()) });
+    tool.input(json!({"type": "object"}))
+}
+
+fn last_result(world: &World) -> Value {
+    world.last_request().body()["messages"].as_array().unwrap().last().unwrap()["content"][0].clone()
+}
+
+#[tokio::test]
+async fn an_error_with_no_message_is_given_one() {
+    let world = World::new();
+    let agent = claude(&world).tool(returning(|| Output::error(""))).build().unwrap();
+    world.fake.script([Reply::new().call("lookup", json!({})), Reply::say("It failed.")]);
+
+    assert_eq!(world.say(&agent, "Look.").await.report.status(), Status::Done);
+    assert_eq!(last_result(&world)["content"], "The tool failed.");
+}
+
+#[tokio::test]
+async fn hosted_code_gets_only_the_text_of_a_result() {
+    let world = World::new();
+    let chart = returning(|| Output::text("A chart.").image("image/png", b"png"));
+    let agent = claude(&world).tool(code()).tool(chart).build().unwrap();
+    world.fake.script([Reply::new().programmatic_call("lookup", json!({})), Reply::say("Done.")]);
+
+    assert_eq!(world.say(&agent, "Plot.").await.report.status(), Status::Done);
+    assert!(last_result(&world)["content"].as_str().unwrap().starts_with("A chart."));
+}
+
+#[tokio::test]
+async fn an_open_search_does_not_bring_back_the_container_of_a_removed_tool() {
+    let world = World::new();
+    world.fake.script([Reply::new().code("1", "1").text("One."), Reply::new().open_search("a"), Reply::say("Two.")]);
+    world.say(&claude(&world).tool(code()).build().unwrap(), "Count.").await;
+
+    let run = world.say(&claude(&world).tool(search()).build().unwrap(), "Search.").await;
+
+    assert_eq!(run.report.text(), "Two.");
+    assert!(world.last_request().body().get("container").is_none());
+}
+
+#[tokio::test]
+async fn an_open_call_whose_tool_was_removed_is_given_up_before_sending() {
+    let world = World::new();
+    let agent = claude(&world).tool(lookup().0).policy(Policy::default().ask("lookup"));
+    world.fake.script([Reply::new().open_search("a").call("lookup", json!({})), Reply::say("Done.")]);
+    let waiting = world.say(&agent.clone().tool(search()).build().unwrap(), "Look.").await;
+
+    let session = world.session(&agent.build().unwrap());
+    let run = watch(session.resume().approve(&waiting.report.pending()[0].call_id)).await;
+
+    assert_eq!(run.report.status(), Status::Done);
+    assert_eq!(run.each("tool.call.completed", "errorKind"), json!([null, "interrupted"]));
+}
