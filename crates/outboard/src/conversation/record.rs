@@ -39,6 +39,9 @@ pub(crate) struct Block {
     /// Dotted paths of output-only fields, which are left off the wire.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) omit: Vec<String>,
+    /// A field that points at hosted results of earlier responses, and so cannot be sent without them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) looks_back: Option<String>,
     #[serde(skip)]
     sent: OnceLock<Json>,
 }
@@ -65,7 +68,7 @@ pub(crate) enum Role {
 
 impl Block {
     pub(crate) fn new(raw: impl Into<Json>, role: Role) -> Self {
-        Self { raw: raw.into(), role, parent: None, omit: Vec::new(), sent: OnceLock::new() }
+        Self { raw: raw.into(), role, parent: None, omit: Vec::new(), looks_back: None, sent: OnceLock::new() }
     }
 
     /// The block as it goes on the wire.

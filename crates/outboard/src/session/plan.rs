@@ -65,12 +65,15 @@ struct Planner<'a, 't> {
     /// Covers the shape of the history. Its content is fixed by the log.
     prefix: Fingerprint,
     signed: Vec<Signed>,
+    /// Some step so far is left out or retold.
+    has_gap: bool,
 }
 
 /// The history for the next request of the last turn. Every client call in the log must have its outcome.
 pub(crate) fn plan<'a>(state: &'a State, target: &Target<'_>) -> Plan<'a> {
     let (realm, prefix) = (state.realm(target.realm), declarations(target));
-    let mut planner = Planner { target, turns: &state.turns, realm, plan: Plan::default(), prefix, signed: Vec::new() };
+    let (plan, signed, has_gap) = (Plan::default(), Vec::new(), target.from > 1);
+    let mut planner = Planner { target, turns: &state.turns, realm, plan, prefix, signed, has_gap };
     for turn in state.turns.iter().skip_while(|turn| turn.number < target.from) {
         planner.turn(turn, turn.number == state.turns.len() as u64);
     }
@@ -214,12 +217,14 @@ impl<'a> Planner<'a, '_> {
             let is_valid = whole && step.reply.asked.prefix == self.prefix.0;
             self.signed.push(Signed { message: self.plan.messages.len(), request: step.request, is_valid });
         }
+        let may_lack_results = self.has_gap && step.reply.asked.prefix != self.prefix.0;
         self.prefix = self.prefix.and((blocks.len() + 1).to_le_bytes());
         self.plan.open.extend(blocks.iter().filter_map(|block| match &block.role {
             Role::Hosted(id) if open.contains(&&**id) => Some(&**id),
             _ => None,
         }));
-        let replayed = blocks.into_iter().map(|block| Replayed { json: self.sent(block), role: &block.role });
+        let replayed =
+            blocks.into_iter().map(|block| Replayed { json: self.sent(block, may_lack_results), role: &block.role });
         self.plan.messages.push(Message::Native(replayed.collect()));
 
         let answer = |call: &'a Call| {
@@ -246,7 +251,7 @@ impl<'a> Planner<'a, '_> {
         if !aside {
             self.note_retold(turn, step);
         }
-        self.prefix = self.prefix.and([]);
+        (self.prefix, self.has_gap) = (self.prefix.and([]), true);
         let text = step.tell(if aside { Telling::Everything } else { Telling::Answer }, turn);
         if text.is_some() || !calls.is_empty() {
             self.plan.messages.push(Message::Foreign { text, calls });
@@ -268,9 +273,15 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// The block without the fields that this realm has refused.
-    fn sent(&self, block: &'a Block) -> Cow<'a, Json> {
-        self.realm.refused_fields.iter().fold(Cow::Borrowed(block.sent()), |json, (kind, path)| {
+    /// The block without the fields that this realm has refused, nor one that points at results which may be gone.
+    fn sent(&self, block: &'a Block, may_lack_results: bool) -> Cow<'a, Json> {
+        let mut json = Cow::Borrowed(block.sent());
+        if let Some(field) = block.looks_back.as_ref().filter(|_| may_lack_results) {
+            let mut node = Node::from(block.sent());
+            node.remove(field);
+            json = Cow::Owned(node.to_json());
+        }
+        self.realm.refused_fields.iter().fold(json, |json, (kind, path)| {
             let mut node = Node::from(&*json);
             let is_edited = json.get().contains(path.rsplit('.').next().unwrap_or_default())
                 && node.get("type").map(|kind| kind.to_json().to_text().into_owned()) == *kind

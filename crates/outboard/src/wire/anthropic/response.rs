@@ -94,6 +94,8 @@ pub(super) struct Reader {
     stop_details: Option<Json>,
     meter: Meter,
     pages: Vec<Page>,
+    /// The search results so far, as JSON.
+    searches: Vec<Json>,
 }
 
 impl<'a> Head<'a> {
@@ -142,6 +144,7 @@ impl Reader {
 
     pub(super) fn block(&mut self, raw: Json, shown: Shown, draft: &mut Draft) -> Result<(), Fault> {
         let head = Head::of(&raw)?;
+        let cited_before = draft.sources.len();
         let role = match (&*head.kind, &head.tool_use_id) {
             ("text", _) => {
                 self.cite(&head, shown.start..draft.text.len(), draft)?;
@@ -162,6 +165,11 @@ impl Reader {
         };
         let mut block = Block::new(raw.clone(), role);
         block.parent = head.caller.and_then(|caller| caller.tool_id);
+        // "Could not find search result for citation index"
+        let mut cited = draft.sources[cited_before..].iter().filter_map(|source| source.url.as_deref());
+        if cited.any(|url| !self.searches.iter().any(|results| results.get().contains(url))) {
+            block.looks_back = Some("citations".into());
+        }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
         if head.tool_use_id.is_some() && Node::from(&raw).get("citations").is_some() {
             block.omit.push("citations".into());
@@ -220,6 +228,9 @@ impl Reader {
             let text = |at: &str| fields.pointer(at).and_then(Value::as_str).map(str::to_owned);
             let (title, text) = (text("/content/title"), text("/content/source/data").unwrap_or_default());
             self.pages.push(Page { url: url.into(), title, text });
+        }
+        if family == Family::WEB_SEARCH {
+            self.searches.push(output.clone());
         }
         self.meter.note(family);
         if !is_error {

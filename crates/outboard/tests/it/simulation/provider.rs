@@ -44,8 +44,8 @@ impl Provider {
         // The responder gets a fake of its own, since holding this one would keep both alive for ever.
         let model = Self { fake: Fake::new(), ..provider.clone() };
         provider.fake.respond_with(move |request| model.reply(request));
-        if chance.percent(25) {
-            provider.fake.context_limit(chance.within(1200..4000) as u64);
+        if chance.percent(35) {
+            provider.fake.context_limit(chance.within(1000..3000) as u64);
         }
         provider
     }
@@ -131,7 +131,8 @@ impl Provider {
     fn spoil(&self, reply: Reply, request: &Request) -> Reply {
         let chance = &self.chance;
         let byte = || chance.within(0..reply.render(request.wire(), request.is_streamed()).len());
-        let (what, spoiled) = match chance.within(0..10) {
+        let (what, spoiled) = match chance.within(0..11) {
+            10 => ("fault: replays refused", Reply::error(400, replay_refusal(request.wire(), chance))),
             0..3 => ("fault: responses cut", reply.clone().cut_at(byte())),
             3 => ("fault: connections reset", reply.clone().reset_at(byte())),
             4 => ("fault: responses stalled", reply.clone().stall_at(byte())),
@@ -147,5 +148,17 @@ impl Provider {
         };
         chance.count(what);
         spoiled
+    }
+}
+
+/// Providers sometimes refuse a history that is just as they wrote it.
+fn replay_refusal(wire: Wire, chance: &Chance) -> &'static str {
+    match wire {
+        Wire::Anthropic | Wire::Bedrock => chance.pick(&[
+            "messages.1.content.0: Invalid `signature` in `thinking` block",
+            "`web_search` tool use was found without a corresponding `web_search_tool_result` block",
+        ]),
+        Wire::Google => "Invalid thought signature.",
+        _ => "The encrypted content for item rs_1 could not be verified.",
     }
 }

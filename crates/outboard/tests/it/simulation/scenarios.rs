@@ -4,7 +4,7 @@ use outboard::{Agent, AgentBuilder, Model, Output, Policy, ProviderTool, Status,
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::harness::{World, lookup, search, watch};
+use crate::harness::{PAGE, World, lookup, search, watch};
 
 /// A model that binds its thinking to all that came before.
 fn claude(world: &World) -> AgentBuilder {
@@ -69,4 +69,25 @@ async fn an_open_call_whose_tool_was_removed_is_given_up_before_sending() {
 
     assert_eq!(run.report.status(), Status::Done);
     assert_eq!(run.each("tool.call.completed", "errorKind"), json!([null, "interrupted"]));
+}
+
+#[tokio::test]
+async fn a_citation_goes_back_only_while_its_search_does() {
+    let world = World::new();
+    let model = world.connect(Model::new("anthropic/claude-fable-5-2").context_window(1_000), "");
+    let agent = Agent::builder().model(model).tool(search()).build().unwrap();
+    world.fake.script([
+        Reply::new().search("a", &[PAGE]).text("Found.").usage(600, 1),
+        Reply::new().cited("It says so.", PAGE.0, PAGE.1).usage(700, 1),
+        Reply::say("Yes.").usage(950, 1),
+        Reply::say("Yes."),
+    ]);
+
+    for text in [&"Search. ".repeat(300), "What does it say?", "Sure?", "Quite sure?"] {
+        assert_eq!(world.say(&agent, text).await.report.status(), Status::Done);
+    }
+
+    assert!(world.request(2).raw().contains("encrypted_index"));
+    let trimmed = world.request(3);
+    assert!(trimmed.raw().contains("It says so.") && !trimmed.raw().contains("encrypted_"));
 }

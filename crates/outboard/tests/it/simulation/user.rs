@@ -47,7 +47,7 @@ pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
     let (runs, processes, seen) = Default::default();
     let mut user = User { chance, provider, runs, store, definition, processes, seen, interruptions: 0 };
     user.restart();
-    for _ in 0..chance.within(2..10) {
+    for _ in 0..chance.within(2..12) {
         timeout(FOR_EVER, user.act()).await.map_err(|_| "a turn never ended")??;
     }
     user.provider.calm();
