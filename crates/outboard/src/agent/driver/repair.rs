@@ -1,4 +1,4 @@
-//! Answers a rejection by changing the request. Each kind of change is tried once for a step, so none can loop.
+//! Answers a rejection by changing the request. No change is tried twice for a step, so none can loop.
 
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A provider names one unknown field at a time.
-const MAX_FIELDS: usize = 8;
+const MAX_REPAIRS: usize = 8;
 
 /// The causes that have been answered in this step.
 #[derive(Default)]
@@ -34,7 +34,9 @@ enum Change {
 
 impl Repairs {
     pub(super) fn find(&mut self, driver: &Driver<'_>, request: &Request<'_>, failure: &Failure) -> Option<Remedy> {
-        if self.0.contains(&failure.cause) || self.0.len() >= MAX_FIELDS {
+        // A cut is an estimate and can fall short. Each leaves out at least one more turn, and a refusal is free.
+        let is_repeat = failure.cause != Cause::Overflow && self.0.contains(&failure.cause);
+        if is_repeat || self.0.len() >= MAX_REPAIRS {
             return None;
         }
         let (model, realm) = (&request.rung.model, request.connection.link.origin.realm.clone());

@@ -91,3 +91,19 @@ async fn a_citation_goes_back_only_while_its_search_does() {
     let trimmed = world.request(3);
     assert!(trimmed.raw().contains("It says so.") && !trimmed.raw().contains("encrypted_"));
 }
+
+#[tokio::test]
+async fn a_history_that_still_overflows_after_a_cut_is_cut_again() {
+    let world = World::new();
+    let agent = claude(&world).build().unwrap();
+    let overflow = || Reply::error(400, "prompt is too long: 1001 tokens > 1000 maximum");
+    world.fake.script((0..6).map(|_| Reply::say("Yes."))).script([overflow(), overflow(), Reply::say("It fits.")]);
+    for _ in 0..6 {
+        world.say(&agent, "Well?").await;
+    }
+
+    let run = world.say(&agent, "And?").await;
+
+    assert_eq!(run.report.text(), "It fits.");
+    assert_eq!(run.problems(), json!(["history_repaired", "history_repaired"]));
+}
