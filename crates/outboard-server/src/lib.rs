@@ -17,6 +17,7 @@
 
 mod agents;
 mod app;
+mod console;
 mod database;
 mod error;
 mod limits;

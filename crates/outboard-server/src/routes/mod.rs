@@ -44,6 +44,7 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
         .routes(routes!(operations::description))
         .split_for_parts();
     router
+        .merge(crate::console::router(token))
         .layer(Extension(operations::Description(openapi::finish(description).into())))
         .layer(middleware::map_response(finish))
         .with_state(app)

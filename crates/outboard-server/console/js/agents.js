@@ -1,0 +1,71 @@
+// The agents, each with what its models are sent.
+
+/** @import { Agent, Rung } from "./types.js" */
+
+import { listAgents } from "./api.js";
+import { h } from "./dom.js";
+import { json, words } from "./format.js";
+import { icon } from "./icons.js";
+import { codeBlock } from "./payload.js";
+import { disclosure, notice, pageHeader } from "./widgets.js";
+
+const VERDICT_ICONS = /** @type {const} */ ({ sent: "check", skipped: "minus", refused: "close" });
+
+export async function agentsPage() {
+  const agents = await listAgents();
+  const content = agents.length > 0 ? h("div", "column wide", ...agents.map(card)) : noAgents();
+  return h("div", "page", pageHeader("Agents"), h("div", "scroller", content));
+}
+
+export function noAgents() {
+  const ways = [
+    ["outboard serve --agents DIR", "Serve the agent files in a folder."],
+    ["outboard sync FILE", "Register one with this server."],
+    ["outboard serve --demo", "Try a scripted agent, with no key."],
+  ];
+  const items = ways.flatMap(([command, effect]) => [h("dt", {}, h("code", {}, command)), h("dd", "muted", effect)]);
+  return h("div", "column home", h("h2", {}, "There is no agent to run yet"), h("dl", "ways", ...items));
+}
+
+/** @param {Agent} agent */
+function card({ slug, version, definition, check, unavailable }) {
+  const rungNotes = check?.rungs.flatMap((rung) => rung.notes.map((note) => `${rung.model}: ${note}`));
+  const notes = [...(check?.notes ?? []), ...(rungNotes ?? [])];
+  const start = h("a", { class: "button", href: `#/new/${encodeURIComponent(slug)}` }, icon("plus"), "New session");
+  const origin = h("span", "chip", version === undefined ? "set by the operator" : `version ${version}`);
+  return h(
+    "section",
+    { class: "agent", "aria-label": slug },
+    h("header", {}, h("h2", "clip", slug), origin, !unavailable && start),
+    unavailable && notice("danger", "alert", "This server cannot run it:", unavailable),
+    check && h("div", { class: "table-scroller", tabindex: 0 }, ladder(check.rungs)),
+    notes.length > 0 && h("ul", "agent-notes", ...notes.map((note) => h("li", {}, note))),
+    definition !== undefined && disclosure("Definition", () => codeBlock(json(definition))),
+  );
+}
+
+/** A column for each model, and a row for each provider tool. @param {Rung[]} rungs */
+function ladder(rungs) {
+  const heads = rungs.map(({ provider, model, api, usable }, index) =>
+    h(
+      "th",
+      { scope: "col" },
+      h("span", "eyebrow", index === 0 ? "Model" : `Fallback ${index}`),
+      h("div", {}, model, " ", !usable && h("span", "chip danger", "passed over")),
+      h("div", "muted", `${provider} · ${api}`),
+    ),
+  );
+  const rows = (rungs[0]?.entries ?? []).map(({ name }, index) =>
+    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...rungs.map((rung) => cell(rung.entries[index]))),
+  );
+  const none = h("tr", {}, h("td", { class: "muted", colspan: rungs.length + 1 }, "It has no provider tools."));
+  const head = h("tr", {}, h("th", { scope: "col" }, h("span", "eyebrow", "Provider tool")), ...heads);
+  return h("table", "ladder", h("thead", {}, head), h("tbody", {}, ...rows, rows.length === 0 && none));
+}
+
+/** @param {Rung["entries"][number] | undefined} entry */
+function cell(entry) {
+  const verdict =
+    entry && h("span", `verdict ${entry.verdict}`, icon(VERDICT_ICONS[entry.verdict]), words(entry.verdict));
+  return h("td", {}, verdict, h("div", "muted", entry?.reason));
+}

@@ -1,0 +1,153 @@
+// A tool call in the transcript: one line that opens to its input and output, with a decision to make if it waits.
+
+/** @import { IconName } from "./icons.js" */
+/** @import { SessionEvent } from "./types.js" */
+
+import { decide } from "./api.js";
+import { fill, h } from "./dom.js";
+import { counted, json, words } from "./format.js";
+import { icon } from "./icons.js";
+import { codeBlock, fields, resultCount, subject } from "./payload.js";
+import { attempt, disclosure, errorLine } from "./widgets.js";
+
+/** @typedef {SessionEvent<"tool.call.pending" | "tool.call.started" | "tool.call.completed">} CallEvent */
+
+/** A hosted call's icon, by a word in its name. @type {[RegExp, IconName][]} */
+const ICONS = [
+  [/search|grounding|retrieval|maps/i, "search"],
+  [/fetch|url|visit|extractor/i, "globe"],
+  [/code|shell|python|program|sandbox/i, "code"],
+  [/image/i, "image"],
+];
+const SUBJECT_CHARACTERS = 300;
+
+export class Call {
+  #session;
+  #isHosted;
+  #icon;
+  #title = h("span", "call-title clip");
+  #subject = h("span", "call-subject clip");
+  #state = h("span", "call-state");
+  #body = h("div", "call-body");
+  #approval = h("div", "approval");
+  #summary;
+  #details;
+  /** @type {unknown} */
+  #input;
+  /** @type {SessionEvent<"tool.call.decided"> | undefined} */
+  #decision;
+  /** @type {SessionEvent<"tool.call.completed"> | undefined} */
+  #end;
+
+  /** @param {string} session @param {CallEvent} first */
+  constructor(session, { name, executedBy }) {
+    this.#session = session;
+    this.#isHosted = executedBy === "provider";
+    this.#icon = this.#isHosted ? (ICONS.find(([word]) => word.test(name))?.[1] ?? "cloud") : "function";
+    const kind = this.#isHosted ? "hosted" : "application";
+    this.#summary = h(
+      "summary",
+      {},
+      h("span", "call-icon", icon(this.#icon)),
+      this.#title,
+      this.#subject,
+      this.#state,
+      h("span", `chip ${kind}`, words(kind)),
+      icon("chevron"),
+    );
+    this.#details = h("details", { toggle: () => this.#drawBody() }, this.#summary, this.#body);
+    this.element = h("div", `call ${kind}`, this.#details, this.#approval);
+  }
+
+  /** @param {CallEvent | SessionEvent<"tool.call.decided">} event */
+  handle(event) {
+    if (this.#approval.contains(document.activeElement)) this.#summary.focus();
+    fill(this.#approval, event.type === "tool.call.pending" && this.#ask(event));
+    if (event.type === "tool.call.decided") {
+      this.#decision = event;
+      this.#setState("decided", event.decision === "approve" ? "Approved" : "Denied");
+    } else {
+      this.#title.textContent = callName(event);
+      if (event.type === "tool.call.completed") this.#complete(event);
+      else this.#begin(event);
+    }
+    this.#drawBody();
+  }
+
+  abandon() {
+    fill(this.#approval);
+    if (!this.#end && !this.#decision) this.#setState("decided", "Not finished");
+  }
+
+  /** @param {SessionEvent<"tool.call.pending" | "tool.call.started">} event */
+  #begin({ type, input }) {
+    this.#input = input;
+    const about = (this.#isHosted && subject(input)) || JSON.stringify(input).replace(/^\{\}$/, "");
+    this.#subject.textContent = type === "tool.call.pending" ? "" : about.slice(0, SUBJECT_CHARACTERS);
+    if (type === "tool.call.pending") this.#setState("pending", "Needs approval");
+    else this.#setState("running", "Running");
+  }
+
+  /** @param {SessionEvent<"tool.call.completed">} end */
+  #complete(end) {
+    this.#end = end;
+    const results = this.#icon === "search" ? resultCount(end.output) : undefined;
+    if (end.isError) this.#setState("failed", words(end.errorKind ?? "failed"));
+    else if (results !== undefined) this.#setState("done", counted(results, "result"));
+    else this.#setState("done", this.#decision ? "Approved" : "");
+  }
+
+  /** @param {"pending" | "decided" | "running" | "done" | "failed"} state @param {string} text */
+  #setState(state, text) {
+    this.element.dataset.state = state;
+    this.#state.textContent = text;
+  }
+
+  /** The whole input is in view, since the person must see all that they approve. @param {SessionEvent<"tool.call.pending">} call */
+  #ask({ callId, name, server, input }) {
+    const error = errorLine();
+    const reason = h("input", { placeholder: "Reason (optional)", "aria-label": "Reason" });
+    /** @param {"approve" | "deny"} decision @param {string} style */
+    const button = (decision, style) => {
+      const click = () =>
+        attempt(error, () => decide(this.#session, callId, { decision, reason: reason.value || undefined }));
+      return h("button", { type: "button", class: style, click }, words(decision));
+    };
+    return h(
+      "div",
+      { role: "group", "aria-label": `Decide on ${name}` },
+      server && h("p", "muted", `The provider would make this call on the MCP server ${server}.`),
+      h("pre", "code", json(input)),
+      h("div", "approval-actions", reason, button("deny", "button"), button("approve", "button primary")),
+      error,
+    );
+  }
+
+  #drawBody() {
+    if (!this.#details.open) return;
+    const [input, output] = [this.#input, this.#end?.output];
+    const shown = (/** @type {unknown} */ value) => (this.#isHosted ? value : verbatim(value));
+    fill(
+      this.#body,
+      h(
+        "dl",
+        {},
+        ...fields("Input", shown(input)),
+        ...fields("Reason for the decision", this.#decision?.reason),
+        ...fields(this.#end?.isError ? "Error" : "Result", shown(output)),
+      ),
+      this.#isHosted && disclosure("JSON", () => codeBlock(json({ input, output }))),
+    );
+  }
+}
+
+/** A person approves a call by its exact name. Otherwise the entry's label or name is shorter, except that one MCP entry has many tools. @param {CallEvent} event */
+export function callName({ type, action, name, tool }) {
+  if (type === "tool.call.pending") return name;
+  return action ?? (name.includes(tool) ? tool : name);
+}
+
+/** An application's own JSON is shown whole. @param {unknown} value */
+function verbatim(value) {
+  return value === undefined || typeof value === "string" ? value : json(value);
+}

@@ -1,0 +1,46 @@
+// Starts a session: choose an agent, and write the first message.
+
+/** @import { Agent } from "./types.js" */
+
+import { noAgents } from "./agents.js";
+import { createSession, listAgents } from "./api.js";
+import { Composer } from "./composer.js";
+import { h } from "./dom.js";
+import { Outbox } from "./outbox.js";
+import { pageHeader } from "./widgets.js";
+
+/** @param {string | undefined} preferred The slug of the agent to select. */
+export async function homePage(preferred) {
+  const agents = (await listAgents()).filter((agent) => !agent.unavailable);
+  const selected = agents.find((agent) => agent.slug === preferred) ?? agents[0];
+  if (!selected) return h("div", "page", pageHeader("New session"), noAgents());
+
+  const choices = h("fieldset", "choices", h("legend", "eyebrow", "Agent"));
+  choices.append(...agents.map((agent) => choice(agent, agent === selected)));
+
+  /** A session whose first message was refused is used for the next try. @type {Map<string, Outbox>} */
+  const begun = new Map();
+  const composer = new Composer("new", async (draft) => {
+    const slug = [...choices.querySelectorAll("input")].find((input) => input.checked)?.value ?? selected.slug;
+    const outbox = begun.get(slug) ?? new Outbox((await createSession(slug)).id);
+    begun.set(slug, outbox);
+    await outbox.send(draft);
+    location.hash = `#/sessions/${encodeURIComponent(outbox.session)}`;
+  });
+  const content = h("div", "column home", h("h2", {}, "What would you like to ask?"), composer.element, choices);
+  return h("div", "page", pageHeader("New session"), h("div", "scroller", content));
+}
+
+/** @param {Agent} agent @param {boolean} checked */
+function choice({ slug, check }, checked) {
+  const [first] = check?.rungs ?? [];
+  const tools = new Set(first?.entries.filter((entry) => entry.verdict === "sent").map((entry) => entry.name));
+  return h(
+    "label",
+    "choice",
+    h("input", { type: "radio", name: "agent", value: slug, checked }),
+    h("strong", "clip", slug),
+    h("span", "muted clip", first && `${first.provider}/${first.model}`),
+    h("span", "chips", ...[...tools].map((tool) => h("span", "chip hosted", tool))),
+  );
+}

@@ -1,0 +1,125 @@
+// One session: its live transcript, the message box, and its cost and timeline.
+
+/** @import { Session, SessionEvent, Status } from "./types.js" */
+
+import { cancel, deleteSession, getSession } from "./api.js";
+import { Composer } from "./composer.js";
+import { fill, followEnd, h } from "./dom.js";
+import { icon } from "./icons.js";
+import { Insights } from "./insights.js";
+import { Outbox } from "./outbox.js";
+import { follow } from "./stream.js";
+import { Turn } from "./turn.js";
+import { attempt, iconButton, notice, pageHeader, statusBadge } from "./widgets.js";
+
+/**
+ * @param {string} id
+ * @param {AbortSignal} signal Aborted when the person leaves.
+ * @param {() => void} onChange Called when the session's status changes.
+ */
+export async function sessionPage(id, signal, onChange) {
+  const session = await getSession(id);
+  signal.throwIfAborted();
+  const page = new SessionPage(session, onChange);
+  follow(id, signal, { onEvent: (event) => page.handle(event), onLink: (link) => page.showLink(link) });
+  return page.element;
+}
+
+class SessionPage {
+  #session;
+  #onChange;
+  #outbox;
+  #composer;
+  #header;
+  #toEnd;
+  /** @type {Turn | undefined} */
+  #turn;
+  #insights = new Insights();
+  #turns = h("div", "turns");
+  #status = h("span", { role: "status" });
+  #link = h("div", { role: "status" });
+  #stop = h("button", { type: "button", class: "button", click: () => this.#cancel() }, icon("stop"), "Stop");
+
+  /** @param {Session} session @param {() => void} onChange */
+  constructor(session, onChange) {
+    this.#session = session;
+    this.#onChange = onChange;
+    this.#outbox = new Outbox(session.id);
+    this.#composer = new Composer(session.id, (draft) => this.#outbox.send(draft).then(this.#toEnd));
+    this.#composer.actions.append(this.#stop);
+    this.#header = this.#buildHeader();
+
+    const column = h("div", "column", this.#turns, this.#outbox.element);
+    const scroller = h("section", { class: "scroller", tabindex: 0, "aria-label": "Transcript" }, column);
+    this.#toEnd = followEnd(scroller, column);
+    const page = h("div", "page", this.#header, scroller, h("div", "column dock", this.#link, this.#composer.element));
+    this.element = h("div", "session", page, this.#insights.element);
+    this.#showStatus(session.status);
+  }
+
+  /** @param {SessionEvent} event */
+  handle(event) {
+    if (event.type === "user.message") this.#beginTurn(event);
+    else this.#turn?.handle(event);
+    if (event.seq === undefined) return;
+    this.#insights.handle(event);
+    const status = event.type === "turn.completed" ? event.status : "running";
+    if (event.seq >= this.#session.lastSeq && status !== this.#session.status) {
+      this.#showStatus(status);
+      this.#onChange();
+    }
+  }
+
+  /** @param {"live" | "lost" | "deleted"} link */
+  showLink(link) {
+    fill(
+      this.#link,
+      link === "lost" && notice("warning", "retry", "Reconnecting.", "Nothing is lost: turns run on the server."),
+      link === "deleted" && notice("danger", "alert", "This session has been deleted."),
+    );
+  }
+
+  /** @param {SessionEvent<"user.message">} message */
+  #beginTurn(message) {
+    this.#turn?.supersede();
+    this.#turn = new Turn(this.#session.id, message);
+    this.#turns.append(this.#turn.element);
+    this.#outbox.began(message.key);
+    if (!this.#session.title) {
+      this.#session.title = message.text.slice(0, 200);
+      const header = this.#buildHeader();
+      this.#header.replaceWith(header);
+      this.#header = header;
+    }
+  }
+
+  #buildHeader() {
+    return pageHeader(
+      this.#session.title || "Untitled",
+      h("span", "chip agent-name", h("span", "clip", this.#session.agent)),
+      this.#status,
+      iconButton("chart", "Cost and timeline", { class: "icon-button show-insights", popovertarget: "insights" }),
+      iconButton("trash", "Delete the session", { click: () => this.#delete() }),
+    );
+  }
+
+  /** @param {Status} status */
+  #showStatus(status) {
+    this.#session.status = status;
+    fill(this.#status, statusBadge(status));
+    if (status !== "running" && document.activeElement === this.#stop) this.#composer.focus();
+    this.#stop.hidden = status !== "running";
+  }
+
+  #cancel() {
+    attempt(this.#composer.error, () => cancel(this.#session.id));
+  }
+
+  #delete() {
+    if (!confirm("Delete this session, with its transcript and files?")) return;
+    attempt(this.#composer.error, async () => {
+      await deleteSession(this.#session.id);
+      location.hash = "#/new";
+    });
+  }
+}

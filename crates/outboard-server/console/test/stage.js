@@ -1,0 +1,92 @@
+// The real `outboard serve`, with agents that talk to a mock provider, and the Chromium on PATH.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+import { Provider } from "./provider.js";
+
+export const TOKEN = "token-for-tests";
+
+const BINARY =
+  process.env.OUTBOARD_BINARY ?? fileURLToPath(new URL("../../../../target/debug/outboard", import.meta.url));
+
+function agents(baseUrl) {
+  const rung = (provider, model) => ({ provider, model, baseUrl, apiKeyEnv: "MOCK_KEY", maxRetries: 0 });
+  const search = { definition: { type: "web_search_20250305", name: "web_search" }, provider: "anthropic" };
+  const analyst = {
+    model: rung("anthropic", "claude-opus-5"),
+    fallback: [rung("anthropic", "claude-sonnet-5")],
+    tools: [
+      search,
+      { definition: { type: "code_execution_20250825", name: "code_execution" } },
+      { name: "publish_report", description: "Publishes a report.", input: { type: "object" }, command: ["/bin/cat"] },
+    ],
+    policies: { toolCalls: { ask: ["publish_report"] } },
+  };
+  const researcher = {
+    model: rung("anthropic", "claude-opus-5"),
+    fallback: [rung("openai", "gpt-5.6"), rung("ollama", "qwen3")],
+    tools: [search, { preset: "code_execution" }],
+  };
+  return { analyst, researcher };
+}
+
+export function launchBrowser() {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+export class Stage {
+  #folder;
+  #process;
+
+  async start() {
+    this.provider = await new Provider().start();
+    this.#folder = await mkdtemp(join(tmpdir(), "outboard-console-"));
+    for (const [slug, agent] of Object.entries(agents(this.provider.url))) {
+      await writeFile(join(this.#folder, `${slug}.json`), JSON.stringify(agent));
+    }
+    await this.serve();
+    return this;
+  }
+
+  /** Starts the server, on the port that it had before if there was one. */
+  async serve() {
+    const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
+    const flags = ["--listen", listen, "--agents", this.#folder, "--store", join(this.#folder, "sessions.db")];
+    const env = { OUTBOARD_TOKEN: TOKEN, MOCK_KEY: "synthetic-key" };
+    this.#process = spawn(BINARY, ["serve", ...flags], { env, stdio: ["ignore", "ignore", "pipe"] });
+    const said = [];
+    for await (const line of createInterface(this.#process.stderr)) {
+      this.url = line.match(/^Listening on (\S+)/)?.[1];
+      if (this.url) return void this.#process.stderr.resume();
+      said.push(line);
+    }
+    throw new Error(`the server did not start: ${said.join("\n")}`);
+  }
+
+  async kill() {
+    if (this.#process.kill("SIGKILL")) await once(this.#process, "exit");
+  }
+
+  async stop() {
+    await this.kill();
+    this.provider.stop();
+    await rm(this.#folder, { recursive: true });
+  }
+}
+
+export async function signIn(page, token = TOKEN) {
+  await page.getByLabel("Token").fill(token);
+  await page.keyboard.press("Enter");
+}
+
+export async function ask(page, text) {
+  await page.getByRole("textbox", { name: "Message" }).and(page.locator(":read-write")).fill(text);
+  await page.keyboard.press("Enter");
+}

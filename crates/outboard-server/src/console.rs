@@ -1,0 +1,70 @@
+//! The console: its embedded files, and the one route that only it uses.
+
+mod markdown;
+
+use axum::http::header;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use crate::token::{self, Token};
+
+/// Trusted Types with no policy make the browser refuse every assignment of HTML. Produced images are `data:` URLs,
+/// which have no origin, so an SVG that is opened in a tab cannot reach the token.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+struct Asset {
+    path: &'static str,
+    media_type: &'static str,
+    text: &'static str,
+}
+
+macro_rules! assets {
+    ($($media_type:literal: $($name:literal)+;)+) => {
+        &[
+            Asset { path: "/", media_type: "text/html; charset=utf-8", text: include_str!("../console/index.html") },
+            $($(Asset {
+                path: concat!("/console/", $name),
+                media_type: concat!($media_type, "; charset=utf-8"),
+                text: include_str!(concat!("../console/", $name)),
+            },)+)+
+        ]
+    };
+}
+
+const ASSETS: &[Asset] = assets! {
+    "image/svg+xml": "icon.svg";
+    "text/css": "css/base.css" "css/calls.css" "css/insights.css" "css/pages.css" "css/shell.css" "css/transcript.css";
+    "text/javascript": "js/agents.js" "js/api.js" "js/call.js" "js/composer.js" "js/cost.js" "js/dom.js" "js/files.js"
+        "js/format.js" "js/home.js" "js/icons.js" "js/insights.js" "js/main.js" "js/outbox.js" "js/payload.js"
+        "js/prose.js" "js/session.js" "js/sidebar.js" "js/sign-in.js" "js/sources.js" "js/stream.js" "js/timeline.js"
+        "js/turn.js" "js/widgets.js";
+};
+
+pub(crate) fn router<S: Clone + Send + Sync + 'static>(token: Token) -> Router<S> {
+    let guarded = post(markdown::outline_all).route_layer(middleware::from_fn_with_state(token, token::require));
+    ASSETS.iter().fold(Router::new().route("/console/markdown", guarded), |router, asset| {
+        let headers = [
+            (header::CONTENT_TYPE, asset.media_type),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::REFERRER_POLICY, "no-referrer"),
+        ];
+        router.route(asset.path, get(async move || (headers, asset.text)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_script_and_style_sheet_is_embedded() {
+        for folder in ["css", "js"] {
+            for file in std::fs::read_dir(format!("{}/console/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
+                let path = format!("/console/{folder}/{}", file.unwrap().file_name().display());
+                assert!(path.ends_with(".d.ts") || ASSETS.iter().any(|asset| asset.path == path), "{path}");
+            }
+        }
+    }
+}
