@@ -30,4 +30,5 @@ mod simulation;
 mod spans;
 mod streams;
 mod testing_guide;
+mod live;
 mod turns;

@@ -1,0 +1,36 @@
+//! Measures what a turn costs the client. `docs/performance.md` has the method and the figures.
+
+mod client;
+mod limits;
+mod meter;
+#[cfg(feature = "peers")]
+mod peers;
+mod server;
+mod turns;
+mod workload;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits]";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => {
+            turns::cpu(1, "").await?;
+            turns::memory()?;
+            limits::all().await
+        }
+        ["turns"] => turns::cpu(1, "").await,
+        ["turns", workload] => turns::cpu(1, workload).await,
+        ["tenfold"] => turns::cpu(10, "").await,
+        ["memory"] => turns::memory(),
+        ["limits"] => limits::all().await,
+        // The benchmark starts these itself, each as a process of its own.
+        ["serve", scale] => server::serve(scale.parse()?),
+        ["hold", client, url] => turns::hold(client, url).await,
+        ["endless", model] => limits::endless(model).await,
+        _ => Err(USAGE.into()),
+    }
+}

@@ -1,0 +1,89 @@
+//! Each client's CPU for a turn, and its memory for an open stream.
+
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::Semaphore;
+
+use crate::{
+    Result,
+    client::{self, Client, FLOOR, NAMES},
+    meter,
+    server::Server,
+    workload::Workload,
+};
+
+/// A workload gets rounds until it has had this long, within `ROUNDS`.
+const TIME: Duration = Duration::from_secs(3);
+const ROUNDS: std::ops::Range<usize> = 5..200;
+const OPEN_STREAMS: u32 = 400;
+
+/// Prints the median for each workload whose name holds `filter`. Clients take turns, so they share any noise.
+pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
+    let (server, folder) = (Server::start(scale)?, tempfile::tempdir()?);
+    println!("| CPU per turn, ms | Events | KB | {} |\n|---|--:|--:|{}", NAMES.join(" | "), "--:|".repeat(NAMES.len()));
+    for workload in Workload::all(scale).iter().filter(|workload| workload.name.contains(filter)) {
+        let mut entrants = Vec::new();
+        for &name in NAMES {
+            let client = client::connect(name, workload, &server.url, folder.path()).await?;
+            let text = if name == FLOOR { "" } else { &workload.text };
+            // The first turn opens the connection, and is not counted.
+            let outcome = turn(&*client, text).await;
+            entrants
+                .push(outcome.inspect_err(|why| eprintln!("{name} fails: {why}")).map(|_| (client, text, Vec::new())));
+        }
+        let began = Instant::now();
+        for _ in (0..ROUNDS.end).take_while(|&round| round < ROUNDS.start || began.elapsed() < TIME) {
+            for (client, text, samples) in entrants.iter_mut().flatten() {
+                samples.push(turn(&**client, text).await?);
+            }
+        }
+
+        let medians: Vec<_> = entrants.into_iter().map(|entrant| Some(meter::median(entrant.ok()?.2))).collect();
+        let floor = medians[0].ok_or("the floor failed")?;
+        let cell = |median: &Option<f64>| median.map_or("fails".into(), |ms| format!("{ms:.2} ({:.1}×)", ms / floor));
+        let cells: Vec<_> = medians[1..].iter().map(cell).collect();
+        let body = workload.reply.render(workload.wire, true);
+        let events = String::from_utf8_lossy(&body).matches("\n\n").count();
+        let size = (body.len() + workload.history_bytes()) / 1000;
+        println!("| {} | {events} | {size} | {floor:.2} | {} |", workload.name, cells.join(" | "));
+    }
+    Ok(())
+}
+
+async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
+    let mut text = String::with_capacity(expected.len());
+    let used = meter::cpu(client.turn(&mut |delta| text.push_str(delta))).await?;
+    if text == expected { Ok(used) } else { Err("the text is not whole".into()) }
+}
+
+pub fn memory() -> Result<()> {
+    let server = Server::start(1)?;
+    println!("\n| Client | KB per open stream |\n|---|--:|");
+    for name in NAMES {
+        println!("| {name} | {:.0} |", meter::in_new_process(&["hold", name, &server.url])?);
+    }
+    Ok(())
+}
+
+/// Opens streams that stall in mid-answer, one after another, and prints the resident kilobytes that each adds.
+pub async fn hold(name: &str, url: &str) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let client = client::connect(name, &Workload::stalled(), url, folder.path()).await?;
+    let (begun, mut open, mut before) = (Semaphore::new(0), FuturesUnordered::new(), 0.0);
+    for count in 0..=OPEN_STREAMS {
+        open.push(async {
+            let mut signal = Some(&begun);
+            client.turn(&mut |_| signal.take().into_iter().for_each(|begun| begun.add_permits(1))).await
+        });
+        tokio::select! {
+            permit = begun.acquire() => permit?.forget(),
+            ended = open.next() => return Err(format!("a stalled stream ended: {ended:?}").into()),
+        }
+        if count == 0 {
+            before = meter::kilobytes("VmRSS")?;
+        }
+    }
+    println!("{}", (meter::kilobytes("VmRSS")? - before) / f64::from(OPEN_STREAMS));
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! The generated responses and histories.
+
+use std::time::Duration;
+
+use outboard_testkit::{Reply, Wire};
+
+pub const QUESTION: &str = "What is new?";
+/// The size of each message in a history.
+const MESSAGE_BYTES: usize = 5_000;
+/// The testkit streams this many characters in each delta.
+const DELTA: usize = 16;
+
+pub struct Workload {
+    /// Also the first segment of its URL's path.
+    pub name: &'static str,
+    pub wire: Wire,
+    pub reply: Reply,
+    /// The answer that a client must end up with.
+    pub text: String,
+    /// The preset that the request declares.
+    pub tool: Option<&'static str>,
+    /// How many turns come before the question.
+    pub turns: usize,
+    pub pace: Pace,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    AtOnce,
+    Every(Duration),
+    /// Half of the events, then silence.
+    Stalled,
+}
+
+impl Workload {
+    fn saying(name: &'static str, wire: Wire, characters: usize) -> Self {
+        let text = prose(characters);
+        Self { name, wire, reply: Reply::say(&text), text, tool: None, turns: 0, pace: Pace::AtOnce }
+    }
+
+    /// Two searches, then an answer in which every other passage is cited.
+    fn search(name: &'static str, wire: Wire, scale: usize) -> Self {
+        let (mut reply, passage, title) = (Reply::new(), prose(6 * DELTA), prose(60));
+        let urls: Vec<_> = (0..10).map(|page| format!("https://example.com/news/{page}")).collect();
+        let pages: Vec<_> = urls.iter().map(|url| (url.as_str(), title.as_str())).collect();
+        for search in 0..2 * scale {
+            reply = reply.search(format!("news of day {search}"), &pages);
+        }
+        for url in urls.iter().cycle().take(7 * scale) {
+            reply = reply.text(&passage).cited(&passage, url, &title);
+        }
+        Self { reply, text: passage.repeat(14 * scale), tool: Some("web_search"), ..Self::saying(name, wire, 0) }
+    }
+
+    fn code(name: &'static str, scale: usize) -> Self {
+        let (code, answer) = ("print(\"row\", n * n)\n".repeat(200), Self::saying(name, Wire::Anthropic, 100 * DELTA));
+        let reply = (0..3 * scale).fold(Reply::new(), |reply, _| reply.code(&code, prose(500))).text(&answer.text);
+        Self { reply, tool: Some("code_execution"), ..answer }
+    }
+
+    pub fn stalled() -> Self {
+        Self { pace: Pace::Stalled, ..Self::saying("stalled", Wire::Anthropic, 20 * DELTA) }
+    }
+
+    pub fn all(scale: usize) -> Vec<Self> {
+        let deltas = |name, wire| Self::saying(name, wire, 2_000 * scale * DELTA);
+        vec![
+            deltas("deltas-anthropic", Wire::Anthropic),
+            deltas("deltas-responses", Wire::Responses),
+            deltas("deltas-chat", Wire::Chat),
+            Self { pace: Pace::Every(Duration::from_micros(200)), ..deltas("paced", Wire::Anthropic) },
+            Self { turns: 500 * scale, ..Self::saying("history", Wire::Anthropic, DELTA) },
+            Self::search("search-anthropic", Wire::Anthropic, scale),
+            Self::search("search-responses", Wire::Responses, scale),
+            Self::code("code-anthropic", scale),
+        ]
+    }
+
+    /// The least that a request with the whole history can hold.
+    pub fn history_bytes(&self) -> usize {
+        2 * self.turns * MESSAGE_BYTES
+    }
+}
+
+/// What each side says in each turn of a history.
+pub fn message() -> String {
+    prose(MESSAGE_BYTES)
+}
+
+/// Text with the quotes, line ends and wide characters that make JSON work.
+pub fn prose(characters: usize) -> String {
+    const SAMPLE: &str = "The tide tables for the northern harbour were revised in spring, and the pilots now call the \
+                          old channel \"the café run\" because it ends at the quay where they wait for the fog to lift.\n";
+    SAMPLE.chars().cycle().take(characters).collect()
+}
