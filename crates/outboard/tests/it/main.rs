@@ -1,15 +1,14 @@
 //! The library from outside, against the strict fake provider. Every fixture is synthetic.
 
 mod approvals;
-mod chat;
-mod context;
-mod declarations;
-mod examples;
-mod files;
 mod bedrock;
 mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
+mod context;
+mod declarations;
+mod examples;
+mod files;
 mod fixtures;
 mod functions;
 mod gateways;
@@ -18,17 +17,17 @@ mod harness;
 mod kimi;
 mod ladder;
 mod limits;
+mod live;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod ollama;
 mod output;
 mod pauses;
 mod recovery;
 mod replay;
-#[cfg(feature = "mcp")]
-mod mcp;
-mod ollama;
 mod responses;
 mod simulation;
 mod spans;
 mod streams;
 mod testing_guide;
-mod live;
 mod turns;
