@@ -24,8 +24,9 @@ pub(crate) use self::tools::preset;
 use crate::{
     Error, ErrorKind, Result, Usage,
     conversation::{Node, clip, mend_surrogates, object},
-    provider::{self, Endpoint, Variables},
+    provider::{self, Endpoint},
     transport::{self, Transport},
+    variables::Variables,
     wire::{Cause, Complaint},
 };
 

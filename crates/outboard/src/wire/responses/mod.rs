@@ -121,7 +121,7 @@ impl Wire for Responses {
     }
 
     /// Other hosts state a count or a cost for the whole response. Opening a page or finding in it is free.
-    fn billed(&self, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
+    fn billed(&self, _model: &str, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
         let is_free = || is_error || input.to_value()["type"].as_str().is_some_and(|action| action != "search");
         let has_fee = self.caps_calls && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
         has_fee.then(|| u64::from(!is_free()))
