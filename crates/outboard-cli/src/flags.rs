@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueHint};
 use etcetera::BaseStrategy;
 use outboard::{Agent, Attachment, Definition, Input, Json, SessionInfo, Store};
 use serde_json::json;
@@ -112,6 +112,7 @@ fn entry(tool: &str) -> Outcome<Json> {
 pub(crate) struct StoreFlag {
     /// Where sessions are kept: a SQLite file or a postgres:// URL [default: outboard/sessions.db in your data folder]
     #[arg(long, value_name = "PATH-OR-URL", env = STORE_VARIABLE, hide_env_values = true)]
+    #[arg(value_hint = ValueHint::FilePath)]
     store: Option<OsString>,
 }
 
@@ -169,7 +170,7 @@ pub(crate) struct SessionFlags {
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputFlags {
     /// Download what hosted tools produced into this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) files: Option<PathBuf>,
     /// Print events as JSON Lines, and nothing else, on standard output
     #[arg(long)]

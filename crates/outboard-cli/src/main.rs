@@ -10,6 +10,7 @@ mod run;
 mod serve;
 mod sessions;
 mod show;
+mod support;
 mod sync;
 mod terminal;
 mod usage;
@@ -61,6 +62,13 @@ enum Command {
     Serve(serve::Serve),
     /// Register agent files with a server, and show what changed
     Sync(sync::Sync),
+    /// Print the agent file's JSON Schema, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -75,6 +83,8 @@ fn main() -> ExitCode {
         Command::Demo(command) => on_this_thread(command.run()),
         Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
+        Command::Schema => support::schema(),
+        Command::Completions { shell } => support::completions(shell),
     };
     outcome.unwrap_or_else(Failure::report).into()
 }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use clap::Args;
+use clap::{Args, ValueHint};
 use outboard::Definition;
 use outboard_server::{Server, ServerBuilder};
 use tokio::net::{TcpListener, TcpSocket};
@@ -31,7 +31,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8787")]
     listen: SocketAddr,
     /// Serve the agent files in this folder. They may use every key, and cannot be replaced over HTTP
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     agents: Option<PathBuf>,
     #[command(flatten)]
     store: StoreFlag,
@@ -118,14 +118,15 @@ impl Serve {
     }
 }
 
-/// The YAML and JSON files directly in a folder, by name. Hidden ones, which editors leave, do not count.
+/// The YAML and JSON files directly in a folder, by name. Hidden ones, which editors leave, and schemas do not count.
 pub(crate) fn agent_files(folder: &Path) -> Outcome<Vec<PathBuf>> {
     let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> =
         entries.map_err(|error| Failure::usage(format!("cannot read {}: {error}", folder.display())))?;
     paths.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension))
+        let is_other = name.starts_with('.') || name.ends_with(".schema.json");
+        !is_other && [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension))
     });
     if paths.is_empty() {
         return Err(Failure::usage(format!("there is no .yaml, .yml or .json file in {}", folder.display())));

@@ -11,4 +11,5 @@ mod scene;
 mod secrets;
 mod serve;
 mod stored;
+mod support;
 mod terminal;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use url::Url;
 
-const AGENT: &[&str] = &["slug", "system", "output", "model", "fallback", "tools", "policies", "limits"];
+const AGENT: &[&str] = &["slug", "system", "output", "model", "fallback", "tools", "policies", "limits", "$schema"];
 const MODEL: &[&str] = &[
     "provider",
     "model",
@@ -41,7 +41,7 @@ const TOOL: &[&str] = &[
     "url",
     "mcp",
 ];
-const MCP: &[&str] = &["url", "signingSecretEnv", "timeout"];
+const MCP: &[&str] = &["url", "signingSecretEnv", "only", "prefix", "timeout"];
 
 /// The secrets and hosts that the operator has opened to such agents.
 #[derive(Clone, Debug, Default)]

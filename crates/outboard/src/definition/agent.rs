@@ -3,7 +3,7 @@
 use super::{Host, field::Field, model, tool, value::Read};
 use crate::{Agent, AgentBuilder, Permission, Policy};
 
-const KEYS: &[&str] = &["slug", "system", "output", "model", "fallback", "tools", "policies", "limits"];
+const KEYS: &[&str] = &["slug", "system", "output", "model", "fallback", "tools", "policies", "limits", "$schema"];
 
 pub(super) fn read(root: &Field<'_>, host: &Host<'_>) -> Read<AgentBuilder> {
     root.allow(KEYS)?;

@@ -43,6 +43,11 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// A list of texts.
+    pub(super) fn texts(&self) -> Read<Vec<&'a str>> {
+        self.items().iter().map(Self::text).collect()
+    }
+
     /// The name of an environment variable.
     pub(super) fn variable(&self) -> Read<&'a str> {
         let name = self.text()?;

@@ -70,6 +70,9 @@ impl Definition {
     /// The most that an agent file may hold, also with its YAML aliases written out: 4 MiB.
     pub const MAX_BYTES: usize = 4 << 20;
 
+    /// A JSON Schema of the agent file, for editors.
+    pub const SCHEMA: &str = include_str!("../../agent.schema.json");
+
     /// Reads YAML or JSON. Its commands will run in the current folder.
     ///
     /// Fails with [`ErrorKind::Usage`], naming the place, on bad syntax, an unknown or repeated key, a value of the

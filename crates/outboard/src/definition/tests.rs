@@ -4,6 +4,9 @@ use serde_json::json;
 
 use super::*;
 
+#[cfg(feature = "mcp")]
+mod schema;
+
 const MODEL: &str = "model: anthropic/claude-opus-5\n";
 
 /// The JSON form of a value written under `output.x`.
@@ -44,7 +47,7 @@ fallback:
 tools:
   - definition: {{"type": "web_search_20250305", "name": "web_search", "max_uses": 5}}
     betas: two
-  - {{ preset: web_fetch, options: {{ allowedDomains: [a.example] }} }}
+  - {{ preset: web_fetch, options: {{ allowedDomains: a.example, maxUses: "2", blockedDomains: }} }}
   - {{ definition: {{ type: file_search }}, provider: openai }}
   - name: note
     description: Takes a note.
@@ -74,6 +77,7 @@ policies:
     for sent in [
         r#"{"type":"web_search_20250305","name":"web_search","max_uses":5}"#,
         r#""allowed_domains":["a.example"]"#,
+        r#""max_uses":2"#,
         r#""temperature":0.10"#,
         r#""max_tokens":777"#,
         r#""required":["text"]"#,
@@ -83,6 +87,7 @@ policies:
         assert!(request.raw().contains(sent), "no {sent} in {}", request.raw());
     }
     assert!(!request.raw().contains("file_search") && !request.raw().contains("cache_control"));
+    assert!(!request.raw().contains("blocked_domains"));
     assert_eq!(report.cost().to_string(), "$0.003");
     let events = serde_json::to_string(&store.events("s", 0).await.unwrap()).unwrap();
     assert!(events.contains(r#""output":"kept","isError":false,"action":"Noting","version":"1.10""#), "{events}");
@@ -128,6 +133,7 @@ fn a_mistake_is_named_with_its_place() {
         ("tools: [{name: f, command: [ls], mode: quiet}]", "must be `normal` or `silent`"),
         ("tools: [{name: f, url: 'https://a.example', env: {A: b}}]", "only applies to a `command`"),
         ("tools: [{preset: web_search, required: no}]", "must be `true` or `false`"),
+        ("tools: [{preset: web_search, options: {max_uses: 5}}]", "did you mean `maxUses`?"),
         ("tools: [{definition: {type: x, max_uses:5}}]", "a space after the colon"),
         ("tools: [{definition: {type: x, // cap: 5}}]", "starts with `#`"),
         ("tools: [{preset: web_search, provider: Anthropic}]", "`tools[0].provider` must be a provider's label"),

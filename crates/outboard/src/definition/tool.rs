@@ -1,11 +1,14 @@
 //! The keys of an entry in `tools`.
 
+use serde_json::json;
+
 use super::{Host, field::Field, value::Read};
-use crate::{AnyTool, Command, Handler, ProviderTool, Tool};
+use crate::{AnyTool, Command, Handler, Json, ProviderTool, Tool};
 
 const PROVIDER_KEYS: &[&str] = &["name", "provider", "betas", "required", "body"];
 const CALL_KEYS: &[&str] = &["input", "action", "mode", "meta", "version", "timeout"];
 const HANDLER_KEYS: &[&str] = &["command", "env", "returns", "url"];
+const OPTIONS: &[&str] = &["maxUses", "allowedDomains", "blockedDomains", "userLocation", "mode"];
 
 /// Applies [`CALL_KEYS`]. Each kind of tool has setters of the same names for them.
 macro_rules! call_options {
@@ -47,10 +50,22 @@ pub(super) fn read(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
 /// `field` is the entry: a table, or just the preset's name.
 fn preset(name: &str, field: &Field<'_>) -> Read<AnyTool> {
     let mut tool = ProviderTool::preset(name);
-    for (option, value) in field.get("options").map_or(Ok(Vec::new()), |options| options.entries())? {
-        tool = tool.option(option, value.json()?);
+    if let Some(options) = field.get("options") {
+        options.allow(OPTIONS)?;
+        for (name, value) in OPTIONS.iter().filter_map(|&name| Some((name, options.get(name)?))) {
+            tool = tool.option(name, option(name, &value)?);
+        }
     }
     Ok(provider_tool(tool, field)?.into())
+}
+
+fn option(name: &str, field: &Field<'_>) -> Read<Json> {
+    Ok(match name {
+        "maxUses" => json!(field.count::<u64>()?).into(),
+        "allowedDomains" | "blockedDomains" => json!(field.texts()?).into(),
+        "userLocation" => field.object()?,
+        _ => json!(field.text()?).into(),
+    })
 }
 
 fn provider_tool(mut tool: ProviderTool, field: &Field<'_>) -> Read<ProviderTool> {
@@ -85,9 +100,7 @@ fn mcp(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
     server = field.set(server, "headers", Field::object, McpServer::headers)?;
     server = field.set(server, "signingSecretEnv", Field::variable, McpServer::signing_secret_env)?;
     server = field.set(server, "prefix", Field::text, McpServer::prefix)?;
-    let names =
-        |only: &Field<'_>| only.items().iter().map(|name| Ok(name.text()?.to_owned())).collect::<Read<Vec<_>>>();
-    server = field.set(server, "only", names, McpServer::only)?;
+    server = field.set(server, "only", Field::texts, McpServer::only)?;
     Ok(field.set(server, "timeout", Field::seconds, McpServer::timeout)?.into())
 }
 
@@ -114,12 +127,10 @@ fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {
 /// Reads `command` and `env` from the table that holds them.
 fn command(field: &Field<'_>, host: &Host<'_>) -> Read<Command> {
     let words = field.require("command")?;
-    let items = words.items();
-    if !words.is_list() || items.is_empty() {
+    if !words.is_list() || words.items().is_empty() {
         return Err(words.flaw("must be a list of a program and its arguments, such as [python3, lookup.py]"));
     }
-    let argv = items.iter().map(Field::text).collect::<Read<Vec<_>>>()?;
-    let mut command = host.dir.into_iter().fold(Command::new(argv), Command::dir);
+    let mut command = host.dir.into_iter().fold(Command::new(words.texts()?), Command::dir);
     for (name, value) in field.get("env").map_or(Ok(Vec::new()), |env| env.entries())? {
         command = command.env(name, value.text()?);
     }

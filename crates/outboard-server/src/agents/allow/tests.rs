@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Allowed;
+use super::{AGENT, Allowed, MCP, MODEL, TOOL};
 
 fn allowed() -> Allowed {
     let mut allowed = Allowed::default();
@@ -31,6 +31,25 @@ fn keys_that_reach_the_host_are_refused_with_their_place() {
     ] {
         let refusal = allowed().check(&agent.to_string()).unwrap_err();
         assert!(refusal.starts_with(place), "{refusal}");
+    }
+}
+
+#[test]
+fn every_other_key_of_the_agent_file_is_allowed() {
+    let schema: Value = serde_json::from_str(outboard::Definition::SCHEMA).unwrap();
+    let refused = |table: &Value, allowed: &[&str]| {
+        let keys = table["properties"].as_object().unwrap().keys();
+        keys.filter(|key| !allowed.contains(&key.as_str())).cloned().collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(refused(&schema, AGENT), "");
+    for (table, allowed, expected) in [
+        ("modelTable", MODEL, "apiKeyEnv baseUrl headers"),
+        ("preset", TOOL, ""),
+        ("providerTool", TOOL, "command env"),
+        ("function", TOOL, "command env"),
+        ("mcp", MCP, "command env headers"),
+    ] {
+        assert_eq!(refused(&schema["definitions"][table], allowed), expected);
     }
 }
 
