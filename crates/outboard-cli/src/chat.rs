@@ -51,7 +51,7 @@ impl Chat {
                     continue;
                 }
                 ("/file", path) => attach(path.trim(), &mut attachments),
-                ("/resume", "") => conversation.resume(&[], &[]).await,
+                ("/resume", "") => conversation.resume(&[], &[], None).await,
                 _ => conversation.send(flags::message(&line, std::mem::take(&mut attachments))).await,
             };
             last = match outcome {

@@ -3,7 +3,7 @@
 use std::io;
 
 use clap::Args;
-use outboard::{RungCheck, Verdict};
+use outboard::{ModelCheck, Verdict};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
@@ -30,7 +30,7 @@ impl Check {
         let agent = self.agent.build(&self.agent.definition()?.webhook_secret(STAND_IN_SECRET))?;
         let check = agent.check();
         let printed = if self.json { terminal::print_json(&check) } else { print(agent.slug(), &check) };
-        if !check.rungs.iter().any(|rung| rung.usable) {
+        if !check.models.iter().any(|model| model.usable) {
             return Err(Failure::usage("no model can run this agent, so every turn would fail"));
         }
         printed?;
@@ -39,18 +39,18 @@ impl Check {
 }
 
 fn print(slug: &str, check: &outboard::Check) -> io::Result<()> {
-    let entries = check.rungs.first().map_or(0, |rung| rung.entries.len());
+    let tools = check.models.first().map_or(0, |model| model.tools.len());
     let facts = [
-        counted(check.rungs.len() as u64, "model", "models"),
-        counted(entries as u64, "provider tool", "provider tools"),
+        counted(check.models.len() as u64, "model", "models"),
+        counted(tools as u64, "provider tool", "provider tools"),
     ];
     terminal::print(&Line::new().bold(slug).dim(format!(" · {}", facts.join(" · "))))?;
-    for (index, rung) in check.rungs.iter().enumerate() {
+    for (index, model) in check.models.iter().enumerate() {
         terminal::print(&Line::new())?;
-        let heading = Line::new().bold(format!("{}. {}/{}", index + 1, rung.provider, rung.model));
-        let fate = if rung.usable { "" } else { "  passed over" };
-        terminal::print(&heading.dim(format!(" ({})", rung.api)).red(fate))?;
-        for line in verdicts(rung).into_iter().chain(rung.notes.iter().map(|text| note(text))) {
+        let heading = Line::new().bold(format!("{}. {}/{}", index + 1, model.provider, model.model));
+        let fate = if model.usable { "" } else { "  passed over" };
+        terminal::print(&heading.dim(format!(" ({})", model.api)).red(fate))?;
+        for line in verdicts(model).into_iter().chain(model.notes.iter().map(|text| note(text))) {
             terminal::print(&Line::from("   ").then(line))?;
         }
     }
@@ -60,18 +60,18 @@ fn print(slug: &str, check: &outboard::Check) -> io::Result<()> {
     check.notes.iter().try_for_each(|text| terminal::print(&note(text)))
 }
 
-fn verdicts(rung: &RungCheck) -> Vec<Line> {
-    if rung.entries.is_empty() {
+fn verdicts(model: &ModelCheck) -> Vec<Line> {
+    if model.tools.is_empty() {
         return Vec::new();
     }
     let mut table = Table::new(&["TOOL", "VERDICT", "WHY"]);
-    for entry in &rung.entries {
-        let verdict = match entry.verdict {
+    for tool in &model.tools {
+        let verdict = match tool.verdict {
             Verdict::Sent => Line::new().green("sent"),
             Verdict::Skipped => Line::new().yellow("skipped"),
             _ => Line::new().red("refused"),
         };
-        table.row([(&entry.name).into(), verdict, (&entry.reason).into()]);
+        table.row([(&tool.name).into(), verdict, (&tool.reason).into()]);
     }
     table.lines()
 }

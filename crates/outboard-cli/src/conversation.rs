@@ -81,9 +81,9 @@ impl Conversation {
         self.finish(self.session.send(input)).await
     }
 
-    pub(crate) async fn resume(&mut self, approved: &[String], denied: &[String]) -> Outcome {
+    pub(crate) async fn resume(&mut self, approved: &[String], denied: &[String], reason: Option<String>) -> Outcome {
         let turn = approved.iter().fold(self.session.resume(), |turn, id| turn.approve(id));
-        self.finish(denied.iter().fold(turn, |turn, id| turn.deny(id))).await
+        self.finish(denied.iter().fold(turn, |turn, id| turn.decide(id, Decision::Deny, reason.clone()))).await
     }
 
     /// Runs a turn to its end, asking about pending calls where there is someone to ask.

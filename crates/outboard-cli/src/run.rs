@@ -74,6 +74,9 @@ pub(crate) struct Resume {
     /// Refuse a pending call
     #[arg(long, value_name = "CALL")]
     deny: Vec<String>,
+    /// Tell the model why the calls were refused
+    #[arg(long, value_name = "TEXT", requires = "deny")]
+    reason: Option<String>,
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
@@ -88,6 +91,6 @@ impl Resume {
             return Err(Failure::usage(format!("the call {call} is both approved and denied")));
         }
         let mut conversation = Conversation::open(self.agent, self.session, self.output, IfNew::Refuse).await?;
-        conversation.resume(&self.approve, &self.deny).await
+        conversation.resume(&self.approve, &self.deny, self.reason).await
     }
 }

@@ -1,8 +1,11 @@
 //! `outboard sessions`.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 use jiff::tz::TimeZone;
-use outboard::{SessionInfo, SessionQuery, Status};
+use outboard::{SessionInfo, SessionQuery};
+use serde_json::json;
 
 use crate::{
     exit::{Exit, Outcome},
@@ -32,16 +35,20 @@ impl Sessions {
         let query = self.limit.into_iter().fold(query, SessionQuery::limit);
         let store = self.store.open_existing().await?;
         let sessions = store.sessions(query).await?;
+        let unfinished = sessions.iter().filter(|session| session.status.is_none());
+        let busy = store.busy(&unfinished.map(|session| session.id.clone()).collect::<Vec<_>>()).await?;
         if self.json {
-            sessions.iter().try_for_each(terminal::print_json)?;
+            for session in &sessions {
+                let mut listed = json!(session);
+                listed["status"] = status(session, &busy).into();
+                terminal::print_json(&listed)?;
+            }
         } else if sessions.is_empty() {
             terminal::tell(&Line::new().dim("There are no sessions. `outboard run` starts one."));
         } else {
-            let unfinished = sessions.iter().filter(|session| session.status.is_none());
-            let busy = store.busy(&unfinished.map(|session| session.id.clone()).collect::<Vec<_>>()).await?;
             let zone = TimeZone::system();
             let mut table = Table::new(&["ID", "UPDATED", "AGENT", "STATUS", ">TURNS", ">COST", "TITLE"]);
-            sessions.iter().for_each(|session| table.row(row(session, busy.contains(&session.id), &zone)));
+            sessions.iter().for_each(|session| table.row(row(session, status(session, &busy), &zone)));
             let width = terminal::output_width();
             table.lines().into_iter().try_for_each(|line| terminal::print(&line.clipped(width)))?;
         }
@@ -49,14 +56,23 @@ impl Sessions {
     }
 }
 
-fn row(session: &SessionInfo, is_busy: bool, zone: &TimeZone) -> [Line; 7] {
-    let status = match session.status {
-        Some(Status::Done) => Line::new().green("done"),
-        Some(Status::Failed) => Line::new().red("failed"),
-        Some(status) => Line::new().yellow(status.as_str()),
-        None if is_busy => Line::new().cyan("running"),
-        None if session.turns == 0 => Line::new().dim("empty"),
-        None => Line::new().yellow("killed"),
+/// The server's words, and `killed`, which it never needs because it carries such a turn on.
+fn status(session: &SessionInfo, busy: &BTreeSet<String>) -> &'static str {
+    match session.status {
+        Some(status) => status.as_str(),
+        None if busy.contains(&session.id) => "running",
+        None if session.turns == 0 => "new",
+        None => "killed",
+    }
+}
+
+fn row(session: &SessionInfo, status: &str, zone: &TimeZone) -> [Line; 7] {
+    let status = match status {
+        "done" => Line::new().green(status),
+        "failed" => Line::new().red(status),
+        "running" => Line::new().cyan(status),
+        "new" => Line::new().dim(status),
+        _ => Line::new().yellow(status),
     };
     [
         Line::new().bold(&session.id),

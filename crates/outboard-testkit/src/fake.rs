@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
-use std::fmt;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
 
 use bytes::Bytes;
 use http::{Method, Response};
@@ -21,6 +22,7 @@ pub struct Fake {
     server: Option<Arc<Server>>,
 }
 
+type Answer = Pin<Box<dyn Future<Output = io::Result<Response<Body>>> + Send>>;
 type Responder = Box<dyn FnMut(&Request) -> Reply + Send>;
 
 #[derive(Default)]
@@ -151,6 +153,15 @@ impl Fake {
     /// with paused time.
     pub async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
         self.provider.handle(request).await
+    }
+
+    /// [`handle`](Self::handle) as a function of its own, in the form that Outboard's `Model::transport` takes.
+    pub fn transport(&self) -> impl Fn(http::Request<Bytes>) -> Answer + Send + Sync + use<> {
+        let provider = self.provider.clone();
+        move |request| {
+            let provider = provider.clone();
+            Box::pin(async move { Ok(provider.handle(request).await) })
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -25,7 +25,12 @@ async fn another_process_approves_one_call_and_denies_the_other() {
     scene.run(&format!("resume -s s --approve {first} --deny absent")).await.exits(2).tells("absent");
     assert_eq!(scene.read("refunds"), "");
 
-    scene.run(&format!("resume -s s --approve {first} --deny {second}")).await.exits(0).prints("Settled.");
+    scene
+        .run(&format!("resume -s s --approve {first} --deny {second} --reason Too~late"))
+        .await
+        .exits(0)
+        .prints("Settled.");
+    assert!(scene.fake.requests()[1].raw().contains("Too late"));
     scene.run(&format!("resume -s s --approve {first}")).await.exits(2);
     assert_eq!(scene.read("refunds").trim(), r#"{"order":1}"#);
     assert_eq!(scene.fake.requests().len(), 2);

@@ -11,7 +11,7 @@ async fn each_entry_gets_a_verdict_on_each_rung_with_no_key_or_network() {
     let scene = Scene::new(json!({"fallback": ["ollama/qwen3"], "tools": ["web_search", pinned, hook]})).await;
     let run = Run::of(scene.command("check -a agent.json --json").env_clear()).await.exits(0);
     let verdicts = |rung: usize| {
-        let entries = run.events()[0]["rungs"][rung]["entries"].as_array().unwrap().clone();
+        let entries = run.events()[0]["models"][rung]["tools"].as_array().unwrap().clone();
         entries.iter().map(|entry| entry["verdict"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(verdicts(0), ["sent", "skipped"]);

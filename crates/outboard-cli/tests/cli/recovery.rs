@@ -36,6 +36,7 @@ async fn a_kill_in_mid_stream_costs_only_that_attempt() {
         assert_eq!(running.signal(Signal::KILL).await.code, None);
     }
     scene.run("sessions").await.prints("killed");
+    assert_eq!(scene.run("sessions --json").await.events()[0]["status"], "killed");
     scene.run("show s").await.prints("outboard resume -s s");
 
     scene.fake.push(Reply::say("Done."));

@@ -29,7 +29,7 @@ export function noAgents() {
 
 /** @param {Agent} agent */
 function card({ slug, version, definition, check, unavailable }) {
-  const rungNotes = check?.rungs.flatMap((rung) => rung.notes.map((note) => `${rung.model}: ${note}`));
+  const rungNotes = check?.models.flatMap((rung) => rung.notes.map((note) => `${rung.model}: ${note}`));
   const notes = [...(check?.notes ?? []), ...(rungNotes ?? [])];
   const start = h("a", { class: "button", href: `#/new/${encodeURIComponent(slug)}` }, icon("plus"), "New session");
   const origin = h("span", "chip", version === undefined ? "set by the operator" : `version ${version}`);
@@ -38,7 +38,7 @@ function card({ slug, version, definition, check, unavailable }) {
     { class: "agent", "aria-label": slug },
     h("header", {}, h("h2", "clip", slug), origin, !unavailable && start),
     unavailable && notice("danger", "alert", "This server cannot run it:", unavailable),
-    check && h("div", { class: "table-scroller", tabindex: 0 }, ladder(check.rungs)),
+    check && h("div", { class: "table-scroller", tabindex: 0 }, ladder(check.models)),
     notes.length > 0 && h("ul", "agent-notes", ...notes.map((note) => h("li", {}, note))),
     definition !== undefined && disclosure("Definition", () => codeBlock(json(definition))),
   );
@@ -55,15 +55,15 @@ function ladder(rungs) {
       h("div", "muted", `${provider} · ${api}`),
     ),
   );
-  const rows = (rungs[0]?.entries ?? []).map(({ name }, index) =>
-    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...rungs.map((rung) => cell(rung.entries[index]))),
+  const rows = (rungs[0]?.tools ?? []).map(({ name }, index) =>
+    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...rungs.map((rung) => cell(rung.tools[index]))),
   );
   const none = h("tr", {}, h("td", { class: "muted", colspan: rungs.length + 1 }, "It has no provider tools."));
   const head = h("tr", {}, h("th", { scope: "col" }, h("span", "eyebrow", "Provider tool")), ...heads);
   return h("table", "ladder", h("thead", {}, head), h("tbody", {}, ...rows, rows.length === 0 && none));
 }
 
-/** @param {Rung["entries"][number] | undefined} entry */
+/** @param {Rung["tools"][number] | undefined} entry */
 function cell(entry) {
   const verdict =
     entry && h("span", `verdict ${entry.verdict}`, icon(VERDICT_ICONS[entry.verdict]), words(entry.verdict));

@@ -33,8 +33,8 @@ export async function homePage(preferred) {
 
 /** @param {Agent} agent @param {boolean} checked */
 function choice({ slug, check }, checked) {
-  const [first] = check?.rungs ?? [];
-  const tools = new Set(first?.entries.filter((entry) => entry.verdict === "sent").map((entry) => entry.name));
+  const [first] = check?.models ?? [];
+  const tools = new Set(first?.tools.filter((entry) => entry.verdict === "sent").map((entry) => entry.name));
   return h(
     "label",
     "choice",

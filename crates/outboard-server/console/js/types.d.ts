@@ -33,7 +33,7 @@ export interface Rung {
   model: string;
   api: string;
   usable: boolean;
-  entries: { name: string; verdict: "sent" | "skipped" | "refused"; reason: string }[];
+  tools: { name: string; verdict: "sent" | "skipped" | "refused"; reason: string }[];
   notes: string[];
 }
 
@@ -41,7 +41,7 @@ export interface Agent {
   slug: string;
   version?: number;
   definition?: unknown;
-  check?: { rungs: Rung[]; notes: string[] };
+  check?: { models: Rung[]; notes: string[] };
   unavailable?: string;
 }
 

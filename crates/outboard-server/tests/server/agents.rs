@@ -40,7 +40,7 @@ async fn a_definition_reaches_the_provider_as_it_was_written() {
     let tool = r#"{"type":"web_search_20250305","name":"web_search","max_uses":5,"allowed_domains":["arxiv.org"]"#;
     let (_, agent) =
         server.put("/v1/agents/a", format!(r#"{{"model":"anthropic/m","tools":[{{"definition":{tool}}}}}]}}"#)).await;
-    assert_eq!(agent["check"]["rungs"][0]["entries"][0]["verdict"], "sent");
+    assert_eq!(agent["check"]["models"][0]["tools"][0]["verdict"], "sent");
 
     let session = server.session("a").await;
     server.say(&session, "Hi.").await;

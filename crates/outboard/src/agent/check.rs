@@ -10,25 +10,25 @@ use crate::wire::Cap;
 #[non_exhaustive]
 pub struct Check {
     /// The ladder, from the first model to the last.
-    pub rungs: Vec<RungCheck>,
-    /// What else to know, such as which entries the policy cannot govern.
+    pub models: Vec<ModelCheck>,
+    /// What else to know, such as which tools the policy cannot govern.
     pub notes: Vec<String>,
 }
 
 /// What one model would be sent.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct RungCheck {
+pub struct ModelCheck {
     /// The provider's label.
     pub provider: String,
     /// The model's name.
     pub model: String,
     /// The wire that it is reached on.
     pub api: String,
-    /// False if it is passed over, because it cannot carry a required entry.
+    /// False if it is passed over, because it cannot carry a required tool.
     pub usable: bool,
     /// Each of the agent's provider tools, in order.
-    pub entries: Vec<EntryCheck>,
+    pub tools: Vec<ToolCheck>,
     /// What else to know, such as which limits its provider cannot enforce.
     pub notes: Vec<String>,
 }
@@ -36,8 +36,8 @@ pub struct RungCheck {
 /// What becomes of one provider tool on one model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct EntryCheck {
-    /// The entry's name.
+pub struct ToolCheck {
+    /// The tool's name.
     pub name: String,
     /// Whether it is sent.
     pub verdict: Verdict,
@@ -74,11 +74,11 @@ impl Agent {
         let notes = notes.chain(self.0.servers.iter().flat_map(|servers| &servers.list).map(|server| {
             format!("The tools of {server} are listed at the first turn, and their names are checked then.")
         }));
-        Check { rungs: self.0.rungs.iter().map(|rung| self.check_rung(rung)).collect(), notes: notes.collect() }
+        Check { models: self.0.rungs.iter().map(|rung| self.check_rung(rung)).collect(), notes: notes.collect() }
     }
 
-    fn check_rung(&self, rung: &Rung) -> RungCheck {
-        let entries = rung.cells.iter().map(|cell| EntryCheck {
+    fn check_rung(&self, rung: &Rung) -> ModelCheck {
+        let entries = rung.cells.iter().map(|cell| ToolCheck {
             name: cell.name.clone(),
             verdict: cell.verdict,
             reason: cell.reason.clone(),
@@ -97,12 +97,12 @@ impl Agent {
         if self.0.output.is_some() && !wire.combines_schema(rung.model.name(), &rung.offer) {
             notes.push("The typed answer takes a request of its own.".into());
         }
-        RungCheck {
+        ModelCheck {
             provider: rung.model.provider().into(),
             model: rung.model.name().into(),
             api: wire.traits().name.into(),
             usable: rung.obstacles().next().is_none(),
-            entries: entries.collect(),
+            tools: entries.collect(),
             notes,
         }
     }

@@ -19,7 +19,7 @@ mod turn;
 use std::{fmt, sync::Arc};
 
 pub use builder::AgentBuilder;
-pub use check::{Check, EntryCheck, RungCheck, Verdict};
+pub use check::{Check, ModelCheck, ToolCheck, Verdict};
 pub use policy::{Permission, Policy};
 pub use report::Report;
 pub use session::Session;

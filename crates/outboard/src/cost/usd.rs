@@ -171,6 +171,12 @@ impl fmt::Display for ParseUsdError {
 
 impl std::error::Error for ParseUsdError {}
 
+impl From<ParseUsdError> for crate::Error {
+    fn from(error: ParseUsdError) -> Self {
+        Self::usage(error.to_string())
+    }
+}
+
 impl Serialize for Usd {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)

@@ -176,7 +176,7 @@ async fn an_exception_in_the_stream_is_retried_unless_the_request_is_wrong() {
 #[test]
 fn novas_tools_are_refused_on_other_models() {
     let check = Agent::builder().model(CLAUDE).tool(search()).build().unwrap().check();
-    assert_eq!(check.rungs[0].entries[0].verdict, Verdict::Refused);
+    assert_eq!(check.models[0].tools[0].verdict, Verdict::Refused);
 }
 
 #[tokio::test]

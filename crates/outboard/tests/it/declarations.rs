@@ -102,12 +102,12 @@ fn check_gives_a_reason_for_each_rung_and_entry() {
 
     let check = agent.build().unwrap().check();
 
-    let verdicts = |rung: usize| check.rungs[rung].entries.iter().map(|entry| entry.verdict).collect::<Vec<_>>();
+    let verdicts = |rung: usize| check.models[rung].tools.iter().map(|entry| entry.verdict).collect::<Vec<_>>();
     assert_eq!(verdicts(0), [Verdict::Sent; 3]);
     assert_eq!(verdicts(1), [Verdict::Skipped, Verdict::Refused, Verdict::Sent]);
-    assert_eq!((check.rungs[0].usable, check.rungs[1].usable), (true, false));
-    assert!(check.rungs[1].entries[1].reason.contains("allowedDomains"));
-    assert!(check.rungs[0].notes.is_empty() && check.rungs[1].notes[0].contains("no cap on web_fetch"));
+    assert_eq!((check.models[0].usable, check.models[1].usable), (true, false));
+    assert!(check.models[1].tools[1].reason.contains("allowedDomains"));
+    assert!(check.models[0].notes.is_empty() && check.models[1].notes[0].contains("no cap on web_fetch"));
     assert!(check.notes[0].contains("advisor, web_search, web_fetch"));
 }
 

@@ -118,7 +118,7 @@ async fn gemini_2_refuses_search_beside_functions_before_sending() {
 fn a_domain_filter_that_gemini_lacks_refuses_the_preset() {
     let verdict = |model: &str, option| {
         let tool = ProviderTool::preset("web_search").option(option, json!(["example.com"]));
-        Agent::builder().model(model).tool(tool).build().unwrap().check().rungs[0].entries[0].verdict
+        Agent::builder().model(model).tool(tool).build().unwrap().check().models[0].tools[0].verdict
     };
     assert_eq!(verdict("google/gemini-3-flash-preview", "blockedDomains"), Verdict::Refused);
     assert_eq!(verdict("vertex/gemini-3-flash-preview", "allowedDomains"), Verdict::Refused);

@@ -18,6 +18,7 @@ mod kimi;
 mod ladder;
 mod limits;
 mod live;
+mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod ollama;
