@@ -28,6 +28,7 @@ pub(super) struct Rung {
     pub(super) cells: Vec<Cell>,
     /// The entries that are sent, with their secrets still unfilled.
     pub(super) offer: Offer,
+    tariff: Tariff,
     connection: OnceLock<Arc<Connection>>,
     skips: Once,
 }
@@ -79,7 +80,8 @@ impl Rung {
                 offer.betas.push(beta.clone());
             }
         }
-        Ok(Self { model, row, cells, offer, connection: OnceLock::new(), skips: Once::new() })
+        let tariff = Tariff::new(model.provider(), model.name(), &model.prices, Timestamp::now());
+        Ok(Self { model, row, cells, offer, tariff, connection: OnceLock::new(), skips: Once::new() })
     }
 
     /// The required entries that it cannot carry, for which it is passed over.
@@ -93,7 +95,7 @@ impl Rung {
     }
 
     pub(super) fn tariff(&self) -> Tariff {
-        Tariff::new(self.model.provider(), self.model.name(), &self.model.prices, Timestamp::now())
+        self.tariff.at(Timestamp::now())
     }
 
     /// Fails, naming the variable, if a secret is not set.

@@ -1,20 +1,21 @@
-//! List prices from the data that [genai-prices](https://github.com/pydantic/genai-prices) bundles.
+//! List prices, from the data of [genai-prices](https://github.com/pydantic/genai-prices).
 //!
-//! That crate prices usage in floats and keeps its rates private. So we ask it what one kind of token costs, round
-//! the answer back to the published rate, and leave the arithmetic to [`Usd`].
+//! That crate prices in floats, and takes longer to load than a short run takes in all. So its data is kept here with
+//! one model to a line, and only the lines of one seller are read. The tests hold our reading against the crate's.
 
-use std::time::{Duration, SystemTime};
+mod rule;
+#[cfg(test)]
+mod tests;
 
-use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
-use jiff::Timestamp;
+use std::collections::BTreeMap;
 
+use jiff::{Timestamp, civil, tz::TimeZone};
+use serde::Deserialize;
+
+use self::rule::Rule;
 use super::Usd;
 
-/// The catalog's sellers whose models others resell under the same ids.
-const MAKERS: [&str; 5] = ["anthropic", "openai", "deepseek", "x-ai", "moonshotai"];
-
-/// Beyond the start of every long-context tier, and small enough for floats to stay accurate.
-const LARGEST_CONTEXT: u64 = 100_000_000;
+const CATALOG: &str = include_str!("../../prices/catalog.jsonl");
 
 /// A kind of token that can have a rate of its own.
 #[derive(Clone, Copy, Debug)]
@@ -38,102 +39,141 @@ impl Token {
         }
     }
 
-    fn key(self) -> UsageKey {
+    fn key(self) -> &'static str {
         match self {
-            Token::Input => UsageKey::INPUT_TOKENS,
-            Token::CacheRead => UsageKey::CACHE_READ_TOKENS,
-            Token::CacheWrite => UsageKey::CACHE_WRITE_TOKENS,
-            Token::CacheWrite1h => UsageKey::CACHE_WRITE_1H_TOKENS,
-            Token::Output => UsageKey::OUTPUT_TOKENS,
-            Token::Reasoning => UsageKey::OUTPUT_REASONING_TOKENS,
+            Token::Input => "input_mtok",
+            Token::CacheRead => "cache_read_mtok",
+            Token::CacheWrite => "cache_write_mtok",
+            Token::CacheWrite1h => "cache_write_1h_mtok",
+            Token::Output => "output_mtok",
+            Token::Reasoning => "output_reasoning_mtok",
         }
     }
 }
 
-/// One model's entry in the catalog, as it stood at one time.
-#[derive(Clone, Debug)]
+/// One model's line.
+#[derive(Debug, Deserialize)]
 pub(super) struct Listing {
-    seller: String,
-    model: String,
-    at: SystemTime,
+    pub(super) context_window: Option<u64>,
+    /// The last that applies holds.
+    periods: Vec<Period>,
+}
+
+/// A model's prices for some of the time.
+#[derive(Debug, Deserialize)]
+pub(super) struct Period {
+    #[serde(default)]
+    constraint: Constraint,
+    prices: BTreeMap<String, Price>,
+}
+
+/// In UTC.
+#[derive(Debug, Default, Deserialize)]
+struct Constraint {
+    start_date: Option<civil::Date>,
+    start_time: Option<civil::Time>,
+    end_time: Option<civil::Time>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+enum Price {
+    Flat(Usd),
+    Tiered { base: Usd, tiers: Vec<Tier> },
+}
+
+/// The price once a prompt has more than `start` tokens.
+#[derive(Debug, Deserialize)]
+struct Tier {
+    start: u64,
+    price: Usd,
 }
 
 impl Listing {
-    /// Looks a model up by our provider label. The first call in a process decodes the whole catalog, which is slow.
-    pub(super) fn find(provider: &str, model: &str, at: Timestamp) -> Option<Listing> {
-        let seller = match provider {
-            "bedrock" => "aws",
-            "kimi" => "moonshotai",
-            "vertex" => "google",
-            "xai" => "x-ai",
-            same => same,
+    /// Looks a model up by our provider label.
+    pub(super) fn find(provider: &str, model: &str) -> Option<Listing> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            #[serde(borrow)]
+            r#match: Rule<'a>,
+        }
+
+        // A reseller's own lines come before those of the makers whose models it passes on.
+        let sellers: &[&str] = match provider {
+            "azure" => &["azure", "openai", "anthropic", "deepseek", "x-ai", "moonshotai"],
+            "bedrock" => &["aws"],
+            "google" | "vertex" => &["google", "anthropic"],
+            "kimi" => &["moonshotai"],
+            "xai" => &["x-ai"],
+            _ => &[provider],
         };
-        let at = SystemTime::UNIX_EPOCH + Duration::from_secs(at.as_second().try_into().unwrap_or(0));
-        let listing = Listing { seller: seller.to_owned(), model: model.to_owned(), at };
-        // The catalog also matches sellers by substring, which would give `my-openai-proxy` OpenAI's prices.
-        (listing.quote([])?.provider_id == seller).then_some(listing)
+        let line = |name: &str| {
+            let mut lines = sellers.iter().flat_map(|seller| lines(seller));
+            lines.find(|line| serde_json::from_str(line).is_ok_and(|line: Line| line.r#match.accepts(name)))
+        };
+        let name = model.to_lowercase();
+        serde_json::from_str(line(&name).or_else(|| line(&with_dashed_date(&name)?))?).ok()
     }
 
+    pub(super) fn at(&self, time: Timestamp) -> Option<&Period> {
+        let time = TimeZone::UTC.to_datetime(time);
+        self.periods.iter().rfind(|period| period.constraint.holds(time))
+    }
+}
+
+impl Period {
     /// The price of a million tokens in a request whose prompt has `context` tokens.
     ///
-    /// `None` for a kind that costs the same as the one it is a [share of](Token::share_of).
+    /// `None` for a kind that costs the same as the one it is a [share of](Token::share_of). Free models list no rates.
     pub(super) fn rate(&self, token: Token, context: u64) -> Option<Usd> {
-        let rate = self.probe(token, context);
-        rate.filter(|_| token.share_of().is_none_or(|wider| self.probe(wider, context) != rate))
+        self.price(token.key(), context).or(token.share_of().is_none().then_some(Usd::ZERO))
     }
 
     /// The fee for one billed request of a [kind](super::fees::fee).
     pub(super) fn fee(&self, kind: &str) -> Option<Usd> {
-        let fee = self.quote([(fee_key(kind)?, 1.0)])?.total_price - self.quote([])?.total_price;
-        // The catalog charges nothing for what it has no price for.
-        published(fee).filter(|fee| *fee > Usd::ZERO)
+        let key = match kind {
+            "web_search" => "web_searches_kcount",
+            "file_search" => "storage_searches_kcount",
+            _ => return None,
+        };
+        self.price(key, 0).map(Usd::thousandth)
     }
 
     /// Whether every request carries a fee beside its tokens, as on Perplexity's Sonar models.
     pub(super) fn has_request_fee(&self) -> bool {
-        self.quote([]).is_some_and(|quote| quote.total_price > 0.0)
+        self.prices.contains_key("requests_kcount")
     }
 
-    pub(super) fn context_window(&self) -> Option<u64> {
-        let id = self.quote([])?.model_id;
-        let sellers = std::iter::once(self.seller.as_str()).chain(MAKERS);
-        let sellers = sellers.filter_map(|seller| Calculator::bundled().providers().find(|found| found.id() == seller));
-        sellers.flat_map(|seller| seller.models()).find(|model| model.id() == id)?.context_window()
+    fn price(&self, key: &str, context: u64) -> Option<Usd> {
+        self.prices.get(key).map(|price| match price {
+            Price::Flat(price) => *price,
+            Price::Tiered { base, tiers } => {
+                let reached = tiers.iter().filter(|tier| context > tier.start);
+                reached.max_by_key(|tier| tier.start).map_or(*base, |tier| tier.price)
+            }
+        })
     }
+}
 
-    /// Prices a request in which all of the input, or all of the output, is of one kind.
-    fn probe(&self, token: Token, context: u64) -> Option<Usd> {
-        let count = context.clamp(1, LARGEST_CONTEXT) as f64;
-        let kinds = std::iter::successors(Some(token), |token| token.share_of()).chain([Token::Input]);
-        let quote = self.quote(kinds.map(|token| (token.key(), count)))?;
-        let price = match token {
-            Token::Output | Token::Reasoning => quote.output_price,
-            _ => quote.input_price,
+impl Constraint {
+    fn holds(&self, now: civil::DateTime) -> bool {
+        let is_in_hours = |(start, end)| match start <= end {
+            true => (start..end).contains(&now.time()),
+            false => !(end..start).contains(&now.time()),
         };
-        published(price / count * 1e6)
-    }
-
-    fn quote(&self, counts: impl IntoIterator<Item = (UsageKey, f64)>) -> Option<PriceCalculation> {
-        let usage = counts.into_iter().collect();
-        let request = PriceRequest::new(&self.model, &usage).with_provider_id(&self.seller).with_timestamp(self.at);
-        Calculator::bundled().calculate(&request).ok()
+        self.start_date.is_none_or(|start| start <= now.date())
+            && self.start_time.zip(self.end_time).is_none_or(is_in_hours)
     }
 }
 
-/// Whether the catalog has fees of this kind for any model. Asking does not load it.
-pub(super) fn lists_fee(kind: &str) -> bool {
-    fee_key(kind).is_some()
+fn lines(seller: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let start = format!(r#"{{"seller":"{seller}","#);
+    let first = memchr::memmem::find(CATALOG.as_bytes(), start.as_bytes()).unwrap_or(CATALOG.len());
+    CATALOG[first..].lines().take_while(move |line| line.starts_with(&start))
 }
 
-fn fee_key(kind: &str) -> Option<UsageKey> {
-    match kind {
-        "web_search" => Some(UsageKey::WEB_SEARCHES),
-        "file_search" => Some(UsageKey::STORAGE_SEARCHES),
-        _ => None,
-    }
-}
-
-/// Rounds away the error of float arithmetic. Vendors publish far fewer than nine decimal places.
-fn published(price: f64) -> Option<Usd> {
-    Usd::from_f64((price * 1e9).round() / 1e9)
+/// Gateways write `gpt-5.2-20251211` for the catalog's `gpt-5.2-2025-12-11`.
+fn with_dashed_date(name: &str) -> Option<String> {
+    let mut words = name.split(['-', ':']).skip(1).filter(|word| word.len() == 8);
+    words.find_map(|word| Some(name.replace(word, &word.parse::<civil::Date>().ok()?.to_string())))
 }

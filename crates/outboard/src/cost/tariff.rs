@@ -1,11 +1,11 @@
 //! What one model charges, applied to what one response used.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::catalog::{self, Listing, Token};
+use super::catalog::{Listing, Period, Token};
 use super::{Cost, CostParts, Prices, Usd, fees};
 use crate::conversation::Usage;
 
@@ -24,28 +24,26 @@ pub(crate) struct Bill<'a> {
 }
 
 /// The prices of one model at one time.
-///
-/// It is cheap to make. The catalog is loaded only when an answer depends on it, so not for a stated cost, a local
-/// model, or prices that the user gave.
 #[derive(Clone, Debug)]
 pub(crate) struct Tariff {
     provider: String,
     model: String,
     overrides: Prices,
     at: Timestamp,
-    listing: OnceLock<Option<Listing>>,
+    listing: Option<Arc<Listing>>,
 }
 
 impl Tariff {
     /// The tariff of `model` at the provider that we label `provider`.
     pub(crate) fn new(provider: &str, model: &str, overrides: &Prices, at: Timestamp) -> Tariff {
-        Tariff {
-            provider: provider.to_owned(),
-            model: model.to_owned(),
-            overrides: overrides.clone(),
-            at,
-            listing: OnceLock::new(),
-        }
+        let (vendor, name) = vendor_and_model(provider, model);
+        let listing = Listing::find(vendor, name).map(Arc::new);
+        Tariff { provider: provider.to_owned(), model: model.to_owned(), overrides: overrides.clone(), at, listing }
+    }
+
+    /// The same model's tariff at another time, without another look-up.
+    pub(crate) fn at(&self, at: Timestamp) -> Tariff {
+        Tariff { at, ..self.clone() }
     }
 
     /// What a response cost.
@@ -80,11 +78,10 @@ impl Tariff {
             return Some(*fee);
         }
         // The catalog answers for Azure with OpenAI's fees, which do not apply there.
-        let listed = catalog::lists_fee(kind) && self.provider != "azure";
-        let (vendor, model) = self.vendor_and_model();
+        let listed = self.listed().filter(|_| self.provider != "azure");
+        let (vendor, model) = vendor_and_model(&self.provider, &self.model);
         listed
-            .then(|| self.listing()?.fee(kind))
-            .flatten()
+            .and_then(|listed| listed.fee(kind))
             .or_else(|| fees::fee(&self.provider, &self.model, kind, self.at))
             .or_else(|| fees::fee(vendor, model, kind, self.at))
     }
@@ -101,7 +98,7 @@ impl Tariff {
 
     /// The model's context window in tokens, if the catalog has it.
     pub(crate) fn context_window(&self) -> Option<u64> {
-        self.listing()?.context_window()
+        self.listing.as_ref()?.context_window
     }
 
     fn price_tokens(&self, usage: &Usage, context: u64) -> Cost {
@@ -118,7 +115,7 @@ impl Tariff {
             };
         }
         // Its size depends on settings that a response does not show. Whoever sets prices is taken to have set all.
-        if self.overrides.input.is_none() && self.listing().is_some_and(Listing::has_request_fee) {
+        if self.overrides.input.is_none() && self.listed().is_some_and(Period::has_request_fee) {
             cost += &Cost::unknown("request fee");
         }
         cost
@@ -132,32 +129,28 @@ impl Tariff {
             Token::CacheWrite | Token::CacheWrite1h => self.overrides.cache_write,
             Token::Output | Token::Reasoning => self.overrides.output,
         };
-        own.or_else(|| self.listing()?.rate(token, context)).or_else(|| match token.share_of() {
+        own.or_else(|| self.listed()?.rate(token, context)).or_else(|| match token.share_of() {
             Some(wider) => self.rate(wider, context),
             None => self.is_local().then_some(Usd::ZERO),
         })
     }
 
-    fn listing(&self) -> Option<&Listing> {
-        let find = || {
-            let (vendor, model) = self.vendor_and_model();
-            (vendor != "ollama").then(|| Listing::find(vendor, model, self.at)).flatten()
-        };
-        self.listing.get_or_init(find).as_ref()
-    }
-
-    /// Whose list prices apply. The gateway passes on those of the vendor that a model's name begins with.
-    fn vendor_and_model(&self) -> (&str, &str) {
-        match (self.provider.as_str(), self.model.split_once('/')) {
-            ("gateway", Some(vendor_and_model)) => vendor_and_model,
-            ("google", Some(("models", model))) => ("google", model),
-            (provider, _) => (provider, &self.model),
-        }
+    fn listed(&self) -> Option<&Period> {
+        self.listing.as_ref()?.at(self.at)
     }
 
     /// Ollama runs a model on the user's machine, unless its tag sends it to Ollama's paid cloud.
     fn is_local(&self) -> bool {
         self.provider == "ollama" && !self.model.ends_with(":cloud") && !self.model.ends_with("-cloud")
+    }
+}
+
+/// Whose list prices apply. The gateway passes on those of the vendor that a model's name begins with.
+fn vendor_and_model<'a>(provider: &'a str, model: &'a str) -> (&'a str, &'a str) {
+    match (provider, model.split_once('/')) {
+        ("gateway", Some(vendor_and_model)) => vendor_and_model,
+        ("google", Some(("models", model))) => ("google", model),
+        _ => (provider, model),
     }
 }
 

@@ -80,6 +80,11 @@ impl Usd {
         whole_units(self.0.saturating_mul(MILLION.into()), per_million.0)
     }
 
+    /// The price of one, where this is the price of a thousand.
+    pub(super) fn thousandth(self) -> Usd {
+        Usd::clamped(self.0 / Decimal::ONE_THOUSAND)
+    }
+
     fn checked(dollars: Decimal) -> Option<Usd> {
         (Decimal::ZERO..=MAX_DOLLARS.into()).contains(&dollars).then(|| Usd::clamped(dollars))
     }

@@ -18,8 +18,6 @@ use crate::{
 /// The gap keeps the prompt's start the same, and so cached, for many turns.
 const TRIM_ABOVE: f64 = 0.9;
 pub(super) const TRIM_TO: f64 = 0.6;
-/// No model's context is smaller, so a shorter history needs no look-up.
-const SMALLEST_CONTEXT: u64 = 4_000;
 
 /// One attempt, as far as it has been prepared.
 pub(super) struct Request<'a> {
@@ -90,7 +88,7 @@ impl<'a> Driver<'a> {
     fn fit(&mut self, request: &Request<'_>) -> u64 {
         let (model, weights) = (&request.rung.model, self.weights(request));
         let tokens = weights.tokens(self.journal.state(), &request.connection.link.origin);
-        let listed = || (tokens > SMALLEST_CONTEXT).then(|| request.rung.tariff().context_window())?;
+        let listed = || request.rung.tariff().context_window();
         let window = model.context_window.or_else(listed).filter(|&window| tokens as f64 > window as f64 * TRIM_ABOVE);
         let Some((window, from)) = window.and_then(|it| Some((it, weights.cut(it as f64 * TRIM_TO / tokens as f64)?)))
         else {

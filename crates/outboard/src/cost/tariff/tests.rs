@@ -106,7 +106,6 @@ fn kimi_tools_are_priced_without_a_model() {
 
     // 2 × 2 + 1 × 3, and 3 × 2
     assert_estimate(cost, "0.013", json!({"serverTools": {"search": "0.007", "fetch": "0.006"}}));
-    assert!(kimi.listing.get().is_none());
 }
 
 #[test]
@@ -117,7 +116,6 @@ fn a_stated_cost_is_used_as_it_is() {
     let cost = tariff.price(&Bill { stated: Usd::from_f64(0.066407), missing: &missing, ..bill(&usage) });
 
     assert_eq!(cost, Cost::reported(usd("0.066407")));
-    assert!(tariff.listing.get().is_none());
 }
 
 #[test]
@@ -156,7 +154,7 @@ fn an_override_replaces_only_its_own_price() {
 }
 
 #[test]
-fn overrides_spare_the_catalog() {
+fn overrides_replace_the_listed_prices() {
     let tariff = with_prices("openai/gpt-5", json!({"input": 1, "output": 2, "serverTools": {"web_search": 0.01}}));
     let counts = json!({
         "inputTokens": 10, "cacheReadTokens": 0, "outputTokens": 10, "reasoningTokens": 5,
@@ -165,7 +163,6 @@ fn overrides_spare_the_catalog() {
 
     assert_eq!(price(&tariff, counts).usd, Some(usd("0.01003")));
     assert!(tariff.is_priced());
-    assert!(tariff.listing.get().is_none());
 }
 
 #[test]
