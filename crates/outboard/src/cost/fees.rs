@@ -20,6 +20,7 @@ const X_SEARCH_BY_RESULT: Timestamp = Timestamp::constant(1_789_948_800, 0);
 /// | `code_execution` | A call | xAI; Gemini (free) |
 /// | `maps` | Gemini 3: a query. Gemini 2: a grounded response | Gemini |
 /// | `x_search` | A call | xAI, until 2026-09-21 |
+/// | `x_query` | An X search whose posts and profiles are counted | xAI (free) |
 /// | `x_posts`, `x_users` | A post or profile that X search fetched | xAI |
 /// | `tool_search`, `mcp` | A call | Anthropic, OpenAI (free) |
 /// | `image_generation` | An image | None: it is billed by another model's tokens |
@@ -93,6 +94,7 @@ fn xai(kind: &str, at: Timestamp) -> Fee {
         "x_search" if at < X_SEARCH_BY_RESULT => Some(5_00),
         "web_search" | "code_execution" | "x_posts" => Some(5_00),
         "x_users" => Some(10_00),
+        "x_query" => Some(0),
         "file_search" => Some(2_50),
         _ => None,
     }

@@ -23,6 +23,8 @@ pub(super) const ROWS: &[Row] = &[
     GROQ,
     Row { wire: &Responses { mixes_vendors: true, ..NO_PDF }, presets: &[bare("web_search", BROWSER_SEARCH)], ..GROQ },
     DEEPSEEK,
+    // This model takes `web_search` and then ignores it.
+    Row { models: "deepseek-flash", wire: &NO_PDF, ..DEEPSEEK },
     Row { wire: &NO_PDF, presets: &[WEB_SEARCH], ..DEEPSEEK },
     MISTRAL,
     QWEN,
@@ -173,7 +175,13 @@ const QWEN: Row = Row {
 
 const KIMI: Row = Row {
     label: "kimi",
-    wire: &Chat { pdf: false, schemas: Schemas::AnyJson, refusals: KIMI_REFUSALS, ..Chat::COMPATIBLE },
+    wire: &Chat {
+        needs_reasoning_content: true,
+        pdf: false,
+        schemas: Schemas::AnyJson,
+        refusals: KIMI_REFUSALS,
+        ..Chat::COMPATIBLE
+    },
     serves: "kimi",
     base: Base::Url { default: "https://api.moonshot.ai/v1", variable: "MOONSHOT_BASE_URL" },
     keys: &["MOONSHOT_API_KEY"],

@@ -28,13 +28,13 @@ pub(super) const ROWS: &[Row] = &[
     Row { models: "anthropic/", serves: "anthropic", ..OPENROUTER_MESSAGES },
     Row {
         models: "openai/",
-        wire: &OPENAI_MODEL,
+        wire: &Responses { most_calls: MOST_CALLS, refusals: &[BASH], ..OPENAI_MODEL },
         serves: "openai",
         presets: &[SEARCH, FETCH, openai::CODE_EXECUTION],
         ..OPENROUTER
     },
     OPENROUTER,
-    Row { wire: &Responses { caps_calls: true, ..ANY_MODEL }, ..OPENROUTER },
+    Row { wire: &Responses { most_calls: MOST_CALLS, refusals: &[BASH], ..ANY_MODEL }, ..OPENROUTER },
     OPENROUTER_MESSAGES,
 ];
 
@@ -52,6 +52,12 @@ const VERCEL: Row = Row {
             ("web_search_2", ONLY_ON_MESSAGES),
             ("web_fetch_2", ONLY_ON_MESSAGES),
             ("code_execution_2", ONLY_ON_MESSAGES),
+            ("tool_search_tool_", ONLY_ON_MESSAGES),
+            ("advisor_2", ONLY_ON_MESSAGES),
+            ("bash_2", ONLY_ON_MESSAGES),
+            ("text_editor_2", ONLY_ON_MESSAGES),
+            ("memory_2", ONLY_ON_MESSAGES),
+            ("computer_2", ONLY_ON_MESSAGES),
         ],
         ..Chat::COMPATIBLE
     },
@@ -85,13 +91,8 @@ const OPENROUTER: Row = Row {
     label: "openrouter",
     models: "",
     wire: &Chat {
-        caps_calls: true,
-        refusals: &[
-            ("openrouter:shell", NOT_ON_CHAT),
-            ("openrouter:apply_patch", NOT_ON_CHAT),
-            ("openrouter:tool_search", NOT_ON_CHAT),
-            ("openrouter:bash", "OpenRouter has this tool only on Messages: use `api: messages`"),
-        ],
+        most_calls: MOST_CALLS,
+        refusals: &[("openrouter:shell", NOT_ON_CHAT), APPLY_PATCH, ("openrouter:tool_search", NOT_ON_CHAT), BASH],
         ..Chat::COMPATIBLE
     },
     serves: "openrouter",
@@ -101,10 +102,20 @@ const OPENROUTER: Row = Row {
     presets: &[SEARCH, FETCH],
 };
 
+const MOST_CALLS: Option<u64> = Some(30);
+
+const BASH: (&str, &str) = ("openrouter:bash", "OpenRouter has this tool only on Messages: use `api: messages`");
+const APPLY_PATCH: (&str, &str) =
+    ("openrouter:apply_patch", "OpenRouter has this tool only on Responses: use `api: responses`");
 const NOT_ON_CHAT: &str = "OpenRouter does not have this tool on Chat Completions: use `api: responses`";
 
 const OPENROUTER_MESSAGES: Row = Row {
-    wire: &Messages { files: false, beta_headers: &["anthropic-beta", "x-anthropic-beta"], ..Messages::ANTHROPIC },
+    wire: &Messages {
+        files: false,
+        beta_headers: &["anthropic-beta", "x-anthropic-beta"],
+        refusals: &[APPLY_PATCH],
+        ..Messages::ANTHROPIC
+    },
     base: Base::Url { default: "https://openrouter.ai/api", variable: "OPENROUTER_BASE_URL" },
     ..OPENROUTER
 };

@@ -1,4 +1,4 @@
-//! Groq's `executed_tools`, the only record of hosted calls on this wire. They cannot be sent back.
+//! Hosted calls, in the form of Groq's `executed_tools`. They cannot be sent back.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,10 @@ use serde::Deserialize;
 use crate::{
     conversation::{Block, Json, Node, Role, Source, object},
     tool::Family,
-    wire::{Draft, Fault, Hosted, openai},
+    wire::{
+        Draft, Fault, Hosted,
+        openai::{self, lenient},
+    },
 };
 
 #[derive(Deserialize)]
@@ -18,7 +21,9 @@ struct Tool {
     name: Option<String>,
     arguments: Option<Json>,
     output: Option<Json>,
+    #[serde(default, deserialize_with = "lenient")]
     search_results: Option<Found>,
+    #[serde(default, deserialize_with = "lenient")]
     code_results: Option<Vec<CodeResult>>,
 }
 

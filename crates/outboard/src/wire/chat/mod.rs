@@ -2,6 +2,7 @@
 //!
 //! A response is one message. It is stored as a block for each field that goes back, and one for each call.
 
+mod client;
 mod error;
 mod hosted;
 mod request;
@@ -24,8 +25,8 @@ pub(crate) struct Chat {
     pub(crate) needs_reasoning_content: bool,
     /// Mistral's rules: a call id is nine letters or digits, and no user message follows a tool's.
     pub(crate) strict_history: bool,
-    /// The host honours `max_tool_calls`.
-    pub(crate) caps_calls: bool,
+    /// The highest `max_tool_calls` that the host takes, if it honours the field.
+    pub(crate) most_calls: Option<u64>,
     pub(crate) images: bool,
     pub(crate) pdf: bool,
     pub(crate) schemas: Schemas,
@@ -48,7 +49,7 @@ impl Chat {
         asks_usage: true,
         needs_reasoning_content: false,
         strict_history: false,
-        caps_calls: false,
+        most_calls: None,
         images: true,
         pdf: true,
         schemas: Schemas::WithoutTools,
@@ -74,12 +75,16 @@ impl Wire for Chat {
         &TRAITS
     }
 
-    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
-        entry.refused_by(self.refusals)
+    fn refuses(&self, _model: &str, entry: &Declared, offer: &Offer) -> Option<String> {
+        // Vercel's gateway shows its tools to the model as functions of these names.
+        let clash = entry.kind.strip_prefix("vercel:").filter(|name| offer.has_function(name));
+        let clash =
+            clash.map(|name| format!("the function `{name}` has the name that the gateway gives it: rename it"));
+        clash.or_else(|| entry.refused_by(self.refusals))
     }
 
     fn cap(&self, entry: &Declared) -> Cap {
-        if self.caps_calls && entry.family.is_metered() { Cap::Request } else { Cap::None }
+        if self.most_calls.is_some() && entry.family.is_metered() { Cap::Request } else { Cap::None }
     }
 
     fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {

@@ -21,7 +21,7 @@ pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
         "model": prompt.model,
         "stream": prompt.stream,
         "stream_options": (prompt.stream && wire.asks_usage).then(|| object! {"include_usage": true}),
-        "max_tool_calls": prompt.max_tool_calls.filter(|_| wire.caps_calls),
+        "max_tool_calls": prompt.max_tool_calls.zip(wire.most_calls).map(|(left, most)| left.min(most)),
         "response_format": format,
         "tool_choice": (prompt.forbid_tools && !tools.is_empty()).then_some("none"),
         "tools": (!tools.is_empty()).then_some(tools),

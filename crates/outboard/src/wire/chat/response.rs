@@ -3,12 +3,18 @@
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::hosted::Executed;
+use super::{
+    client::{CallDelta, Calls},
+    hosted::Executed,
+};
 use crate::{
-    conversation::{Block, Call, Json, Node, Role, Source, object},
+    conversation::{Block, Json, Node, Role, Source, object},
     wire::{
-        Draft, Fault, Str,
-        openai::markers::{self, Live, Marked},
+        Draft, Fault,
+        openai::{
+            lenient,
+            markers::{self, Live, Marked},
+        },
     },
 };
 
@@ -18,37 +24,26 @@ pub(super) struct Delta<'a> {
     /// A string, or on Mistral a list of chunks.
     #[serde(borrow)]
     content: Option<&'a RawValue>,
+    #[serde(default, deserialize_with = "lenient")]
     refusal: Option<String>,
+    #[serde(default, deserialize_with = "lenient")]
     reasoning: Option<String>,
+    #[serde(default, deserialize_with = "lenient")]
     reasoning_content: Option<String>,
+    #[serde(default, deserialize_with = "lenient")]
     reasoning_details: Option<Vec<Json>>,
     /// Gemini's thought signature.
     extra_content: Option<Json>,
     #[serde(borrow)]
     tool_calls: Option<Vec<CallDelta<'a>>>,
+    /// Set where Mistral gives the result of a call that it ran itself.
+    tool_call_id: Option<Json>,
+    #[serde(default, deserialize_with = "lenient")]
     annotations: Option<Vec<Json>>,
     executed_tools: Option<Vec<Json>>,
+    #[serde(default, deserialize_with = "lenient")]
     images: Option<Vec<Json>>,
     provider_metadata: Option<Json>,
-}
-
-#[derive(Deserialize)]
-struct CallDelta<'a> {
-    index: Option<u64>,
-    id: Option<String>,
-    #[serde(borrow)]
-    function: Option<Invocation<'a>>,
-    #[serde(borrow)]
-    custom: Option<Invocation<'a>>,
-    extra_content: Option<Json>,
-}
-
-#[derive(Default, Deserialize)]
-struct Invocation<'a> {
-    name: Option<String>,
-    /// JSON text, or from some hosts the object itself.
-    #[serde(borrow, alias = "input")]
-    arguments: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -57,16 +52,9 @@ struct Chunk {
     /// A list of text chunks, or from some hosts a string.
     thinking: Option<Json>,
     signature: Option<Json>,
-}
-
-struct PartialCall {
-    index: Option<u64>,
-    id: Option<String>,
-    key: String,
-    name: String,
-    arguments: String,
-    is_custom: bool,
-    extra_content: Option<Json>,
+    /// A `tool_reference` has these two.
+    url: Option<Json>,
+    title: Option<Json>,
 }
 
 /// An entry of OpenRouter's `reasoning_details`, whose text comes in fragments.
@@ -87,7 +75,7 @@ pub(super) struct Message {
     signature: Option<Json>,
     details: Vec<Detail>,
     extra_content: Option<Json>,
-    calls: Vec<PartialCall>,
+    calls: Calls,
     annotations: Vec<Json>,
     images: Vec<Json>,
     pub(super) executed: Executed,
@@ -100,6 +88,13 @@ impl Message {
     }
 
     pub(super) fn add(&mut self, delta: Delta<'_>, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
+        let result = delta.tool_call_id.as_ref().zip(delta.content).filter(|_| delta.tool_calls.is_none());
+        if let Some((id, output)) = result
+            && let Some(call) = self.calls.remove(&id.to_text())
+        {
+            let run = object! {"name": call.name, "arguments": call.arguments, "output": output};
+            return self.executed.add(run.to_json(), draft);
+        }
         self.reasoning.extend(delta.reasoning.as_deref());
         self.reasoning_content.extend(delta.reasoning_content.as_deref());
         // Some hosts write the same text under both names.
@@ -112,14 +107,16 @@ impl Message {
             Some(chunks) if chunks.starts_with('[') => {
                 serde_json::from_str::<Vec<Chunk>>(chunks)?.into_iter().for_each(|chunk| self.add_chunk(chunk, draft));
             }
-            Some(text) => self.add_text(serde_json::from_str(text)?, draft),
+            Some(text) if text.starts_with(['"', '{']) => self.add_text(serde_json::from_str(text)?, draft),
+            // Some hosts write a token that is all digits as a number.
+            Some(number) => self.add_text(number.into(), draft),
             None => {}
         }
         if let Some(refusal) = delta.refusal {
             self.refusal.push_str(&refusal);
             self.add_text(refusal, draft);
         }
-        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.add_call(call, is_streamed, draft))?;
+        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.calls.add(call, is_streamed, draft))?;
         self.annotations.extend(delta.annotations.into_iter().flatten());
         self.images.extend(delta.images.into_iter().flatten());
         self.extra_content = delta.extra_content.or(self.extra_content.take());
@@ -140,6 +137,7 @@ impl Message {
             draft.think(thought);
         }
         self.signature = chunk.signature.or(self.signature.take());
+        self.annotations.extend(chunk.url.map(|url| object! {"url": url, "title": chunk.title}.to_json()));
         chunk.text.into_iter().for_each(|text| self.add_text(text, draft));
     }
 
@@ -161,46 +159,6 @@ impl Message {
             }
             None => self.details.push(Detail { fields, text: text.into() }),
         }
-    }
-
-    /// Hosts leave out indexes, reuse them, and send ids that are blank or repeated. A new id always opens a call.
-    fn add_call(&mut self, delta: CallDelta<'_>, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
-        let (id, is_custom) = (delta.id.filter(|id| !id.is_empty()), delta.custom.is_some());
-        let Invocation { name, arguments } = delta.custom.or(delta.function).unwrap_or_default();
-        let name = name.filter(|name| !name.is_empty());
-        let arguments = match arguments.map(RawValue::get) {
-            Some(text) if text.starts_with('"') => serde_json::from_str(text)?,
-            whole => Str(whole.unwrap_or_default().into()),
-        };
-        let continues = |call: &PartialCall| {
-            let is_same_place = delta.index.is_none() || call.index == delta.index;
-            is_streamed && (id.is_none() || call.id == id) && (is_same_place || id.is_some() && name.is_none())
-        };
-        // With no id to tell them apart, a name after whole arguments is the next call.
-        let is_next =
-            |call: &PartialCall| name.is_some() && !arguments.is_empty() && call.arguments.parse::<Json>().is_ok();
-        let found = self.calls.iter().rposition(continues).filter(|at| !is_next(&self.calls[*at]));
-        let at = found.unwrap_or_else(|| {
-            let (key, name, arguments) = (draft.key(id.as_deref()), String::new(), String::new());
-            self.calls.push(PartialCall {
-                index: delta.index,
-                id,
-                key,
-                name,
-                arguments,
-                is_custom,
-                extra_content: None,
-            });
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[at];
-        call.name = name.unwrap_or_else(|| std::mem::take(&mut call.name));
-        call.arguments.push_str(&arguments);
-        call.extra_content = delta.extra_content.or(call.extra_content.take());
-        if is_streamed {
-            draft.argue(&call.key, &arguments);
-        }
-        Ok(())
     }
 
     /// `listed` are the sources that came beside the message.
@@ -241,7 +199,7 @@ impl Message {
             }
         }
         self.executed.record(draft);
-        self.calls.into_iter().for_each(|call| call.record(draft));
+        self.calls.record(draft);
     }
 
     fn content(&self) -> Option<Node<'_>> {
@@ -268,32 +226,6 @@ impl Detail {
             *text = self.text.clone().into();
         }
         Value::Object(fields).into()
-    }
-}
-
-impl PartialCall {
-    /// The key stands in for an id that is missing or repeated, since a result has to name its call.
-    fn record(self, draft: &mut Draft) {
-        let (key, name) = (&self.key, &self.name);
-        let (kind, mut call) = match self.is_custom {
-            true => ("custom", Call::new(key.clone(), Some(key), name, Json::string(&self.arguments))),
-            false => ("function", Call::parse(key.clone(), Some(key), name, &self.arguments)),
-        };
-        let mut entries = draft.offer().entries.iter();
-        let entry = entries.find(|entry| entry.text(&format!("/{kind}/name")).as_ref() == Some(name));
-        call.entry = entry.map(|entry| entry.name.clone());
-
-        // Hosts parse the arguments of earlier calls, and refuse the request if they cannot.
-        let is_sound = call.malformed.is_none() && !self.arguments.trim().is_empty();
-        let invocation = match self.is_custom {
-            true => object! {"name": name, "input": &self.arguments},
-            false => object! {"name": name, "arguments": if is_sound { &self.arguments } else { "{}" }},
-        };
-        let mut block = object! {"id": key, "type": kind};
-        block.set(kind, invocation);
-        block.set("extra_content", self.extra_content.as_ref());
-        draft.blocks.push(Block::new(block.to_json(), Role::Call));
-        draft.calls.push(call);
     }
 }
 

@@ -9,26 +9,25 @@ use super::{
 };
 use crate::{
     conversation::{Json, Source, Stop, object},
-    wire::{Decoder, Draft, Fault, Str},
+    wire::{Decoder, Draft, Fault},
 };
 
 #[derive(Default)]
 pub(super) struct Stream {
     message: Message,
     meter: Meter,
-    id: Option<String>,
+    id: Option<Json>,
     finish_reason: Option<String>,
     /// Perplexity repeats these two in every chunk.
     citations: Option<Box<RawValue>>,
     search_results: Option<Box<RawValue>>,
     has_choice: bool,
-    has_ended: bool,
 }
 
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
-    id: Option<Str<'a>>,
+    id: Option<&'a RawValue>,
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     #[serde(borrow)]
@@ -50,6 +49,9 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
+    /// Mistral's, in place of `message`, when it has run a tool.
+    #[serde(borrow)]
+    messages: Option<Vec<Delta<'a>>>,
     finish_reason: Option<String>,
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
@@ -74,9 +76,10 @@ struct SearchResult {
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
         match data.trim() {
+            _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
             "[DONE]" => {
-                self.has_ended = true;
+                self.settle(draft);
                 Ok(())
             }
             chunk if chunk.starts_with('{') => self.read(chunk, true, draft),
@@ -86,13 +89,67 @@ impl Decoder for Stream {
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
         self.read(body, false, draft)?;
-        self.has_ended = true;
+        self.settle(draft);
         if self.has_choice { Ok(()) } else { Err(Fault::in_stream(body)) }
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        if !self.has_choice || !self.has_ended && self.finish_reason.is_none() {
-            return Ok(());
+        // Perplexity sends no `[DONE]`.
+        if self.finish_reason.is_some() {
+            self.settle(draft);
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn read(&mut self, data: &str, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
+        let chunk: Chunk = serde_json::from_str(data)?;
+        let choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
+        let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
+        if let Some(usage) = chunk.usage.or(groq_usage).or(choice.as_ref().and_then(|choice| choice.usage)) {
+            self.meter.update(usage, draft);
+        }
+        if chunk.error.is_some() {
+            return Err(Fault::in_stream(data));
+        }
+        if let Some(error) = groq_error.or(choice.as_ref().and_then(|choice| choice.error)) {
+            return Err(Fault::in_stream(error.get()));
+        }
+        if self.id.is_none() {
+            self.id = chunk.id.filter(|id| id.get() != r#""""#).map(Json::from);
+        }
+        for (kept, sent) in [(&mut self.citations, chunk.citations), (&mut self.search_results, chunk.search_results)] {
+            let is_news =
+                |sent: &&RawValue| sent.get() != "[]" && kept.as_ref().is_none_or(|kept| kept.get() != sent.get());
+            if let Some(sent) = sent.filter(is_news) {
+                *kept = Some(sent.to_owned());
+            }
+        }
+
+        let Some(choice) = choice else { return Ok(()) };
+        // Perplexity sends both: the new piece, and everything so far.
+        match (choice.delta, choice.message) {
+            (Some(delta), _) if is_streamed => self.message.add(delta, true, draft)?,
+            (_, Some(whole)) if !self.has_choice => {
+                self.message.add(serde_json::from_str(whole.get())?, false, draft)?
+            }
+            _ => choice.messages.into_iter().flatten().try_for_each(|whole| self.message.add(whole, false, draft))?,
+        }
+        self.has_choice = true;
+        match choice.finish_reason.filter(|reason| !reason.is_empty()) {
+            Some(reason) if matches!(&*reason, "error" | "network_error" | "insufficient_system_resource") => {
+                return Err(Fault::Broken(format!("the provider ended the response with `{reason}`")));
+            }
+            Some(reason) => self.finish_reason = Some(reason),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, draft: &mut Draft) {
+        if !self.has_choice || draft.stopped.is_some() {
+            return;
         }
         let message = std::mem::take(&mut self.message);
         let (has_refused, gateway) = (message.has_refused(), message.provider_metadata.clone());
@@ -116,51 +173,6 @@ impl Decoder for Stream {
             }
             reason => draft.stop(Stop::End, reason),
         }
-        Ok(())
-    }
-}
-
-impl Stream {
-    fn read(&mut self, data: &str, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
-        let chunk: Chunk = serde_json::from_str(data)?;
-        let choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
-        let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
-        if let Some(usage) = chunk.usage.or(groq_usage).or(choice.as_ref().and_then(|choice| choice.usage)) {
-            self.meter.update(usage, draft);
-        }
-        if chunk.error.is_some() {
-            return Err(Fault::in_stream(data));
-        }
-        if let Some(error) = groq_error.or(choice.as_ref().and_then(|choice| choice.error)) {
-            return Err(Fault::in_stream(error.get()));
-        }
-        if self.id.is_none() {
-            self.id = chunk.id.filter(|id| !id.is_empty()).map(|id| id.0.into());
-        }
-        for (kept, sent) in [(&mut self.citations, chunk.citations), (&mut self.search_results, chunk.search_results)] {
-            if let Some(sent) = sent.filter(|sent| kept.as_ref().is_none_or(|kept| kept.get() != sent.get())) {
-                *kept = Some(sent.to_owned());
-            }
-        }
-
-        let Some(choice) = choice else { return Ok(()) };
-        // Perplexity sends both: the new piece, and everything so far.
-        match (choice.delta, choice.message) {
-            (Some(delta), _) if is_streamed => self.message.add(delta, true, draft)?,
-            (_, Some(whole)) if !self.has_choice => {
-                self.message.add(serde_json::from_str(whole.get())?, false, draft)?
-            }
-            _ => {}
-        }
-        self.has_choice = true;
-        match choice.finish_reason.filter(|reason| !reason.is_empty()) {
-            Some(reason) if matches!(&*reason, "error" | "network_error" | "insufficient_system_resource") => {
-                return Err(Fault::Broken(format!("the provider ended the response with `{reason}`")));
-            }
-            Some(reason) => self.finish_reason = Some(reason),
-            None => {}
-        }
-        Ok(())
     }
 
     /// The sources beside the message, in the order that `[n]` in the text counts them.

@@ -24,6 +24,7 @@ const OVERFLOWS: &[&str] = &[
     "range of input length",
 ];
 
+/// An error in a stream has no status, so its code has to say whether another try could help.
 const FINAL_CODES: &[&str] = &[
     "invalid_request_error",
     "invalid_request",
@@ -31,7 +32,15 @@ const FINAL_CODES: &[&str] = &[
     "authentication_error",
     "authentication",
     "content_policy_violation",
+    "refusal",
+    "model_not_found",
+    "not_found",
+    "forbidden",
+    "access_policy_denied",
 ];
+
+/// These outrank the `type` beside them, which can be `invalid_request_error`.
+const BUSY_CODES: &[&str] = &["rate_limit_exceeded", "slow_down", "server_is_overloaded"];
 
 pub(in crate::wire) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     // OpenRouter's own codes say `server_error` for everything; the real type is in one of these places.
@@ -43,6 +52,6 @@ pub(in crate::wire) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     } else if is(&["context_length_exceeded"]) || complaint.status != Some(429) && complaint.mentions(OVERFLOWS) {
         Some(Cause::Overflow)
     } else {
-        (complaint.status.is_none() && is(FINAL_CODES)).then_some(Cause::Rejected)
+        (complaint.status.is_none() && is(FINAL_CODES) && !is(BUSY_CODES)).then_some(Cause::Rejected)
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn is_ours(item: &Item, offer: &Offer) -> bool {
             entry(item, offer).is_some() || !is_xais && offer.find(Family::X_SEARCH).is_none()
         }
         "shell_call" => {
-            let is_declared_hosted = offer.entries.iter().any(|entry| entry.kind == "shell" && !is_local(entry));
+            let is_declared_hosted = offer.entries.iter().any(is_hosted_shell);
             let place = item.inner("environment", "type");
             place.is_none_or(|place| place == "local") && (entry(item, offer).is_some() || !is_declared_hosted)
         }
@@ -31,7 +31,11 @@ pub(super) fn is_ours(item: &Item, offer: &Offer) -> bool {
     }
 }
 
-pub(super) fn is_local(shell: &Declared) -> bool {
+pub(super) fn is_hosted_shell(entry: &Declared) -> bool {
+    entry.kind == "openrouter:shell" || entry.kind == "shell" && !is_local(entry)
+}
+
+fn is_local(shell: &Declared) -> bool {
     shell.text("/environment/type").is_none_or(|place| place == "local")
 }
 

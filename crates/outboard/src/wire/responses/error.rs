@@ -11,15 +11,20 @@ const REFUSED_ITEMS: &[&str] = &[
     "encrypted_content",
     "reasoning input items",
     "expected an id that begins with",
+    "missing required parameter: 'input[",
+    "no tool call found",
+    "no tool output found",
 ];
 
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     let says = |fragments| complaint.mentions(fragments);
+    // A refused `include` speaks of encrypted content too, but the history is not at fault.
+    let is_about_items = says(REFUSED_ITEMS) && complaint.param.as_deref() != Some("include");
     if says(DEAD_CONTAINER) || says(&["container"]) && says(&["not found"]) {
         Some(Cause::DeadContainer)
     } else if let Some(unknown) = unknown_field(complaint) {
         Some(unknown)
-    } else if complaint.has_code(&["invalid_encrypted_content"]) || says(REFUSED_ITEMS) {
+    } else if complaint.has_code(&["invalid_encrypted_content"]) || is_about_items {
         Some(Cause::Opaque)
     } else {
         openai::error::diagnose(complaint)

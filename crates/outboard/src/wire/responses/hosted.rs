@@ -2,7 +2,7 @@
 
 use super::{client, item::Item};
 use crate::{
-    conversation::{Json, Node, object},
+    conversation::{Json, Node, Source, object},
     tool::Family,
     wire::{Declared, Hosted, Offer, openai},
 };
@@ -76,9 +76,11 @@ pub(super) fn shape(item: &Item) -> Option<Shape> {
     }
 }
 
-/// Whether `result` is the result of `call`. A hosted tool search has a null `call_id` on both.
+/// Whether `result` is the result of `call`. A hosted tool search may have a null `call_id` on either.
 pub(super) fn answers(result: &Item, call: &Item) -> bool {
-    PAIRS.contains(&(&call.kind, &result.kind)) && call.text("call_id") == result.text("call_id")
+    let [called, answered] = [call, result].map(|item| item.text("call_id"));
+    let is_unnamed = (called.is_none() || answered.is_none()) && call.text("execution").as_deref() == Some("server");
+    PAIRS.contains(&(&call.kind, &result.kind)) && (called == answered || is_unnamed)
 }
 
 /// The type of the tool that an item is about.
@@ -101,7 +103,7 @@ pub(super) fn call(item: &Item, key: String, offer: &Offer) -> Hosted {
         _ if family == Family::MCP => {
             entry.family == family && entry.text("/server_label") == item.text("server_label")
         }
-        "shell" => entry.kind == tool && !client::is_local(entry),
+        "shell" => client::is_hosted_shell(entry),
         _ => entry.kind == tool,
     };
     let entry = offer.entries.iter().find(declares).map(|entry| entry.name.clone());
@@ -134,6 +136,12 @@ pub(super) fn output(item: &Item) -> Json {
         |key: &str| !ENVELOPE.contains(&key) && !INPUT.contains(&key) && (key != "status" || has_failed(item));
     item.fields().filter(|(key, _)| is_output(key)).for_each(|(key, value)| output.set(key, value));
     without_images(item, output).to_json()
+}
+
+/// The pages that one of Perplexity's searches found. Its answers point at them by number, with no annotations.
+pub(super) fn found(item: &Item) -> Vec<Source> {
+    let pages = if item.kind == "search_results" { item.list("results").unwrap_or_default() } else { Vec::new() };
+    pages.into_iter().filter(|page: &Source| page.url.is_some()).collect()
 }
 
 /// Takes out the megabytes of base64, which belong in files and not in events.

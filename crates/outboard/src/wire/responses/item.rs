@@ -52,9 +52,10 @@ impl Item {
         Ok(self.get(key).map(Json::decode).transpose()?.unwrap_or_default())
     }
 
-    /// What tells it from the other items of its response.
-    pub(super) fn identity(&self) -> Option<String> {
-        self.text("id").or_else(|| self.text("call_id"))
+    /// Whether the two have one type and one id.
+    pub(super) fn is_copy_of(&self, other: &Self) -> bool {
+        let id = |item: &Self| item.text("id").or_else(|| item.text("call_id"));
+        self.kind == other.kind && id(self).is_some_and(|own| Some(own) == id(other))
     }
 
     pub(super) fn container(&self) -> Option<String> {

@@ -2,37 +2,47 @@
 
 use serde::Deserialize;
 
-use super::item::Item;
+use super::{item::Item, response::Slot};
 use crate::{
-    conversation::{File, Location, Source},
+    conversation::{File, Json, Location, Source},
     wire::{
         Draft, Fault,
-        openai::markers::{self, Marked},
+        openai::{
+            lenient,
+            markers::{self, Marked},
+        },
         segment,
     },
 };
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Part {
-    #[serde(rename = "type", default)]
+    #[serde(rename = "type")]
     kind: String,
     text: Option<String>,
     refusal: Option<String>,
-    annotations: Option<Vec<Annotation>>,
+    #[serde(deserialize_with = "lenient")]
+    annotations: Option<Vec<Json>>,
 }
 
 /// Positions count the characters of one part, and the end is exclusive.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Annotation {
-    #[serde(rename = "type", default)]
+    #[serde(rename = "type")]
     kind: String,
     url: Option<String>,
+    #[serde(deserialize_with = "lenient")]
     title: Option<String>,
     filename: Option<String>,
     file_id: Option<String>,
     container_id: Option<String>,
+    #[serde(deserialize_with = "lenient")]
     start_index: Option<usize>,
+    #[serde(deserialize_with = "lenient")]
     end_index: Option<usize>,
+    #[serde(deserialize_with = "lenient")]
     index: Option<usize>,
 }
 
@@ -43,6 +53,14 @@ impl Part {
     }
 }
 
+/// Some hosts write a message's content as one string.
+fn parts(message: &Item) -> Result<Vec<Part>, Fault> {
+    match message.get("content").filter(|content| content.is_string()) {
+        Some(text) => Ok(vec![Part { text: Some(text.to_text().into()), ..Part::default() }]),
+        None => message.list("content"),
+    }
+}
+
 /// What keeps a new message from running into the text before it.
 pub(super) fn separator(before: &str) -> &'static str {
     if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { "\n\n" }
@@ -50,7 +68,7 @@ pub(super) fn separator(before: &str) -> &'static str {
 
 /// A message's text for display.
 pub(super) fn text(message: &Item) -> Result<String, Fault> {
-    Ok(message.list::<Part>("content")?.iter().map(|part| part.marked().shown()).collect())
+    Ok(parts(message)?.iter().map(|part| part.marked().shown()).collect())
 }
 
 /// The paragraphs of a reasoning item.
@@ -60,19 +78,22 @@ pub(super) fn thoughts(reasoning: &Item) -> impl Iterator<Item = String> {
 }
 
 /// Makes `messages` the draft's answer. Says whether the model refused.
-pub(super) fn settle<'a>(messages: impl Iterator<Item = &'a Item>, draft: &mut Draft) -> Result<bool, Fault> {
+pub(super) fn settle<'a>(messages: impl Iterator<Item = &'a Slot>, draft: &mut Draft) -> Result<bool, Fault> {
     let (mut answer, mut sources, mut has_refused) = (String::new(), Vec::new(), false);
     for message in messages {
-        let parts = message.list::<Part>("content")?;
+        let parts = parts(&message.item)?;
         if parts.iter().any(|part| !part.marked().shown().is_empty()) {
             answer.push_str(separator(&answer));
             draft.final_text = answer.len();
         }
-        for part in &parts {
+        for (place, part) in parts.iter().enumerate() {
             let (marked, before) = (part.marked(), answer.len());
             answer.push_str(&marked.shown());
             has_refused |= part.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
-            for annotation in part.annotations.iter().flatten() {
+            let own = part.annotations.as_deref().unwrap_or_default();
+            let streamed = message.annotations.iter().filter(|(of, _)| *of == place && own.is_empty());
+            let annotations = own.iter().chain(streamed.map(|(_, annotation)| annotation));
+            for annotation in annotations.filter_map(|annotation| annotation.decode::<Annotation>().ok()) {
                 annotation.produce(draft);
                 sources.extend(annotation.source(&marked).map(|source| source.shifted(before)));
             }

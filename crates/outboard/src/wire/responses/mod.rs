@@ -5,6 +5,7 @@ mod error;
 mod hosted;
 mod item;
 mod message;
+mod record;
 mod request;
 mod response;
 mod stream;
@@ -29,8 +30,8 @@ pub(crate) struct Responses {
     pub(crate) replays_items: bool,
     /// The models come from several vendors, so one cannot read another's items.
     pub(crate) mixes_vendors: bool,
-    /// The host honours `max_tool_calls`.
-    pub(crate) caps_calls: bool,
+    /// The highest `max_tool_calls` that the host takes, if it honours the field.
+    pub(crate) most_calls: Option<u64>,
     /// The host has the Files API, so data can be uploaded into a container.
     pub(crate) files: bool,
     pub(crate) pdf: bool,
@@ -72,7 +73,7 @@ impl Responses {
         plain_reasoning: false,
         replays_items: true,
         mixes_vendors: false,
-        caps_calls: true,
+        most_calls: Some(u64::MAX),
         files: true,
         pdf: true,
         response_format: false,
@@ -81,7 +82,7 @@ impl Responses {
 
     /// What can be assumed of a host that copies the API.
     pub(crate) const COMPATIBLE: Self =
-        Self { includes: &[], plain_reasoning: true, caps_calls: false, files: false, ..Self::OPENAI };
+        Self { includes: &[], plain_reasoning: true, most_calls: None, files: false, ..Self::OPENAI };
 }
 
 const TRAITS: Traits = Traits {
@@ -117,13 +118,13 @@ impl Wire for Responses {
     }
 
     fn cap(&self, entry: &Declared) -> Cap {
-        if self.caps_calls && entry.family.is_metered() { Cap::Request } else { Cap::None }
+        if self.most_calls.is_some() && entry.family.is_metered() { Cap::Request } else { Cap::None }
     }
 
     /// Other hosts state a count or a cost for the whole response. Opening a page or finding in it is free.
     fn billed(&self, _model: &str, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
         let is_free = || is_error || input.to_value()["type"].as_str().is_some_and(|action| action != "search");
-        let has_fee = self.caps_calls && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
+        let has_fee = self.most_calls.is_some() && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
         has_fee.then(|| u64::from(!is_free()))
     }
 

@@ -31,7 +31,7 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
         "store": false,
         "include": include(wire, prompt),
         "max_output_tokens": prompt.max_tokens.map(|tokens| tokens.max(FEWEST_OUTPUT_TOKENS)),
-        "max_tool_calls": prompt.max_tool_calls.filter(|_| wire.caps_calls),
+        "max_tool_calls": prompt.max_tool_calls.zip(wire.most_calls).map(|(left, most)| left.min(most)),
         "text": text,
         "response_format": response_format,
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then_some("none"),
@@ -43,8 +43,8 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
 }
 
 fn include(wire: &Responses, prompt: &Prompt<'_>) -> Option<Vec<Node<'static>>> {
-    let model = prompt.model.rsplit('/').next().unwrap_or_default();
-    let reasons = !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|old| model.starts_with(old));
+    let model = prompt.model.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:");
+    let reasons = !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|old| model.starts_with(old)) && !model.contains("-chat");
     let declares =
         |tool: &str| tool.is_empty() || prompt.offer.entries.iter().any(|entry| entry.kind.starts_with(tool));
     let wanted = wire.includes.iter().filter(|include| declares(include.tool) && (reasons || !include.needs_reasoning));

@@ -9,40 +9,22 @@ use super::{
     Responses, client,
     hosted::{self, Shape},
     item::Item,
-    message::{self, Annotation},
+    message, record,
     usage::Meter,
 };
 use crate::{
-    conversation::{Block, Json, Node, Role, Stop, object},
-    tool::Family,
+    conversation::{Json, Node, Stop, object},
     wire::{Draft, Fault},
 };
-
-/// Items that are neither text, reasoning nor a call.
-const NOTES: &[&str] = &[
-    "mcp_list_tools",
-    "compaction",
-    "additional_tools",
-    "configuration_update",
-    "reasoning_deadline",
-    "current_time_reminder",
-    "skill_loaded",
-];
-
-/// Fields that the API writes and then refuses with "Unknown parameter", by item type. An empty type is any.
-const OUTPUT_ONLY: &[(&str, &[&str])] = &[
-    ("", &["created_by"]),
-    ("reasoning", &["status"]),
-    ("image_generation_call", &["action", "background", "output_format", "quality", "revised_prompt", "size"]),
-];
 
 /// A plain response, or the one that ends a stream.
 #[derive(Deserialize)]
 pub(super) struct Response<'a> {
-    id: Option<String>,
+    id: Option<Json>,
     pub(super) status: Option<String>,
     #[serde(borrow)]
     pub(super) output: Option<Vec<&'a RawValue>>,
+    error: Option<Json>,
     incomplete_details: Option<Json>,
     usage: Option<Json>,
     tool_usage: Option<Json>,
@@ -51,16 +33,18 @@ pub(super) struct Response<'a> {
 }
 
 /// One place in the output. Items overlap in a stream, and can finish in any order.
-struct Slot {
-    item: Item,
+pub(super) struct Slot {
+    pub(super) item: Item,
     /// If not, the item is the stub that announced it.
     is_whole: bool,
     is_shown: bool,
     /// Set once the call in it has been reported, or is known to be ours.
-    side: Option<Side>,
+    pub(super) side: Option<Side>,
+    /// Those that came as events, each with the place of its part. Not every host repeats them in the item.
+    pub(super) annotations: Vec<(usize, Json)>,
 }
 
-enum Side {
+pub(super) enum Side {
     Ours(String),
     Hosted { key: String, is_open: bool },
     Result(String),
@@ -71,6 +55,20 @@ pub(super) struct Reader {
     slots: BTreeMap<u64, Slot>,
     meter: Meter,
     has_thought: bool,
+}
+
+impl Slot {
+    /// Takes the `last` copy if it says more: a message's late annotations, or the arguments that a call lacked.
+    fn fill_out(&mut self, last: &RawValue) -> Result<(), Fault> {
+        let is_bare_call = self.item.kind == "function_call" && self.item.filled("arguments").is_none();
+        if (self.item.kind == "message" || is_bare_call) && last.get().len() > self.item.raw.get().len() {
+            let last = Item::read(last.into())?;
+            if last.is_copy_of(&self.item) {
+                self.item = last;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Reader {
@@ -107,6 +105,10 @@ impl Reader {
         self.slots.entry(index).and_modify(|slot| slot.is_shown = true);
     }
 
+    pub(super) fn annotate(&mut self, index: u64, part: usize, annotation: Option<&RawValue>) {
+        self.slots.entry(index).and_modify(|slot| slot.annotations.extend(annotation.map(|raw| (part, raw.into()))));
+    }
+
     pub(super) fn start_thought(&mut self, draft: &mut Draft) {
         if std::mem::replace(&mut self.has_thought, true) {
             draft.think("\n\n");
@@ -115,10 +117,10 @@ impl Reader {
 
     /// Takes in the stub of an item.
     pub(super) fn announce(&mut self, index: u64, item: Item, draft: &mut Draft) {
-        let (is_shown, mut side) = match self.slots.remove(&index) {
+        let (is_shown, mut side, annotations) = match self.slots.remove(&index) {
             Some(slot) if slot.is_whole => return drop(self.slots.insert(index, slot)),
-            Some(slot) => (slot.is_shown, slot.side),
-            None => (false, None),
+            Some(slot) => (slot.is_shown, slot.side, slot.annotations),
+            None => Default::default(),
         };
         // Only these two stream their input, and a stub says too little to place the others.
         if side.is_none()
@@ -127,7 +129,7 @@ impl Reader {
         {
             side = Some(Side::Ours(draft.key(item.text("call_id").as_deref())));
         }
-        self.slots.insert(index, Slot { item, is_whole: false, is_shown, side });
+        self.slots.insert(index, Slot { item, is_whole: false, is_shown, side, annotations });
     }
 
     /// Takes in a whole item and reports it. The first copy stays: later ones are encrypted differently.
@@ -221,23 +223,35 @@ impl Reader {
         }
     }
 
-    /// `envelope` is the JSON that `response` came in.
-    pub(super) fn end(&mut self, response: Response<'_>, envelope: &str, draft: &mut Draft) -> Result<(), Fault> {
-        // A stream can leave items out of its events, or out of its last one.
-        for (index, raw) in (0..).zip(response.output.iter().flatten()) {
-            if self.slots.get(&index).is_none_or(|slot| !slot.is_whole) {
-                let item = Item::read((*raw).into())?;
-                let is_copy = |slot: &Slot| {
-                    slot.is_whole && slot.item.kind == item.kind && slot.item.identity() == item.identity()
-                };
-                let has_moved = item.identity().is_some() && self.slots.range(index..).any(|(_, slot)| is_copy(slot));
-                if !has_moved {
-                    self.complete(index, item, draft)?;
+    /// Takes in the final `output`. A stream can leave items out of its events, or out of its last one.
+    fn merge(&mut self, output: &[&RawValue], draft: &mut Draft) -> Result<(), Fault> {
+        for (index, raw) in (0..).zip(output) {
+            match self.slots.get_mut(&index).filter(|slot| slot.is_whole) {
+                Some(slot) => slot.fill_out(raw)?,
+                None => {
+                    let item = Item::read((*raw).into())?;
+                    if !self.has_elsewhere(&item, output) {
+                        self.complete(index, item, draft)?;
+                    }
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Whether `item` came at another index. Ids can repeat, so its copies are counted.
+    fn has_elsewhere(&self, item: &Item, output: &[&RawValue]) -> bool {
+        let known = self.slots.values().filter(|slot| slot.is_whole && slot.item.is_copy_of(item)).count();
+        let listed = output.iter().filter_map(|raw| Item::read((*raw).into()).ok());
+        known > 0 && known >= listed.filter(|other| other.is_copy_of(item)).count()
+    }
+
+    /// `envelope` is the JSON that `response` came in.
+    pub(super) fn end(&mut self, response: Response<'_>, envelope: &str, draft: &mut Draft) -> Result<(), Fault> {
+        self.merge(response.output.as_deref().unwrap_or_default(), draft)?;
         self.meter.end(response.usage.as_ref(), response.tool_usage.as_ref(), draft);
-        let status = response.status.as_deref().unwrap_or("completed");
+        let status =
+            response.status.as_deref().unwrap_or(if response.error.is_some() { "failed" } else { "completed" });
         match status {
             "failed" => return Err(Fault::in_stream(envelope)),
             "queued" | "in_progress" | "cancelled" => return Err(Fault::Broken(format!("the response is {status}"))),
@@ -254,24 +268,12 @@ impl Reader {
                 _ => {}
             }
         }
-        let streamed = draft.text.clone();
-        let messages = || slots.iter().map(|slot| &slot.item).filter(|item| item.kind == "message");
+        let messages = || slots.iter().filter(|slot| slot.item.kind == "message");
         let has_refused = messages().next().is_some() && message::settle(messages(), draft)?;
-        let mut has_reasoning = true;
-        slots.iter().for_each(|slot| self.record(slot, &mut has_reasoning, draft));
-        if messages().next().is_none() && !streamed.is_empty() {
-            let content = vec![object! {"type": "output_text", "text": streamed}];
-            let message = object! {"type": "message", "role": "assistant", "content": content};
-            draft.blocks.push(Block::new(message.to_json(), Role::Text));
+        if draft.sources.is_empty() {
+            slots.iter().flat_map(|slot| hosted::found(&slot.item)).for_each(|page| draft.cite(page));
         }
-        // The API refuses reasoning "without its required following item".
-        let mut is_followed = false;
-        for block in draft.blocks.iter_mut().rev() {
-            if block.role == Role::Reasoning && !is_followed {
-                block.role = Role::Unsendable;
-            }
-            is_followed = block.role != Role::Unsendable;
-        }
+        record::all(&self.wire, &slots, draft);
         draft.metadata = Some(metadata(&response, &slots));
 
         let reason = response.incomplete_details.map(|details| details.to_value()["reason"].take());
@@ -284,65 +286,6 @@ impl Reader {
         }
         Ok(())
     }
-
-    /// `has_reasoning` is false after reasoning that cannot go back. The API refuses what followed it by its id.
-    fn record(&self, slot: &Slot, has_reasoning: &mut bool, draft: &mut Draft) {
-        let (item, wire) = (&slot.item, &self.wire);
-        let shape = hosted::shape(item);
-        // Without its call, an approval that goes back would have the provider make the call again.
-        let is_needed = item.get("approval_request_id").is_some() || item.kind.starts_with("program");
-        let role = match (&*item.kind, &slot.side) {
-            ("message", _) => Role::Text,
-            ("reasoning", _) => {
-                let is_plain = wire.plain_reasoning && item.filled("content").or(item.filled("summary")).is_some();
-                *has_reasoning = wire.replays_items && (item.filled("encrypted_content").is_some() || is_plain);
-                if *has_reasoning { Role::Reasoning } else { Role::Unsendable }
-            }
-            (_, Some(Side::Ours(_))) if item.text("status").as_deref() == Some("incomplete") => Role::Unsendable,
-            (_, Some(Side::Ours(key))) => {
-                draft.calls.push(client::call(item, key.clone(), draft.offer()));
-                Role::Call
-            }
-            (_, Some(_)) if !wire.replays_items || !*has_reasoning && !is_needed => {
-                draft.withholds_work = true;
-                Role::Unsendable
-            }
-            (_, Some(Side::Hosted { key, .. })) if shape == Some(Shape::Call) => Role::Hosted(key.clone()),
-            (_, Some(Side::Hosted { .. })) => Role::Work,
-            (_, Some(Side::Result(key))) => Role::Result(key.clone()),
-            (_, None) if !wire.replays_items || shape == Some(Shape::Result) => Role::Unsendable,
-            (_, None) => Role::Other,
-        };
-        let is_known = match shape {
-            _ if matches!(slot.side, Some(Side::Ours(_))) => true,
-            Some(_) => hosted::is_known(item),
-            None => matches!(&*item.kind, "message" | "reasoning") || NOTES.contains(&&*item.kind),
-        };
-        if !is_known {
-            draft.unknown.push(item.kind.clone());
-        }
-
-        let mut block = Block::new(item.raw.clone(), role);
-        block.parent = item.inner("caller", "caller_id");
-        let output_only = OUTPUT_ONLY.iter().filter(|(kind, _)| kind.is_empty() || *kind == item.kind);
-        let loses_id =
-            !*has_reasoning && matches!(block.role, Role::Text | Role::Call) && item.kind != "mcp_approval_request";
-        let omitted = output_only.flat_map(|(_, keys)| *keys).chain(loses_id.then_some(&"id"));
-        block.omit = omitted.filter(|key| item.has(key)).map(|key| (*key).into()).collect();
-        draft.blocks.push(block);
-
-        draft.container = item.container().or(draft.container.take());
-        if hosted::family(item) == Family::IMAGE && item.filled("result").is_some() {
-            draft.produce_inline(&format!("image/{}", image_format(item)), "/result");
-        }
-        item.list::<Annotation>("files").unwrap_or_default().iter().for_each(|file| file.produce(draft));
-    }
-}
-
-/// xAI does not say which format it chose, and the start of the base64 does.
-fn image_format(item: &Item) -> String {
-    let is_jpeg = item.get("result").is_some_and(|image| image.get().starts_with("\"/9j/"));
-    item.text("output_format").unwrap_or_else(|| if is_jpeg { "jpeg" } else { "png" }.into())
 }
 
 fn metadata(response: &Response<'_>, slots: &[Slot]) -> Json {

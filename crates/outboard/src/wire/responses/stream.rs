@@ -21,7 +21,6 @@ pub(super) struct Stream {
     speaking: Option<u64>,
     /// The item and the part of its summary that are being shown.
     thinking: Option<(u64, u64)>,
-    has_ended: bool,
 }
 
 #[derive(Deserialize)]
@@ -29,9 +28,12 @@ struct Event<'a> {
     #[serde(rename = "type", borrow, default)]
     kind: Str<'a>,
     output_index: Option<u64>,
+    content_index: Option<usize>,
     summary_index: Option<u64>,
     #[serde(borrow)]
     delta: Option<&'a RawValue>,
+    #[serde(borrow)]
+    annotation: Option<&'a RawValue>,
     #[serde(borrow)]
     item: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -47,6 +49,7 @@ struct Event<'a> {
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
         match serde_json::from_str::<Event>(data) {
+            _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
             Ok(event) => self.read(event, data, draft),
             // Only an event that we know has to have the shape that we know.
@@ -57,10 +60,9 @@ impl Decoder for Stream {
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
         let response: Response = serde_json::from_str(body)?;
-        if response.output.is_none() {
+        if response.output.is_none() && !matches!(response.status.as_deref(), Some("completed" | "incomplete")) {
             return Err(Fault::in_stream(body));
         }
-        self.has_ended = true;
         self.reader.end(response, body, draft)
     }
 
@@ -75,7 +77,7 @@ impl Decoder for Stream {
 
 impl Stream {
     pub(super) fn new(wire: Responses) -> Self {
-        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, thinking: None, has_ended: false }
+        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, thinking: None }
     }
 
     fn read(&mut self, event: Event<'_>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -83,7 +85,6 @@ impl Stream {
         let index = event.output_index.unwrap_or_else(|| self.reader.last_index());
         let delta = || event.delta.map_or(Ok(String::new()), |delta| serde_json::from_str::<String>(delta.get()));
         match (event.kind.strip_prefix("response.").unwrap_or(&event.kind), event.item, event.response) {
-            _ if self.has_ended => {}
             ("output_text.delta" | "refusal.delta", ..) => {
                 if self.speaking.replace(index) != Some(index) {
                     self.reader.mark_shown(index);
@@ -91,6 +92,9 @@ impl Stream {
                     draft.say(separator(&draft.text));
                 }
                 self.live.say(delta()?, draft);
+            }
+            ("output_text.annotation.added", ..) => {
+                self.reader.annotate(index, event.content_index.unwrap_or(0), event.annotation);
             }
             ("reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta", ..) => {
                 let part = (index, event.summary_index.unwrap_or(0));
@@ -116,9 +120,9 @@ impl Stream {
                 }
             }
             (kind @ ("completed" | "incomplete" | "failed" | "done"), _, Some(response)) => {
-                self.has_ended = true;
                 let mut response: Response = serde_json::from_str(response.get())?;
-                if matches!(kind, "incomplete" | "failed") {
+                // The event's name wins over a status that was left as it began.
+                if matches!(kind, "incomplete" | "failed") || response.status.as_deref() == Some("in_progress") {
                     response.status = Some(kind.into());
                 }
                 self.reader.end(response, data, draft)?;

@@ -9,6 +9,9 @@ use crate::{
     wire::{Draft, openai},
 };
 
+/// xAI bills an X search by what it fetches: each fee, and its counter.
+const X_RESULTS: [(&str, &str); 2] = [("x_posts", "x_posts_fetched"), ("x_users", "x_users_fetched")];
+
 #[derive(Default)]
 pub(super) struct Meter {
     /// The families of the calls that the provider would bill.
@@ -59,11 +62,25 @@ impl Meter {
         if let Some(searches) = tool_usage["web_search"]["num_requests"].as_u64() {
             draft.bill(Family::WEB_SEARCH, searches);
         }
+        bill_x_results(&usage["server_side_tool_usage_details"], draft);
         if self.has_container && openai::usage::billed(&usage, Family::CODE).is_none() {
             draft.leave_uncounted("container time");
         }
         // What hosted tools read counts as input, once for each round.
         let last_round = usage["context_details"]["input_tokens"].as_u64();
         draft.context_tokens = last_round.or(draft.usage.input_tokens.filter(|_| !self.has_work));
+    }
+}
+
+fn bill_x_results(counters: &Value, draft: &mut Draft) {
+    for (fee, counter) in X_RESULTS {
+        let Some(count) = counters[counter].as_u64().filter(|count| *count > 0) else { continue };
+        draft.usage.server_tool_requests.insert(fee.into(), count);
+        draft.fees.insert(fee.into(), fee.into());
+        draft
+            .fees
+            .values_mut()
+            .filter(|kind| *kind == Family::X_SEARCH.name())
+            .for_each(|kind| *kind = "x_query".into());
     }
 }
