@@ -96,7 +96,15 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn and(mut self, others: &Self) -> Self {
+        self.0.extend(others.0.iter().cloned());
+        self
+    }
+
+    /// The longest goes first, since hiding a secret that is part of it would leave the rest to be read.
     pub(crate) fn hide(&self, message: &str) -> String {
-        self.0.iter().fold(message.to_owned(), |message, secret| message.replace(secret.expose_secret(), "[redacted]"))
+        let mut secrets: Vec<_> = self.0.iter().map(ExposeSecret::expose_secret).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.into_iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[redacted]"))
     }
 }

@@ -57,7 +57,7 @@ impl Link {
     }
 
     fn hide(&self, message: &str) -> String {
-        self.endpoint.secrets().hide(&self.secrets.hide(message))
+        self.endpoint.secrets().and(&self.secrets).hide(message)
     }
 
     pub(crate) fn wire(&self) -> &'static dyn Wire {
