@@ -43,6 +43,7 @@ impl Failure {
     pub(super) fn said(complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
         let cause = match wire.diagnose(&complaint).unwrap_or_else(|| complaint.cause()) {
             Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::Quota,
+            Cause::Rejected if header(headers, "x-should-retry") == Some("true") => Cause::Transient,
             cause => cause,
         };
         let is_final = !matches!(cause, Cause::Transient | Cause::Quota);

@@ -123,8 +123,10 @@ impl<'a> Planner<'a, '_> {
     /// The open calls whose tools are still on offer. A changed agent may have lost some.
     fn resumable(&self, turn: &'a TurnLog) -> Vec<&'a str> {
         let Target { wire, offer, .. } = *self.target;
+        let is_unchanged = || turn.spoken().all(|step| step.reply.asked.tools == offer.fingerprint());
         let calls = turn.open().into_iter().filter_map(|call| call.started.as_ref());
-        calls.filter(|call| wire.can_resume(&call.name, &call.tool, offer)).map(|call| &*call.call_id).collect()
+        let calls = calls.filter(|call| wire.can_resume(&call.name, &call.tool, offer) || is_unchanged());
+        calls.map(|call| &*call.call_id).collect()
     }
 
     fn user(&mut self, turn: &'a TurnLog) {

@@ -53,6 +53,8 @@ pub(crate) struct Reply {
 pub(crate) struct Asked {
     /// A fingerprint of all that its reasoning is signed over.
     pub(crate) prefix: u64,
+    /// A fingerprint of its tools.
+    pub(crate) tools: u64,
     /// The size of its history, in the plan's measure.
     pub(crate) weight: u64,
     /// The most uses that the limits left each entry. One with none was withdrawn.

@@ -38,6 +38,8 @@ pub(crate) struct State {
 #[derive(Default)]
 pub(crate) struct Realm {
     pub(crate) container: Option<String>,
+    /// The fingerprint of the tools that it last gave a container for.
+    pub(crate) sandboxed: Option<u64>,
     pub(crate) has_reasoning: bool,
     /// It refused blocks of the attempts up to this one.
     pub(super) refused_through: u64,
@@ -51,6 +53,7 @@ impl State {
     pub(crate) fn realm(&self, realm: &str) -> &Realm {
         static UNUSED: Realm = Realm {
             container: None,
+            sandboxed: None,
             has_reasoning: false,
             refused_through: 0,
             expired_through: 0,
@@ -133,6 +136,7 @@ impl State {
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
         if !reply.asked.aside {
             let realm = self.realms.entry(reply.origin.realm.clone()).or_default();
+            realm.sandboxed = reply.container.as_ref().map(|_| reply.asked.tools).or(realm.sandboxed);
             realm.container = reply.container.clone().or(realm.container.take());
             realm.has_reasoning |= reply.blocks.iter().any(|block| block.role == Role::Reasoning);
         }

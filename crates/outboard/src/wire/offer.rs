@@ -1,7 +1,7 @@
 //! The tools of one request.
 
 use crate::{
-    conversation::{Json, Node},
+    conversation::{Fingerprint, Json, Node},
     tool::Family,
 };
 
@@ -45,6 +45,13 @@ pub(crate) type Refusals = &'static [(&'static str, &'static str)];
 impl Offer {
     pub(crate) fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.functions.is_empty()
+    }
+
+    /// Changes when a tool comes or goes, and not with its caps or secrets. Its values are stored.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let entries = self.entries.iter().flat_map(|entry| [&entry.name, &entry.kind]);
+        let names = entries.chain(self.functions.iter().map(|function| &function.name));
+        names.fold(Fingerprint::of([]), Fingerprint::and).0
     }
 
     /// The first entry of `family`.

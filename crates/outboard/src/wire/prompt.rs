@@ -21,6 +21,8 @@ pub(crate) struct Prompt<'a> {
     pub(crate) forbid_tools: bool,
     /// The latest container of this realm.
     pub(crate) container: Option<&'a str>,
+    /// The provider has given a container for these same tools, whether or not one of them is known to run code.
+    pub(crate) is_sandboxed: bool,
     /// A JSON Schema that the answer must fit.
     pub(crate) schema: Option<&'a Json>,
 }

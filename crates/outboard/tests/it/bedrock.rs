@@ -1,5 +1,7 @@
 //! What is particular to Bedrock's Converse API. The signature itself is compared with botocore's beside the signer.
 
+mod reading;
+
 use outboard::{Agent, Attachment, CostStatus, Input, Model, ProviderTool, Status, Tool, Verdict};
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
@@ -170,6 +172,63 @@ async fn an_exception_in_the_stream_is_retried_unless_the_request_is_wrong() {
 
         assert_eq!(run.each("model.request.failed", "message"), json!(["Stopped."]));
         assert_eq!(world.fake.requests().len(), requests);
+    }
+}
+
+#[tokio::test]
+async fn claude_is_not_left_with_the_low_default_cap() {
+    for (model, cap) in [(CLAUDE, json!(8192)), ("bedrock/us.amazon.nova-2-lite-v1:0", Value::Null)] {
+        let world = World::new();
+        world.fake.push(Reply::say("Hello"));
+
+        world.connect(Model::new(model), "").complete("Hi", []).await.unwrap();
+
+        assert_eq!(world.last_request().body()["inferenceConfig"]["maxTokens"], cap);
+    }
+}
+
+#[tokio::test]
+async fn references_in_a_functions_input_are_inlined_unless_they_recur() {
+    let with = |place: Value| json!({"type": "object", "properties": {"to": place}});
+    let defining = |place: Value| {
+        let mut schema = with(json!({"$ref": "#/$defs/Place", "description": "Where to."}));
+        schema["$defs"] = json!({"Place": place, "City": {"type": "string"}});
+        schema
+    };
+    let nested = defining(json!({"type": "array", "items": {"$ref": "#/$defs/City"}}));
+    let inlined = with(json!({"type": "array", "items": {"type": "string"}, "description": "Where to."}));
+    let recursive = defining(json!({"type": "array", "items": {"$ref": "#/$defs/Place"}}));
+    for (given, sent) in [(nested, inlined), (recursive.clone(), recursive)] {
+        let world = World::new();
+        world.fake.push(Reply::say("Hello"));
+
+        world.say(&world.agent(Wire::Bedrock).tool(lookup().0.input(given)).build().unwrap(), "Hi").await;
+
+        assert_eq!(world.last_request().body()["toolConfig"]["tools"][0]["toolSpec"]["inputSchema"]["json"], sent);
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_refuses_its_own_reasoning_gets_the_answer_alone() {
+    let world = World::new();
+    let agent = Agent::builder().model(world.connect(Model::new("bedrock/us.deepseek.r1-v1:0"), "")).build().unwrap();
+    let refusal = Reply::error(400, "User messages cannot contain reasoning content.");
+    world.fake.script([Reply::new().thinking("Hm.").text("Yes."), refusal, Reply::say("Still.")]);
+
+    world.say(&agent, "Is it?").await;
+    let run = world.say(&agent, "Sure?").await;
+
+    assert_eq!((run.report.text(), content_of(&world, 1)), ("Still.", json!([{"text": "Yes."}])));
+}
+
+#[tokio::test]
+async fn a_spent_quota_goes_to_the_next_model_whatever_its_status() {
+    for (status, said) in [(429, "Too many tokens per day."), (400, "Your request exceeds the service quota.")] {
+        let world = World::new();
+        let agent = world.agent(Wire::Bedrock).fallback(world.model(Wire::Google)).build().unwrap();
+        world.fake.script([Reply::error(status, said), Reply::say("Hello")]);
+
+        assert_eq!(world.say(&agent, "Hi").await.each("model.request.failed", "next"), json!(["fallback"]));
     }
 }
 

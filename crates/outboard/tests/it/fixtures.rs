@@ -1,4 +1,4 @@
-//! Responses written by hand, for shapes that the fake's scripts do not have.
+//! Synthetic responses, for shapes that the fake's scripts do not have.
 
 use outboard_testkit::{Reply, Request};
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! What is particular to Gemini, on its own API and on Vertex.
 
 mod bills;
+mod reading;
 mod vertex;
 
 use outboard::{Agent, Attachment, Input, Model, Output, ProviderTool, Status, Tool, Verdict};

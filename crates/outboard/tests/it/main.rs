@@ -1,5 +1,6 @@
 //! The library from outside, against the strict fake provider. Every fixture is synthetic.
 
+mod anthropic;
 mod approvals;
 mod bedrock;
 mod chat;

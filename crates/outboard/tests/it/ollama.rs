@@ -56,6 +56,8 @@ async fn a_stream_is_whole_only_once_it_says_that_it_is_done() {
     let cases = [
         (lines(std::slice::from_ref(&half)), Status::Failed, "ended before it was complete"),
         (lines(&[half, json!({"error": "the runner crashed"})]), Status::Failed, "the runner crashed"),
+        (lines(&[json!({"done": true, "done_reason": ""})]), Status::Done, ""),
+        (lines(&[json!({"done": true, "done_reason": "tool_calls"})]), Status::Done, ""),
         (Reply::say("Half").stop(Stop::MaxTokens), Status::Incomplete, ""),
     ];
     for (reply, status, message) in cases {

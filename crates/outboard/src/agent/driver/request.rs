@@ -68,7 +68,8 @@ impl<'a> Driver<'a> {
         }
         let combines = || rung.row.wire.combines_schema(rung.model.name(), &terms.offer);
         let typed = aside.is_some() || agent.output.is_some() && combines();
-        let asked = Asked { caps: terms.caps.clone(), typed, aside: aside.is_some(), ..Asked::default() };
+        let (tools, caps) = (terms.offer.fingerprint(), terms.caps.clone());
+        let asked = Asked { tools, caps, typed, aside: aside.is_some(), ..Asked::default() };
         let mut request =
             Request { place, rung, connection, aside, terms, asked, body: Bytes::new(), has_native_blocks: false };
         request.asked.weight = self.fit(&request);
@@ -148,6 +149,7 @@ impl<'a> Driver<'a> {
             max_tool_calls: terms.max_tool_calls,
             forbid_tools: terms.forbid_tools,
             container: state.realm(realm).container.as_deref().filter(|_| aside.is_none()),
+            is_sandboxed: state.realm(realm).sandboxed == Some(request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
         };
         let encoded = link.encode(&prompt, terms.max_tokens.or(terms.max_tool_calls).is_some());

@@ -5,9 +5,11 @@ use crate::wire::{Cause, Complaint};
 const REFUSED_BLOCKS: &[&str] = &[
     "invalid `signature`",
     "cannot be modified",
+    "`redacted_thinking` block",
     "encrypted_content",
     "encrypted_index",
     "could not find search result for citation",
+    "invalid document index",
     "tool reference",
     "container_id is required",
 ];
@@ -15,11 +17,14 @@ const REFUSED_BLOCKS: &[&str] = &[
 const FINAL_TYPES: &[&str] =
     &["invalid_request_error", "authentication_error", "permission_error", "not_found_error", "request_too_large"];
 
+/// The keys under which a block holds other objects. An error's path also has indexes and the names of their types.
+const NESTING_KEYS: &[&str] = &["content", "citations", "source", "caller", "tool_references"];
+
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     let says = |fragments| complaint.mentions(fragments);
     Some(
         if complaint.has_code(&["billing_error", "enforced_spend_limit_reached"])
-            || says(&["credit balance is too low"])
+            || says(&["credit balance is too low", "specified api usage limits"])
         {
             Cause::Quota
         } else if says(&["container not found", "container has expired", "container_expired"]) {
@@ -46,7 +51,7 @@ fn unknown_field(message: &str) -> Option<Cause> {
     let ["messages", message, "content", block, _kind, path @ ..] = &place.split('.').collect::<Vec<_>>()[..] else {
         return None;
     };
-    let keys: Vec<_> = path.iter().copied().filter(|key| key.parse::<u64>().is_err()).collect();
-    let block = format!("/messages/{message}/content/{block}");
-    (!keys.is_empty()).then(|| Cause::UnknownField { block, path: keys.join(".") })
+    let (field, way) = path.split_last()?;
+    let keys: Vec<_> = way.iter().filter(|step| NESTING_KEYS.contains(step)).chain([field]).copied().collect();
+    Some(Cause::UnknownField { block: format!("/messages/{message}/content/{block}"), path: keys.join(".") })
 }

@@ -100,12 +100,13 @@ const SANDBOXED_WEB_TOOLS: &str = "20260209";
 /// The sandbox also comes, undeclared, with the newer web tools and with a function that code may call.
 fn runs_code(offer: &Offer) -> bool {
     let mut bodies = offer.functions.iter().filter_map(|function| function.body.as_ref());
+    let is_direct = |entry: &Declared| entry.definition.get().contains(r#""allowed_callers":["direct"]"#);
     offer.find(Family::CODE).is_some()
-        || has_sandboxed_web_tool(offer)
+        || sandboxed_web_tools(offer).any(|entry| !is_direct(entry))
         || bodies.any(|body| body.get().contains("\"code_execution_"))
 }
 
-fn has_sandboxed_web_tool(offer: &Offer) -> bool {
-    let mut web = offer.entries.iter().filter(|entry| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&entry.family));
-    web.any(|entry| entry.kind.rsplit_once("_2").is_some_and(|(_, date)| date >= &SANDBOXED_WEB_TOOLS[1..]))
+fn sandboxed_web_tools(offer: &Offer) -> impl Iterator<Item = &Declared> {
+    let web = offer.entries.iter().filter(|entry| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&entry.family));
+    web.filter(|entry| entry.kind.rsplit_once("_2").is_some_and(|(_, date)| date >= &SANDBOXED_WEB_TOOLS[1..]))
 }

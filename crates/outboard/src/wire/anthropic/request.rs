@@ -3,7 +3,7 @@
 use super::{Messages, runs_code};
 use crate::{
     conversation::{Node, object},
-    wire::{Answer, Encoded, Function, Message, Part, Prompt, schema, segment},
+    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, schema, segment},
 };
 
 /// The API requires `max_tokens`. Every current model can write this much.
@@ -16,14 +16,15 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let format = prompt.schema.map(|schema| object! {"type": "json_schema", "schema": schema::closed(schema)});
 
     // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
+    // A container id is refused on a request that cannot run code.
+    let container = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(offer));
     let body = object! {
         "model": (!wire.vertex).then_some(prompt.model),
         "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
         "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
         "stream": prompt.stream,
         "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
-        // A container id is refused on a request that cannot run code.
-        "container": prompt.container.filter(|_| runs_code(offer)),
+        "container": container.map(|id| self::container(id, offer)),
         "output_config": format.map(|format| object! {"format": format}),
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
         "system": prompt.system,
@@ -39,6 +40,16 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     };
     let betas = wire.beta_headers.iter().filter(|_| !offer.betas.is_empty()).map(|name| (*name, offer.betas.join(",")));
     Encoded { path, headers: betas.collect(), body }
+}
+
+/// An entry's `container: {skills}` is merged in later, and would replace a bare id.
+fn container<'a>(id: &'a str, offer: &Offer) -> Node<'a> {
+    let mut bodies = offer.entries.iter().filter_map(|entry| entry.body.as_ref());
+    if bodies.any(|body| Node::from(body).get("container").is_some()) {
+        object! {"id": id}
+    } else {
+        id.into()
+    }
 }
 
 fn function(function: &Function) -> Node<'_> {
@@ -75,14 +86,15 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
 
 fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
     let outcome = answer.outcome;
+    let has_words = || !outcome.text.to_text().trim().is_empty();
     let content = if outcome.images.is_empty() {
         // "content cannot be empty if `is_error` is true"
-        if outcome.is_error && !outcome.has_text() { "The tool failed.".into() } else { Node::from(&outcome.text) }
+        if outcome.is_error && !has_words() { "The tool failed.".into() } else { Node::from(&outcome.text) }
     } else if answer.native.is_some_and(|call| call.is_from_code) {
         format!("{}\n[The tool also returned images, which code cannot be given.]", outcome.text.to_text()).into()
     } else {
         let images = outcome.images.iter().map(|image| media("image", &image.media_type, &image.data));
-        outcome.has_text().then(|| text(&outcome.text)).into_iter().chain(images).collect()
+        has_words().then(|| text(&outcome.text)).into_iter().chain(images).collect()
     };
     object! {
         "type": "tool_result",

@@ -62,15 +62,6 @@ struct Caller {
     tool_id: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Citation {
-    url: Option<String>,
-    source: Option<String>,
-    title: Option<String>,
-    document_title: Option<String>,
-    cited_text: Option<String>,
-}
-
 /// What became of a block while it streamed.
 pub(super) struct Shown {
     /// Where its text starts in the answer.
@@ -126,8 +117,8 @@ impl<'a> Head<'a> {
 }
 
 impl Reader {
-    pub(super) fn has_stop_reason(&self) -> bool {
-        self.stop_reason.is_some()
+    pub(super) fn stop_reason(&self) -> Option<&str> {
+        self.stop_reason.as_deref()
     }
 
     pub(super) fn message(&mut self, message: Message<'_>, draft: &mut Draft) -> Result<(), Fault> {
@@ -147,7 +138,7 @@ impl Reader {
         let cited_before = draft.sources.len();
         let role = match (&*head.kind, &head.tool_use_id) {
             ("text", _) => {
-                self.cite(&head, shown.start..draft.text.len(), draft)?;
+                self.cite(&head, shown.start..draft.text.len(), draft);
                 if head.text.as_deref().is_none_or(str::is_empty) { Role::Unsendable } else { Role::Text }
             }
             ("thinking", _) if head.signature.as_deref().is_none_or(str::is_empty) => Role::Unsendable,
@@ -156,7 +147,8 @@ impl Reader {
             ("server_tool_use" | "mcp_tool_use", _) if shown.malformed.is_some() => Role::Unsendable,
             ("server_tool_use" | "mcp_tool_use", _) => self.hosted_call(&head, draft),
             (_, Some(key)) => self.result(&head, key, draft),
-            ("mcp_tool_listing" | "compaction" | "fallback" | "container_upload", _) => Role::Other,
+            ("fallback", _) => fall_back(&raw, draft),
+            ("mcp_tool_listing" | "compaction" | "container_upload", _) => Role::Other,
             ("incomplete_content", _) => Role::Unsendable,
             (kind, _) => {
                 draft.unknown.push(kind.into());
@@ -165,9 +157,9 @@ impl Reader {
         };
         let mut block = Block::new(raw.clone(), role);
         block.parent = head.caller.and_then(|caller| caller.tool_id);
-        // "Could not find search result for citation index"
-        let mut cited = draft.sources[cited_before..].iter().filter_map(|source| source.url.as_deref());
-        if cited.any(|url| !self.searches.iter().any(|results| results.get().contains(url))) {
+        // "Could not find search result for citation index". A document is cited by its number in the whole history.
+        let was_found = |url: &str| self.searches.iter().any(|results| results.get().contains(url));
+        if !draft.sources[cited_before..].iter().all(|source| source.url.as_deref().is_some_and(was_found)) {
             block.looks_back = Some("citations".into());
         }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
@@ -178,19 +170,22 @@ impl Reader {
         Ok(())
     }
 
-    fn cite(&self, head: &Head<'_>, span: Range<usize>, draft: &mut Draft) -> Result<(), Fault> {
-        let Some(citations) = head.citations else { return Ok(()) };
-        for citation in serde_json::from_str::<Vec<Citation>>(citations.get())? {
-            let quote = citation.cited_text.as_deref().map(str::trim).filter(|quote| !quote.is_empty());
-            let quoted = self.pages.iter().find(|page| quote.is_some_and(|quote| page.text.contains(quote)));
-            let titled =
-                || self.pages.iter().find(|page| page.title.is_some() && page.title == citation.document_title);
-            let url = citation.url.or(citation.source).or_else(|| Some(quoted.or_else(titled)?.url.clone()));
-            let title = citation.title.or(citation.document_title);
-            let (start, end) = (Some(span.start), Some(span.end));
-            draft.cite(Source { url, title, cited_text: citation.cited_text, start, end });
+    fn cite(&self, head: &Head<'_>, span: Range<usize>, draft: &mut Draft) {
+        // Each type of citation has fields of its own, and a new one must not cost the answer.
+        let citations = head.citations.and_then(|citations| serde_json::from_str::<Vec<Value>>(citations.get()).ok());
+        for citation in citations.iter().flatten() {
+            let field = |key: &str| citation[key].as_str().map(str::to_owned);
+            let (title, cited_text) = (field("title").or_else(|| field("document_title")), field("cited_text"));
+            let fetched = || Some(self.page(cited_text.as_deref(), title.as_deref())?.url.clone());
+            let url = field("url").or_else(|| field("source")).or_else(fetched);
+            draft.cite(Source { url, title, cited_text, start: Some(span.start), end: Some(span.end) });
         }
-        Ok(())
+    }
+
+    fn page(&self, quote: Option<&str>, title: Option<&str>) -> Option<&Page> {
+        let quote = quote.map(str::trim).filter(|quote| !quote.is_empty());
+        let quoted = self.pages.iter().find(|page| quote.is_some_and(|quote| page.text.contains(quote)));
+        quoted.or_else(|| self.pages.iter().find(|page| title.is_some() && page.title.as_deref() == title))
     }
 
     fn hosted_call(&mut self, head: &Head<'_>, draft: &mut Draft) -> Role {
@@ -244,6 +239,8 @@ impl Reader {
         let has_calls = !draft.calls.is_empty();
         let reason = self.stop_reason.take().unwrap_or_else(|| if has_calls { "tool_use" } else { "end_turn" }.into());
         let stop = match &*reason {
+            // Claude's calls may run only on `tool_use`. Other models behind this API do not always say it.
+            "end_turn" | "stop_sequence" if has_calls && draft.model().contains("claude") => Stop::Incomplete,
             "tool_use" | "end_turn" | "stop_sequence" => Stop::End,
             "pause_turn" | "compaction" => Stop::Pause,
             _ => Stop::Incomplete,
@@ -251,6 +248,8 @@ impl Reader {
         // The vendor says to discard the partial output of these.
         if matches!(&*reason, "refusal" | "schema_enforcement_failed") {
             draft.blocks.iter_mut().for_each(|block| block.role = Role::Unsendable);
+            draft.text.clear();
+            draft.sources.clear();
         }
         // Blank blocks join cited passages, but a message of nothing else is refused.
         if draft.text.trim().is_empty() {
@@ -284,6 +283,15 @@ fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> Role {
     call.is_from_code = head.caller.as_ref().is_some_and(|caller| caller.tool_id.is_some());
     draft.calls.push(call);
     Role::Call
+}
+
+/// The server has handed the request to another model. The thinking and calls of the one that declined are void.
+fn fall_back(block: &Json, draft: &mut Draft) -> Role {
+    let void = draft.blocks.iter_mut().filter(|block| matches!(block.role, Role::Reasoning | Role::Call));
+    void.for_each(|block| block.role = Role::Unsendable);
+    draft.calls.clear();
+    draft.served_by = block.to_value()["to"]["model"].as_str().map(str::to_owned);
+    Role::Other
 }
 
 /// The name of the entry whose definition has `value` at `pointer`.

@@ -114,9 +114,10 @@ impl Decoder for Stream {
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        if self.has_ended || self.reader.has_stop_reason() {
+        if self.has_ended || self.reader.stop_reason().is_some() {
             while let Some((&index, partial)) = self.open.first_key_value() {
-                if partial.text.is_some() { self.close(index, draft)? } else { self.discard(index, draft) }
+                let is_whole = partial.text.is_some() || self.reader.stop_reason() == Some("tool_use");
+                if is_whole { self.close(index, draft)? } else { self.discard(index, draft) }
             }
             self.reader.end(draft);
         }

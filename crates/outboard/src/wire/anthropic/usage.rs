@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, value::RawValue};
 
-use super::has_sandboxed_web_tool;
+use super::sandboxed_web_tools;
 use crate::{
     conversation::Json,
     cost::Usd,
@@ -32,8 +32,13 @@ impl Meter {
     pub(super) fn update(&mut self, usage: &RawValue, draft: &mut Draft) -> Result<(), Fault> {
         overlay(&mut self.stated, serde_json::from_str(usage.get())?);
         let stated = &self.stated;
-        let count = |key: &str| stated.get(key).and_then(Value::as_u64);
-        let detail = |key: &str, inner: &str| stated.get(key)?.get(inner)?.as_u64();
+        // Compaction is billed at the model's own rates, but left out of the totals.
+        let compactions = || self.rounds().iter().filter(|round| round["type"] == "compaction");
+        let billed = || compactions().filter_map(Value::as_object).chain([stated]);
+        let count = |key: &str| billed().filter_map(|part| part.get(key)?.as_u64()).reduce(u64::saturating_add);
+        let detail = |key: &str, inner: &str| {
+            billed().filter_map(|part| part.get(key)?.get(inner)?.as_u64()).reduce(u64::saturating_add)
+        };
 
         let usage = &mut draft.usage;
         usage.input_tokens = prompt_tokens(count);
@@ -57,22 +62,26 @@ impl Meter {
     }
 
     pub(super) fn end(&self, draft: &mut Draft) {
-        let rounds = self.stated.get("iterations").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let rounds = self.rounds();
+        let last = rounds.iter().rfind(|round| round["type"] == "message" || round["type"] == "fallback_message");
         // The totals are sums over the server's rounds, so they are the context's size only if there was one round.
-        draft.context_tokens = match rounds.iter().rfind(|round| round["type"] == "message") {
+        draft.context_tokens = match last {
             Some(last) => prompt_tokens(|key| last[key].as_u64()),
-            None => draft.usage.input_tokens.filter(|_| self.used.is_empty()),
+            None => draft.usage.input_tokens.filter(|_| self.used.is_empty() && rounds.is_empty()),
         };
 
-        let has_round = |kind: &str| rounds.iter().any(|round| round["type"] == kind);
-        if has_round("advisor_message") || self.used.contains(&Family::ADVISOR) {
+        // After a fallback on the server, the totals are those of the model that answered.
+        if let Some(served) = last.filter(|last| last["type"] == "fallback_message").map(|last| &last["model"]) {
+            draft.served_by = served.as_str().map(str::to_owned).or(draft.served_by.take());
+            if rounds.iter().any(|round| round["type"] == "message" && round["model"] != *served) {
+                draft.leave_uncounted("the tokens of a model that declined");
+            }
+        }
+        if rounds.iter().any(|round| round["type"] == "advisor_message") || self.used.contains(&Family::ADVISOR) {
             draft.leave_uncounted("the advisor model's tokens");
         }
-        if has_round("compaction") {
-            draft.leave_uncounted("compaction tokens");
-        }
         // The sandbox is free beside a web tool that runs in it.
-        if self.used.contains(&Family::CODE) && !has_sandboxed_web_tool(draft.offer()) {
+        if self.used.contains(&Family::CODE) && sandboxed_web_tools(draft.offer()).next().is_none() {
             draft.leave_uncounted("container time");
         }
         if self.has_searched && !draft.usage.server_tool_use.contains_key("webSearchRequests") {
@@ -82,6 +91,11 @@ impl Meter {
 
     pub(super) fn stated(&self) -> Option<Json> {
         (!self.stated.is_empty()).then(|| Value::Object(self.stated.clone()).into())
+    }
+
+    /// What each model call inside the request used. Only some betas list them.
+    fn rounds(&self) -> &[Value] {
+        self.stated.get("iterations").and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 }
 

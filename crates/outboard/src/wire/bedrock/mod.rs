@@ -21,7 +21,7 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: true,
-    output_ceiling: 8_192,
+    output_ceiling: request::DEFAULT_MAX_TOKENS,
 };
 
 impl Wire for Converse {
@@ -62,6 +62,8 @@ impl Wire for Converse {
 struct Quirks {
     /// It takes `cachePoint` blocks anywhere. A model without prompt caching refuses them.
     cache_points: bool,
+    /// With no `maxTokens` it stops at 4,096 tokens, far short of what it can write.
+    low_default_cap: bool,
     /// It takes `outputConfig.textFormat`.
     structured_output: bool,
     /// A message with tool results may hold nothing else.
@@ -78,6 +80,7 @@ impl Quirks {
         let is_claude_4 = is(&["anthropic.claude"]) && !is(&["claude-3", "claude-v", "claude-instant"]);
         Self {
             cache_points: is_claude_4,
+            low_default_cap: is_claude_4,
             structured_output: is_claude_4 && !is(&["-4-2025", "-4-1-"]),
             lone_results: is(&["meta.llama", "writer.", "mistral."]),
             no_status: is(&["writer."]),

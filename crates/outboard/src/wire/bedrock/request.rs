@@ -6,6 +6,9 @@ use crate::{
     wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, schema, segment},
 };
 
+/// Nova, Llama and Claude can all write this much.
+pub(super) const DEFAULT_MAX_TOKENS: u64 = 8_192;
+
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let (offer, quirks) = (prompt.offer, Quirks::of(prompt.model));
     // There is no way to declare tools and forbid them.
@@ -24,8 +27,9 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         let schema = object! {"name": "answer", "schema": schema::closed(schema).to_json().get().to_owned()};
         object! {"type": "json_schema", "structure": object! {"jsonSchema": schema}}
     });
+    let max_tokens = prompt.max_tokens.or(quirks.low_default_cap.then_some(DEFAULT_MAX_TOKENS));
     let body = object! {
-        "inferenceConfig": prompt.max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
+        "inferenceConfig": max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
         "outputConfig": format.map(|format| object! {"textFormat": format}),
         "system": prompt.system.map(|system| vec![text(system), caches.then(cache_point).into()]),
         "toolConfig": declares.then(|| object! {"tools": tools}),
@@ -39,9 +43,33 @@ fn function(function: &Function) -> Node<'_> {
     let declaration = object! {
         "name": &function.name,
         "description": Some(&function.description).filter(|description| !description.is_empty()),
-        "inputSchema": object! {"json": &function.input},
+        "inputSchema": object! {"json": inlined(&function.input)},
     };
     object! {"toolSpec": function.with_body(declaration)}
+}
+
+/// `schema` with each `$ref` replaced by its definition, since some models write such an argument as a string.
+/// A schema that refers to itself, or to anything but its `$defs`, stays as it is.
+fn inlined(schema: &Json) -> Node<'_> {
+    const MAX_REFERENCES: usize = 100;
+
+    let mut root = Node::from(schema);
+    let Some(mut definitions) = root.get("$defs").map(std::mem::take) else { return schema.into() };
+    let (mut references, mut is_whole) = (0, true);
+    schema::walk(&mut root, &mut |schema| {
+        while is_whole && let Some(reference) = schema.get("$ref").map(|it| std::mem::take(it).to_json()) {
+            references += 1;
+            match reference.to_text().strip_prefix("#/$defs/").and_then(|name| definitions.get(name)) {
+                Some(definition) if references <= MAX_REFERENCES => {
+                    let siblings = std::mem::replace(schema, definition.clone()).to_json();
+                    schema.merge(siblings.into());
+                }
+                _ => is_whole = false,
+            }
+        }
+    });
+    // One under a keyword such as `not` has been passed over.
+    if is_whole && !root.to_json().get().contains(r#""$ref""#) { root } else { schema.into() }
 }
 
 fn has_tool_blocks(message: &Message<'_>) -> bool {

@@ -71,8 +71,8 @@ struct Partial {
     text: Option<String>,
     reasoning: Option<String>,
     signature: Option<String>,
-    /// The content of redacted reasoning or of an image. Each delta is base64 by itself.
-    bytes: Vec<u8>,
+    /// The content of redacted reasoning or of an image. Each piece is base64 by itself.
+    bytes: Vec<String>,
     input: String,
     results: Vec<Json>,
     citations: Vec<Json>,
@@ -83,14 +83,17 @@ impl Decoder for Stream {
         match name {
             "contentBlockDelta" => {
                 let Event { index, delta: Some(delta), .. } = serde_json::from_str(data)? else { return Ok(()) };
+                if self.open.get(&index).is_none_or(|partial| partial.ends_before(&delta)) {
+                    self.make_way(index, draft)?;
+                }
                 let partial = self.open.entry(index).or_insert_with(|| Partial::new(None, Shown::here(draft)));
-                if !partial.add(delta, draft)? && partial.seed.is_none() {
+                if !partial.add(delta, draft) && partial.seed.is_none() {
                     partial.seed = Some(unknown_delta(data)?);
                 }
             }
             "contentBlockStart" => {
                 let Event { index, start, .. } = serde_json::from_str(data)?;
-                self.close(index, draft)?;
+                self.make_way(index, draft)?;
                 if let Some(seed) = start.filter(|seed| seed.get() != "{}") {
                     let shown = seed.decode::<Head>()?.show(draft);
                     self.open.insert(index, Partial::new(Some(seed), shown));
@@ -123,6 +126,14 @@ impl Decoder for Stream {
 }
 
 impl Stream {
+    /// A block begins at `index`. Text and reasoning before it have ended, even if no event said so.
+    fn make_way(&mut self, index: u64, draft: &mut Draft) -> Result<(), Fault> {
+        while let Some((&earlier, _)) = self.open.range(..index).find(|(_, partial)| partial.seed.is_none()) {
+            self.close(earlier, draft)?;
+        }
+        self.close(index, draft)
+    }
+
     fn close(&mut self, index: u64, draft: &mut Draft) -> Result<(), Fault> {
         let Some(mut partial) = self.open.remove(&index) else { return Ok(()) };
         let block = partial.assemble();
@@ -140,13 +151,26 @@ fn unknown_delta(data: &str) -> Result<Json, Fault> {
     Ok(serde_json::from_str::<Event>(data)?.delta.into())
 }
 
+/// The content is opaque, so pieces that do not decode go back as they came.
+fn join_base64(pieces: &[String]) -> String {
+    let mut bytes = Vec::new();
+    let decoded = pieces.iter().try_for_each(|piece| BASE64_STANDARD.decode_vec(piece, &mut bytes));
+    decoded.map_or_else(|_| pieces.concat(), |()| BASE64_STANDARD.encode(bytes))
+}
+
 impl Partial {
     fn new(seed: Option<Json>, shown: Shown) -> Self {
         Self { seed, shown, ..Self::default() }
     }
 
+    /// No block holds both text and reasoning, whatever their indexes say.
+    fn ends_before(&self, delta: &Delta<'_>) -> bool {
+        self.reasoning.is_some() && delta.text.as_ref().is_some_and(|text| !text.is_empty())
+            || self.text.as_ref().is_some_and(|text| !text.is_empty()) && delta.reasoning_content.is_some()
+    }
+
     /// Says whether the delta is of a kind that we know.
-    fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) -> Result<bool, Fault> {
+    fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) -> bool {
         if let Some(text) = delta.text {
             self.text.get_or_insert_default().push_str(&text);
             draft.say(text);
@@ -154,7 +178,7 @@ impl Partial {
             self.reasoning.get_or_insert_default().push_str(text.as_deref().unwrap_or_default());
             draft.think(text.unwrap_or_default());
             signature.into_iter().for_each(|signature| self.signature.get_or_insert_default().push_str(&signature));
-            self.add_bytes(redacted_content)?;
+            self.bytes.extend(redacted_content);
         } else if let Some(Input { input }) = delta.tool_use {
             self.input.push_str(&input);
             self.shown.client_call.iter().for_each(|key| draft.argue(key, &input));
@@ -163,21 +187,15 @@ impl Partial {
         } else if let Some(citation) = delta.citation {
             self.citations.push(citation);
         } else if let Some(image) = delta.image {
-            self.add_bytes(image.source.and_then(|source| source.bytes))?;
+            self.bytes.extend(image.source.and_then(|source| source.bytes));
         } else {
-            return Ok(false);
+            return false;
         }
-        Ok(true)
-    }
-
-    fn add_bytes(&mut self, base64: Option<String>) -> Result<(), Fault> {
-        BASE64_STANDARD
-            .decode_vec(base64.unwrap_or_default(), &mut self.bytes)
-            .map_err(|error| Fault::Broken(format!("the response could not be read: {error}")))
+        true
     }
 
     fn assemble(&mut self) -> Json {
-        let bytes = (!self.bytes.is_empty()).then(|| BASE64_STANDARD.encode(&self.bytes));
+        let bytes = Some(join_base64(&self.bytes)).filter(|bytes| !bytes.is_empty());
         let mut block = Node::from(self.seed.as_ref());
         if let Some(call) = block.get("toolUse") {
             let input = self.input.parse::<Json>();

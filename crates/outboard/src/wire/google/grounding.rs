@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::{
     conversation::{Json, Node, Source, object},
     tool::Family,
-    wire::{Draft, Fault},
+    wire::Draft,
 };
 
 /// The metadata of every chunk so far, under its own keys.
@@ -106,8 +106,11 @@ impl Grounding {
         }
     }
 
-    pub(super) fn read(&self) -> Result<Findings, Fault> {
-        Ok(self.0.to_json().decode::<Option<_>>()?.unwrap_or_default())
+    /// Metadata of a shape that we do not know is reported and kept, so that it does not cost the answer.
+    pub(super) fn read(&self, draft: &mut Draft) -> Findings {
+        let findings = self.0.to_json().decode::<Option<_>>();
+        draft.unknown.extend(findings.is_err().then(|| "groundingMetadata".into()));
+        findings.ok().flatten().unwrap_or_default()
     }
 
     pub(super) fn take(&mut self) -> Node<'static> {

@@ -47,15 +47,15 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
     Encoded { path: format!("{}:{method}", resource(wire, prompt.model)), headers: Vec::new(), body }
 }
 
-/// A name with a slash, such as `tunedModels/mine` or `endpoints/123`, brings its own collection.
+/// A name with a slash, such as `tunedModels/mine` or `publishers/google/models/gemini-3-pro`, brings its own collection.
 fn resource(wire: &GenerateContent, model: &str) -> String {
-    match model.strip_prefix("models/").unwrap_or(model).split_once('/') {
-        Some((collection, name)) => format!("/{}/{}", segment(collection), segment(name)),
-        None => {
-            let publisher = if wire.vertex { "/publishers/google" } else { "" };
-            format!("{publisher}/models/{}", segment(model.trim_start_matches("models/")))
-        }
-    }
+    let name = model.strip_prefix("models/").unwrap_or(model);
+    let collection = match name.contains('/') {
+        true => "",
+        false if wire.vertex => "/publishers/google/models",
+        false => "/models",
+    };
+    name.split('/').fold(collection.into(), |path, step| format!("{path}/{}", segment(step)))
 }
 
 fn function(function: &Function) -> Node<'_> {

@@ -50,6 +50,7 @@ struct Payload {
     code: Option<String>,
     outcome: Option<String>,
     mime_type: Option<String>,
+    will_continue: Option<bool>,
 }
 
 /// A hosted call that waits for its result.
@@ -93,7 +94,7 @@ impl Reader {
     pub(super) fn part(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
         let head: Head = raw.decode()?;
         let role = if let Some(call) = head.function_call {
-            client_call(Payload::of(call)?, draft)
+            client_call(Payload::of(call)?, draft)?
         } else if let Some(call) = head.tool_call {
             self.tool_call(Payload::of(call)?, draft)
         } else if let Some(response) = head.tool_response {
@@ -160,19 +161,19 @@ impl Reader {
         Ok(Role::Hosted(key))
     }
 
-    /// Gemini 2 gives no ids, and then a result belongs to the latest call of its kind.
+    /// Gemini 2 gives no ids, and then results come in the order of their calls. Its file search gets none.
     fn finish(&mut self, id: Option<String>, is_code: bool, output: Json, is_error: bool, draft: &mut Draft) -> Role {
         let by_id = self.waiting.iter().position(|call| id.is_some() && call.id == id);
-        let Some(index) = by_id.or_else(|| self.waiting.iter().rposition(|call| call.is_code == is_code)) else {
-            return Role::Unsendable;
-        };
+        let of_its_kind = self.waiting.iter().enumerate().filter(|(_, call)| call.is_code == is_code);
+        let next = of_its_kind.min_by_key(|(_, call)| call.is_code && call.family == Family::FILE_SEARCH);
+        let Some(index) = by_id.or(next.map(|(index, _)| index)) else { return Role::Unsendable };
         let key = self.waiting.remove(index).key;
         draft.finish(&key, output, is_error);
         Role::Result(key)
     }
 
-    pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        let Some(reason) = self.finish_reason.take() else { return Ok(()) };
+    pub(super) fn end(&mut self, draft: &mut Draft) {
+        let Some(reason) = self.finish_reason.take() else { return };
         let stop = match (&*reason, &self.continuation) {
             ("CONTINUATION", Some(token)) if draft.calls.is_empty() => {
                 draft.blocks.push(Block::new(object! {"continuationToken": token}.to_json(), Role::Other));
@@ -182,7 +183,7 @@ impl Reader {
             _ => Stop::Incomplete,
         };
 
-        let findings = self.grounding.read()?;
+        let findings = self.grounding.read(draft);
         findings.cite(draft);
         // No result comes in a later response, so nothing stays open.
         for call in self.waiting.drain(..) {
@@ -202,11 +203,14 @@ impl Reader {
         metadata.merge(self.grounding.take());
         draft.metadata = Some(object! {"google": metadata}.to_json());
         draft.stop(stop, &reason);
-        Ok(())
     }
 }
 
-fn client_call(payload: Payload, draft: &mut Draft) -> Role {
+fn client_call(payload: Payload, draft: &mut Draft) -> Result<Role, Fault> {
+    // The rest of its arguments would follow in later parts, and it must not run without them.
+    if payload.will_continue == Some(true) {
+        return Err(Fault::Broken("a call came in pieces: turn `streamFunctionCallArguments` off".into()));
+    }
     let (id, name) = (payload.id.as_deref(), payload.name.unwrap_or_default());
     let (key, input) = (draft.key(id), payload.args.unwrap_or_else(Json::empty_object));
     draft.argue(&key, input.get());
@@ -214,7 +218,7 @@ fn client_call(payload: Payload, draft: &mut Draft) -> Role {
     let computer = draft.offer().entries.iter().find(|entry| is_computer(entry));
     call.entry = computer.filter(|_| !draft.offer().has_function(&name)).map(|entry| entry.name.clone());
     draft.calls.push(call);
-    Role::Call
+    Ok(Role::Call)
 }
 
 /// A part that holds nothing but a signature is refused when it comes back.

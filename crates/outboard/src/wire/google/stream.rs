@@ -87,7 +87,8 @@ impl Decoder for Stream {
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         self.close(None, draft)?;
-        self.reader.end(draft)
+        self.reader.end(draft);
+        Ok(())
     }
 }
 

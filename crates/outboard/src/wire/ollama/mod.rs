@@ -2,8 +2,11 @@
 //!
 //! A response is one message. Its blocks are that message's `thinking` and `content`, as strings, and each tool call.
 
+mod error;
 mod request;
+mod response;
 mod stream;
+mod usage;
 
 use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
 use crate::conversation::Attachment;
@@ -50,11 +53,6 @@ impl Wire for Ollama {
     }
 
     fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        let says = |fragments| complaint.mentions(fragments);
-        if says(&["context length", "context size", "prompt too long"]) {
-            Some(Cause::Overflow)
-        } else {
-            says(&["usage limit"]).then_some(Cause::Quota)
-        }
+        error::diagnose(complaint)
     }
 }

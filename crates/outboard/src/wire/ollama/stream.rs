@@ -1,16 +1,16 @@
-//! Reads a response. Each line of a stream has the shape of a plain response, and holds what is new.
+//! Reads a stream's lines. Each has the shape of a plain response, and holds what is new.
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{
-    conversation::{Block, Call, Json, Role, Stop, object},
-    wire::{Decoder, Draft, Fault},
+use super::{
+    response::{Message, Reader},
+    usage::Counts,
 };
+use crate::wire::{Decoder, Draft, Fault};
 
 #[derive(Default)]
 pub(super) struct Stream {
-    thinking: String,
-    calls: Vec<Json>,
+    reader: Reader,
     done_reason: Option<String>,
 }
 
@@ -19,29 +19,7 @@ struct Line {
     message: Option<Message>,
     done: Option<bool>,
     done_reason: Option<String>,
-    prompt_eval_count: Option<u64>,
-    eval_count: Option<u64>,
-    total_duration: Option<u64>,
     error: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Message {
-    content: Option<String>,
-    thinking: Option<String>,
-    tool_calls: Option<Vec<Json>>,
-}
-
-#[derive(Deserialize)]
-struct ToolCall {
-    id: Option<String>,
-    function: Function,
-}
-
-#[derive(Deserialize)]
-struct Function {
-    name: String,
-    arguments: Option<Json>,
 }
 
 impl Decoder for Stream {
@@ -50,20 +28,12 @@ impl Decoder for Stream {
         if line.error.is_some() {
             return Err(Fault::in_stream(data));
         }
-        if let Some(Message { content, thinking, tool_calls }) = line.message {
-            self.thinking.push_str(thinking.as_deref().unwrap_or_default());
-            draft.think(thinking.unwrap_or_default());
-            draft.say(content.unwrap_or_default());
-            tool_calls.into_iter().flatten().try_for_each(|call| self.call(call, draft))?;
-        }
         if line.done == Some(true) {
-            self.done_reason = Some(line.done_reason.unwrap_or_else(|| "stop".into()));
-            draft.usage.input_tokens = line.prompt_eval_count;
-            draft.usage.output_tokens = line.eval_count;
-            draft.context_tokens = line.prompt_eval_count;
-            draft.metadata = Some(object! {"ollama": object! {"total_duration": line.total_duration}}.to_json());
+            let reason = line.done_reason.filter(|reason| !reason.is_empty());
+            self.done_reason = Some(reason.unwrap_or_else(|| "stop".into()));
+            serde_json::from_str::<Counts>(data)?.report(draft);
         }
-        Ok(())
+        line.message.map_or(Ok(()), |message| self.reader.message(message, draft))
     }
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -71,24 +41,9 @@ impl Decoder for Stream {
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        let Some(reason) = self.done_reason.take() else { return Ok(()) };
-        for (text, role) in [(&self.thinking, Role::Reasoning), (&draft.text, Role::Text)] {
-            draft.blocks.extend((!text.is_empty()).then(|| Block::new(Json::string(text), role)));
+        if let Some(reason) = self.done_reason.take() {
+            self.reader.end(&reason, draft);
         }
-        draft.blocks.extend(self.calls.drain(..).map(|call| Block::new(call, Role::Call)));
-        draft.stop(if reason == "stop" { Stop::End } else { Stop::Incomplete }, &reason);
-        Ok(())
-    }
-}
-
-impl Stream {
-    /// A call arrives whole, with its arguments as an object.
-    fn call(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
-        let ToolCall { id, function } = raw.decode()?;
-        let (key, input) = (draft.key(id.as_deref()), function.arguments.unwrap_or_else(Json::empty_object));
-        draft.argue(&key, input.get());
-        draft.calls.push(Call::new(key, id.as_deref(), &function.name, input));
-        self.calls.push(raw);
         Ok(())
     }
 }

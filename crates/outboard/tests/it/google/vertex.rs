@@ -27,6 +27,17 @@ async fn vertex_gets_no_flag_and_none_of_the_gemini_apis_signatures() {
     assert!(request.raw().contains(PAGE.0) && !request.raw().contains("thoughtSignature"));
 }
 
+#[tokio::test]
+async fn a_model_may_be_named_by_its_whole_resource() {
+    let world = World::new();
+    let model = world.connect(Model::new("vertex/publishers/google/models/gemini-3-pro"), "");
+    world.fake.push(Reply::say("Hello"));
+
+    model.variable("GOOGLE_CLOUD_PROJECT", "").streaming(false).complete("Hi", []).await.unwrap();
+
+    assert_eq!(world.last_request().path(), "/v1beta1/publishers/google/models/gemini-3-pro:generateContent");
+}
+
 #[cfg(feature = "gcp")]
 #[tokio::test]
 async fn application_default_credentials_authorize_gemini_and_claude() {

@@ -4,7 +4,10 @@ use outboard::{Agent, AgentBuilder, Model, Output, Policy, ProviderTool, Status,
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::harness::{PAGE, World, lookup, search, watch};
+use crate::{
+    fixtures::plain,
+    harness::{PAGE, World, lookup, search, watch},
+};
 
 /// A model that binds its thinking to all that came before.
 fn claude(world: &World) -> AgentBuilder {
@@ -106,4 +109,22 @@ async fn a_history_that_still_overflows_after_a_cut_is_cut_again() {
 
     assert_eq!(run.report.text(), "It fits.");
     assert_eq!(run.problems(), json!(["history_repaired", "history_repaired"]));
+}
+
+#[tokio::test]
+async fn code_that_runs_with_no_tool_declared_for_it_is_resumed_in_its_container() {
+    let code = json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "code_execution", "input": {"code": "1"}});
+    let caller = json!({"type": "code_execution_20260120", "tool_id": "srvtoolu_1"});
+    let call = json!({"type": "tool_use", "id": "toolu_1", "name": "lookup", "input": {}, "caller": caller});
+    let first = json!({"content": [code, call], "container": {"id": "container_1"}, "stop_reason": "tool_use"});
+    let mut world = World::new();
+    world.fake.push(plain(first));
+    // The fake never gave this container, so it refuses both the resumed request and the repaired one.
+    world.expected_rejections = 1;
+    let agent = claude(&world).tool(lookup().0).max_steps(2).build().unwrap();
+
+    world.say(&agent, "Look.").await;
+
+    let resumed = world.request(1).body().clone();
+    assert_eq!((&resumed["container"], &resumed["messages"][1]["content"][0]), (&json!("container_1"), &code));
 }

@@ -1,0 +1,62 @@
+//! Reads a message, whole or in pieces, into the draft.
+
+use serde::Deserialize;
+
+use crate::{
+    conversation::{Block, Call, Json, Role, Stop},
+    wire::{Draft, Fault},
+};
+
+#[derive(Deserialize)]
+pub(super) struct Message {
+    content: Option<String>,
+    thinking: Option<String>,
+    tool_calls: Option<Vec<Json>>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    id: Option<String>,
+    function: Function,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: String,
+    arguments: Option<Json>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    thinking: String,
+    calls: Vec<Json>,
+}
+
+impl Reader {
+    pub(super) fn message(&mut self, message: Message, draft: &mut Draft) -> Result<(), Fault> {
+        let thinking = message.thinking.unwrap_or_default();
+        self.thinking.push_str(&thinking);
+        draft.think(thinking);
+        draft.say(message.content.unwrap_or_default());
+        message.tool_calls.into_iter().flatten().try_for_each(|call| self.call(call, draft))
+    }
+
+    /// A call arrives whole, with its arguments as an object.
+    fn call(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
+        let ToolCall { id, function } = raw.decode()?;
+        let (key, input) = (draft.key(id.as_deref()), function.arguments.unwrap_or_else(Json::empty_object));
+        draft.argue(&key, input.get());
+        draft.calls.push(Call::new(key, id.as_deref(), &function.name, input));
+        self.calls.push(raw);
+        Ok(())
+    }
+
+    pub(super) fn end(&mut self, reason: &str, draft: &mut Draft) {
+        for (text, role) in [(&self.thinking, Role::Reasoning), (&draft.text, Role::Text)] {
+            draft.blocks.extend((!text.is_empty()).then(|| Block::new(Json::string(text), role)));
+        }
+        draft.blocks.extend(self.calls.drain(..).map(|call| Block::new(call, Role::Call)));
+        // Ollama says `stop` after calls too. Servers that imitate it may use OpenAI's word.
+        draft.stop(if matches!(reason, "stop" | "tool_calls") { Stop::End } else { Stop::Incomplete }, reason);
+    }
+}
