@@ -1,6 +1,7 @@
 //! Measures what a turn costs the client. `docs/performance.md` has the method and the figures.
 
 mod client;
+mod command;
 mod limits;
 mod meter;
 #[cfg(feature = "peers")]
@@ -11,7 +12,7 @@ mod workload;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits]";
+const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits | command BINARY]";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -27,6 +28,7 @@ async fn main() -> Result<()> {
         ["tenfold"] => turns::cpu(10, "").await,
         ["memory"] => turns::memory(),
         ["limits"] => limits::all().await,
+        ["command", binary] => command::compare(binary),
         // The benchmark starts these itself, each as a process of its own.
         ["serve", scale] => server::serve(scale.parse()?),
         ["hold", client, url] => turns::hold(client, url).await,

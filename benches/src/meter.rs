@@ -14,6 +14,13 @@ pub async fn cpu(work: impl Future<Output = Result<()>>) -> Result<f64> {
     Ok(used.tv_sec as f64 * 1e3 + used.tv_nsec as f64 / 1e6)
 }
 
+/// The milliseconds of CPU that this process's children have used, counting those that it has waited for.
+pub fn cpu_of_children() -> Result<f64> {
+    let stat = std::fs::read_to_string("/proc/self/stat")?;
+    let ticks = stat.split_whitespace().skip(15).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<std::result::Result<f64, _>>()? * 10.0)
+}
+
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]

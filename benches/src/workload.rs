@@ -62,6 +62,10 @@ impl Workload {
         Self { pace: Pace::Stalled, ..Self::saying("stalled", Wire::Anthropic, 20 * DELTA) }
     }
 
+    pub fn short() -> Self {
+        Self::saying("short", Wire::Anthropic, 10 * DELTA)
+    }
+
     pub fn all(scale: usize) -> Vec<Self> {
         let deltas = |name, wire| Self::saying(name, wire, 2_000 * scale * DELTA);
         vec![
