@@ -107,15 +107,16 @@ async fn a_fetched_page_is_found_by_its_text_and_a_strange_citation_costs_nothin
 async fn a_search_may_run_code_that_nobody_declared_and_only_then_is_its_container_sent() {
     for (callers, container) in [("code_execution_20260120", json!("container_1")), ("direct", Value::Null)] {
         let world = World::new();
-        let tool = json!({"type": "web_search_20260209", "name": "web_search", "allowed_callers": [callers]});
-        let agent = world.agent(Wire::Anthropic).tool(ProviderTool::new(tool)).build().unwrap();
+        let searching = |tool| world.agent(Wire::Anthropic).tool(ProviderTool::new(tool));
+        let agent = searching(json!({"type": "web_search_20260209", "name": "web_search"})).build().unwrap();
+        let changed = json!({"type": "web_search_20260209", "name": "web_search", "allowed_callers": [callers]});
         let [call, result] = pair("code_execution", json!({"type": "code_execution_result", "stdout": "42"}));
         let mut first = message(json!([call, result, text("It is 42.")]), "end_turn");
         first["container"] = json!({"id": "container_1", "expires_at": "2020-01-01T00:00:00Z"});
         world.fake.strict(false).script([plain(first.clone()), Reply::say("Yes.")]);
 
         let run = world.say(&agent, "Go.").await;
-        world.say(&agent, "Sure?").await;
+        world.say(&searching(changed).tool(lookup().0).build().unwrap(), "Sure?").await;
 
         assert_eq!((run.report.text(), run.problems()), ("It is 42.", json!([])));
         assert_eq!(content_of(&world, 1), first["content"]);

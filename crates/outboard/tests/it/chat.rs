@@ -1,5 +1,7 @@
 //! Chat Completions, and the ways in which its hosts differ.
 
+mod reading;
+
 use outboard::{Agent, AgentBuilder, CostStatus, ErrorKind, Model, Output, ProviderTool, Status, Tool};
 use outboard_testkit::{Reply, Stop, Wire};
 use serde_json::{Value, json};

@@ -126,6 +126,23 @@ async fn openrouters_search_is_capped_by_what_is_left_of_the_limit() {
 }
 
 #[tokio::test]
+async fn openrouter_is_never_sent_a_cap_above_its_highest() {
+    let world = World::new();
+    let agent = on(&world, "openrouter/google/gemini-3-flash").tool(search()).max_server_tool_requests(100);
+    world.fake.push(Reply::say("Out."));
+    world.say(&agent.build().unwrap(), "News?").await;
+    assert_eq!(world.request(0).body()["max_tool_calls"], 30);
+}
+
+#[test]
+fn a_function_may_not_have_the_name_that_vercel_gives_its_tool() {
+    let world = World::new();
+    let agent = on(&world, "gateway/google/gemini-3-flash").tool(lookup().0);
+    let check = agent.tool(ProviderTool::new(json!({"type": "vercel:lookup"}))).build().unwrap().check();
+    assert!(!check.models[0].usable && json!(check).to_string().contains("rename it"), "{check:?}");
+}
+
+#[tokio::test]
 async fn reasoning_details_are_joined_and_go_back_only_to_their_model() {
     let text = |text: &str, signature: Value| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
     let sealed = json!({"type": "reasoning.encrypted", "index": 0, "data": "sealed"});

@@ -1,5 +1,6 @@
 //! The Responses API: what is sent, what is read, and what goes back.
 
+mod hosts;
 mod reading;
 mod replay;
 mod tools;
@@ -34,6 +35,8 @@ async fn include_follows_the_tools_the_model_and_the_host() {
         ("openai/gpt-5.6", web_search(), json!(["reasoning.encrypted_content", sources, "web_search_call.results"])),
         ("openai/gpt-5.6", code_interpreter(), json!(["reasoning.encrypted_content", "code_interpreter_call.outputs"])),
         ("openai/gpt-4.1", web_search(), json!([sources])),
+        ("openai/ft:gpt-4.1:team::1", web_search(), json!([sources])),
+        ("openai/gpt-5-chat-latest", web_search(), json!([sources])),
         ("xai/grok-4.3", web_search(), json!(["reasoning.encrypted_content"])),
         ("kimi/kimi-k3", web_search(), json!([sources])),
         ("deepseek/deepseek-v4-pro", web_search(), Value::Null),

@@ -14,6 +14,9 @@ const REFUSED_BLOCKS: &[&str] = &[
     "container_id is required",
 ];
 
+const REFUSED_CONTAINER: &[&str] =
+    &["container not found", "container has expired", "container_expired", "container identifier can only be provided"];
+
 const FINAL_TYPES: &[&str] =
     &["invalid_request_error", "authentication_error", "permission_error", "not_found_error", "request_too_large"];
 
@@ -27,7 +30,7 @@ pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
             || says(&["credit balance is too low", "specified api usage limits"])
         {
             Cause::Quota
-        } else if says(&["container not found", "container has expired", "container_expired"]) {
+        } else if says(REFUSED_CONTAINER) {
             Cause::DeadContainer
         } else if says(&["prompt is too long", "exceed context limit"]) {
             Cause::Overflow

@@ -15,16 +15,17 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
     let format = prompt.schema.map(|schema| object! {"type": "json_schema", "schema": schema::closed(schema)});
 
-    // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
     // A container id is refused on a request that cannot run code.
-    let container = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(offer));
+    let container_id = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(offer));
+
+    // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
     let body = object! {
         "model": (!wire.vertex).then_some(prompt.model),
         "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
         "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
         "stream": prompt.stream,
         "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
-        "container": container.map(|id| self::container(id, offer)),
+        "container": container_id.map(|id| container(id, offer)),
         "output_config": format.map(|format| object! {"format": format}),
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
         "system": prompt.system,

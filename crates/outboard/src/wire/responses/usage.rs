@@ -77,10 +77,7 @@ fn bill_x_results(counters: &Value, draft: &mut Draft) {
         let Some(count) = counters[counter].as_u64().filter(|count| *count > 0) else { continue };
         draft.usage.server_tool_requests.insert(fee.into(), count);
         draft.fees.insert(fee.into(), fee.into());
-        draft
-            .fees
-            .values_mut()
-            .filter(|kind| *kind == Family::X_SEARCH.name())
-            .for_each(|kind| *kind = "x_query".into());
+        let searches = draft.fees.values_mut().filter(|kind| *kind == Family::X_SEARCH.name());
+        searches.for_each(|kind| *kind = "x_query".into());
     }
 }

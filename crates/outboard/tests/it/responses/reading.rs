@@ -1,12 +1,12 @@
-//! Streams and items as hosts really send them.
+//! Streams and items as OpenAI really sends them.
 
 use super::*;
 
-fn item(step: &str, index: impl Into<Value>, item: &Value) -> Value {
+pub(super) fn item(step: &str, index: impl Into<Value>, item: &Value) -> Value {
     json!({"type": format!("response.output_item.{step}"), "output_index": index.into(), "item": item})
 }
 
-fn completed(output: Value) -> Value {
+pub(super) fn completed(output: Value) -> Value {
     json!({"type": "response.completed", "response": response(output)})
 }
 

@@ -117,14 +117,27 @@ async fn code_that_runs_with_no_tool_declared_for_it_is_resumed_in_its_container
     let caller = json!({"type": "code_execution_20260120", "tool_id": "srvtoolu_1"});
     let call = json!({"type": "tool_use", "id": "toolu_1", "name": "lookup", "input": {}, "caller": caller});
     let first = json!({"content": [code, call], "container": {"id": "container_1"}, "stop_reason": "tool_use"});
-    let mut world = World::new();
-    world.fake.push(plain(first));
-    // The fake never gave this container, so it refuses both the resumed request and the repaired one.
-    world.expected_rejections = 1;
-    let agent = claude(&world).tool(lookup().0).max_steps(2).build().unwrap();
+    let world = World::new();
+    world.fake.strict(false).script([plain(first), Reply::say("Shipped.")]);
+    let agent = claude(&world).tool(lookup().0).build().unwrap();
 
     world.say(&agent, "Look.").await;
 
     let resumed = world.request(1).body().clone();
     assert_eq!((&resumed["container"], &resumed["messages"][1]["content"][0]), (&json!("container_1"), &code));
+}
+
+#[tokio::test]
+async fn a_container_that_the_tools_turn_out_not_to_need_is_dropped() {
+    let first = json!({"content": [{"type": "text", "text": "Hi."}], "container": {"id": "container_1"}, "stop_reason": "end_turn"});
+    let mut world = World::new();
+    world.expected_rejections = 1;
+    world.fake.script([plain(first), Reply::say("Yes."), Reply::say("Still.")]);
+    let agent = claude(&world).tool(lookup().0).build().unwrap();
+
+    world.say(&agent, "Hello.").await;
+    let (second, third) = (world.say(&agent, "Sure?").await, world.say(&agent, "Still?").await);
+
+    assert_eq!((second.report.text(), second.problems()), ("Yes.", json!(["history_repaired"])));
+    assert_eq!((third.report.text(), third.problems()), ("Still.", json!([])));
 }
