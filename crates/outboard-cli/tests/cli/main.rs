@@ -5,6 +5,7 @@ mod approvals;
 mod check;
 mod failover;
 mod recovery;
+mod released;
 mod replica;
 mod run;
 mod scene;
