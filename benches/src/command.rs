@@ -31,7 +31,10 @@ pub fn compare(binary: &str) -> Result<()> {
         ours.push(batch(&mut outboard, workload.text.trim())?);
     }
     let (floor, ours) = (meter::median(floor), meter::median(ours));
-    println!("| Command | CPU, ms |\n|---|--:|\n| curl | {floor:.1} |\n| outboard run | {ours:.1} ({:.1}×) |", ours / floor);
+    println!(
+        "| Command | CPU, ms |\n|---|--:|\n| curl | {floor:.1} |\n| outboard run | {ours:.1} ({:.1}×) |",
+        ours / floor
+    );
     Ok(())
 }
 

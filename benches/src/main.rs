@@ -12,10 +12,16 @@ mod workload;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits | command BINARY]";
+const USAGE: &str =
+    "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits | command BINARY | repeat WORKLOAD CLIENT]";
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main(flavor = "local")]
 async fn main() -> Result<()> {
+    // As a task, like a server's handler. The runtime asks the kernel for events each time that `main` itself waits.
+    tokio::task::spawn_local(run()).await?
+}
+
+async fn run() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => {
@@ -25,6 +31,7 @@ async fn main() -> Result<()> {
         }
         ["turns"] => turns::cpu(1, "").await,
         ["turns", workload] => turns::cpu(1, workload).await,
+        ["repeat", workload, client] => turns::repeat(workload, client).await,
         ["tenfold"] => turns::cpu(10, "").await,
         ["memory"] => turns::memory(),
         ["limits"] => limits::all().await,

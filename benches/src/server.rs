@@ -45,8 +45,10 @@ struct Route {
 
 /// Prints its URL, and serves until its input is closed.
 pub fn serve(scale: usize) -> Result<()> {
-    let routes: &[_] =
-        Vec::from_iter(Workload::all(scale).into_iter().chain([Workload::stalled(), Workload::short()]).map(Route::new)).leak();
+    let routes: &[_] = Vec::from_iter(
+        Workload::all(scale).into_iter().chain([Workload::stalled(), Workload::short()]).map(Route::new),
+    )
+    .leak();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     println!("http://{}", listener.local_addr()?);
     thread::spawn(move || {

@@ -51,6 +51,19 @@ pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
     Ok(())
 }
 
+/// Runs one client on one workload and nothing else, for a profiler to watch.
+pub async fn repeat(workload: &str, name: &str) -> Result<()> {
+    let workload = Workload::all(1).into_iter().find(|it| it.name == workload).ok_or("there is no such workload")?;
+    let (server, folder) = (Server::start(1)?, tempfile::tempdir()?);
+    let client = client::connect(name, &workload, &server.url, folder.path()).await?;
+    let (began, mut samples) = (Instant::now(), Vec::new());
+    while began.elapsed() < TIME {
+        samples.push(meter::cpu(client.turn(&mut |_| ())).await?);
+    }
+    println!("{:.2} ms", meter::median(samples));
+    Ok(())
+}
+
 async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
     let mut text = String::with_capacity(expected.len());
     let used = meter::cpu(client.turn(&mut |delta| text.push_str(delta))).await?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use outboard_testkit::{Reply, Wire};
+use serde_json::{Value, json};
 
 pub const QUESTION: &str = "What is new?";
 /// The size of each message in a history.
@@ -38,18 +39,28 @@ impl Workload {
         Self { name, wire, reply: Reply::say(&text), text, tool: None, turns: 0, pace: Pace::AtOnce }
     }
 
-    /// Two searches, then an answer in which every other passage is cited.
+    /// Searches, then an answer in which every other passage is cited. Each wire has the size of a real response.
     fn search(name: &'static str, wire: Wire, scale: usize) -> Self {
         let (mut reply, passage, title) = (Reply::new(), prose(6 * DELTA), prose(60));
         let urls: Vec<_> = (0..10).map(|page| format!("https://example.com/news/{page}")).collect();
         let pages: Vec<_> = urls.iter().map(|url| (url.as_str(), title.as_str())).collect();
-        for search in 0..2 * scale {
-            reply = reply.search(format!("news of day {search}"), &pages);
+        let (searches, citations) = if wire == Wire::Anthropic { (2, 7) } else { (5, 12) };
+        for search in 0..searches * scale {
+            let query = format!("news of day {search}");
+            reply = match wire {
+                Wire::Anthropic => sealed_search(search, &query, &pages).into_iter().fold(reply, Reply::block),
+                _ => reply.search(query, &pages),
+            };
         }
-        for url in urls.iter().cycle().take(7 * scale) {
+        for url in urls.iter().cycle().take(citations * scale) {
             reply = reply.text(&passage).cited(&passage, url, &title);
         }
-        Self { reply, text: passage.repeat(14 * scale), tool: Some("web_search"), ..Self::saying(name, wire, 0) }
+        Self {
+            reply,
+            text: passage.repeat(2 * citations * scale),
+            tool: Some("web_search"),
+            ..Self::saying(name, wire, 0)
+        }
     }
 
     fn code(name: &'static str, scale: usize) -> Self {
@@ -84,6 +95,16 @@ impl Workload {
     pub fn history_bytes(&self) -> usize {
         2 * self.turns * MESSAGE_BYTES
     }
+}
+
+/// A search as Anthropic gives it, with each page's text encrypted.
+fn sealed_search(number: usize, query: &str, pages: &[(&str, &str)]) -> [Value; 2] {
+    let (id, sealed) = (format!("srvtoolu_{number}"), "c2VhbGVk".repeat(280));
+    let result = |(url, title): &(&str, &str)| json!({"type": "web_search_result", "url": url, "title": title, "encrypted_content": sealed, "page_age": null});
+    [
+        json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": query}}),
+        json!({"type": "web_search_tool_result", "tool_use_id": id, "content": Vec::from_iter(pages.iter().map(result))}),
+    ]
 }
 
 /// What each side says in each turn of a history.
