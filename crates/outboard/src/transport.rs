@@ -1,5 +1,7 @@
 //! HTTP, behind our own types. It never retries and never follows a redirect, which could carry a key elsewhere.
 
+mod gather;
+
 use std::{
     collections::BTreeMap,
     fmt, io,
@@ -53,7 +55,7 @@ impl Transport {
         let client = client.map_err(|why| io::Error::new(io::ErrorKind::ConnectionRefused, why.as_str()))?;
         let mut answer = client.execute(request.try_into().map_err(failure)?).await.map_err(failure)?;
         let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
-        let mut response = Response::new(answer.bytes_stream().map_err(failure).boxed());
+        let mut response = Response::new(gather::gathered(answer.bytes_stream().map_err(failure).boxed()));
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         Ok(response)
     }

@@ -99,7 +99,8 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.size());
+        // A history grows by a little each time. At a round size, the allocator can give it the last one's memory.
+        let mut out = Vec::with_capacity(self.size().next_power_of_two());
         self.write(&mut out);
         out
     }

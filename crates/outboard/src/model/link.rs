@@ -1,12 +1,11 @@
 //! A model with its credentials looked up: what requests are built and sent with.
 
-use std::time::Duration;
+use std::pin::pin;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
-use tokio::time::timeout;
 
-use super::{Failure, Model};
+use super::{Failure, Model, patience::Patience};
 use crate::{
     Error, Json, Result,
     conversation::{Node, Origin},
@@ -110,18 +109,7 @@ impl Link {
             let said = self.hide(&String::from_utf8_lossy(&body));
             Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
         };
-        let (patience, impatience) = self.patience(self.model.timeout);
-        timeout(patience, exchange).await.unwrap_or_else(|_| Err(impatience()))
-    }
-
-    /// How long to wait for the next byte when `left` remains of the whole request, and the failure after that.
-    pub(super) fn patience(&self, left: Duration) -> (Duration, impl Fn() -> Failure + use<>) {
-        let (idle, whole) = (self.model.idle_timeout, self.model.timeout);
-        let impatience = move || match idle < left {
-            true => Failure::broken(format!("idle time-out: the provider sent nothing for {idle:?}")),
-            false => Failure::broken(format!("time-out: the request took more than {whole:?}")),
-        };
-        (idle.min(left), impatience)
+        Patience::new(&self.model).wait(pin!(exchange)).await?
     }
 }
 

@@ -3,6 +3,7 @@
 mod failure;
 mod files;
 mod link;
+mod patience;
 mod reading;
 
 use std::{fmt, io, time::Duration};

@@ -3,9 +3,8 @@
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::Request;
-use tokio::time::{Instant, timeout};
 
-use super::{Failure, Link};
+use super::{Failure, Link, patience::Patience};
 use crate::{
     conversation::mend_surrogates,
     transport::{self, Body},
@@ -19,7 +18,7 @@ const MAX_STREAM_BYTES: usize = 256 << 20;
 pub(crate) struct Reading<'a> {
     link: &'a Link,
     body: Body,
-    began: Instant,
+    patience: Patience,
     size: usize,
     shape: Shape,
     decoder: Box<dyn Decoder>,
@@ -33,7 +32,7 @@ enum Shape {
 impl Link {
     /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
     pub(crate) async fn open(&self, request: Request<Bytes>) -> Result<Reading<'_>, Failure> {
-        let began = Instant::now();
+        let patience = Patience::new(&self.model);
         let (head, body) = self.send(request).await?.into_parts();
         let framing = self.wire().traits().framing;
         // Compatible servers and gateways do not always answer in the form that was asked for.
@@ -43,7 +42,7 @@ impl Link {
             _ => self.model.streaming,
         };
         let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
-        Ok(Reading { link: self, body, began, size: 0, shape, decoder: self.wire().decoder() })
+        Ok(Reading { link: self, body, patience, size: 0, shape, decoder: self.wire().decoder() })
     }
 }
 
@@ -54,13 +53,12 @@ impl Reading<'_> {
     }
 
     async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
-        let (patience, impatience) = self.link.patience(self.link.model.timeout.saturating_sub(self.began.elapsed()));
-        let chunk = match timeout(patience, self.body.try_next()).await {
-            Ok(Ok(chunk)) if !patience.is_zero() => chunk,
+        let chunk = match self.patience.wait(self.body.try_next()).await {
+            Ok(Ok(chunk)) => chunk,
             // What follows the closing event does not matter, and the response is paid for.
             _ if draft.stopped.is_some() => None,
             Ok(Err(error)) => return Err(Failure::broken(format!("the response broke off: {error}"))),
-            _ => return Err(impatience()),
+            Err(timed_out) => return Err(timed_out),
         };
         let has_more = chunk.is_some();
         let read = match chunk {

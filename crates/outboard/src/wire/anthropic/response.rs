@@ -163,7 +163,8 @@ impl Reader {
             block.looks_back = Some("citations".into());
         }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
-        if head.tool_use_id.is_some() && Node::from(&raw).get("citations").is_some() {
+        let has_citations = || raw.get().contains("\"citations\"") && Node::from(&raw).get("citations").is_some();
+        if head.tool_use_id.is_some() && has_citations() {
             block.omit.push("citations".into());
         }
         draft.blocks.push(block);
