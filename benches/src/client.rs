@@ -93,12 +93,14 @@ impl Outboard {
     async fn new(workload: &Workload, url: &str, store: Option<Store>) -> Result<Self> {
         let model = model(workload.wire).base_url(url);
         let tools = workload.tool.map(ProviderTool::preset).into_iter();
-        let agent = tools.fold(Agent::builder().model(model.clone()), |agent, tool| agent.tool(tool)).build()?;
+        let agent = tools.fold(Agent::builder().model(model), |agent, tool| agent.tool(tool)).build()?;
         if workload.turns == 0 {
             return Ok(store.map_or(Self::Unstored(agent.clone()), |store| Self::Stored(agent, store, 0.into())));
         }
         let (store, answer) = (store.unwrap_or_else(Store::memory), Reply::say(message()).delta_size(usize::MAX));
-        let writer = answering(model, answer.render(workload.wire, true), |_| ());
+        // Another model of the same provider, whose small context spares it the history that it writes.
+        let writer = Model::new("anthropic/writer").base_url(url).api_key(KEY).context_window(10_000);
+        let writer = answering(writer, answer.render(workload.wire, true), |_| ());
         let writer = Agent::builder().model(writer).build()?.session("history", &store);
         for _ in 0..workload.turns {
             writer.send(message()).await?;

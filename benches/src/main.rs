@@ -32,13 +32,14 @@ async fn run() -> Result<()> {
         ["turns"] => turns::cpu(1, "").await,
         ["turns", workload] => turns::cpu(1, workload).await,
         ["repeat", workload, client] => turns::repeat(workload, client).await,
-        ["tenfold"] => turns::cpu(10, "").await,
+        ["tenfold"] => turns::cpu(10, "").await.and_then(|()| turns::peaks(10)),
         ["memory"] => turns::memory(),
         ["limits"] => limits::all().await,
         ["command", binary] => command::compare(binary),
         // The benchmark starts these itself, each as a process of its own.
         ["serve", scale] => server::serve(scale.parse()?),
         ["hold", client, url] => turns::hold(client, url).await,
+        ["peak", client, workload, scale, url] => turns::peak(client, workload, scale.parse()?, url).await,
         ["endless", model] => limits::endless(model).await,
         _ => Err(USAGE.into()),
     }

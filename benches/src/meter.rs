@@ -33,6 +33,12 @@ pub fn kilobytes(field: &str) -> Result<f64> {
     Ok(value.ok_or("the kernel does not report memory")?.parse()?)
 }
 
+/// Lowers `VmHWM` to the memory that is resident now, and gives its kilobytes.
+pub fn reset_peak() -> Result<f64> {
+    std::fs::write("/proc/self/clear_refs", "5")?;
+    kilobytes("VmHWM")
+}
+
 /// The figure that this program prints when given `arguments`. A new process has no freed memory to reuse.
 pub fn in_new_process(arguments: &[&str]) -> Result<f64> {
     let output = Command::new(std::env::current_exe()?).args(arguments).stderr(Stdio::inherit()).output()?;

@@ -53,7 +53,7 @@ pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
 
 /// Runs one client on one workload and nothing else, for a profiler to watch.
 pub async fn repeat(workload: &str, name: &str) -> Result<()> {
-    let workload = Workload::all(1).into_iter().find(|it| it.name == workload).ok_or("there is no such workload")?;
+    let workload = Workload::named(workload, 1)?;
     let (server, folder) = (Server::start(1)?, tempfile::tempdir()?);
     let client = client::connect(name, &workload, &server.url, folder.path()).await?;
     let (began, mut samples) = (Instant::now(), Vec::new());
@@ -68,6 +68,28 @@ async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
     let mut text = String::with_capacity(expected.len());
     let used = meter::cpu(client.turn(&mut |delta| text.push_str(delta))).await?;
     if text == expected { Ok(used) } else { Err("the text is not whole".into()) }
+}
+
+pub fn peaks(scale: usize) -> Result<()> {
+    let server = Server::start(scale)?;
+    println!("\n| Memory that a turn adds, MB | {} |\n|---|{}", NAMES.join(" | "), "--:|".repeat(NAMES.len()));
+    for Workload { name: workload, .. } in Workload::all(scale) {
+        let peak = |name| meter::in_new_process(&["peak", name, workload, &scale.to_string(), &server.url]);
+        let cells: Vec<_> =
+            NAMES.iter().map(|name| peak(name).map_or("fails".into(), |mb| format!("{mb:.1}"))).collect();
+        println!("| {workload} | {} |", cells.join(" | "));
+    }
+    Ok(())
+}
+
+/// Prints the most megabytes that one turn adds to the resident memory.
+pub async fn peak(name: &str, workload: &str, scale: usize, url: &str) -> Result<()> {
+    let (workload, folder) = (Workload::named(workload, scale)?, tempfile::tempdir()?);
+    let client = client::connect(name, &workload, url, folder.path()).await?;
+    let before = meter::reset_peak()?;
+    client.turn(&mut |_| ()).await?;
+    println!("{}", (meter::kilobytes("VmHWM")? - before) / 1024.0);
+    Ok(())
 }
 
 pub fn memory() -> Result<()> {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
+use crate::Result;
+
 pub const QUESTION: &str = "What is new?";
 /// The size of each message in a history.
 const MESSAGE_BYTES: usize = 5_000;
@@ -89,6 +91,10 @@ impl Workload {
             Self::search("search-responses", Wire::Responses, scale),
             Self::code("code-anthropic", scale),
         ]
+    }
+
+    pub fn named(name: &str, scale: usize) -> Result<Self> {
+        Ok(Self::all(scale).into_iter().find(|workload| workload.name == name).ok_or("there is no such workload")?)
     }
 
     /// The least that a request with the whole history can hold.
