@@ -97,7 +97,8 @@ impl Outboard {
         if workload.turns == 0 {
             return Ok(store.map_or(Self::Unstored(agent.clone()), |store| Self::Stored(agent, store, 0.into())));
         }
-        let (store, answer) = (store.unwrap_or_else(Store::memory), Reply::say(message()).delta_size(usize::MAX));
+        let (store, answer) =
+            (store.unwrap_or_else(Store::memory), Reply::say(message()).delta_size(usize::MAX).no_usage());
         // Another model of the same provider, whose small context spares it the history that it writes.
         let writer = Model::new("anthropic/writer").base_url(url).api_key(KEY).context_window(10_000);
         let writer = answering(writer, answer.render(workload.wire, true), |_| ());

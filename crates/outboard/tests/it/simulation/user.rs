@@ -174,7 +174,8 @@ impl User<'_> {
     }
 
     async fn last_turn(&mut self) -> Result<(), String> {
-        let mut turn = self.send();
+        // With no attachment, which a model may rightly refuse.
+        let mut turn = self.session().send(format!("Question {}.", self.chance.count("messages")));
         self.drain(&mut turn, false).await?;
         let report = turn.await.map_err(|error| format!("one more turn failed: {error}"))?;
         match report.status() {
