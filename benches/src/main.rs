@@ -12,8 +12,8 @@ mod workload;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str =
-    "usage: outboard-benches [turns [WORKLOAD] | tenfold | memory | limits | command BINARY | repeat WORKLOAD CLIENT]";
+const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold [WORKLOAD] | peaks | memory | limits \
+                     | command BINARY | repeat WORKLOAD CLIENT]";
 
 #[tokio::main(flavor = "local")]
 async fn main() -> Result<()> {
@@ -32,7 +32,9 @@ async fn run() -> Result<()> {
         ["turns"] => turns::cpu(1, "").await,
         ["turns", workload] => turns::cpu(1, workload).await,
         ["repeat", workload, client] => turns::repeat(workload, client).await,
-        ["tenfold"] => turns::cpu(10, "").await.and_then(|()| turns::peaks(10)),
+        ["tenfold"] => turns::cpu(10, "").await,
+        ["tenfold", workload] => turns::cpu(10, workload).await,
+        ["peaks"] => turns::peaks(10),
         ["memory"] => turns::memory(),
         ["limits"] => limits::all().await,
         ["command", binary] => command::compare(binary),
