@@ -1,5 +1,6 @@
 //! Measures what a turn costs the client. `docs/performance.md` has the method and the figures.
 
+mod chart;
 mod client;
 mod command;
 mod limits;
@@ -13,7 +14,7 @@ mod workload;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: outboard-benches [turns [WORKLOAD] | tenfold [WORKLOAD] | peaks | memory | limits \
-                     | command BINARY | repeat WORKLOAD CLIENT]";
+                     | chart | command BINARY | repeat WORKLOAD CLIENT]";
 
 #[tokio::main(flavor = "local")]
 async fn main() -> Result<()> {
@@ -36,6 +37,7 @@ async fn run() -> Result<()> {
         ["tenfold", workload] => turns::cpu(10, workload).await,
         ["peaks"] => turns::peaks(10),
         ["memory"] => turns::memory(),
+        ["chart"] => chart::draw(),
         ["limits"] => limits::all().await,
         ["command", binary] => command::compare(binary),
         // The benchmark starts these itself, each as a process of its own.
