@@ -102,18 +102,26 @@ pub(super) struct Cost {
 }
 
 /// An agent file as JSON. Only `model` is required, and keys that reach the host, such as `command`, are refused.
+///
+/// Most keys take more than one form. `outboard schema` describes each in full.
 #[derive(ToSchema)]
 #[schema(examples(json!({"model": "anthropic/claude-opus-5", "tools": [{"preset": "web_search"}]})))]
 pub(super) struct AgentFile {
     /// `PROVIDER/MODEL`, or a table.
     model: Value,
-    slug: Option<String>,
-    system: Option<String>,
-    fallback: Option<Vec<Value>>,
-    tools: Option<Vec<BTreeMap<String, Value>>>,
+    slug: Option<Value>,
+    /// The system prompt.
+    system: Option<Value>,
+    /// The models to try next, in order.
+    fallback: Option<Value>,
+    /// Provider tools, presets, functions with a `url`, and MCP servers.
+    tools: Option<Value>,
+    /// A JSON Schema for a typed answer.
     output: Option<Value>,
-    policies: Option<BTreeMap<String, Value>>,
-    limits: Option<BTreeMap<String, Value>>,
+    /// `toolCalls`: which calls need approval.
+    policies: Option<Value>,
+    /// `maxSteps`, `maxCostUsd` and `maxServerToolRequests`, each for one turn.
+    limits: Option<Value>,
 }
 
 #[derive(ToSchema)]
