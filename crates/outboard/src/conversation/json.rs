@@ -66,6 +66,15 @@ impl Json {
         self.0.starts_with('"')
     }
 
+    /// Whether this string holds only white space. It rarely reads further than the first other character.
+    pub(crate) fn is_blank(&self) -> bool {
+        let mut rest = self.0[1..].trim_start();
+        while let Some(after) = [r"\n", r"\r", r"\t"].iter().find_map(|escape| rest.strip_prefix(escape)) {
+            rest = after.trim_start();
+        }
+        rest == "\"" || rest.starts_with('\\') && self.to_text().trim().is_empty()
+    }
+
     pub(crate) fn is_object(&self) -> bool {
         self.0.starts_with('{')
     }
@@ -170,6 +179,13 @@ mod tests {
     fn white_space_goes_but_not_inside_strings() {
         let json: Json = "{\n \"a b\\\" \\\\\" : [ 1 ,\t\"é \" ]\r\n}".parse().unwrap();
         assert_eq!(json.get(), r#"{"a b\" \\":[1,"é "]}"#);
+    }
+
+    #[test]
+    fn white_space_is_blank_however_it_is_escaped() {
+        let is_blank = |text: &str| Json::string(text).is_blank();
+        assert!(["", " \n\t\r", "\u{a0}\u{b}\u{c}"].into_iter().all(is_blank));
+        assert!(!["\n.", "\"", "\\n", "\0"].into_iter().any(is_blank));
     }
 
     #[test]

@@ -87,15 +87,14 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
 
 fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
     let outcome = answer.outcome;
-    let has_words = || !outcome.text.to_text().trim().is_empty();
     let content = if outcome.images.is_empty() {
         // "content cannot be empty if `is_error` is true"
-        if outcome.is_error && !has_words() { "The tool failed.".into() } else { Node::from(&outcome.text) }
+        if outcome.is_error && outcome.text.is_blank() { "The tool failed.".into() } else { Node::from(&outcome.text) }
     } else if answer.native.is_some_and(|call| call.is_from_code) {
         format!("{}\n[The tool also returned images, which code cannot be given.]", outcome.text.to_text()).into()
     } else {
         let images = outcome.images.iter().map(|image| media("image", &image.media_type, &image.data));
-        has_words().then(|| text(&outcome.text)).into_iter().chain(images).collect()
+        (!outcome.text.is_blank()).then(|| text(&outcome.text)).into_iter().chain(images).collect()
     };
     object! {
         "type": "tool_result",

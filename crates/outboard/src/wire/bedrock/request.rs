@@ -183,7 +183,7 @@ impl<'a> History<'a> {
         if self.retells {
             return [retold_result(&outcome.text.to_text())].into_iter().chain(images).collect();
         }
-        let said = match is_blank(&outcome.text) {
+        let said = match outcome.text.is_blank() {
             false => Some(text(&outcome.text)),
             true => outcome.images.is_empty().then(|| text(NO_OUTPUT)),
         };
@@ -211,15 +211,6 @@ impl<'a> History<'a> {
 
 /// Stands in where a blank block would be refused.
 const NO_OUTPUT: &str = "(no output)";
-
-/// Whether a JSON string holds only white space. It reads no further than the first other character.
-fn is_blank(string: &Json) -> bool {
-    let mut rest = string.get()[1..].trim_start();
-    while let Some(after) = [r"\n", r"\r", r"\t"].iter().find_map(|escape| rest.strip_prefix(escape)) {
-        rest = after.trim_start();
-    }
-    rest == "\""
-}
 
 /// A name may have only letters, digits, single spaces, hyphens and brackets, and must be unique in the request.
 fn document_name(file: &Attachment, number: usize) -> String {
