@@ -10,10 +10,21 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, header::CONTENT_TYPE};
+use futures_util::{
+    FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use http::{
+    HeaderMap, HeaderName, HeaderValue, Request, Response,
+    header::{CONTENT_LENGTH, CONTENT_TYPE},
+};
 
-use crate::{Error, Json, Result, conversation::Node, error::chain};
+use crate::{
+    Error, Json, Result,
+    conversation::{Node, Rope},
+    error::chain,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -45,20 +56,29 @@ impl Transport {
     }
 
     /// An error of the kind `ConnectionRefused` means that nothing was sent.
-    pub(crate) async fn send(&self, request: Request<Bytes>) -> io::Result<Response<Body>> {
+    pub(crate) async fn send(&self, request: Request<Rope>) -> io::Result<Response<Body>> {
         let clients = match self {
             Self::Network(clients) => clients,
-            Self::Custom(send) => return send(request).await,
+            Self::Custom(send) => return send(request.map(|body| body.to_bytes())).await,
         };
         let is_secure = request.uri().scheme_str() == Some("https");
         let client = clients[usize::from(is_secure)].get_or_init(|| client(is_secure)).as_ref();
         let client = client.map_err(|why| io::Error::new(io::ErrorKind::ConnectionRefused, why.as_str()))?;
-        let mut answer = client.execute(request.try_into().map_err(failure)?).await.map_err(failure)?;
+        let mut answer = client.execute(sendable(request).try_into().map_err(failure)?).await.map_err(failure)?;
         let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
         let mut response = Response::new(gather::gathered(answer.bytes_stream().map_err(failure).boxed()));
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
         Ok(response)
     }
+}
+
+fn sendable(mut request: Request<Rope>) -> Request<reqwest::Body> {
+    if !request.body().is_long() {
+        return request.map(|body| body.to_bytes().into());
+    }
+    let length = request.body().len();
+    request.headers_mut().insert(CONTENT_LENGTH, length.into());
+    request.map(|body| reqwest::Body::wrap_stream(stream::iter(body.chunks().map(io::Result::Ok))))
 }
 
 pub(crate) fn client(is_secure: bool) -> Result<reqwest::Client, String> {

@@ -52,8 +52,9 @@ impl Toolbox {
 
     /// Adds a function. Fails if its name is taken.
     pub(super) fn add(&mut self, Tool { name, description, body, settings }: Tool) -> Result<()> {
-        if name.trim().is_empty() {
-            return Err(Error::usage("a function needs a name"));
+        if !is_portable(&name) {
+            let rule = "use 1 to 64 letters, digits, `_` and `-`, and start with a letter or `_`";
+            return Err(Error::usage(format!("providers refuse the function name {name:?}: {rule}")));
         }
         if self.function(&name).is_some() {
             return Err(Error::usage(format!("two functions are named `{name}`: rename one")));
@@ -162,4 +163,10 @@ fn object_schema(schema: Option<&Json>) -> Option<Json> {
         None => schema.set("type", "object"),
     }
     Some(schema.to_json())
+}
+
+/// Whether every provider takes `name`, so that no rung of a ladder is found to be broken only when it is needed.
+fn is_portable(name: &str) -> bool {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+    is_plain && name.len() <= 64 && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
 }

@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::{Value, value::RawValue};
 
+use super::scan;
 use crate::{Error, Result};
 
 /// One JSON value, exactly as it was written, on one line. Cheap to clone.
@@ -44,10 +45,18 @@ impl Json {
 
     /// The content of a string, or the JSON text of any other value.
     pub fn to_text(&self) -> Cow<'_, str> {
-        match self.is_string() {
-            true => self.decode().map_or(Cow::Borrowed(self.get()), Cow::Owned),
-            false => Cow::Borrowed(self.get()),
-        }
+        scan::text(&self.0).unwrap_or(Cow::Borrowed(&self.0))
+    }
+
+    /// The keys and values, if this is an object.
+    pub(crate) fn fields(&self) -> Option<impl Iterator<Item = (Cow<'_, str>, Self)>> {
+        Some(scan::fields(&self.0)?.map(|(key, value)| (key, Self(value.into()))))
+    }
+
+    /// The string at a path of keys such as `/container/type`.
+    pub(crate) fn text_at(&self, path: &str) -> Option<Cow<'_, str>> {
+        let field = |object, key| Some(scan::fields(object)?.find(|(name, _)| name == key)?.1);
+        scan::text(path.split('/').skip(1).try_fold(self.get(), field)?)
     }
 
     pub(crate) fn string(text: &str) -> Self {
@@ -86,7 +95,7 @@ impl Json {
         while let Some(&byte) = bytes.get(at) {
             at += 1;
             if byte == b'"' {
-                at = end_of_string(bytes, at);
+                at = scan::end_of_string(bytes, at);
             } else if byte.is_ascii_whitespace() {
                 compacted.push_str(&text[copied..at - 1]);
                 copied = at;
@@ -94,18 +103,6 @@ impl Json {
         }
         Self(if copied == 0 { text.into() } else { (compacted + &text[copied..]).into() })
     }
-}
-
-/// The offset after the closing quote of the string whose content starts at `at`.
-fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        at += found + 1;
-        if bytes[at - 1] == b'"' {
-            return at;
-        }
-        at += 1;
-    }
-    bytes.len()
 }
 
 /// Replaces each escape of half a surrogate pair with U+FFFD. Providers write them, yet refuse them in requests.

@@ -1,11 +1,10 @@
 //! A JSON tree for building requests: ordered, and able to hold stored JSON without parsing it.
 
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
-use super::Json;
+use super::{Json, Rope, rope, scan};
 
 /// Builds a [`Node::Object`]. A value of `None` leaves its key out.
 macro_rules! object {
@@ -25,6 +24,8 @@ pub(crate) enum Node<'a> {
     Absent,
     /// JSON text, written as it is.
     Raw(Cow<'a, str>),
+    /// The same, where a [`Rope`] would rather point at it than copy it.
+    Long(&'a Json),
     String(Cow<'a, str>),
     Array(Vec<Node<'a>>),
     Object(Fields<'a>),
@@ -99,35 +100,41 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        // A history grows by a little each time. At a round size, the allocator can give it the last one's memory.
-        let mut out = Vec::with_capacity(self.size().next_power_of_two());
-        self.write(&mut out);
+        let mut out = Vec::with_capacity(self.size());
+        self.write(&mut out, &mut |json, out| out.extend_from_slice(json.get().as_bytes()));
         out
     }
 
-    /// About how many bytes [`write`](Self::write) gives, so that a long history is copied once.
+    pub(crate) fn to_rope(&self) -> Rope {
+        let (mut out, mut splices) = (Vec::with_capacity(rope::LONG), Vec::new());
+        self.write(&mut out, &mut |json, out| splices.push((out.len(), json.clone())));
+        Rope::new(out, splices)
+    }
+
+    /// About how many bytes [`write`](Self::write) gives, so that the buffer seldom has to grow.
     fn size(&self) -> usize {
         match self {
             Self::Absent => 4,
             Self::Raw(text) => text.len(),
+            Self::Long(json) => json.get().len(),
             Self::String(text) => text.len() + text.len() / 8 + 2,
             Self::Array(items) => items.iter().map(|item| item.size() + 1).sum::<usize>() + 2,
             Self::Object(fields) => fields.iter().map(|(key, value)| key.len() + value.size() + 4).sum::<usize>() + 2,
         }
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
-        let quote = |text: &str, out: &mut Vec<u8>| serde_json::to_writer(out, text).expect("a Vec takes any write");
+    fn write(&self, out: &mut Vec<u8>, long: &mut impl FnMut(&Json, &mut Vec<u8>)) {
         let separate = |index: usize, out: &mut Vec<u8>| out.extend((index > 0).then_some(b','));
         match self {
             Self::Absent => out.extend_from_slice(b"null"),
             Self::Raw(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Long(json) => long(json, out),
             Self::String(text) => quote(text, out),
             Self::Array(items) => {
                 out.push(b'[');
                 for (index, item) in items.iter().filter(|item| !matches!(item, Self::Absent)).enumerate() {
                     separate(index, out);
-                    item.write(out);
+                    item.write(out, long);
                 }
                 out.push(b']');
             }
@@ -137,7 +144,7 @@ impl<'a> Node<'a> {
                     separate(index, out);
                     quote(key, out);
                     out.push(b':');
-                    value.write(out);
+                    value.write(out, long);
                 }
                 out.push(b'}');
             }
@@ -147,12 +154,12 @@ impl<'a> Node<'a> {
     /// Parses the top level of a raw object or array.
     fn open(&mut self) {
         let opened = match self {
-            Self::Raw(text) if !text.starts_with(['{', '[']) => return,
-            Self::Raw(Cow::Borrowed(text)) => serde_json::from_str::<Level>(text).map(|level| level.0),
-            Self::Raw(Cow::Owned(text)) => serde_json::from_str::<Level>(text).map(|level| level.0.into_owned()),
-            _ => return,
+            Self::Long(json) => level(json.get()),
+            Self::Raw(Cow::Borrowed(text)) => level(text),
+            Self::Raw(Cow::Owned(text)) => level(text).map(Node::into_owned),
+            _ => None,
         };
-        if let Ok(opened) = opened {
+        if let Some(opened) = opened {
             *self = opened;
         }
     }
@@ -162,6 +169,7 @@ impl<'a> Node<'a> {
         match self {
             Self::Absent => Node::Absent,
             Self::Raw(text) => Node::Raw(own(text)),
+            Self::Long(json) => json.clone().into(),
             Self::String(text) => Node::String(own(text)),
             Self::Array(items) => items.into_iter().map(Self::into_owned).collect(),
             Self::Object(fields) => Node::Object(fields.into_iter().map(|(k, v)| (own(k), v.into_owned())).collect()),
@@ -169,39 +177,22 @@ impl<'a> Node<'a> {
     }
 }
 
-/// An object or array whose children stay raw.
-struct Level<'a>(Node<'a>);
-
-impl<'de> Deserialize<'de> for Level<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LevelVisitor)
+/// Adds `text` as a JSON string. Most are short words with nothing to escape.
+fn quote(text: &str, out: &mut Vec<u8>) {
+    if text.len() < 32 && text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+    } else {
+        serde_json::to_writer(out, text).expect("a Vec takes any write");
     }
 }
 
-struct LevelVisitor;
-
-impl<'de> de::Visitor<'de> for LevelVisitor {
-    type Value = Level<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let items = std::iter::from_fn(|| seq.next_element::<&RawValue>().transpose());
-        items.collect::<Result<_, _>>().map(Level)
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-        let mut fields = Vec::new();
-        while let Some((Key(key), value)) = map.next_entry::<_, &RawValue>()? {
-            fields.push((key, value.into()));
-        }
-        Ok(Level(Node::Object(fields)))
-    }
+/// An object or array whose children stay raw.
+fn level(json: &str) -> Option<Node<'_>> {
+    let raw = |json| Node::Raw(Cow::Borrowed(json));
+    let object = scan::fields(json).map(|fields| Node::Object(fields.map(|(key, value)| (key, raw(value))).collect()));
+    object.or_else(|| Some(scan::items(json)?.map(raw).collect()))
 }
 
 macro_rules! conversions {
@@ -219,7 +210,7 @@ conversions! {
     &'a String => |text| Node::String(text.into());
     String => |text| Node::String(text.into());
     Cow<'a, str> => |text| Node::String(text);
-    &'a Json => |json| Node::Raw(json.get().into());
+    &'a Json => |json| if json.get().len() < rope::LONG { Node::Raw(json.get().into()) } else { Node::Long(json) };
     Json => |json| Node::Raw(json.get().to_owned().into());
     &'a RawValue => |raw| Node::Raw(raw.get().into());
     bool => |flag| Node::Raw(if flag { "true" } else { "false" }.into());

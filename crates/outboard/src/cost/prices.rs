@@ -71,9 +71,4 @@ impl Prices {
         self.server_tools.insert(name.into(), per_request);
         self
     }
-
-    /// Whether no price is set.
-    pub fn is_empty(&self) -> bool {
-        *self == Prices::default()
-    }
 }

@@ -10,6 +10,8 @@ use crate::{
     wire::{Cause, Complaint, Fault, Wire},
 };
 
+const MAX_ID_BYTES: usize = 200;
+
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
@@ -21,6 +23,8 @@ pub(crate) struct Failure {
     pub(crate) param: Option<String>,
     /// How long the provider asks us to wait.
     pub(crate) wait: Option<Duration>,
+    /// What the provider's support knows the request by.
+    pub(crate) request_id: Option<String>,
     /// The provider may have worked on the request, and billed it.
     pub(crate) may_have_run: bool,
 }
@@ -29,7 +33,8 @@ impl Failure {
     /// A response that was cut, silent or unreadable.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
         let (kind, cause) = (ErrorKind::Unavailable, Cause::Transient);
-        Self { kind, cause, status: None, message: message.into(), param: None, wait: None, may_have_run: true }
+        let (status, param, wait, request_id) = Default::default();
+        Self { kind, cause, status, message: message.into(), param, wait, request_id, may_have_run: true }
     }
 
     pub(super) fn of(fault: Fault, wire: &dyn Wire) -> Self {
@@ -53,7 +58,7 @@ impl Failure {
         if message.is_empty() {
             message = "the provider gave no reason".into();
         }
-        Self { kind, cause, status, message, param, wait, may_have_run: false }
+        Self { kind, cause, status, message, param, wait, request_id: request_id(headers), may_have_run: false }
     }
 }
 
@@ -78,6 +83,11 @@ impl From<Failure> for Error {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+pub(super) fn request_id(headers: &HeaderMap) -> Option<String> {
+    let id = ["request-id", "x-request-id", "x-amzn-requestid"].iter().find_map(|name| header(headers, name))?;
+    (1..=MAX_ID_BYTES).contains(&id.len()).then(|| id.into())
 }
 
 fn seconds(text: &str) -> Option<Duration> {

@@ -1,6 +1,5 @@
 //! Moves files to and from a provider.
 
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -9,6 +8,7 @@ use tokio::time::timeout;
 use super::{Failure, Link};
 use crate::{
     Attachment, File,
+    conversation::Rope,
     transport::{self, Body},
 };
 
@@ -59,10 +59,10 @@ impl Link {
 
     /// The size, if it is stated, and the bytes at `path`.
     pub(crate) async fn download(&self, path: &str) -> Result<(Option<u64>, Body), Failure> {
-        self.exchange(self.request(Method::GET, path, Bytes::new())?).await
+        self.exchange(self.request(Method::GET, path, Rope::default())?).await
     }
 
-    async fn exchange(&self, request: http::Request<Bytes>) -> Result<(Option<u64>, Body), Failure> {
+    async fn exchange(&self, request: http::Request<Rope>) -> Result<(Option<u64>, Body), Failure> {
         let (head, body) = self.send(request).await?.into_parts();
         let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         let idle = self.model.idle_timeout;

@@ -2,13 +2,12 @@
 
 use std::pin::pin;
 
-use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
 
 use super::{Failure, Model, patience::Patience};
 use crate::{
     Error, Json, Result,
-    conversation::{Node, Origin},
+    conversation::{Node, Origin, Rope},
     provider::{Endpoint, Row},
     transport::{self, Body, header_map, header_value},
     variables::Secrets,
@@ -35,7 +34,10 @@ impl Link {
         let mut secrets = Secrets::default();
         let mut fill = |json: &Option<Json>| json.as_ref().map(|j| model.variables.fill(j, &mut secrets)).transpose();
         let (body, headers) = (fill(&model.body)?, fill(&model.headers)?);
-        let headers = headers.as_ref().map(header_map).transpose()?.unwrap_or_default();
+        let mut headers = headers.as_ref().map(header_map).transpose()?.unwrap_or_default();
+        for (name, value) in row.auth.scope(&model.variables) {
+            headers.entry(name).or_insert(header_value(name, &value)?);
+        }
         let origin = Origin {
             provider: model.provider.clone(),
             wire: row.wire.traits().name.into(),
@@ -66,7 +68,7 @@ impl Link {
     /// The request for `prompt`, with the fields that the entries and the user add.
     ///
     /// When a limit has set the prompt's caps, `is_capped` keeps those fields from raising them.
-    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_capped: bool) -> Result<Request<Bytes>> {
+    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_capped: bool) -> Result<Request<Rope>> {
         let mut encoded = self.wire().encode(prompt);
         for fields in prompt.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(&self.body) {
             let mut fields = Node::from(fields);
@@ -75,7 +77,7 @@ impl Link {
             }
             encoded.body.merge(fields);
         }
-        let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_bytes().into())?;
+        let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_rope())?;
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         for (name, ours) in encoded.headers {
             let theirs = self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
@@ -87,7 +89,7 @@ impl Link {
         Ok(request)
     }
 
-    pub(super) fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Request<Bytes>> {
+    pub(super) fn request(&self, method: Method, path: &str, body: Rope) -> Result<Request<Rope>> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.endpoint.base));
         let request = self.wire().traits().headers.iter().fold(request, |request, &(k, v)| request.header(k, v));
         let mut request =
@@ -97,7 +99,7 @@ impl Link {
     }
 
     /// Sends `request` once. Any status but 2xx is a failure.
-    pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Failure> {
+    pub(super) async fn send(&self, mut request: Request<Rope>) -> Result<Response<Body>, Failure> {
         let exchange = async {
             self.endpoint.authorize(&mut request).await?;
             let response = self.model.transport.send(request).await?;

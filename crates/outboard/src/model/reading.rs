@@ -1,12 +1,11 @@
 //! Feeds a response's bytes to its wire's decoder.
 
-use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::Request;
 
-use super::{Failure, Link, patience::Patience};
+use super::{Failure, Link, failure, patience::Patience};
 use crate::{
-    conversation::mend_surrogates,
+    conversation::{Rope, mend_surrogates},
     transport::{self, Body},
     wire::{Decoder, Draft, Fault, Frames, Framing, MAX_EVENT_BYTES},
 };
@@ -19,6 +18,7 @@ pub(crate) struct Reading<'a> {
     link: &'a Link,
     body: Body,
     patience: Patience,
+    request_id: Option<String>,
     size: usize,
     shape: Shape,
     decoder: Box<dyn Decoder>,
@@ -31,7 +31,7 @@ enum Shape {
 
 impl Link {
     /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
-    pub(crate) async fn open(&self, request: Request<Bytes>) -> Result<Reading<'_>, Failure> {
+    pub(crate) async fn open(&self, request: Request<Rope>) -> Result<Reading<'_>, Failure> {
         let patience = Patience::new(&self.model);
         let (head, body) = self.send(request).await?.into_parts();
         let framing = self.wire().traits().framing;
@@ -42,14 +42,18 @@ impl Link {
             _ => self.model.streaming,
         };
         let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
-        Ok(Reading { link: self, body, patience, size: 0, shape, decoder: self.wire().decoder() })
+        let request_id = failure::request_id(&head.headers);
+        Ok(Reading { link: self, body, patience, request_id, size: 0, shape, decoder: self.wire().decoder() })
     }
 }
 
 impl Reading<'_> {
     /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
     pub(crate) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
-        self.read(draft).await.inspect_err(|_| self.decoder.break_off(draft))
+        self.read(draft).await.map_err(|failure| {
+            self.decoder.break_off(draft);
+            Failure { request_id: self.request_id.take(), ..failure }
+        })
     }
 
     async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
@@ -62,13 +66,13 @@ impl Reading<'_> {
         };
         let has_more = chunk.is_some();
         let read = match chunk {
-            Some(chunk) => self.push(chunk, draft),
+            Some(chunk) => self.push(&chunk, draft),
             None => self.finish(draft),
         };
         read.map(|()| has_more).map_err(|fault| Failure::of(fault, self.link.wire()))
     }
 
-    fn push(&mut self, chunk: Bytes, draft: &mut Draft) -> Result<(), Fault> {
+    fn push(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<(), Fault> {
         self.size += chunk.len();
         let limit = if matches!(self.shape, Shape::Stream(_)) { MAX_STREAM_BYTES } else { MAX_EVENT_BYTES };
         if self.size > limit {
@@ -76,7 +80,7 @@ impl Reading<'_> {
         }
         match &mut self.shape {
             Shape::Stream(frames) => frames.push(chunk, |name, data| self.decoder.event(name, data, draft))?,
-            Shape::Plain(bytes) => bytes.extend_from_slice(&chunk),
+            Shape::Plain(bytes) => bytes.extend_from_slice(chunk),
         }
         Ok(())
     }

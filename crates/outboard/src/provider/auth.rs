@@ -1,18 +1,20 @@
 //! Puts credentials on a request.
 
-use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Endpoint, Row};
 use crate::{
     Error, ErrorKind, Result,
+    conversation::Rope,
     variables::{Secrets, Variables, missing},
 };
 
 /// How a provider wants its key.
 pub(crate) enum Auth {
     Bearer,
+    /// The same, beside headers that say whom to bill: each one's name, and the variable that may hold its value.
+    Scoped(&'static [(&'static str, &'static str)]),
     /// In a header of its own, unless it came from `bearer_variable`, which holds a token.
     Header {
         name: &'static str,
@@ -26,6 +28,14 @@ pub(crate) enum Auth {
     GoogleCloud {
         key_header: Option<&'static str>,
     },
+}
+
+impl Auth {
+    /// The headers that say whom to bill, with their values.
+    pub(crate) fn scope(&self, variables: &Variables) -> impl Iterator<Item = (&'static str, String)> {
+        let headers = if let Self::Scoped(headers) = self { *headers } else { &[] };
+        headers.iter().filter_map(|(name, variable)| Some((*name, variables.get(variable)?)))
+    }
 }
 
 #[derive(Clone)]
@@ -64,7 +74,9 @@ impl Credentials {
     fn keyless(row: &Row, variables: &Variables) -> Result<Self> {
         match row.auth {
             Auth::Optional => Ok(Self::None),
-            Auth::Bearer | Auth::Header { .. } => row.keys.first().map_or(Ok(Self::None), |name| Err(missing(name))),
+            Auth::Bearer | Auth::Scoped(_) | Auth::Header { .. } => {
+                row.keys.first().map_or(Ok(Self::None), |name| Err(missing(name)))
+            }
             #[cfg(feature = "aws")]
             Auth::Aws => Ok(Self::Aws(super::aws::Signer::new(variables)?.into())),
             #[cfg(not(feature = "aws"))]
@@ -97,7 +109,7 @@ impl Credentials {
 
 impl Endpoint {
     /// Signs one attempt. Call it last, when the URL, headers and body are final.
-    pub(crate) async fn authorize(&self, request: &mut Request<Bytes>) -> Result<()> {
+    pub(crate) async fn authorize(&self, request: &mut Request<Rope>) -> Result<()> {
         match &self.credentials {
             Credentials::None => Ok(()),
             Credentials::Bearer(key) => insert(request, AUTHORIZATION, &format!("Bearer {}", key.expose_secret())),
@@ -110,7 +122,7 @@ impl Endpoint {
     }
 }
 
-pub(super) fn insert(request: &mut Request<Bytes>, name: HeaderName, secret: &str) -> Result<()> {
+pub(super) fn insert(request: &mut Request<Rope>, name: HeaderName, secret: &str) -> Result<()> {
     let mut value = HeaderValue::from_str(secret)
         .map_err(|_| Error::new(ErrorKind::Credentials, "the API key holds a character that a header cannot"))?;
     value.set_sensitive(true);

@@ -11,12 +11,12 @@ use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SigningSettings, sign},
     sign::v4::SigningParams,
 };
-use bytes::Bytes;
 use http::{HeaderName, Request};
 
 use super::{auth::insert, endpoint::aws_region};
 use crate::{
     Error, ErrorKind, Result,
+    conversation::Rope,
     variables::{Secrets, Variables},
 };
 
@@ -42,7 +42,7 @@ impl Signer {
         })
     }
 
-    pub(super) async fn sign(&self, request: &mut Request<Bytes>, now: SystemTime) -> Result<()> {
+    pub(super) async fn sign(&self, request: &mut Request<Rope>, now: SystemTime) -> Result<()> {
         let identity = self.credentials(now).await?.into();
         let parameters = SigningParams::builder()
             .identity(&identity)
@@ -53,7 +53,8 @@ impl Signer {
             .build()
             .map_err(unsignable)?;
         let headers = request.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let body = SignableBody::Bytes(request.body());
+        let bytes = request.body().to_bytes();
+        let body = SignableBody::Bytes(&bytes);
         let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body);
         let (signed, _) = sign(signable.map_err(unsignable)?, &parameters.into()).map_err(unsignable)?.into_parts();
         signed
@@ -126,7 +127,7 @@ mod tests {
             variables.set("AWS_SESSION_TOKEN".into(), token.into());
             let url = format!("https://bedrock-runtime.us-east-1.amazonaws.com/model/{}/converse", segment(model));
             let request = Request::post(url).header("content-type", "application/json");
-            let mut request = request.body(r#"{"text":"日本"}"#.into()).unwrap();
+            let mut request = request.body(Vec::from(r#"{"text":"日本"}"#).into()).unwrap();
 
             let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_798_156_800);
             Signer::new(&variables).unwrap().sign(&mut request, now).await.unwrap();

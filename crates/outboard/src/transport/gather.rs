@@ -1,51 +1,52 @@
 //! Joins the chunks of a body that have already arrived.
 //!
 //! The HTTP client hands over one chunk each time that its task runs, and providers send each event as a chunk. So
-//! reading a burst of events would take a trip through the whole turn for each.
+//! reading a burst of events would take a trip through the whole turn for each. A small task makes those trips instead.
 
 use std::{future::poll_fn, io, mem, task::Poll};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Body;
 
-/// About the most that is joined, and so a third of the most that is read ahead.
+/// About the most that is joined.
 const MAX_BYTES: usize = 32 << 10;
+
+/// Looking for a burst is wasted on events that come one by one. After a miss, this many chunks pass as they are.
+const REST: u32 = 16;
 
 /// No chunk waits for one that has yet to arrive. Dropping the result closes `body`.
 pub(super) fn gathered(body: Body) -> Body {
-    let (sender, mut receiver) = mpsc::channel(1);
-    tokio::spawn(async move {
-        tokio::select! {
-            biased;
-            _ = forward(body, &sender) => {}
-            () = sender.closed() => {}
-        }
+    let joined = stream::unfold((body, 0), |(mut body, rest)| async move {
+        let first = match body.next().await? {
+            Ok(first) if rest == 0 && first.len() < MAX_BYTES / 2 => first,
+            item => return Some((item, (body, u32::saturating_sub(rest, 1)))),
+        };
+        let size = first.len();
+        Some(match AbortOnDropHandle::new(tokio::spawn(join(first, body))).await {
+            Ok((joined, body)) => {
+                let rest = if joined.len() == size { REST } else { 0 };
+                (Ok(joined), (body, rest))
+            }
+            Err(stopped) => (Err(stopped.into()), (stream::empty().boxed(), 0)),
+        })
     });
-    stream::poll_fn(move |cx| receiver.poll_recv(cx)).boxed()
+    joined.boxed()
 }
 
-async fn forward(mut body: Body, sender: &mpsc::Sender<io::Result<Bytes>>) -> Option<()> {
-    let mut joined = BytesMut::new();
-    loop {
-        let next = match joined.len() {
-            0 => Some(body.next().await),
-            1..MAX_BYTES => arrived(&mut body).await,
-            _ => None,
-        };
-        if let Some(Some(Ok(chunk))) = next {
-            joined.extend_from_slice(&chunk);
-            continue;
-        }
-        if !joined.is_empty() {
-            sender.send(Ok(mem::take(&mut joined).freeze())).await.ok()?;
-        }
-        if let Some(end) = next {
-            return sender.send(end?).await.ok();
+/// `first` with the chunks that are waiting behind it, and the rest of the body.
+async fn join(first: Bytes, mut body: Body) -> (Bytes, Body) {
+    let mut joined = Vec::from(first);
+    while joined.len() < MAX_BYTES {
+        match arrived(&mut body).await {
+            Some(Some(Ok(chunk))) => joined.extend_from_slice(&chunk),
+            Some(end) => return (joined.into(), stream::iter(end).boxed()),
+            None => break,
         }
     }
+    (joined.into(), body)
 }
 
 /// The next item, if it is there once the connection's task has had a turn.
@@ -64,6 +65,8 @@ async fn arrived(body: &mut Body) -> Option<Option<io::Result<Bytes>>> {
 
 #[cfg(test)]
 mod tests {
+    use tokio::sync::mpsc;
+
     use super::*;
 
     fn chunks(count: usize, text: &'static str) -> impl futures_core::Stream<Item = io::Result<Bytes>> {
@@ -91,5 +94,16 @@ mod tests {
         assert_eq!(body.next().await.unwrap().unwrap(), "ab");
         drop(body);
         provider.closed().await;
+    }
+
+    #[tokio::test]
+    async fn a_burst_after_a_lone_chunk_is_found() {
+        let (provider, mut sent) = mpsc::unbounded_channel();
+        let mut body = gathered(stream::poll_fn(move |cx| sent.poll_recv(cx)).boxed());
+        for (count, sizes) in [(1, vec![1]), (REST + 5, [vec![1; REST as usize], vec![5]].concat())] {
+            (0..count).for_each(|_| provider.send(Ok("a".into())).unwrap());
+            let read = body.by_ref().take(sizes.len()).map(|chunk| chunk.unwrap().len());
+            assert_eq!(read.collect::<Vec<_>>().await, sizes);
+        }
     }
 }

@@ -73,6 +73,8 @@ pub(crate) struct Draft {
     pub(crate) metadata: Option<Json>,
     /// The types of blocks that we do not know.
     pub(crate) unknown: Vec<String>,
+    /// The provider's reasons for leaving replayed reasoning out of the prompt.
+    pub(crate) dropped_reasoning: Vec<String>,
     /// Hosted work was marked unsendable, so later requests retell it as text.
     pub(crate) withholds_work: bool,
     /// The answer's final message starts here, where commentary comes before it.

@@ -7,6 +7,27 @@ use crate::conversation::clip;
 /// How much of a provider's message is kept.
 const MAX_MESSAGE_BYTES: usize = 2_000;
 
+/// An error in a stream has no status, so its code has to say whether another try could help.
+const FINAL_CODES: &[&str] = &[
+    "invalid_request_error",
+    "invalid_request",
+    "invalid_prompt",
+    "authentication_error",
+    "authentication",
+    "content_policy_violation",
+    "refusal",
+    "model_not_found",
+    "not_found",
+    "not_found_error",
+    "permission_error",
+    "request_too_large",
+    "forbidden",
+    "access_policy_denied",
+];
+
+/// These outrank the `type` beside them, which can be `invalid_request_error`.
+const BUSY_CODES: &[&str] = &["rate_limit_exceeded", "slow_down", "server_is_overloaded"];
+
 #[derive(Debug)]
 pub(crate) enum Fault {
     /// The provider said what is wrong, by its status or in the stream.
@@ -85,7 +106,11 @@ impl Complaint {
             message = format!("{message}: {upstream}");
         }
         let codes = ["/type", "/code", "/status", "/details/error_code"].into_iter().filter_map(word);
-        let codes = codes.chain(body.get("code").and_then(Value::as_str)).map(str::to_owned).collect();
+        // OpenRouter's own codes say `server_error` for everything, and the real type is in one of the later places.
+        let others =
+            ["/code", "/error/metadata/error_type", "/error/error_type", "/response/error_type", "/error_type"];
+        let codes = codes.chain(others.into_iter().filter_map(|at| body.pointer(at)?.as_str()));
+        let codes = codes.map(str::to_owned).collect();
         let coded = ["code", "status_code"].iter().find_map(|key| u16::try_from(error.get(key)?.as_u64()?).ok());
         let status = status.or(coded.filter(|code| (400..600).contains(code)));
         let param = word("/param").map(str::to_owned);
@@ -102,9 +127,13 @@ impl Complaint {
         fragments.iter().any(|fragment| message.contains(fragment))
     }
 
-    /// The cause by the status alone. An error in a stream has none, and is taken as transient.
+    /// The cause by the status, or by the words that gateways use on every wire. An error in a stream has no status,
+    /// and is taken as transient.
     pub(crate) fn cause(&self) -> Cause {
         match self.status {
+            _ if self.has_code(&["payment_required"]) => Cause::Quota,
+            _ if self.has_code(&["context_length_exceeded"]) => Cause::Overflow,
+            None if self.has_code(FINAL_CODES) && !self.has_code(BUSY_CODES) => Cause::Rejected,
             Some(402) => Cause::Quota,
             Some(413) => Cause::Overflow,
             None | Some(408 | 409 | 429 | 500..) => Cause::Transient,

@@ -7,7 +7,6 @@ mod tests;
 
 use std::num::NonZeroUsize;
 
-use bytes::Bytes;
 use sse_core::{SseDecoder, SseEvent};
 
 use self::lines::{Lines, Paragraphs};
@@ -47,7 +46,7 @@ impl Frames {
     /// Hands `read` the name and data of each frame that `chunk` completes.
     pub(crate) fn push(
         &mut self,
-        mut chunk: Bytes,
+        mut chunk: &[u8],
         mut read: impl FnMut(&str, &str) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let mut read = |name: &str, data: &str| read(name, &mend_surrogates(data));
@@ -60,9 +59,9 @@ impl Frames {
                 }
                 Ok(())
             }
-            Self::LooseEvents(events) => events.push(&chunk, |data| read("", data)),
-            Self::JsonLines(lines) => lines.push(&chunk, |line| if line.is_empty() { Ok(()) } else { read("", line) }),
-            Self::AwsEventStream(messages) => messages.push(&chunk, read),
+            Self::LooseEvents(events) => events.push(chunk, |data| read("", data)),
+            Self::JsonLines(lines) => lines.push(chunk, |line| if line.is_empty() { Ok(()) } else { read("", line) }),
+            Self::AwsEventStream(messages) => messages.push(chunk, read),
         }
     }
 
@@ -70,7 +69,7 @@ impl Frames {
     pub(crate) fn finish(&mut self, read: impl FnMut(&str, &str) -> Result<(), Fault>) -> Result<(), Fault> {
         match self {
             Self::AwsEventStream(messages) => messages.finish(),
-            _ => self.push(Bytes::from_static(b"\n\n"), read),
+            _ => self.push(b"\n\n", read),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod anthropic;
 pub(crate) mod bedrock;
+mod charge;
 pub(crate) mod chat;
 mod draft;
 mod fault;

@@ -80,9 +80,9 @@ impl Declared {
         found.map(|(_, reason)| (*reason).into())
     }
 
-    /// The string at a JSON pointer into the definition.
-    pub(crate) fn text(&self, pointer: &str) -> Option<String> {
-        self.definition.to_value().pointer(pointer)?.as_str().map(str::to_owned)
+    /// The string at a path of keys in the definition.
+    pub(crate) fn text(&self, path: &str) -> Option<String> {
+        self.definition.text_at(path).map(Into::into)
     }
 }
 

@@ -207,3 +207,15 @@ async fn a_command_reads_json_and_prints_text_or_parts() {
     assert_eq!((&result(2)[0]["text"], &result(2)[1]["type"]), (&json!(r#"{"z":1}"#), &json!("image")));
     assert!(result(3).as_str().unwrap().contains("limit of 16 MiB"));
 }
+
+#[test]
+fn a_name_that_some_provider_refuses_is_refused_at_once() {
+    let build = |name: &str| {
+        let tool = Tool::new(name, "Finds.", |_: Value| async { Ok::<_, String>("found") });
+        World::new().agent(Wire::Anthropic).tool(tool.input(json!({"type": "object"}))).build()
+    };
+    for name in ["", " ", "look up", "orders.find", "2fa", "é", &"a".repeat(65)] {
+        assert!(build(name).unwrap_err().to_string().contains("1 to 64 letters"), "{name}");
+    }
+    assert!(["_a", "find-order_2", &"a".repeat(64)].iter().all(|name| build(name).is_ok()));
+}

@@ -173,3 +173,33 @@ async fn the_upstream_providers_words_and_error_type_are_used() {
     let error = run.error.unwrap();
     assert!(error.kind() == ErrorKind::Rejected && error.to_string().contains("Unsupported image size."), "{error}");
 }
+
+#[tokio::test]
+async fn a_gateways_bill_is_read_on_messages_too() {
+    let usage =
+        json!({"input_tokens": 9, "cost": 0.01, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.2}});
+    let world = World::new();
+    world
+        .fake
+        .push(plain(json!({"content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn", "usage": usage})));
+
+    let run = world.say(&on(&world, "openrouter/anthropic/claude-opus-5").build().unwrap(), "Hello").await;
+
+    assert_eq!((run.report.cost().usd, run.report.cost().status), ("0.21".parse().ok(), CostStatus::Reported));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gateways_error_type_decides_on_every_wire() {
+    for model in ["anthropic/claude-opus-5", "openai/gpt-5.6", "google/gemini-3-flash"] {
+        for (kind, next) in [("payment_required", "fallback"), ("authentication", "stop"), ("timeout", "retry")] {
+            let world = World::new();
+            let error = json!({"type": "error", "error": {"type": "api_error", "message": "No.", "error_type": kind}});
+            world.fake.script([events([error]), Reply::say("Hi")]);
+            let agent = on(&world, &format!("openrouter/{model}")).fallback(world.model(Wire::Ollama));
+
+            let run = world.say(&agent.build().unwrap(), "Hello").await;
+
+            assert_eq!(run.each("model.request.failed", "next"), json!([next]), "{kind} from {model}");
+        }
+    }
+}

@@ -212,3 +212,17 @@ async fn a_redirect_is_not_followed() {
 
     assert_eq!((error.unwrap_err().status(), elsewhere.requests().len()), (Some(307), 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_keeps_the_providers_request_id() {
+    for header in ["request-id", "x-request-id", "x-amzn-requestid"] {
+        let world = World::new();
+        let cut = Reply::say("Half of this.").cut_at(200).header("request-id", "req_1");
+        world.fake.script([cut, Reply::error(400, "No.").header(header, "req_2")]);
+
+        let run = world.say(&ladder(&world).build().unwrap(), "Go.").await;
+
+        assert_eq!(run.each("model.request.failed", "requestId"), json!(["req_1", "req_2"]));
+        assert!(run.error.unwrap().to_string().ends_with("No. (request id req_2)"));
+    }
+}

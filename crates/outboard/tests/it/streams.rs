@@ -181,3 +181,20 @@ async fn later_usage_replaces_earlier_usage_and_unknown_events_pass() {
     );
     assert!(report.usage().server_tool_use.is_empty());
 }
+
+#[tokio::test]
+async fn a_long_history_crosses_the_network_whole_and_with_its_length() {
+    let (fake, store) = (outboard_testkit::Fake::start().await, outboard::Store::memory());
+    let model = outboard::Model::new("anthropic/claude-opus-5").base_url(fake.url()).api_key(KEY);
+    let session = outboard::Agent::builder().model(model).build().unwrap().session("s", &store);
+    let (question, answer) = ("Why \"é\"? ".repeat(20_000), "Because.\n".repeat(1_000));
+    fake.script([Reply::say(&answer), Reply::say("Yes.")]);
+
+    session.send(question.clone()).await.unwrap();
+    session.send("Sure?").await.unwrap();
+
+    let request = fake.requests().pop().unwrap();
+    let texts = [0, 1, 2].map(|index| request.body()["messages"][index]["content"][0]["text"].as_str().unwrap());
+    assert_eq!(texts, [&*question, &*answer, "Sure?"]);
+    assert_eq!(request.header("content-length"), Some(&*request.raw().len().to_string()));
+}

@@ -9,7 +9,7 @@ use super::{Driver, request::Request};
 use crate::{
     Cost, EventKind, Json, Result, Usage,
     agent::spans,
-    conversation::{Role, Stop},
+    conversation::{Role, Rope, Stop, clip},
     cost::{Bill, Tariff},
     event::{
         AgentMessage, CallDelta, CallError, CallStarted, Delta, Executor, Next, Problem, RequestCompleted,
@@ -64,14 +64,18 @@ impl Driver<'_> {
     async fn exchange(&mut self, number: u64, span: Span, request: &mut Request<'_>) -> Result<Result<(), Broken>> {
         let mut uploads = Vec::new();
         let uploaded = self.cancellation.run_until_cancelled(self.upload(request, &mut uploads)).await;
-        let uploaded = uploaded.unwrap_or_else(|| Err(cancelled())).map_err(|it| Failure { may_have_run: false, ..it });
+        let unsent =
+            uploaded.map_or_else(|| Some(cancelled()), Result::err).map(|it| Failure { may_have_run: false, ..it });
 
         let origin = &request.connection.link.origin;
         let (provider, model) = (origin.provider.clone(), origin.model.clone());
         let started = RequestStarted { provider, model: model.clone(), for_output: request.aside.is_some() };
         let uploads = (!uploads.is_empty()).then_some(Record::Uploads(uploads));
         self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
-        let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
+        let encoded = match unsent {
+            None => self.encode(request).map_err(Failure::from),
+            Some(failure) => Err(failure),
+        };
         self.journal.commit().await?;
 
         let previous = self.journal.turn().spoken().next_back().map(|step| step.trip.provider_metadata.clone());
@@ -91,11 +95,7 @@ impl Driver<'_> {
         })
     }
 
-    async fn read(
-        &mut self,
-        encoded: http::Request<bytes::Bytes>,
-        attempt: &mut Attempt<'_>,
-    ) -> Result<Result<(), Failure>> {
+    async fn read(&mut self, encoded: http::Request<Rope>, attempt: &mut Attempt<'_>) -> Result<Result<(), Failure>> {
         let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
         let opened = tokio::select! {
             biased;
@@ -207,6 +207,10 @@ impl Driver<'_> {
             let message = format!("the response has blocks of an unknown kind, which are kept: {}", unknown.join(", "));
             self.report(Problem::ResultUnreadable, message, request.declared(), false, None);
         }
+        for reason in draft.dropped_reasoning {
+            let message = format!("the provider left earlier reasoning out of the prompt: {}", clip(&reason, 100));
+            self.notice(message.clone(), Problem::HistoryRepaired, message, Vec::new());
+        }
         let waits = |id: &str| blocks.iter().any(|block| matches!(&block.role, Role::Hosted(own) if own == id));
         self.interrupt_hosted("the response ended without its result", |call| {
             call.request == Some(number) && !waits(&call.id)
@@ -240,7 +244,8 @@ impl Driver<'_> {
     pub(super) fn fail(&mut self, Broken { failure, usage, cost, metered, .. }: Broken, next: Next) {
         let request = self.journal.turn().attempt;
         self.interrupt_hosted("its request failed", |call| call.request == request);
-        let failed = RequestFailed { status: failure.status, message: failure.message, next, usage, cost };
+        let Failure { status, message, request_id, .. } = failure;
+        let failed = RequestFailed { status, message, request_id, next, usage, cost };
         self.journal.add(
             EventKind::RequestFailed(failed.into()),
             request,

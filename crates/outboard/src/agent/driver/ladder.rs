@@ -104,7 +104,9 @@ impl Driver<'_> {
                 _ => (Problem::RequestFailed, Vec::new()),
             };
             let aftermath = if *has_acted { " (not retried, because a hosted MCP call had begun)" } else { "" };
-            let error = Error::new(failure.kind, format!("{}{aftermath}", failure.message)).with_status(failure.status);
+            let id = failure.request_id.as_ref().map(|id| format!(" (request id {id})")).unwrap_or_default();
+            let message = format!("{}{id}{aftermath}", failure.message);
+            let error = Error::new(failure.kind, message).with_status(failure.status);
             self.fail(broken, if is_last || is_final { Next::Stop } else { Next::Fallback });
             return Ok(Some(Miss { problem, error, tools, is_final }));
         }

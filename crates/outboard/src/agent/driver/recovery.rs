@@ -67,7 +67,7 @@ impl Driver<'_> {
         if let Some(request) = self.journal.turn().attempt {
             self.interrupt_hosted(WHY, |call| call.request == Some(request));
             let cost = Some(Cost::unknown(super::attempt::BROKEN_OFF));
-            let failed = RequestFailed { status: None, message: WHY.into(), next, usage: None, cost };
+            let failed = RequestFailed { status: None, message: WHY.into(), request_id: None, next, usage: None, cost };
             self.journal.add(EventKind::RequestFailed(failed.into()), Some(request), None);
         }
         self.interrupt(Executor::Application, WHY, |_| true);

@@ -52,7 +52,7 @@ impl Repairs {
                 history(Repair::Unanswered, "the hosted call that has no result is left out")
             }
             Cause::UnknownField { block, path } if request.has_native_blocks => {
-                let body: Value = serde_json::from_slice(&request.body).ok()?;
+                let body: Value = serde_json::from_slice(&request.body.to_bytes()).ok()?;
                 let block = body.pointer(block)?["type"].as_str().map(str::to_owned);
                 history(Repair::Field { realm, block, path: path.clone() }, &format!("the field `{path}` is left out"))
             }

@@ -2,12 +2,11 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use bytes::Bytes;
-
 use super::Driver;
 use crate::{
     Json, Result,
     agent::{Rung, limits::Terms, rung::Connection},
+    conversation::Rope,
     event::Problem,
     model::Failure,
     session::{Asked, Plan, Record, Repair, Target, Upload, Weights, plan},
@@ -28,7 +27,7 @@ pub(super) struct Request<'a> {
     pub(super) terms: Terms,
     pub(super) asked: Asked,
     /// What was sent, once it has been.
-    pub(super) body: Bytes,
+    pub(super) body: Rope,
     pub(super) has_native_blocks: bool,
 }
 
@@ -71,7 +70,7 @@ impl<'a> Driver<'a> {
         let (tools, caps) = (terms.offer.fingerprint(), terms.caps.clone());
         let asked = Asked { tools, caps, typed, aside: aside.is_some(), ..Asked::default() };
         let mut request =
-            Request { place, rung, connection, aside, terms, asked, body: Bytes::new(), has_native_blocks: false };
+            Request { place, rung, connection, aside, terms, asked, body: Rope::default(), has_native_blocks: false };
         request.asked.weight = self.fit(&request);
         request
     }
@@ -129,7 +128,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Encodes the request, and reports what had to be left out of it.
-    pub(super) fn encode(&mut self, request: &mut Request<'_>) -> Result<http::Request<Bytes>> {
+    pub(super) fn encode(&mut self, request: &mut Request<'_>) -> Result<http::Request<Rope>> {
         let Request { rung: Rung { model, .. }, connection: Connection { link, .. }, terms, aside, .. } = &*request;
         let (agent, state, realm) = (&self.agent.0, self.journal.state(), &*link.origin.realm);
         let (system, offer, from) = (agent.system.as_deref(), &*terms.offer, self.first_turn(request));

@@ -1,6 +1,6 @@
 //! The vendors that copy OpenAI's APIs.
 
-use super::openai::OPENAI;
+use super::openai::ANY;
 use crate::{
     provider::{Base, Recipe, Row, Slot},
     wire::{
@@ -58,7 +58,7 @@ const XAI: Row = Row {
     base: Base::Url { default: "https://api.x.ai/v1", variable: "XAI_BASE_URL" },
     keys: &["XAI_API_KEY"],
     presets: XAI_PRESETS,
-    ..OPENAI
+    ..ANY
 };
 
 pub(super) const XAI_RESPONSES: Responses = Responses {
@@ -102,7 +102,7 @@ const PERPLEXITY: Row = Row {
         bare("web_fetch", r#"{"type":"fetch_url"}"#),
         bare("code_execution", r#"{"type":"sandbox"}"#),
     ],
-    ..OPENAI
+    ..ANY
 };
 
 const BROWSER_SEARCH: &str = r#"{"type":"browser_search"}"#;
@@ -123,7 +123,7 @@ const GROQ: Row = Row {
         },
         CODE_EXECUTION,
     ],
-    ..OPENAI
+    ..ANY
 };
 
 const DEEPSEEK: Row = Row {
@@ -139,7 +139,7 @@ const DEEPSEEK: Row = Row {
     base: Base::Url { default: "https://api.deepseek.com", variable: "DEEPSEEK_BASE_URL" },
     keys: &["DEEPSEEK_API_KEY"],
     presets: &[],
-    ..OPENAI
+    ..ANY
 };
 
 const MISTRAL: Row = Row {
@@ -149,7 +149,7 @@ const MISTRAL: Row = Row {
     base: Base::Origin { default: Some("https://api.mistral.ai"), variable: "MISTRAL_BASE_URL", path: "/v1" },
     keys: &["MISTRAL_API_KEY"],
     presets: &[],
-    ..OPENAI
+    ..ANY
 };
 
 const QWEN: Row = Row {
@@ -170,7 +170,7 @@ const QWEN: Row = Row {
             options: &[],
         },
     ],
-    ..OPENAI
+    ..ANY
 };
 
 const KIMI: Row = Row {
@@ -186,7 +186,7 @@ const KIMI: Row = Row {
     base: Base::Url { default: "https://api.moonshot.ai/v1", variable: "MOONSHOT_BASE_URL" },
     keys: &["MOONSHOT_API_KEY"],
     presets: &[],
-    ..OPENAI
+    ..ANY
 };
 
 const KIMI_REFUSALS: Refusals = &[(

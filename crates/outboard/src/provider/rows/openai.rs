@@ -22,14 +22,14 @@ pub(super) const ROWS: &[Row] = &[
     Row { wire: &Chat::COMPATIBLE, ..ANY },
 ];
 
-pub(super) const OPENAI: Row = Row {
+const OPENAI: Row = Row {
     label: "openai",
     models: "",
     wire: &Responses::OPENAI,
     serves: "openai",
     base: Base::Url { default: "https://api.openai.com/v1", variable: "OPENAI_BASE_URL" },
     keys: &["OPENAI_API_KEY"],
-    auth: Auth::Bearer,
+    auth: Auth::Scoped(&[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]),
     presets: &[WEB_SEARCH, CODE_EXECUTION],
 };
 
@@ -41,7 +41,8 @@ const AZURE: Row = Row {
     ..OPENAI
 };
 
-const ANY: Row = Row { label: GENERIC, serves: GENERIC, base: Base::Given, keys: &[], presets: &[], ..OPENAI };
+pub(super) const ANY: Row =
+    Row { label: GENERIC, serves: GENERIC, base: Base::Given, keys: &[], auth: Auth::Bearer, presets: &[], ..OPENAI };
 
 const CHAT: Chat = Chat {
     max_tokens: "max_completion_tokens",

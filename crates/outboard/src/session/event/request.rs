@@ -39,6 +39,7 @@ pub struct RequestCompleted {
 
 /// An attempt that gave no whole response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RequestFailed {
     /// The HTTP status, if the provider gave one.
@@ -46,6 +47,9 @@ pub struct RequestFailed {
     pub status: Option<u16>,
     /// What went wrong.
     pub message: String,
+    /// The provider's own id for the request, which its support asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
     /// What happens now.
     pub next: Next,
     /// What it had reported using before it broke off.

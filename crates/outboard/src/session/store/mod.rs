@@ -147,6 +147,7 @@ impl Store {
     }
 
     /// Lets `after` more appends to a memory store succeed, then fails the next `times`, as a full disk would.
+    /// It is for Outboard's own tests, and no part of the API.
     #[doc(hidden)]
     pub fn fail_appends(&self, after: usize, times: usize) {
         self.backend.fail_appends(after, times);

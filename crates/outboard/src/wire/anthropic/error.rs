@@ -17,9 +17,6 @@ const REFUSED_BLOCKS: &[&str] = &[
 const REFUSED_CONTAINER: &[&str] =
     &["container not found", "container has expired", "container_expired", "container identifier can only be provided"];
 
-const FINAL_TYPES: &[&str] =
-    &["invalid_request_error", "authentication_error", "permission_error", "not_found_error", "request_too_large"];
-
 /// The keys under which a block holds other objects. An error's path also has indexes and the names of their types.
 const NESTING_KEYS: &[&str] = &["content", "citations", "source", "caller", "tool_references"];
 
@@ -40,8 +37,6 @@ pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
             unknown
         } else if says(REFUSED_BLOCKS) {
             Cause::Opaque
-        } else if complaint.status.is_none() && complaint.has_code(FINAL_TYPES) {
-            Cause::Rejected
         } else {
             return None;
         },

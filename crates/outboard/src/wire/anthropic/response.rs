@@ -93,9 +93,9 @@ impl<'a> Head<'a> {
     pub(super) fn of(block: &'a Json) -> Result<Self, Fault> {
         block.decode().or_else(|error| {
             // A type that we do not know may use our field names for other things.
-            let kind = block.to_value()["type"].as_str().unwrap_or_default().to_owned();
+            let kind = block.text_at("/type").unwrap_or_default();
             let is_known = matches!(&*kind, "" | "text" | "thinking" | "tool_use" | "server_tool_use" | "mcp_tool_use");
-            if is_known { Err(error.into()) } else { Ok(Self { kind: Str(kind.into()), ..Self::default() }) }
+            if is_known { Err(error.into()) } else { Ok(Self { kind: Str(kind), ..Self::default() }) }
         })
     }
 
@@ -291,7 +291,7 @@ fn fall_back(block: &Json, draft: &mut Draft) -> Role {
     let void = draft.blocks.iter_mut().filter(|block| matches!(block.role, Role::Reasoning | Role::Call));
     void.for_each(|block| block.role = Role::Unsendable);
     draft.calls.clear();
-    draft.served_by = block.to_value()["to"]["model"].as_str().map(str::to_owned);
+    draft.served_by = block.text_at("/to/model").map(Into::into);
     Role::Other
 }
 

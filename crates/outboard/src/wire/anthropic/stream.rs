@@ -25,8 +25,6 @@ struct Event<'a> {
     #[serde(default)]
     index: u64,
     #[serde(borrow)]
-    delta: Option<Delta<'a>>,
-    #[serde(borrow)]
     content_block: Option<&'a RawValue>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
@@ -35,20 +33,30 @@ struct Event<'a> {
     incomplete: Option<bool>,
 }
 
+/// A `content_block_delta`. Nearly all events are one, so it has a small type of its own for each kind of delta.
 #[derive(Deserialize)]
-struct Delta<'a> {
+struct BlockDelta<T> {
+    #[serde(default)]
+    index: u64,
+    delta: Option<T>,
+}
+
+/// A delta that adds to a string.
+#[derive(Deserialize)]
+struct Fragment<'a> {
     text: Option<String>,
     thinking: Option<String>,
     #[serde(borrow)]
     partial_json: Option<Str<'a>>,
-    #[serde(borrow)]
-    citation: Option<&'a RawValue>,
-    #[serde(borrow)]
-    signature: Option<&'a RawValue>,
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    #[serde(borrow)]
-    encrypted_content: Option<&'a RawValue>,
+}
+
+/// A delta that brings a whole value.
+#[derive(Deserialize)]
+struct Values {
+    citation: Option<Json>,
+    signature: Option<Json>,
+    content: Option<Json>,
+    encrypted_content: Option<Json>,
 }
 
 /// A block whose deltas are still arriving.
@@ -64,6 +72,9 @@ struct Partial {
 
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if name == "content_block_delta" {
+            return self.delta(data, draft);
+        }
         let event = match serde_json::from_str::<Event>(data) {
             Ok(event) => event,
             // Only an event that we know has to have the shape that we know.
@@ -73,21 +84,15 @@ impl Decoder for Stream {
             }
             Err(error) => return Err(error.into()),
         };
-        match (&*event.kind, event.delta, event.content_block, event.message) {
-            ("content_block_delta", Some(delta), ..) => {
-                if let Some(partial) = self.open.get_mut(&event.index) {
-                    partial.add(delta, draft);
-                }
-            }
-            ("content_block_start", _, Some(seed), _) => {
+        match (&*event.kind, event.content_block, event.message) {
+            ("content_block_delta", ..) => self.delta(data, draft)?,
+            ("content_block_start", Some(seed), _) => {
                 self.close(event.index, draft)?;
                 self.open.insert(event.index, Partial::new(seed.into(), draft)?);
             }
             ("content_block_stop", ..) if event.incomplete == Some(true) => self.discard(event.index, draft),
             ("content_block_stop", ..) => self.close(event.index, draft)?,
-            ("message_start", _, _, Some(message)) => {
-                self.reader.message(serde_json::from_str(message.get())?, draft)?
-            }
+            ("message_start", _, Some(message)) => self.reader.message(serde_json::from_str(message.get())?, draft)?,
             ("message_delta", ..) => {
                 #[derive(Deserialize)]
                 struct Update<'a> {
@@ -126,6 +131,15 @@ impl Decoder for Stream {
 }
 
 impl Stream {
+    fn delta(&mut self, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let BlockDelta { index, delta } = serde_json::from_str(data)?;
+        let (Some(partial), Some(fragment)) = (self.open.get_mut(&index), delta) else { return Ok(()) };
+        if !partial.append(fragment, draft) {
+            serde_json::from_str::<BlockDelta<Values>>(data)?.delta.into_iter().for_each(|values| partial.take(values));
+        }
+        Ok(())
+    }
+
     fn close(&mut self, index: u64, draft: &mut Draft) -> Result<(), Fault> {
         let Some(mut partial) = self.open.remove(&index) else { return Ok(()) };
         let block = partial.assemble();
@@ -141,34 +155,35 @@ impl Stream {
 
 impl Partial {
     fn new(seed: Json, draft: &mut Draft) -> Result<Self, Fault> {
-        let head = Head::of(&seed)?;
+        // A result is long, comes whole, and has nothing to show.
+        let is_result = seed.text_at("/type").is_some_and(|kind| kind.ends_with("_tool_result"));
+        let head = if is_result { Head::default() } else { Head::of(&seed)? };
         let shown = head.show(draft);
         let (text, thinking) = (head.text.map(|text| text.0.into()), head.thinking.map(|text| text.0.into()));
         Ok(Self { seed, shown, text, thinking, input: String::new(), citations: Vec::new(), replaced: Vec::new() })
     }
 
-    fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) {
+    /// Says whether the delta held anything.
+    fn append(&mut self, delta: Fragment<'_>, draft: &mut Draft) -> bool {
         if let Some(text) = delta.text {
             self.text.get_or_insert_default().push_str(&text);
-            return draft.say(text);
-        }
-        if let Some(thinking) = delta.thinking {
+            draft.say(text);
+        } else if let Some(thinking) = delta.thinking {
             self.thinking.get_or_insert_default().push_str(&thinking);
-            return draft.think(thinking);
-        }
-        if let Some(fragment) = delta.partial_json {
+            draft.think(thinking);
+        } else if let Some(fragment) = delta.partial_json {
             self.input.push_str(&fragment);
-            if let Some(key) = &self.shown.client_call {
-                draft.argue(key, &fragment);
-            }
+            self.shown.client_call.iter().for_each(|key| draft.argue(key, &fragment));
+        } else {
+            return false;
         }
-        self.citations.extend(delta.citation.map(Json::from));
-        let whole = [
-            ("signature", delta.signature),
-            ("content", delta.content),
-            ("encrypted_content", delta.encrypted_content),
-        ];
-        self.replaced.extend(whole.into_iter().filter_map(|(key, value)| Some((key, value?.into()))));
+        true
+    }
+
+    fn take(&mut self, Values { citation, signature, content, encrypted_content }: Values) {
+        self.citations.extend(citation);
+        let whole = [("signature", signature), ("content", content), ("encrypted_content", encrypted_content)];
+        self.replaced.extend(whole.into_iter().filter_map(|(key, value)| Some((key, value?))));
     }
 
     fn assemble(&mut self) -> Json {
@@ -194,6 +209,6 @@ impl Partial {
         if self.shown.client_call.is_some() && block.get("input").is_none() {
             block.set("input", Json::empty_object());
         }
-        if matches!(block, Node::Raw(_)) { self.seed.clone() } else { block.to_json() }
+        if matches!(block, Node::Raw(_) | Node::Long(_)) { self.seed.clone() } else { block.to_json() }
     }
 }

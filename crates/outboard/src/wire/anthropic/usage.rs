@@ -1,18 +1,18 @@
 //! Reads token counts and hosted tool counters.
 
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Value, value::RawValue};
 
 use super::sandboxed_web_tools;
 use crate::{
     conversation::Json,
-    cost::Usd,
     tool::Family,
-    wire::{Draft, Fault, camel_case},
+    wire::{Draft, Fault, camel_case, charge},
 };
 
 #[derive(Default)]
 pub(super) struct Meter {
-    stated: Map<String, Value>,
+    /// An object, once there is any.
+    stated: Value,
     used: Vec<Family>,
     has_searched: bool,
 }
@@ -30,11 +30,11 @@ impl Meter {
 
     /// A stream's figures are running totals: a later value replaces an earlier one, and an absent one changes nothing.
     pub(super) fn update(&mut self, usage: &RawValue, draft: &mut Draft) -> Result<(), Fault> {
-        overlay(&mut self.stated, serde_json::from_str(usage.get())?);
+        overlay(&mut self.stated, Value::Object(serde_json::from_str(usage.get())?));
         let stated = &self.stated;
         // Compaction is billed at the model's own rates, but left out of the totals.
         let compactions = || self.rounds().iter().filter(|round| round["type"] == "compaction");
-        let billed = || compactions().filter_map(Value::as_object).chain([stated]);
+        let billed = || compactions().chain([stated]);
         let count = |key: &str| billed().filter_map(|part| part.get(key)?.as_u64()).reduce(u64::saturating_add);
         let detail = |key: &str, inner: &str| {
             billed().filter_map(|part| part.get(key)?.get(inner)?.as_u64()).reduce(u64::saturating_add)
@@ -47,8 +47,7 @@ impl Meter {
         usage.cache_write_tokens = count("cache_creation_input_tokens");
         usage.cache_write_1h_tokens = detail("cache_creation", "ephemeral_1h_input_tokens").filter(|count| *count > 0);
         usage.reasoning_tokens = detail("output_tokens_details", "thinking_tokens");
-        // Gateways add what they charged.
-        draft.stated_cost = stated.get("cost").and_then(Value::as_f64).and_then(Usd::from_f64);
+        draft.stated_cost = charge::stated(stated);
 
         for (counter, count) in stated.get("server_tool_use").and_then(Value::as_object).into_iter().flatten() {
             let Some(count) = count.as_u64() else { continue };
@@ -90,7 +89,7 @@ impl Meter {
     }
 
     pub(super) fn stated(&self) -> Option<Json> {
-        (!self.stated.is_empty()).then(|| Value::Object(self.stated.clone()).into())
+        (!self.stated.is_null()).then(|| self.stated.clone().into())
     }
 
     /// What each model call inside the request used. Only some betas list them.
@@ -105,12 +104,12 @@ fn prompt_tokens(count: impl Fn(&str) -> Option<u64>) -> Option<u64> {
     parts.into_iter().filter_map(count).reduce(u64::saturating_add)
 }
 
-fn overlay(earlier: &mut Map<String, Value>, later: Map<String, Value>) {
-    for (key, value) in later {
-        match (earlier.get_mut(&key), value) {
-            (_, Value::Null) => {}
-            (Some(Value::Object(earlier)), Value::Object(later)) => overlay(earlier, later),
-            (_, value) => drop(earlier.insert(key, value)),
+fn overlay(earlier: &mut Value, later: Value) {
+    match (earlier, later) {
+        (earlier @ (Value::Object(_) | Value::Null), Value::Object(later)) => {
+            let stated = later.into_iter().filter(|(_, value)| !value.is_null());
+            stated.for_each(|(key, value)| overlay(&mut earlier[key], value));
         }
+        (earlier, later) => *earlier = later,
     }
 }

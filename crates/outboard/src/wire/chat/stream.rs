@@ -33,7 +33,7 @@ struct Chunk<'a> {
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
     #[serde(borrow)]
-    x_groq: Option<Groq<'a>>,
+    x_groq: Option<Box<Groq<'a>>>,
     #[serde(borrow)]
     citations: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -46,7 +46,7 @@ struct Chunk<'a> {
 struct Choice<'a> {
     index: Option<u64>,
     #[serde(borrow)]
-    delta: Option<Delta<'a>>,
+    delta: Option<Box<Delta<'a>>>,
     #[serde(borrow)]
     message: Option<&'a RawValue>,
     /// Mistral's, in place of `message`, when it has run a tool.
@@ -130,7 +130,7 @@ impl Stream {
         let Some(choice) = choice else { return Ok(()) };
         // Perplexity sends both: the new piece, and everything so far.
         match (choice.delta, choice.message) {
-            (Some(delta), _) if is_streamed => self.message.add(delta, true, draft)?,
+            (Some(delta), _) if is_streamed => self.message.add(*delta, true, draft)?,
             (_, Some(whole)) if !self.has_choice => {
                 self.message.add(serde_json::from_str(whole.get())?, false, draft)?
             }

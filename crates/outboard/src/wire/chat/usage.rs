@@ -5,7 +5,7 @@ use serde_json::{Value, value::RawValue};
 use crate::{
     conversation::{Json, Usage},
     tool::Family,
-    wire::{Draft, openai},
+    wire::{Draft, charge, openai},
 };
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Meter {
 
 /// Vercel's gateway hides the runs of its own tools, and gives only the number of each.
 fn read_gateway(gateway: &Value, draft: &mut Draft) {
-    draft.stated_cost = draft.stated_cost.or_else(|| openai::usage::dollars(&gateway["cost"]));
+    draft.stated_cost = draft.stated_cost.or_else(|| charge::dollars(&gateway["cost"]));
     let add = |draft: &mut Draft, counter: &str, count: u64| {
         let total = draft.usage.server_tool_use.entry(counter.into()).or_default();
         *total = total.saturating_add(count);

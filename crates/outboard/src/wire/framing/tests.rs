@@ -1,5 +1,6 @@
 use aws_smithy_eventstream::frame::write_message_to;
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
+use bytes::Bytes;
 
 use super::*;
 
@@ -9,7 +10,7 @@ fn frames(framing: Framing, bytes: &[u8], chunk: usize) -> Result<Vec<String>, F
         seen.push(format!("{name}{data}"));
         Ok(())
     };
-    bytes.chunks(chunk).try_for_each(|chunk| frames.push(Bytes::copy_from_slice(chunk), &mut read))?;
+    bytes.chunks(chunk).try_for_each(|chunk| frames.push(chunk, &mut read))?;
     frames.finish(&mut read)?;
     Ok(seen)
 }

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use crate::{
     conversation::Usage,
-    cost::Usd,
     tool::Family,
-    wire::{Draft, camel_case},
+    wire::{Draft, camel_case, charge},
 };
 
 /// Objects whose every number counts something that a hosted tool did.
@@ -42,7 +41,7 @@ const BILLED: &[(Family, &str)] = &[
 /// Takes in the tokens, the counters and the cost that `usage` states.
 pub(in crate::wire) fn read(usage: &Value, draft: &mut Draft) {
     read_tokens(usage, &mut draft.usage);
-    draft.stated_cost = cost(usage).or(draft.stated_cost);
+    draft.stated_cost = charge::stated(usage).or(draft.stated_cost);
     for (counter, count) in COUNTERS.iter().filter_map(|key| usage[key].as_object()).flatten() {
         count.as_u64().into_iter().for_each(|count| draft.count(&camel_case(counter), count));
     }
@@ -53,11 +52,11 @@ pub(in crate::wire) fn read(usage: &Value, draft: &mut Draft) {
 
 /// How many uses of `family` the host says that it bills.
 pub(in crate::wire) fn billed(usage: &Value, family: Family) -> Option<u64> {
-    BILLED.iter().filter(|(billed, _)| *billed == family).find_map(|(_, at)| usage.pointer(at)?.as_u64())
+    BILLED.iter().filter(|(billed, _)| *billed == family).find_map(|(_, at)| find(usage, at)?.as_u64())
 }
 
 fn read_tokens(stated: &Value, usage: &mut Usage) {
-    let count = |places: &[&str]| places.iter().find_map(|at| stated.pointer(at)?.as_u64());
+    let count = |places: &[&str]| places.iter().find_map(|at| find(stated, at)?.as_u64());
     let input = count(&["/input_tokens", "/prompt_tokens"]);
     let mut output = count(&["/output_tokens", "/completion_tokens"]);
     let mut reasoning =
@@ -90,20 +89,7 @@ fn read_tokens(stated: &Value, usage: &mut Usage) {
     usage.cache_write_tokens = cache_write.or(usage.cache_write_tokens);
 }
 
-fn cost(usage: &Value) -> Option<Usd> {
-    if let Some(ticks) = usage["cost_in_usd_ticks"].as_u64() {
-        return Some(Usd::scaled(ticks, 10));
-    }
-    let first = |places: &[&str]| places.iter().find_map(|at| dollars(usage.pointer(at)?));
-    let charged = first(&["/gateway_cost", "/cost/total_cost", "/cost"])?;
-    // With the user's own key a gateway charges only its share, and the vendor bills the rest.
-    match usage["is_byok"] == true {
-        true => Some(charged + first(&["/cost_details/upstream_inference_cost", "/market_cost"])?),
-        false => Some(charged),
-    }
-}
-
-/// An amount written as a number or as a decimal string.
-pub(in crate::wire) fn dollars(amount: &Value) -> Option<Usd> {
-    amount.as_str().map_or_else(|| Usd::from_f64(amount.as_f64()?), |text| text.parse().ok())
+/// [`Value::pointer`] for paths with no escapes, which spares it two copies of each key.
+fn find<'a>(usage: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('/').skip(1).try_fold(usage, Value::get)
 }

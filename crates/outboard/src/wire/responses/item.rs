@@ -14,7 +14,9 @@ pub(super) struct Item {
 
 impl Item {
     pub(super) fn read(raw: Json) -> Result<Self, Fault> {
-        let mut item = Self { fields: raw.decode()?, raw, kind: String::new() };
+        let fields = raw.fields().ok_or_else(|| Fault::Broken("an item of the response is not an object".into()))?;
+        let fields = fields.map(|(key, value)| (key.into(), value)).collect();
+        let mut item = Self { fields, raw, kind: String::new() };
         item.kind = item.text("type").unwrap_or_default();
         Ok(item)
     }
@@ -39,12 +41,12 @@ impl Item {
     }
 
     pub(super) fn text(&self, key: &str) -> Option<String> {
-        self.filled(key)?.decode().ok()
+        self.filled(key)?.text_at("").map(Into::into)
     }
 
     /// A string in the object under `key`.
     pub(super) fn inner(&self, key: &str, inner: &str) -> Option<String> {
-        self.get(key)?.decode::<BTreeMap<String, Json>>().ok()?.get(inner)?.decode().ok()
+        self.get(key)?.text_at(&format!("/{inner}")).map(Into::into)
     }
 
     /// The list under `key`, or an empty one if there is none. Fails if it has another shape.

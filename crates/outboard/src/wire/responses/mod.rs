@@ -123,7 +123,7 @@ impl Wire for Responses {
 
     /// Other hosts state a count or a cost for the whole response. Opening a page or finding in it is free.
     fn billed(&self, _model: &str, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
-        let is_free = || is_error || input.to_value()["type"].as_str().is_some_and(|action| action != "search");
+        let is_free = || is_error || input.text_at("/type").is_some_and(|action| action != "search");
         let has_fee = self.most_calls.is_some() && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
         has_fee.then(|| u64::from(!is_free()))
     }

@@ -275,6 +275,7 @@ impl Reader {
         }
         record::all(&self.wire, &slots, draft);
         draft.metadata = Some(metadata(&response, &slots));
+        draft.dropped_reasoning = dropped_reasoning(&response);
 
         let reason = response.incomplete_details.map(|details| details.to_value()["reason"].take());
         match status {
@@ -286,6 +287,14 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+/// Older models forget their reasoning at the end of each turn by design, which is no news.
+fn dropped_reasoning(response: &Response<'_>) -> Vec<String> {
+    let changes = response.input_transformations.as_ref().and_then(|changes| changes.decode::<Vec<Json>>().ok());
+    let dropped = changes.iter().flatten().filter(|change| change.text_at("/action").as_deref() == Some("removed"));
+    let reasons = dropped.filter_map(|change| change.text_at("/reason"));
+    reasons.filter(|reason| reason != "turn_boundary").map(Into::into).collect()
 }
 
 fn metadata(response: &Response<'_>, slots: &[Slot]) -> Json {

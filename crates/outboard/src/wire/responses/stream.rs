@@ -23,21 +23,27 @@ pub(super) struct Stream {
     thinking: Option<(u64, u64)>,
 }
 
+/// What any event has, with the piece of text that most are about.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(rename = "type", borrow, default)]
     kind: Str<'a>,
     output_index: Option<u64>,
-    content_index: Option<usize>,
     summary_index: Option<u64>,
     #[serde(borrow)]
-    delta: Option<&'a RawValue>,
-    #[serde(borrow)]
-    annotation: Option<&'a RawValue>,
+    delta: Option<Str<'a>>,
     #[serde(borrow)]
     item: Option<&'a RawValue>,
     #[serde(borrow)]
-    response: Option<&'a RawValue>,
+    response: Option<Box<Response<'a>>>,
+}
+
+/// The fields that only a few rare events have.
+#[derive(Deserialize)]
+struct Detail<'a> {
+    content_index: Option<usize>,
+    #[serde(borrow)]
+    annotation: Option<&'a RawValue>,
     #[serde(borrow)]
     code: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -46,10 +52,15 @@ struct Event<'a> {
     error: Option<&'a RawValue>,
 }
 
+/// Events that say only what a whole item or the last event will say again. Some repeat the whole answer.
+const ECHOES: &[&str] = &["output_text.done", "content_part.done", "created", "in_progress"];
+
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if draft.stopped.is_some() || name.strip_prefix("response.").is_some_and(|name| ECHOES.contains(&name)) {
+            return Ok(());
+        }
         match serde_json::from_str::<Event>(data) {
-            _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
             Ok(event) => self.read(event, data, draft),
             // Only an event that we know has to have the shape that we know.
@@ -83,7 +94,7 @@ impl Stream {
     fn read(&mut self, event: Event<'_>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
         // Ids change between events on some hosts, so an item is known by its index.
         let index = event.output_index.unwrap_or_else(|| self.reader.last_index());
-        let delta = || event.delta.map_or(Ok(String::new()), |delta| serde_json::from_str::<String>(delta.get()));
+        let (delta, detail) = (event.delta.unwrap_or_default().0, || serde_json::from_str::<Detail>(data));
         match (event.kind.strip_prefix("response.").unwrap_or(&event.kind), event.item, event.response) {
             ("output_text.delta" | "refusal.delta", ..) => {
                 if self.speaking.replace(index) != Some(index) {
@@ -91,10 +102,11 @@ impl Stream {
                     self.live = Live::default();
                     draft.say(separator(&draft.text));
                 }
-                self.live.say(delta()?, draft);
+                self.live.say(delta.into(), draft);
             }
             ("output_text.annotation.added", ..) => {
-                self.reader.annotate(index, event.content_index.unwrap_or(0), event.annotation);
+                let Detail { content_index, annotation, .. } = detail()?;
+                self.reader.annotate(index, content_index.unwrap_or(0), annotation);
             }
             ("reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta", ..) => {
                 let part = (index, event.summary_index.unwrap_or(0));
@@ -102,15 +114,15 @@ impl Stream {
                     self.reader.mark_shown(index);
                     self.reader.start_thought(draft);
                 }
-                draft.think(delta()?);
+                draft.think(delta);
             }
             ("function_call_arguments.delta" | "custom_tool_call_input.delta", ..) => {
                 if let Some(key) = self.reader.client_key(index) {
-                    draft.argue(key, &delta()?);
+                    draft.argue(key, &delta);
                 }
             }
-            ("code_interpreter_call_code.done", ..) => self.start_early(index, "code", event.code, draft)?,
-            ("mcp_call_arguments.done", ..) => self.start_early(index, "arguments", event.arguments, draft)?,
+            ("code_interpreter_call_code.done", ..) => self.start_early(index, "code", detail()?.code, draft)?,
+            ("mcp_call_arguments.done", ..) => self.start_early(index, "arguments", detail()?.arguments, draft)?,
             (kind @ ("output_item.added" | "output_item.done"), Some(item), _) => {
                 let item = Item::read(item.into())?;
                 let index = event.output_index.unwrap_or_else(|| self.reader.index_of(&item));
@@ -119,16 +131,15 @@ impl Stream {
                     _ => self.reader.complete(index, item, draft)?,
                 }
             }
-            (kind @ ("completed" | "incomplete" | "failed" | "done"), _, Some(response)) => {
-                let mut response: Response = serde_json::from_str(response.get())?;
+            (kind @ ("completed" | "incomplete" | "failed" | "done"), _, Some(mut response)) => {
                 // The event's name wins over a status that was left as it began.
                 if matches!(kind, "incomplete" | "failed") || response.status.as_deref() == Some("in_progress") {
                     response.status = Some(kind.into());
                 }
-                self.reader.end(response, data, draft)?;
+                self.reader.end(*response, data, draft)?;
             }
             ("error" | "failed", ..) => return Err(Fault::in_stream(data)),
-            ("", ..) if event.error.is_some() => return Err(Fault::in_stream(data)),
+            ("", ..) if detail()?.error.is_some() => return Err(Fault::in_stream(data)),
             _ => {}
         }
         Ok(())

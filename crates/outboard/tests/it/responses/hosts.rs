@@ -73,3 +73,18 @@ async fn an_image_with_no_stated_format_is_known_by_its_first_bytes() {
     let run = read([plain(response(json!([image])))]).await;
     assert_eq!(run.report.files()[0].media_type.as_deref(), Some("image/jpeg"));
 }
+
+#[tokio::test]
+async fn only_openai_is_told_its_organisation_and_project() {
+    for (model, expected) in [("openai/gpt-5.6", [Some("org-1"), Some("mine")]), ("xai/grok-4.3", [None, Some("mine")])]
+    {
+        let world = World::new();
+        let model = Model::new(model).variable("OPENAI_ORG_ID", "org-1").variable("OPENAI_PROJECT_ID", "proj-1");
+        world.fake.push(Reply::say("Hi"));
+
+        world.connect(model.headers(json!({"OpenAI-Project": "mine"})), "/v1").complete("Hello", []).await.unwrap();
+
+        let request = world.request(0);
+        assert_eq!(["openai-organization", "openai-project"].map(|name| request.header(name)), expected);
+    }
+}

@@ -167,3 +167,20 @@ async fn perplexity_gets_its_searches_back_as_text() {
     assert!(next.body()["input"][1]["content"].as_str().unwrap().contains(PAGE.0));
     assert_eq!(next.body()["input"][2], json!({"type": "message", "role": "assistant", "content": "Out."}));
 }
+
+#[tokio::test]
+async fn reasoning_that_the_provider_drops_is_reported_once() {
+    let world = World::new();
+    let agent = world.agent(Wire::Responses).build().unwrap();
+    for (reason, told) in [("turn_boundary", 0), ("organization_mismatch", 1), ("organization_mismatch", 0)] {
+        let mut body = response(json!([message("Hi")]));
+        body["input_transformations"] =
+            json!([{"type": "reasoning", "id": "rs_1", "action": "removed", "reason": reason}]);
+        world.fake.strict(false).push(plain(body));
+
+        let run = world.say(&agent, "Hello").await;
+
+        assert_eq!(run.problems(), json!(vec!["history_repaired"; told]));
+        assert!(run.report.errors().iter().all(|error| error.message.ends_with(reason)));
+    }
+}
