@@ -41,7 +41,10 @@ async fn join(first: Bytes, mut body: Body) -> (Bytes, Body) {
     let mut joined = Vec::from(first);
     while joined.len() < MAX_BYTES {
         match arrived(&mut body).await {
-            Some(Some(Ok(chunk))) => joined.extend_from_slice(&chunk),
+            Some(Some(Ok(chunk))) => {
+                joined.reserve(MAX_BYTES + MAX_BYTES / 8 - joined.len());
+                joined.extend_from_slice(&chunk);
+            }
             Some(end) => return (joined.into(), stream::iter(end).boxed()),
             None => break,
         }
