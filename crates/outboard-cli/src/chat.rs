@@ -5,9 +5,10 @@ use outboard::Attachment;
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use crate::{
-    conversation::{Conversation, IfNew},
+    conversation::Conversation,
     exit::{Exit, Failure, Outcome},
     flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags},
+    opened::IfNew,
     terminal::{self, Line},
 };
 

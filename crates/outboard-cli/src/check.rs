@@ -1,6 +1,6 @@
 //! `outboard check`.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use clap::Args;
 use outboard::{ModelCheck, Verdict};
@@ -18,6 +18,9 @@ const STAND_IN_SECRET: &str = "whsec_bm90IGEgc2VjcmV0LCBqdXN0IGEgc3RhbmQtaW4=";
 #[derive(Args)]
 #[command(mut_arg("agent", |arg| arg.help("The agent file, in YAML or JSON")))]
 pub(crate) struct Check {
+    /// The same as --agent
+    #[arg(value_name = "FILE", conflicts_with = "agent")]
+    file: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -26,7 +29,8 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub(crate) fn run(self) -> Outcome {
+    pub(crate) fn run(mut self) -> Outcome {
+        self.agent.agent = self.agent.agent.or(self.file);
         let agent = self.agent.build(&self.agent.definition()?.webhook_secret(STAND_IN_SECRET))?;
         let check = agent.check();
         let printed = if self.json { terminal::print_json(&check) } else { print(agent.slug(), &check) };

@@ -3,11 +3,12 @@
 use std::{io, path::PathBuf, time::Duration};
 
 use futures_util::StreamExt;
-use outboard::{Decision, Definition, EventKind, Input, Session, SessionInfo, SessionQuery, Status, Store, Turn};
+use outboard::{Decision, EventKind, Input, Session, Status, Turn};
 
 use crate::{
-    exit::{Exit, Failure, Outcome},
+    exit::{Exit, Outcome},
     flags::{AgentFlags, OutputFlags, SessionFlags, quote},
+    opened::{IfNew, Opened},
     terminal::{self, Interrupts, Line},
     view::{self, View},
 };
@@ -26,13 +27,6 @@ pub(crate) struct Conversation {
     pub(crate) resume: Option<String>,
 }
 
-/// Whether a session that does not exist yet is made.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum IfNew {
-    Create,
-    Refuse,
-}
-
 impl Conversation {
     pub(crate) fn new(session: Session, output: OutputFlags, is_typed: bool) -> Outcome<Self> {
         let view = if output.json { View::Json } else { View::live(is_typed) };
@@ -41,38 +35,14 @@ impl Conversation {
     }
 
     pub(crate) async fn open(
-        mut agent: AgentFlags,
+        agent: AgentFlags,
         flags: SessionFlags,
         output: OutputFlags,
         if_new: IfNew,
     ) -> Outcome<Self> {
-        let is_named = flags.latest || flags.session.is_some();
-        let given = (agent.names_a_file() || !is_named).then(|| agent.definition()).transpose()?;
-        let store = match flags.latest || if_new == IfNew::Refuse {
-            true => flags.store.open_existing().await?,
-            false => flags.store.open().await?,
-        };
-        let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
-        let definition = match (given, &found) {
-            (Some(definition), _) => definition,
-            (None, None) => agent.definition()?,
-            (None, Some(info)) => {
-                agent = agent.or_remembered(info);
-                remembered(&agent, info)?
-            }
-        };
-        let built = agent.build(&definition)?;
-        let metadata = agent.to_metadata();
-        let info = match found {
-            Some(info) => info,
-            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), metadata.clone()).await?,
-        };
-
-        let is_typed = definition.to_json().to_value()["output"].is_object();
-        let mut conversation = Self::new(built.session(&info.id, &store), output, is_typed)?;
-        let is_remembered = !metadata.is_empty() && metadata == info.metadata;
-        let words = agent.words().into_iter().filter(|_| !is_remembered).chain(flags.store.word());
-        conversation.address.extend(words.map(|word| format!(" {word}")));
+        let Opened { session, definition, words, .. } = Opened::new(agent, flags, if_new).await?;
+        let mut conversation = Self::new(session, output, definition.to_json().to_value()["output"].is_object())?;
+        conversation.address.extend(words.iter().map(|word| format!(" {word}")));
         conversation.resume = Some(format!("outboard resume {}", conversation.address));
         Ok(conversation)
     }
@@ -170,35 +140,6 @@ impl Conversation {
         }
         Ok(())
     }
-}
-
-/// The session that the flags name, if it exists.
-async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Option<SessionInfo>> {
-    if flags.latest {
-        let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
-        let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
-        let latest = store.sessions(query).await?.pop();
-        return latest.map(Some).ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")));
-    }
-    let Some(id) = &flags.session else { return Ok(None) };
-    match store.info(id).await? {
-        None if if_new == IfNew::Refuse => Err(Failure::usage(format!("there is no session {id:?}"))),
-        found => Ok(found),
-    }
-}
-
-/// A client of the server chooses its session's metadata, which must not lead us to some other agent's file.
-fn remembered(agent: &AgentFlags, session: &SessionInfo) -> Outcome<Definition> {
-    let definition = agent.definition()?;
-    if agent.names_a_file() && definition.slug() != Some(&session.agent) {
-        return Err(Failure::usage(format!("the session began with the agent `{}`: name it with -a", session.agent)));
-    }
-    Ok(definition)
-}
-
-/// Short enough to type. The tail of a version 7 UUID is its random part.
-pub(crate) fn new_id() -> String {
-    format!("{:012x}", uuid::Uuid::now_v7().as_u128() & 0xffff_ffff_ffff)
 }
 
 /// Only a plain yes approves. Anything that is neither yes nor no is asked again.

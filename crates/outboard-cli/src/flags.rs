@@ -21,7 +21,7 @@ const TOOLS: &str = "outboard.tools";
 pub(crate) struct AgentFlags {
     /// The agent file, in YAML or JSON [default: the one that the session began with]
     #[arg(short, long, value_name = "FILE")]
-    agent: Option<PathBuf>,
+    pub(crate) agent: Option<PathBuf>,
     /// The model, in place of the agent's first
     #[arg(short, long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
     model: Option<String>,

@@ -4,8 +4,10 @@ mod chat;
 mod check;
 mod conversation;
 mod demo;
+mod download;
 mod exit;
 mod flags;
+mod opened;
 mod run;
 mod serve;
 mod sessions;
@@ -52,6 +54,8 @@ enum Command {
     Check(check::Check),
     /// Print a stored session
     Show(show::Show),
+    /// Save the files that a stored session produced
+    Download(download::Download),
     /// List the stored sessions
     Sessions(sessions::Sessions),
     /// Sum what the stored sessions used and cost
@@ -78,6 +82,7 @@ fn main() -> ExitCode {
         Command::Chat(command) => on_this_thread(command.run()),
         Command::Check(command) => command.run(),
         Command::Show(command) => on_this_thread(command.run()),
+        Command::Download(command) => on_this_thread(command.run()),
         Command::Sessions(command) => on_this_thread(command.run()),
         Command::Usage(command) => on_this_thread(command.run()),
         Command::Demo(command) => on_this_thread(command.run()),

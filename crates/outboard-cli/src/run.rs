@@ -6,9 +6,10 @@ use clap::{ArgGroup, Args};
 use outboard::Attachment;
 
 use crate::{
-    conversation::{Conversation, IfNew},
+    conversation::Conversation,
     exit::{Exit, Failure, Outcome},
     flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags},
+    opened::IfNew,
     terminal::{self, Line},
 };
 

@@ -9,9 +9,10 @@ use outboard::Store;
 pub(crate) use script::{QUESTION, Stage};
 
 use crate::{
-    conversation::{Conversation, new_id},
+    conversation::Conversation,
     exit::{Exit, Outcome},
     flags::OutputFlags,
+    opened::new_id,
     terminal::{self, Line},
 };
 

@@ -5,7 +5,7 @@ pub(crate) mod figures;
 mod markdown;
 mod sources;
 mod story;
-mod summary;
+pub(crate) mod summary;
 
 use std::io;
 

@@ -159,7 +159,7 @@ impl Story {
             _ => return Ok(()),
         };
         self.turn.doing = Line::new().dim(next);
-        let line = Line::new().yellow(format!("↻ {next}: ")).dim(&failure.message);
+        let line = Line::new().yellow(format!("↻ {} failed, {next}: ", self.turn.model)).dim(&failure.message);
         self.screen.line(Block::Activity, &line)
     }
 

@@ -5,11 +5,15 @@ use outboard::{Cost, CostStatus, File, Status, Usage, Usd, event::TurnCompleted}
 use super::figures::{count, counted, dollars, size};
 use crate::terminal::Line;
 
-pub(super) fn file(file: &File) -> Line {
+pub(crate) fn file(file: &File) -> Line {
     let size = file.size.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
     match &file.path {
         Some(path) => Line::new().green("↓ ").plain(path.to_string_lossy()).dim(size),
-        None => Line::new().dim("· ").plain(&file.name).dim(size).dim(" was not saved: --files DIR saves files"),
+        None => Line::new()
+            .dim("· ")
+            .plain(&file.name)
+            .dim(size)
+            .dim(" was not saved: use --files DIR, or now `outboard download`"),
     }
 }
 

@@ -40,3 +40,10 @@ async fn every_example_passes_and_no_model_of_it_is_passed_over() {
         assert!(!run.stdout.contains("passed over"), "{}", run.stdout);
     }
 }
+
+#[tokio::test]
+async fn the_file_may_be_named_without_its_flag() {
+    let scene = Scene::new(json!({"tools": ["web_search"]})).await;
+    assert_eq!(scene.run("check agent.json").await.exits(0).stdout, scene.run("check -a agent.json").await.stdout);
+    scene.run("check agent.json -a agent.json").await.exits(2);
+}

@@ -122,7 +122,12 @@ async fn a_withdrawn_attempt_never_reaches_a_pipe() {
     let scene = Scene::new(json!({})).await;
     scene.agent(json!({"fallback": [scene.model("claude-sonnet-5")]}));
     scene.fake.script([Reply::say("Wrong start").error_after(4, 529, "Overloaded"), Reply::say("Right.")]);
-    let run = scene.run("run -a agent.json Hi").await.exits(0).tells("trying the next model").tells("Overloaded");
+    let run = scene
+        .run("run -a agent.json Hi")
+        .await
+        .exits(0)
+        .tells("claude-opus-5 failed, trying the next model")
+        .tells("Overloaded");
     assert_eq!(run.stdout, "Right.\n");
 }
 
@@ -154,6 +159,23 @@ async fn files_go_in_and_come_out() {
     assert_eq!(scene.read("out/chart.svg"), "<svg/>");
     assert_eq!(scene.fake.uploads().len(), 1);
     scene.run("run -a agent.json Again").await.exits(0).tells("--files DIR");
+}
+
+#[tokio::test]
+async fn files_that_a_run_did_not_save_can_be_downloaded_later() {
+    let scene = Scene::new(json!({"tools": ["code_execution"]})).await;
+    let chart = |text| Reply::new().code("plot()", "").file("../chart.svg", "image/svg+xml", text).text("Done.");
+    scene.fake.script([Reply::say("Hi"), chart("one"), chart("two")]);
+    scene.run("run -a agent.json -s s Hello").await.exits(0);
+    scene.run("download -s s out").await.exits(0).tells("no file");
+    scene.run("run -s s Chart").await.exits(0).tells("outboard download");
+    scene.run("run -s s Again").await.exits(0);
+
+    scene.run("download -c out").await.exits(0).prints("out/chart.svg").prints("out/chart-2.svg");
+
+    assert_eq!([scene.read("out/chart.svg"), scene.read("out/chart-2.svg")], ["one", "two"]);
+    scene.run("download -s s out/chart.svg").await.exits(1).tells("cannot write to");
+    scene.run("download -s other").await.exits(2);
 }
 
 #[tokio::test]

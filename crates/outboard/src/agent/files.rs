@@ -135,6 +135,20 @@ fn connection(agent: &Agent, origin: &Origin) -> Result<Arc<Connection>> {
     })
 }
 
+pub(super) fn unwritable(folder: &Path, error: io::Error) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot write to {}", folder.display())).caused_by(error)
+}
+
+/// [Creates](create) a file with `bytes` in it, or leaves none.
+pub(super) async fn write(folder: &Path, wanted: &str, bytes: &[u8]) -> Result<PathBuf> {
+    let (path, _) = create(folder, wanted).await.map_err(|error| unwritable(folder, error))?;
+    if let Err(error) = tokio::fs::write(&path, bytes).await {
+        let _ = tokio::fs::remove_file(path).await;
+        return Err(unwritable(folder, error));
+    }
+    Ok(path)
+}
+
 /// Creates a new file in `folder`, with a name as close to `wanted` as is safe and free.
 pub(super) async fn create(folder: &Path, wanted: &str) -> io::Result<(PathBuf, tokio::fs::File)> {
     tokio::fs::create_dir_all(folder).await?;

@@ -92,6 +92,9 @@ impl Policy {
         let functions = toolbox.functions.iter().map(|(function, _)| &*function.name);
         let known: Vec<_> = functions.chain(toolbox.entries.iter().map(|entry| &*entry.name)).collect();
         match self.named.keys().find(|name| !known.contains(&name.as_str())) {
+            Some(name) if known.is_empty() => {
+                Err(Error::usage(format!("the policy names `{name}`, but the agent has no tools")))
+            }
             Some(name) => Err(Error::usage(format!(
                 "the policy names `{name}`, which is none of the agent's tools ({})",
                 known.join(", ")

@@ -2,12 +2,17 @@
 
 use std::{
     fmt,
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use bytes::Bytes;
 
-use super::{Agent, Turn, driver, files::Produced, turn::Order};
+use super::{
+    Agent, Turn, driver,
+    files::{self, Produced},
+    turn::Order,
+};
 use crate::{
     Decision, Error, ErrorKind, File, Input, Result, Store,
     event::{CallDecided, CallPending},
@@ -68,9 +73,12 @@ impl Session {
         Turn::new(Ok(self.clone()), Order::default())
     }
 
-    /// The calls that wait for a decision.
+    /// The calls that wait for a decision. A session that has not been used yet has none.
     pub async fn pending(&self) -> Result<Vec<CallPending>> {
-        let known = self.read().await?;
+        let known = match self.read().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Snapshot::default(),
+            known => known?,
+        };
         let pending = known.state.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect();
         self.keep(known);
         Ok(pending)
@@ -95,6 +103,13 @@ impl Session {
         self.keep(known);
         let missing = || Error::new(ErrorKind::NotFound, format!("session {:?} has no file {file_id:?}", self.id));
         found.ok_or_else(missing)?.fetch(&self.agent).await
+    }
+
+    /// [Fetches](Self::download) a file into `folder`, under a name that cannot leave the folder or overwrite a file.
+    pub async fn save_file(&self, file_id: &str, folder: impl AsRef<Path>) -> Result<File> {
+        let (file, bytes) = self.download(file_id).await?;
+        let path = files::write(folder.as_ref(), &file.name, &bytes).await?;
+        Ok(File { path: Some(path), ..file })
     }
 
     pub(super) async fn open(&self, outbox: Outbox, may_create: bool) -> Result<Journal> {

@@ -5,7 +5,7 @@ use http::{HeaderValue, Method, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use super::{Failure, Link};
+use super::{Failure, Link, patience::Patience};
 use crate::{
     Attachment, File,
     conversation::Rope,
@@ -63,7 +63,7 @@ impl Link {
     }
 
     async fn exchange(&self, request: http::Request<Rope>) -> Result<(Option<u64>, Body), Failure> {
-        let (head, body) = self.send(request).await?.into_parts();
+        let (head, body) = self.send(request, &mut Patience::new(&self.model)).await?.into_parts();
         let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         let idle = self.model.idle_timeout;
         let watched = stream::try_unfold(body, move |mut body| async move {

@@ -99,7 +99,11 @@ impl Link {
     }
 
     /// Sends `request` once. Any status but 2xx is a failure.
-    pub(super) async fn send(&self, mut request: Request<Rope>) -> Result<Response<Body>, Failure> {
+    pub(super) async fn send(
+        &self,
+        mut request: Request<Rope>,
+        patience: &mut Patience,
+    ) -> Result<Response<Body>, Failure> {
         let exchange = async {
             self.endpoint.authorize(&mut request).await?;
             let response = self.model.transport.send(request).await?;
@@ -111,7 +115,7 @@ impl Link {
             let said = self.hide(&String::from_utf8_lossy(&body));
             Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
         };
-        Patience::new(&self.model).wait(pin!(exchange)).await?
+        patience.wait(pin!(exchange)).await?
     }
 }
 

@@ -32,8 +32,8 @@ enum Shape {
 impl Link {
     /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
     pub(crate) async fn open(&self, request: Request<Rope>) -> Result<Reading<'_>, Failure> {
-        let patience = Patience::new(&self.model);
-        let (head, body) = self.send(request).await?.into_parts();
+        let mut patience = Patience::new(&self.model);
+        let (head, body) = self.send(request, &mut patience).await?.into_parts();
         let framing = self.wire().traits().framing;
         // Compatible servers and gateways do not always answer in the form that was asked for.
         let is_stream = match (framing, transport::media_type(&head.headers)) {

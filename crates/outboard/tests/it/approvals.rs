@@ -97,3 +97,11 @@ async fn a_hosted_mcp_call_that_asks_first_goes_through_the_same_flow() {
         assert!(world.session(&agent).decide(&call.call_id, Decision::Approve, None).await.is_err());
     }
 }
+
+#[tokio::test]
+async fn a_session_that_was_never_used_has_nothing_pending_and_is_not_created() {
+    let world = World::new();
+    let agent = world.agent(Wire::Anthropic).build().unwrap();
+    assert_eq!(world.session(&agent).pending().await.unwrap(), []);
+    assert!(world.store.info("s").await.unwrap().is_none());
+}

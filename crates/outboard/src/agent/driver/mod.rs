@@ -3,6 +3,7 @@
 mod attempt;
 mod calls;
 mod ladder;
+mod pieces;
 mod recovery;
 mod repair;
 mod request;

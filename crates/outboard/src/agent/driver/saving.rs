@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Driver, Halt};
 use crate::{
-    Error, ErrorKind, EventKind, File, Result,
+    EventKind, File, Result,
     agent::files::{self, MAX_FILE_BYTES, Produced},
     event::{FileDelta, Problem},
     transport::Body,
@@ -80,5 +80,5 @@ impl Driver<'_> {
 }
 
 fn unwritable(folder: &Path, error: std::io::Error) -> Halt {
-    Halt::Failed(Error::new(ErrorKind::Io, format!("cannot write to {}", folder.display())).caused_by(error))
+    Halt::Failed(files::unwritable(folder, error))
 }

@@ -1,0 +1,82 @@
+//! Finds the session that the flags name, and builds its agent.
+
+use outboard::{Definition, Session, SessionInfo, SessionQuery, Store};
+
+use crate::{
+    exit::{Failure, Outcome},
+    flags::{AgentFlags, SessionFlags},
+};
+
+pub(crate) struct Opened {
+    pub(crate) session: Session,
+    pub(crate) store: Store,
+    pub(crate) definition: Definition,
+    /// The flags, beside the session's id, that lead back to it.
+    pub(crate) words: Vec<String>,
+}
+
+/// Whether a session that does not exist yet is made.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfNew {
+    Create,
+    Refuse,
+}
+
+impl Opened {
+    pub(crate) async fn new(mut agent: AgentFlags, flags: SessionFlags, if_new: IfNew) -> Outcome<Self> {
+        let is_named = flags.latest || flags.session.is_some();
+        let given = (agent.names_a_file() || !is_named).then(|| agent.definition()).transpose()?;
+        let store = match flags.latest || if_new == IfNew::Refuse {
+            true => flags.store.open_existing().await?,
+            false => flags.store.open().await?,
+        };
+        let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
+        let definition = match (given, &found) {
+            (Some(definition), _) => definition,
+            (None, None) => agent.definition()?,
+            (None, Some(info)) => {
+                agent = agent.or_remembered(info);
+                remembered(&agent, info)?
+            }
+        };
+        let built = agent.build(&definition)?;
+        let metadata = agent.to_metadata();
+        let info = match found {
+            Some(info) => info,
+            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), metadata.clone()).await?,
+        };
+
+        let is_remembered = !metadata.is_empty() && metadata == info.metadata;
+        let words = agent.words().into_iter().filter(|_| !is_remembered).chain(flags.store.word()).collect();
+        Ok(Self { session: built.session(&info.id, &store), store, definition, words })
+    }
+}
+
+/// The session that the flags name, if it exists.
+async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Option<SessionInfo>> {
+    if flags.latest {
+        let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
+        let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
+        let latest = store.sessions(query).await?.pop();
+        return latest.map(Some).ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")));
+    }
+    let Some(id) = &flags.session else { return Ok(None) };
+    match store.info(id).await? {
+        None if if_new == IfNew::Refuse => Err(Failure::usage(format!("there is no session {id:?}"))),
+        found => Ok(found),
+    }
+}
+
+/// A client of the server chooses its session's metadata, which must not lead us to some other agent's file.
+fn remembered(agent: &AgentFlags, session: &SessionInfo) -> Outcome<Definition> {
+    let definition = agent.definition()?;
+    if agent.names_a_file() && definition.slug() != Some(&session.agent) {
+        return Err(Failure::usage(format!("the session began with the agent `{}`: name it with -a", session.agent)));
+    }
+    Ok(definition)
+}
+
+/// Short enough to type. The tail of a version 7 UUID is its random part.
+pub(crate) fn new_id() -> String {
+    format!("{:012x}", uuid::Uuid::now_v7().as_u128() & 0xffff_ffff_ffff)
+}
