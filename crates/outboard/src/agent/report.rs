@@ -14,6 +14,17 @@ use crate::{
 };
 
 /// What a turn came to, with totals over all its attempts, also those before a resume.
+///
+/// ```no_run
+/// # async fn chart(agent: outboard::Agent) -> outboard::Result<()> {
+/// let report = agent.run("Chart this year's releases.").await?;
+/// println!("{} ({}, {})", report.text(), report.status(), report.cost());
+/// for file in report.files() {
+///     println!("{}: {} bytes", file.name, report.download(file).await?.len());
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Report {
     status: Status,

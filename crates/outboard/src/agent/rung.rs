@@ -14,8 +14,8 @@ use crate::{
     cost::Tariff,
     model::{self, Link},
     provider::{self, Row},
-    tool::{Family, Form, kind_of},
-    wire::{Declared, Offer},
+    tool::{Form, kind_of},
+    wire::{Declared, Family, Offer},
 };
 
 /// Preset options that restrict what the tool may do, so it must not run without them.

@@ -71,6 +71,19 @@ impl Order {
 }
 
 /// Cancels a turn from anywhere. The turn ends as `cancelled`, and can be resumed.
+///
+/// ```no_run
+/// # async fn ask(agent: outboard::Agent, hung_up: impl Future + Send + 'static) -> outboard::Result<()> {
+/// let turn = agent.stream("What is new in Rust?");
+/// let canceller = turn.canceller();
+/// tokio::spawn(async move {
+///     hung_up.await;
+///     canceller.cancel();
+/// });
+/// println!("{}", turn.await?.status());
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Canceller(CancellationToken);
 

@@ -9,6 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::{Error, ErrorKind, Result};
 
 /// A user's message. A string converts into one.
+///
+/// ```
+/// use outboard::{Attachment, Input};
+///
+/// let input = Input::new("Chart this.").file(Attachment::new("sales.csv", "month,units\n1,5\n"));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     pub(crate) text: String,

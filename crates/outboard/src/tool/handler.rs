@@ -77,6 +77,16 @@ impl fmt::Debug for Handler {
 }
 
 /// What a handler may know about its call.
+///
+/// ```
+/// use outboard::{Context, Handler, Tool};
+/// use serde_json::{Value, json};
+///
+/// let whoami = Handler::with_context(|_: Value, context: Context| async move {
+///     context.metadata().get("customer").cloned().ok_or("This session has no customer.")
+/// });
+/// let tool = Tool::with_handler("whoami", "Names the customer.", whoami).input(json!({"type": "object"}));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub(crate) call_id: String,

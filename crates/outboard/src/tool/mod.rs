@@ -1,7 +1,6 @@
 //! Tools: functions that we run, and entries that are declared to a provider.
 
 mod command;
-mod family;
 mod function;
 mod handler;
 pub mod kimi;
@@ -13,7 +12,6 @@ mod settings;
 mod webhook;
 
 pub use command::Command;
-pub(crate) use family::Family;
 pub use function::Tool;
 pub use handler::{Context, Handler};
 #[cfg(feature = "mcp")]

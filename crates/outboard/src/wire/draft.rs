@@ -5,11 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::{Declared, Offer};
+use super::{Declared, Family, Offer};
 use crate::{
     conversation::{Block, Call, File, Json, Location, Source, Stop, Usage},
     cost::Usd,
-    tool::Family,
 };
 
 /// What a decoder may need to know about the request.

@@ -8,6 +8,7 @@ pub(crate) mod bedrock;
 mod charge;
 pub(crate) mod chat;
 mod draft;
+mod family;
 mod fault;
 mod framing;
 pub(crate) mod google;
@@ -21,6 +22,7 @@ mod schema;
 use std::borrow::Cow;
 
 pub(crate) use draft::{Draft, Hosted, Piece, Setting};
+pub(crate) use family::Family;
 pub(crate) use fault::{Cause, Complaint, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use offer::{Declared, Function, Offer, Refusals};

@@ -1,9 +1,7 @@
 //! The tools of one request.
 
-use crate::{
-    conversation::{Fingerprint, Json, Node},
-    tool::Family,
-};
+use super::Family;
+use crate::conversation::{Fingerprint, Json, Node};
 
 /// What one rung is offered: pins applied, presets expanded, secrets filled in and caps lowered.
 #[derive(Clone, Default)]

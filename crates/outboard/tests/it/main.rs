@@ -17,6 +17,7 @@ mod google;
 mod harness;
 mod kimi;
 mod ladder;
+mod layers;
 mod limits;
 mod live;
 mod manual;

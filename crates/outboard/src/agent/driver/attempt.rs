@@ -14,8 +14,7 @@ use crate::{
     event::{AgentMessage, Next, Problem, RequestCompleted, RequestFailed, RequestStarted},
     model::Failure,
     session::{Record, Reply},
-    tool::Family,
-    wire::{Declared, Draft, Setting},
+    wire::{Declared, Draft, Family, Setting},
 };
 
 /// How a partial cost names an attempt that may have been billed.

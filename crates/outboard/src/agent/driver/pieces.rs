@@ -7,8 +7,7 @@ use crate::{
     EventKind, Json, Usage,
     agent::spans,
     event::{CallDelta, CallError, CallStarted, Delta, Executor},
-    tool::Family,
-    wire::{Hosted, Piece},
+    wire::{Family, Hosted, Piece},
 };
 
 /// A hosted call that began in this attempt.

@@ -7,12 +7,9 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
 };
-use crate::{
-    conversation::{Attachment, Json},
-    tool::Family,
-};
+use crate::conversation::{Attachment, Json};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct Messages {

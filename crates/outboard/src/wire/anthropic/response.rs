@@ -8,8 +8,7 @@ use serde_json::{Value, value::RawValue};
 use super::usage::Meter;
 use crate::{
     conversation::{Block, Call, File, Json, Location, Node, Role, Source, Stop, object},
-    tool::Family,
-    wire::{Draft, Fault, Hosted, Offer, Str, segment},
+    wire::{Draft, Family, Fault, Hosted, Offer, Str, segment},
 };
 
 /// A plain response, the message that starts a stream, or a later update of it.

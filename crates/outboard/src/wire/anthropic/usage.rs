@@ -5,8 +5,7 @@ use serde_json::{Value, value::RawValue};
 use super::sandboxed_web_tools;
 use crate::{
     conversation::Json,
-    tool::Family,
-    wire::{Draft, Fault, camel_case, charge},
+    wire::{Draft, Family, Fault, camel_case, charge},
 };
 
 #[derive(Default)]

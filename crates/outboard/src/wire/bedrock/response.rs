@@ -8,8 +8,7 @@ use serde_json::value::RawValue;
 use super::usage::Meter;
 use crate::{
     conversation::{Block, Call, Json, Node, Role, Source, Stop, object},
-    tool::Family,
-    wire::{Declared, Draft, Fault, Hosted, Str},
+    wire::{Declared, Draft, Family, Fault, Hosted, Str},
 };
 
 /// A plain response, or one of the two events that end a stream.

@@ -4,8 +4,7 @@ use serde::Deserialize;
 
 use crate::{
     conversation::Json,
-    tool::Family,
-    wire::{Draft, Fault},
+    wire::{Draft, Family, Fault},
 };
 
 #[derive(Default)]

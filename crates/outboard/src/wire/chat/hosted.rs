@@ -6,9 +6,8 @@ use serde::Deserialize;
 
 use crate::{
     conversation::{Block, Json, Node, Role, Source, object},
-    tool::Family,
     wire::{
-        Draft, Fault, Hosted,
+        Draft, Family, Fault, Hosted,
         openai::{self, lenient},
     },
 };

@@ -4,8 +4,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     conversation::{Json, Usage},
-    tool::Family,
-    wire::{Draft, charge, openai},
+    wire::{Draft, Family, charge, openai},
 };
 
 #[derive(Default)]

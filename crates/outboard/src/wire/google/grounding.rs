@@ -7,8 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     conversation::{Json, Node, Source, object},
-    tool::Family,
-    wire::Draft,
+    wire::{Draft, Family},
 };
 
 /// The metadata of every chunk so far, under its own keys.

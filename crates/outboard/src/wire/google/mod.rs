@@ -7,11 +7,8 @@ mod response;
 mod stream;
 mod usage;
 
-use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
-use crate::{
-    conversation::{Attachment, Json},
-    tool::Family,
-};
+use super::{Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Intake, Offer, Prompt, Traits, Wire};
+use crate::conversation::{Attachment, Json};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct GenerateContent {

@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     conversation::{Block, Call, Json, Node, Role, Stop, object},
-    tool::Family,
-    wire::{Draft, Fault, Hosted, Str},
+    wire::{Draft, Family, Fault, Hosted, Str},
 };
 
 /// The fields that we read from a part of any kind.

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use super::grounding::{Findings, Page};
 use crate::{
     conversation::{Json, Node, Usage, object},
-    tool::Family,
-    wire::{Draft, Hosted},
+    wire::{Draft, Family, Hosted},
 };
 
 #[derive(Clone, Copy, Default, Deserialize)]

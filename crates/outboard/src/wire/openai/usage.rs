@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use crate::{
     conversation::Usage,
-    tool::Family,
-    wire::{Draft, camel_case, charge},
+    wire::{Draft, Family, camel_case, charge},
 };
 
 /// Objects whose every number counts something that a hosted tool did.

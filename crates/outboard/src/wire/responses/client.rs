@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::item::Item;
 use crate::{
     conversation::{Call, Image, Json, Node, Outcome, object},
-    tool::Family,
-    wire::{Answer, Declared, Offer},
+    wire::{Answer, Declared, Family, Offer},
 };
 
 /// A one-pixel PNG. A computer call has to be answered with a screenshot, even when it failed.

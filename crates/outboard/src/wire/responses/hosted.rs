@@ -3,8 +3,7 @@
 use super::{client, item::Item};
 use crate::{
     conversation::{Json, Node, Source, object},
-    tool::Family,
-    wire::{Declared, Hosted, Offer, openai},
+    wire::{Declared, Family, Hosted, Offer, openai},
 };
 
 /// How an item tells of a hosted call.

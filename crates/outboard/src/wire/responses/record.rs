@@ -9,8 +9,7 @@ use super::{
 };
 use crate::{
     conversation::{Block, Role, object},
-    tool::Family,
-    wire::Draft,
+    wire::{Draft, Family},
 };
 
 /// Items that are neither text, reasoning nor a call.

@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::{hosted, item::Item};
 use crate::{
     conversation::{Json, Usage},
-    tool::Family,
-    wire::{Draft, openai},
+    wire::{Draft, Family, openai},
 };
 
 /// xAI bills an X search by what it fetches: each fee, and its counter.
