@@ -52,19 +52,35 @@ struct Detail<'a> {
     error: Option<&'a RawValue>,
 }
 
-/// Events that say only what a whole item or the last event will say again. Some repeat the whole answer.
-const ECHOES: &[&str] = &["output_text.done", "content_part.done", "created", "in_progress"];
+/// The events whose `delta` or `response` is read.
+const READ: &[&str] = &[
+    "output_text.delta",
+    "refusal.delta",
+    "reasoning_summary_text.delta",
+    "reasoning_text.delta",
+    "reasoning.delta",
+    "function_call_arguments.delta",
+    "custom_tool_call_input.delta",
+    "completed",
+    "incomplete",
+    "failed",
+    "done",
+];
+
+fn is_read(event: &str) -> bool {
+    let event = event.parse::<Json>().ok();
+    let kind = event.as_ref().and_then(|event| event.text_at("/type"));
+    kind.is_some_and(|kind| READ.contains(&kind.trim_start_matches("response.")))
+}
 
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
-        if draft.stopped.is_some() || name.strip_prefix("response.").is_some_and(|name| ECHOES.contains(&name)) {
-            return Ok(());
-        }
         match serde_json::from_str::<Event>(data) {
+            _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
             Ok(event) => self.read(event, data, draft),
             // Only an event that we know has to have the shape that we know.
-            Err(error) if error.is_data() || !data.starts_with('{') => Ok(()),
+            Err(error) if error.is_data() && !is_read(data) || !data.starts_with('{') => Ok(()),
             Err(error) => Err(error.into()),
         }
     }

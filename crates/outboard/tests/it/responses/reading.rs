@@ -164,3 +164,21 @@ async fn a_refusal_is_an_incomplete_turn() {
     let run = world.say(&agent(&world, []), "Do it").await;
     assert_eq!((run.report.status(), run.report.text()), (Status::Incomplete, "I cannot help."));
 }
+
+#[tokio::test]
+async fn a_misshapen_event_fails_the_attempt_unless_its_type_is_not_read() {
+    let end = json!({"type": "response.completed", "response": response(json!([message("Hi")]))});
+    for (event, is_refused) in [
+        (json!({"type": "response.output_text.delta", "delta": 7}).to_string(), true),
+        (json!({"type": "response.failed", "response": {"output": 7}}).to_string(), true),
+        ("{not JSON\nevent: response.output_text.done".into(), true),
+        (json!({"type": "response.shell_call_output_content.delta", "delta": {"stdout": ""}}).to_string(), false),
+    ] {
+        let world = World::new();
+        world.fake.push(Reply::raw(200, "text/event-stream", format!("data: {event}\n\ndata: {end}\n\n")));
+
+        let error = world.model(Wire::Responses).max_retries(0).complete("Hello", []).await.err();
+
+        assert_eq!(error.map(|it| it.to_string().contains("could not be read")), is_refused.then_some(true), "{event}");
+    }
+}
