@@ -9,6 +9,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use tokio::io::AsyncWriteExt;
 
 use super::{Agent, rung::Connection};
 use crate::{
@@ -141,8 +142,8 @@ pub(super) fn unwritable(folder: &Path, error: io::Error) -> Error {
 
 /// [Creates](create) a file with `bytes` in it, or leaves none.
 pub(super) async fn write(folder: &Path, wanted: &str, bytes: &[u8]) -> Result<PathBuf> {
-    let (path, _) = create(folder, wanted).await.map_err(|error| unwritable(folder, error))?;
-    if let Err(error) = tokio::fs::write(&path, bytes).await {
+    let (path, mut file) = create(folder, wanted).await.map_err(|error| unwritable(folder, error))?;
+    if let Err(error) = file.write_all(bytes).await.and(file.flush().await) {
         let _ = tokio::fs::remove_file(path).await;
         return Err(unwritable(folder, error));
     }

@@ -5,7 +5,7 @@ use crate::{
     conversation::{Call, Node, Origin},
     event::CallStarted,
     provider,
-    tool::{Form, Kind, Schema, Settings, kimi},
+    tool::{Form, Kind, Schema, Settings, kimi, portable},
     variables::Variables,
     wire::Function,
 };
@@ -52,7 +52,8 @@ impl Toolbox {
 
     /// Adds a function. Fails if its name is taken.
     pub(super) fn add(&mut self, Tool { name, description, body, settings }: Tool) -> Result<()> {
-        if !is_portable(&name) {
+        // Otherwise a rung of the ladder would be found to be broken only when it is needed.
+        if portable(&name) != name {
             let rule = "use 1 to 64 letters, digits, `_` and `-`, and start with a letter or `_`";
             return Err(Error::usage(format!("providers refuse the function name {name:?}: {rule}")));
         }
@@ -163,10 +164,4 @@ fn object_schema(schema: Option<&Json>) -> Option<Json> {
         None => schema.set("type", "object"),
     }
     Some(schema.to_json())
-}
-
-/// Whether every provider takes `name`, so that no rung of a ladder is found to be broken only when it is needed.
-fn is_portable(name: &str) -> bool {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
-    is_plain && name.len() <= 64 && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
 }

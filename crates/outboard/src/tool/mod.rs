@@ -6,6 +6,7 @@ mod handler;
 pub mod kimi;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod name;
 mod output;
 mod provider;
 mod settings;
@@ -16,6 +17,7 @@ pub use function::Tool;
 pub use handler::{Context, Handler};
 #[cfg(feature = "mcp")]
 pub use mcp::McpServer;
+pub(crate) use name::portable;
 pub(crate) use output::MAX_OUTPUT_BYTES;
 pub use output::Output;
 pub use provider::ProviderTool;

@@ -12,8 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use self::connection::{Line, explain};
-use super::{AnyTool, Command, Handler, Kind, Output, Tool, webhook};
-use crate::{Error, ErrorKind, Json, Result, conversation::Fingerprint, transport, variables::Variables};
+use super::{AnyTool, Command, Handler, Kind, Output, Tool, portable, webhook};
+use crate::{Error, ErrorKind, Json, Result, transport, variables::Variables};
 
 /// How long a server may take to start and list its tools. A package runner may have to download it first.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -178,15 +178,6 @@ async fn call(line: &Line, mut request: CallToolRequestParams, input: &Json) -> 
     request.arguments = Some(input.decode().map_err(|error| error.to_string())?);
     let connection = line.open().await?;
     connection.service.call_tool(request).await.map(result::output).map_err(explain)
-}
-
-/// `name` as every provider accepts it. MCP also allows dots and slashes, a digit in front, and twice the length.
-fn portable(name: &str) -> String {
-    let mut plain = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
-    if !plain.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
-        plain.insert(0, '_');
-    }
-    if plain.len() > 64 { format!("{}_{:08x}", &plain[..55], Fingerprint::of(name).0 as u32) } else { plain }
 }
 
 fn host(url: &str) -> Option<String> {
