@@ -3,6 +3,7 @@
 mod attachment;
 mod file;
 mod json;
+mod list;
 mod node;
 mod record;
 mod rope;
@@ -16,6 +17,7 @@ pub use file::File;
 pub(crate) use file::Location;
 pub use json::Json;
 pub(crate) use json::mend_surrogates;
+pub(crate) use list::List;
 pub(crate) use node::{Node, object};
 pub(crate) use record::{Block, Call, Image, Origin, Outcome, Role, Stop};
 pub(crate) use rope::Rope;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::{Json, Rope, rope, scan};
+use super::{Json, List, Rope, rope, scan};
 
 /// Builds a [`Node::Object`]. A value of `None` leaves its key out.
 macro_rules! object {
@@ -28,6 +28,8 @@ pub(crate) enum Node<'a> {
     Long(&'a Json),
     String(Cow<'a, str>),
     Array(Vec<Node<'a>>),
+    /// An array that cannot be edited.
+    List(Box<List<'a>>),
     Object(Fields<'a>),
 }
 
@@ -47,6 +49,10 @@ impl<'a> Node<'a> {
     pub(crate) fn get(&mut self, key: &str) -> Option<&mut Node<'a>> {
         let field = self.fields()?.iter_mut().find(|(name, value)| name == key && !matches!(value, Self::Absent));
         field.map(|(_, value)| value)
+    }
+
+    pub(crate) fn take(&mut self, key: &str) -> Option<Node<'a>> {
+        self.get(key).map(std::mem::take)
     }
 
     /// The value under `key`, added last if it is new. A node that is no object becomes one.
@@ -79,7 +85,7 @@ impl<'a> Node<'a> {
         }
         match path.split_once('.') {
             Some((key, rest)) => self.get(key).is_some_and(|value| value.remove(rest)),
-            None => self.get(path).map(std::mem::take).is_some(),
+            None => self.take(path).is_some(),
         }
     }
 
@@ -114,7 +120,7 @@ impl<'a> Node<'a> {
     /// About how many bytes [`write`](Self::write) gives, so that the buffer seldom has to grow.
     fn size(&self) -> usize {
         match self {
-            Self::Absent => 4,
+            Self::Absent | Self::List(_) => 4,
             Self::Raw(text) => text.len(),
             Self::Long(json) => json.get().len(),
             Self::String(text) => text.len() + text.len() / 8 + 2,
@@ -123,8 +129,12 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn write(&self, out: &mut Vec<u8>, long: &mut impl FnMut(&Json, &mut Vec<u8>)) {
-        let separate = |index: usize, out: &mut Vec<u8>| out.extend((index > 0).then_some(b','));
+    pub(super) fn write(&self, out: &mut Vec<u8>, long: &mut impl FnMut(&'a Json, &mut Vec<u8>)) {
+        let separate = |index: usize, out: &mut Vec<u8>| {
+            if index > 0 {
+                out.push(b',');
+            }
+        };
         match self {
             Self::Absent => out.extend_from_slice(b"null"),
             Self::Raw(text) => out.extend_from_slice(text.as_bytes()),
@@ -138,6 +148,7 @@ impl<'a> Node<'a> {
                 }
                 out.push(b']');
             }
+            Self::List(list) => list.write(out, long),
             Self::Object(fields) => {
                 out.push(b'{');
                 for (index, (key, value)) in fields.iter().filter(|(_, v)| !matches!(v, Self::Absent)).enumerate() {
@@ -169,7 +180,7 @@ impl<'a> Node<'a> {
         match self {
             Self::Absent => Node::Absent,
             Self::Raw(text) => Node::Raw(own(text)),
-            Self::Long(json) => json.clone().into(),
+            Self::Long(_) | Self::List(_) => self.to_json().into(),
             Self::String(text) => Node::String(own(text)),
             Self::Array(items) => items.into_iter().map(Self::into_owned).collect(),
             Self::Object(fields) => Node::Object(fields.into_iter().map(|(k, v)| (own(k), v.into_owned())).collect()),
@@ -216,6 +227,7 @@ conversions! {
     bool => |flag| Node::Raw(if flag { "true" } else { "false" }.into());
     u64 => |number| Node::Raw(number.to_string().into());
     Vec<Node<'a>> => |items| Node::Array(items);
+    List<'a> => |list| Node::List(list.into());
 }
 
 impl<'a, T: Into<Node<'a>>> From<Option<T>> for Node<'a> {

@@ -72,7 +72,8 @@ struct Planner<'a, 't> {
 /// The history for the next request of the last turn. Every client call in the log must have its outcome.
 pub(crate) fn plan<'a>(state: &'a State, target: &Target<'_>) -> Plan<'a> {
     let (realm, prefix) = (state.realm(target.realm), declarations(target));
-    let (plan, signed, has_gap) = (Plan::default(), Vec::new(), target.from > 1);
+    let plan = Plan { messages: Vec::with_capacity(2 * state.turns.len()), ..Plan::default() };
+    let (signed, has_gap) = (Vec::new(), target.from > 1);
     let mut planner = Planner { target, turns: &state.turns, realm, plan, prefix, signed, has_gap };
     for turn in state.turns.iter().skip_while(|turn| turn.number < target.from) {
         planner.turn(turn, turn.number == state.turns.len() as u64);

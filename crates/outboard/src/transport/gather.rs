@@ -15,7 +15,7 @@ use super::Body;
 const MAX_BYTES: usize = 32 << 10;
 
 /// Looking for a burst is wasted on events that come one by one. After a miss, this many chunks pass as they are.
-const REST: u32 = 16;
+const REST: u32 = 64;
 
 /// No chunk waits for one that has yet to arrive. Dropping the result closes `body`.
 pub(super) fn gathered(body: Body) -> Body {

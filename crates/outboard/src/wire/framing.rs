@@ -16,6 +16,9 @@ use crate::conversation::mend_surrogates;
 /// The most that one event of a stream may hold. A generated image is a few megabytes.
 pub(crate) const MAX_EVENT_BYTES: usize = 64 << 20;
 
+/// The SSE decoder gives each event as much room as the largest so far took. After one of this size it is replaced.
+const LARGE_EVENT_BYTES: usize = 1 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Framing {
     ServerSentEvents,
@@ -34,9 +37,8 @@ pub(crate) enum Frames {
 
 impl Frames {
     pub(crate) fn new(framing: Framing) -> Self {
-        const LIMIT: NonZeroUsize = NonZeroUsize::new(MAX_EVENT_BYTES).unwrap();
         match framing {
-            Framing::ServerSentEvents => Self::ServerSentEvents(SseDecoder::with_limit(LIMIT)),
+            Framing::ServerSentEvents => Self::ServerSentEvents(sse_decoder()),
             Framing::LooseEvents => Self::LooseEvents(Paragraphs::default()),
             Framing::JsonLines => Self::JsonLines(Lines::default()),
             Framing::AwsEventStream => Self::AwsEventStream(aws::Messages::default()),
@@ -55,6 +57,9 @@ impl Frames {
                 while let Some(event) = decoder.next(&mut chunk) {
                     if let SseEvent::Message(event) = event.map_err(|_| oversized())? {
                         read(&event.event, &event.data)?;
+                        if event.data.capacity() > LARGE_EVENT_BYTES {
+                            *decoder = sse_decoder();
+                        }
                     }
                 }
                 Ok(())
@@ -72,6 +77,10 @@ impl Frames {
             _ => self.push(b"\n\n", read),
         }
     }
+}
+
+fn sse_decoder() -> SseDecoder {
+    SseDecoder::with_limit(const { NonZeroUsize::new(MAX_EVENT_BYTES).unwrap() })
 }
 
 fn oversized() -> Fault {

@@ -2,7 +2,7 @@
 
 use super::{Messages, runs_code};
 use crate::{
-    conversation::{Node, object},
+    conversation::{List, Node, object},
     wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, schema, segment},
 };
 
@@ -30,7 +30,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
         "system": prompt.system,
         "tools": (!offer.is_empty()).then_some(tools),
-        "messages": prompt.messages.iter().map(message).collect::<Node>(),
+        "messages": prompt.messages.iter().map(message).collect::<List>(),
     };
     let path = match (wire.vertex, prompt.stream) {
         (false, _) => "/v1/messages".into(),

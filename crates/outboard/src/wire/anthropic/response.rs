@@ -51,8 +51,6 @@ pub(super) struct Head<'a> {
     #[serde(borrow)]
     input: Option<&'a RawValue>,
     #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    #[serde(borrow)]
     citations: Option<&'a RawValue>,
 }
 
@@ -133,7 +131,11 @@ impl Reader {
     }
 
     pub(super) fn block(&mut self, raw: Json, shown: Shown, draft: &mut Draft) -> Result<(), Fault> {
-        let head = Head::of(&raw)?;
+        let mut fields = Node::from(&raw);
+        // A parser would check all of a result's content again.
+        let content = if is_result(&raw) { fields.take("content") } else { None };
+        let rest = content.as_ref().map(|_| fields.to_json());
+        let head = Head::of(rest.as_ref().unwrap_or(&raw))?;
         let cited_before = draft.sources.len();
         let role = match (&*head.kind, &head.tool_use_id) {
             ("text", _) => {
@@ -145,7 +147,7 @@ impl Reader {
             ("tool_use", _) => client_call(&head, shown, draft),
             ("server_tool_use" | "mcp_tool_use", _) if shown.malformed.is_some() => Role::Unsendable,
             ("server_tool_use" | "mcp_tool_use", _) => self.hosted_call(&head, draft),
-            (_, Some(key)) => self.result(&head, key, draft),
+            (_, Some(key)) => self.result(&head, key, content.or_else(|| fields.take("content")).into(), draft),
             ("fallback", _) => fall_back(&raw, draft),
             ("mcp_tool_listing" | "compaction" | "container_upload", _) => Role::Other,
             ("incomplete_content", _) => Role::Unsendable,
@@ -162,8 +164,7 @@ impl Reader {
             block.looks_back = Some("citations".into());
         }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
-        let has_citations = || raw.get().contains("\"citations\"") && Node::from(&raw).get("citations").is_some();
-        if head.tool_use_id.is_some() && has_citations() {
+        if head.tool_use_id.is_some() && fields.get("citations").is_some() {
             block.omit.push("citations".into());
         }
         draft.blocks.push(block);
@@ -200,12 +201,11 @@ impl Reader {
         Role::Hosted(key)
     }
 
-    fn result(&mut self, head: &Head<'_>, key: &str, draft: &mut Draft) -> Role {
+    fn result(&mut self, head: &Head<'_>, key: &str, mut content: Node<'_>, draft: &mut Draft) -> Role {
         let family = Family::of(&head.kind);
         if family == Family::OTHER {
             draft.unknown.push(head.kind.to_string());
         }
-        let mut content = Node::from(head.content);
         for opaque in ["encrypted_content", "encrypted_stdout"] {
             content.remove(opaque);
         }
@@ -266,6 +266,10 @@ impl Reader {
         draft.metadata = Some(object! {"anthropic": metadata}.to_json());
         draft.stop(stop, &reason);
     }
+}
+
+pub(super) fn is_result(block: &Json) -> bool {
+    block.text_at("/type").is_some_and(|kind| kind.ends_with("_tool_result"))
 }
 
 fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> Role {

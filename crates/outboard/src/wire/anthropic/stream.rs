@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::response::{Head, Message, Reader, Shown};
+use super::response::{Head, Message, Reader, Shown, is_result};
 use crate::{
     conversation::{Block, Json, Node, Role},
     wire::{Decoder, Draft, Fault, Str},
@@ -41,19 +41,20 @@ struct BlockDelta<T> {
     delta: Option<T>,
 }
 
-/// A delta that adds to a string.
+/// A delta that adds to what the block holds.
 #[derive(Deserialize)]
 struct Fragment<'a> {
     text: Option<String>,
     thinking: Option<String>,
     #[serde(borrow)]
     partial_json: Option<Str<'a>>,
+    #[serde(borrow)]
+    citation: Option<&'a RawValue>,
 }
 
-/// A delta that brings a whole value.
+/// A delta that replaces a value.
 #[derive(Deserialize)]
 struct Values {
-    citation: Option<Json>,
     signature: Option<Json>,
     content: Option<Json>,
     encrypted_content: Option<Json>,
@@ -156,8 +157,7 @@ impl Stream {
 impl Partial {
     fn new(seed: Json, draft: &mut Draft) -> Result<Self, Fault> {
         // A result is long, comes whole, and has nothing to show.
-        let is_result = seed.text_at("/type").is_some_and(|kind| kind.ends_with("_tool_result"));
-        let head = if is_result { Head::default() } else { Head::of(&seed)? };
+        let head = if is_result(&seed) { Head::default() } else { Head::of(&seed)? };
         let shown = head.show(draft);
         let (text, thinking) = (head.text.map(|text| text.0.into()), head.thinking.map(|text| text.0.into()));
         Ok(Self { seed, shown, text, thinking, input: String::new(), citations: Vec::new(), replaced: Vec::new() })
@@ -174,14 +174,15 @@ impl Partial {
         } else if let Some(fragment) = delta.partial_json {
             self.input.push_str(&fragment);
             self.shown.client_call.iter().for_each(|key| draft.argue(key, &fragment));
+        } else if let Some(citation) = delta.citation {
+            self.citations.push(citation.into());
         } else {
             return false;
         }
         true
     }
 
-    fn take(&mut self, Values { citation, signature, content, encrypted_content }: Values) {
-        self.citations.extend(citation);
+    fn take(&mut self, Values { signature, content, encrypted_content }: Values) {
         let whole = [("signature", signature), ("content", content), ("encrypted_content", encrypted_content)];
         self.replaced.extend(whole.into_iter().filter_map(|(key, value)| Some((key, value?))));
     }
@@ -201,10 +202,11 @@ impl Partial {
             block.set("citations", seeded.into_iter().chain(self.citations.iter().map(Node::from)).collect::<Node>());
         }
         // A call made from code comes with its input filled in and no fragments.
-        match self.input.parse::<Json>() {
-            Ok(input) => block.set("input", input),
-            Err(_) if self.input.trim().is_empty() => {}
-            Err(_) => self.shown.malformed = Some(self.input.clone()),
+        if !self.input.trim().is_empty() {
+            match self.input.parse::<Json>() {
+                Ok(input) => block.set("input", input),
+                Err(_) => self.shown.malformed = Some(self.input.clone()),
+            }
         }
         if self.shown.client_call.is_some() && block.get("input").is_none() {
             block.set("input", Json::empty_object());

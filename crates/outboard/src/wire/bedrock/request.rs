@@ -2,7 +2,7 @@
 
 use super::{Quirks, document_format};
 use crate::{
-    conversation::{Attachment, Json, Node, Role, object},
+    conversation::{Attachment, Json, List, Node, Role, object},
     wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, schema, segment},
 };
 
@@ -33,7 +33,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         "outputConfig": format.map(|format| object! {"textFormat": format}),
         "system": prompt.system.map(|system| vec![text(system), caches.then(cache_point).into()]),
         "toolConfig": declares.then(|| object! {"tools": tools}),
-        "messages": Node::from_iter(history.messages.into_iter().map(|it| object! {"role": it.role, "content": it.content})),
+        "messages": List::from_iter(history.messages.into_iter().map(|it| object! {"role": it.role, "content": it.content})),
     };
     let method = if prompt.stream { "converse-stream" } else { "converse" };
     Encoded { path: format!("/model/{}/{method}", segment(prompt.model)), headers: Vec::new(), body }
@@ -54,7 +54,7 @@ fn inlined(schema: &Json) -> Node<'_> {
     const MAX_REFERENCES: usize = 100;
 
     let mut root = Node::from(schema);
-    let Some(mut definitions) = root.get("$defs").map(std::mem::take) else { return schema.into() };
+    let Some(mut definitions) = root.take("$defs") else { return schema.into() };
     let (mut references, mut is_whole) = (0, true);
     schema::walk(&mut root, &mut |schema| {
         while is_whole && let Some(reference) = schema.get("$ref").map(|it| std::mem::take(it).to_json()) {

@@ -2,7 +2,7 @@
 
 use super::{Chat, Schemas};
 use crate::{
-    conversation::{Json, Node, Role, object},
+    conversation::{Json, List, Node, Role, object},
     wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, openai},
 };
 
@@ -37,8 +37,8 @@ fn function(function: &Function) -> Node<'_> {
     object! {"type": "function", "function": function.with_body(declaration)}
 }
 
-fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Vec<Node<'a>> {
-    let mut messages = Vec::from_iter(prompt.system.map(|system| said("system", system.into())));
+fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
+    let mut messages = List::from_iter(prompt.system.map(|system| said("system", system.into())));
     let mut follows_tool = false;
     for message in &prompt.messages {
         let user = match message {

@@ -39,6 +39,18 @@ fn every_chunk_size_gives_the_same_frames() {
 }
 
 #[test]
+fn the_events_after_a_large_one_are_read_with_any_line_end() {
+    let large = "x".repeat(LARGE_EVENT_BYTES + 1);
+    for end in ["\n", "\r\n", "\r"] {
+        let stream = format!("event: a\ndata: {large}\n\nevent: b\ndata: 1\n\n").repeat(2).replace('\n', end);
+        let expected = [&*format!("a{large}"), "b1"].repeat(2).join(" ");
+        for chunk in [1, 7, stream.len()] {
+            assert_eq!(frames(Framing::ServerSentEvents, stream.as_bytes(), chunk).unwrap().join(" "), expected);
+        }
+    }
+}
+
+#[test]
 fn an_aws_frame_that_is_cut_or_damaged_is_a_broken_response() {
     let frame = aws(&[(":event-type", "a")], "{}");
     for at in 1..frame.len() {

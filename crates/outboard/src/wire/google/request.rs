@@ -2,7 +2,7 @@
 
 use super::{CONTINUATION, GenerateContent, is_legacy};
 use crate::{
-    conversation::{Image, Json, Node, Role, object},
+    conversation::{Image, Json, List, Node, Role, object},
     wire::{Answer, Encoded, Function, Message, Part, Prompt, Replayed, schema, segment},
 };
 
@@ -70,7 +70,7 @@ fn function(function: &Function) -> Node<'_> {
 fn adapt(schema: &Json) -> Node<'_> {
     let mut root = Node::from(schema);
     schema::walk(&mut root, &mut |schema| {
-        if let Some(only) = schema.get("const").map(std::mem::take) {
+        if let Some(only) = schema.take("const") {
             schema.set("enum", vec![only]);
         }
         let is_reference = schema.get("$ref").is_some();
@@ -94,7 +94,7 @@ fn continuation<'a>(message: &'a Message<'a>) -> Option<&'a str> {
     blocks.last()?.json.get().strip_prefix(CONTINUATION)?.strip_suffix('}')
 }
 
-fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]) -> Node<'a> {
+fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]) -> List<'a> {
     let is_legacy = is_legacy(model);
     let turn = messages.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
     let mut contents: Vec<(&str, Vec<Node>)> = Vec::new();

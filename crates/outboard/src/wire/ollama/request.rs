@@ -1,12 +1,12 @@
 //! Encodes a request.
 
 use crate::{
-    conversation::{Json, Node, Role, object},
+    conversation::{Json, List, Node, Role, object},
     wire::{Answer, Encoded, Function, Message, Part, Prompt},
 };
 
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let mut messages = Vec::from_iter(prompt.system.map(|system| object! {"role": "system", "content": system}));
+    let mut messages = List::from_iter(prompt.system.map(|system| object! {"role": "system", "content": system}));
     for message in &prompt.messages {
         match message {
             Message::User(parts) => messages.push(user(parts)),

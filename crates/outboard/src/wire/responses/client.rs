@@ -93,8 +93,7 @@ fn output<'a>(answer: &'a Answer<'a>, remarks: &mut Vec<Node<'a>>) -> Node<'a> {
     let (id, outcome) = (&*answer.id, answer.outcome);
     let mut echo = Node::from(answer.native.and_then(|call| call.echo.as_ref()));
     let kind = echo.get("type").map_or("function_call".into(), |kind| kind.to_json().to_text().into_owned());
-    let mut item =
-        object! {"type": format!("{kind}_output"), "call_id": id, "caller": echo.get("caller").map(std::mem::take)};
+    let mut item = object! {"type": format!("{kind}_output"), "call_id": id, "caller": echo.take("caller")};
     item.merge(match &*kind {
         "mcp_approval_request" => {
             let reason = (outcome.is_error && outcome.has_text()).then_some(&outcome.text);
@@ -146,7 +145,7 @@ fn shell_output(outcome: &Outcome) -> Node<'_> {
 /// The list that a handler returned as JSON or printed, alone or under `key`.
 fn list(outcome: &Outcome, key: &str) -> Option<Node<'static>> {
     let mut returned = Node::from(outcome.text.to_text().parse::<Json>().ok()?);
-    let mut list = returned.get(key).map(std::mem::take).unwrap_or(returned);
+    let mut list = returned.take(key).unwrap_or(returned);
     list.items().is_some().then_some(list)
 }
 

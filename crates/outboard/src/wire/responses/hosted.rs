@@ -130,7 +130,7 @@ fn input(item: &Item) -> Json {
 }
 
 pub(super) fn output(item: &Item) -> Json {
-    let mut output = object! {"sources": Node::from(item.get("action")).get("sources").map(std::mem::take)};
+    let mut output = object! {"sources": Node::from(item.get("action")).take("sources")};
     let is_output =
         |key: &str| !ENVELOPE.contains(&key) && !INPUT.contains(&key) && (key != "status" || has_failed(item));
     item.fields().filter(|(key, _)| is_output(key)).for_each(|(key, value)| output.set(key, value));

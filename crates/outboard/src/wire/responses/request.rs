@@ -2,7 +2,7 @@
 
 use super::{Responses, client};
 use crate::{
-    conversation::{Node, Role, object},
+    conversation::{List, Node, Role, object},
     wire::{Declared, Encoded, Function, Message, Part, Prompt, Replayed, openai},
 };
 
@@ -14,7 +14,7 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
     let uploads = uploads(prompt);
     let entries = offer.entries.iter().map(|entry| definition(entry, &uploads));
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
-    let mut input = Vec::with_capacity(prompt.messages.len() * 2);
+    let mut input = List::default();
     prompt.messages.iter().for_each(|message| add(wire, message, &mut input));
 
     let (text, response_format) = match prompt.schema.and_then(openai::json_schema) {
@@ -96,7 +96,7 @@ fn function(function: &Function) -> Node<'_> {
     })
 }
 
-fn add<'a>(wire: &Responses, message: &'a Message<'a>, input: &mut Vec<Node<'a>>) {
+fn add<'a>(wire: &Responses, message: &'a Message<'a>, input: &mut List<'a>) {
     match message {
         Message::User(parts) => input.push(said("user", parts.iter().map(part).collect())),
         Message::Answers(answers) => input.extend(client::answers(answers)),

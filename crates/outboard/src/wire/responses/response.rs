@@ -301,7 +301,9 @@ fn metadata(response: &Response<'_>, slots: &[Slot]) -> Json {
     let work = slots.iter().filter(|slot| matches!(slot.side, Some(Side::Hosted { .. } | Side::Result(_))));
     let output = work.map(|Slot { item, .. }| {
         let mut fields = hosted::without_images(item, Node::from(&item.raw));
-        fields.remove("fingerprint");
+        if item.has("fingerprint") {
+            fields.remove("fingerprint");
+        }
         fields
     });
     let metadata = object! {
