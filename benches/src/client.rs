@@ -36,7 +36,7 @@ pub async fn connect(name: &str, workload: &Workload, server: &str, folder: &Pat
         FLOOR => Box::new(Floor::new(workload, &url)?),
         "Outboard" => Box::new(Outboard::new(workload, &url, None).await?),
         "with SQLite" => {
-            let store = Store::open(folder.join(workload.name)).await?;
+            let store = Store::open(folder.join(&workload.name)).await?;
             Box::new(Outboard::new(workload, &url, Some(store)).await?)
         }
         #[cfg(feature = "peers")]
@@ -64,7 +64,7 @@ impl Floor {
             http: reqwest::Client::builder().build()?,
             url: format!("{url}/"),
             body: json!({"messages": Vec::from_iter(messages)}).to_string().into(),
-            expected: workload.reply.render(workload.wire, true).len(),
+            expected: workload.body.len(),
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     client::{KEY, model_id},
     meter,
     server::Server,
-    workload::{QUESTION, Workload},
+    workload::{QUESTION, Suite, Workload},
 };
 
 /// The kernel counts the CPU of children in ticks of 10 ms, so they are run in batches.
@@ -15,7 +15,7 @@ const BATCH: usize = 50;
 const ROUNDS: usize = 9;
 
 pub fn compare(binary: &str) -> Result<()> {
-    let (server, folder, workload) = (Server::start(1)?, tempfile::tempdir()?, Workload::short());
+    let (server, folder, workload) = (Server::start(Suite::Generated(1))?, tempfile::tempdir()?, Workload::short());
     let url = format!("{}/{}", server.url, workload.name);
 
     let mut curl = Command::new("curl");

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     Result,
-    workload::{Pace, Workload},
+    workload::{Pace, Suite, Workload},
 };
 
 const HEAD: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
@@ -21,10 +21,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(scale: usize) -> Result<Self> {
+    pub fn start(suite: Suite<'_>) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
-        let mut process =
-            command.args(["serve", &scale.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        match suite {
+            Suite::Generated(scale) => command.args(["serve", &scale.to_string()]),
+            Suite::Recorded(folder) => command.args(["serve", "recorded", folder]),
+        };
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let url = BufReader::new(process.stdout.take().expect("it is piped")).lines().next();
         Ok(Self { url: url.ok_or("the server did not start")??, process })
     }
@@ -44,11 +47,10 @@ struct Route {
 }
 
 /// Prints its URL, and serves until its input is closed.
-pub fn serve(scale: usize) -> Result<()> {
-    let routes: &[_] = Vec::from_iter(
-        Workload::all(scale).into_iter().chain([Workload::stalled(), Workload::short()]).map(Route::new),
-    )
-    .leak();
+pub fn serve(suite: Suite<'_>) -> Result<()> {
+    let routes: &[_] =
+        Vec::from_iter(suite.workloads()?.into_iter().chain([Workload::stalled(), Workload::short()]).map(Route::new))
+            .leak();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     println!("http://{}", listener.local_addr()?);
     thread::spawn(move || {
@@ -78,9 +80,8 @@ fn converse(mut socket: &TcpStream, routes: &[Route]) -> io::Result<()> {
 
 impl Route {
     fn new(workload: Workload) -> Self {
-        let body = workload.reply.render(workload.wire, true);
-        let body = String::from_utf8_lossy(&body);
-        let events = body.split_inclusive("\n\n").chain([""]).map(|event| format!("{:x}\r\n{event}\r\n", event.len()));
+        let events =
+            workload.body.split_inclusive("\n\n").chain([""]).map(|event| format!("{:x}\r\n{event}\r\n", event.len()));
         let chunks: Vec<_> = [HEAD.to_owned()].into_iter().chain(events).collect();
         Self { workload, whole: chunks.concat(), chunks }
     }

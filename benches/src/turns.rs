@@ -10,19 +10,19 @@ use crate::{
     client::{self, Client, FLOOR, NAMES},
     meter,
     server::Server,
-    workload::Workload,
+    workload::{Suite, Workload},
 };
 
-/// A workload gets rounds until it has had this long, within `ROUNDS`.
+/// A workload gets rounds until it has had this long, within the least and the most.
 const TIME: Duration = Duration::from_secs(3);
-const ROUNDS: std::ops::Range<usize> = 5..200;
+const MOST_ROUNDS: usize = 200;
 const OPEN_STREAMS: u32 = 400;
 
 /// Prints the median for each workload whose name holds `filter`. Clients take turns, so they share any noise.
-pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
-    let (server, folder) = (Server::start(scale)?, tempfile::tempdir()?);
+pub async fn cpu(suite: Suite<'_>, filter: &str) -> Result<()> {
+    let (workloads, server, folder) = (suite.workloads()?, Server::start(suite)?, tempfile::tempdir()?);
     println!("| CPU per turn, ms | Events | KB | {} |\n|---|--:|--:|{}", NAMES.join(" | "), "--:|".repeat(NAMES.len()));
-    for workload in Workload::all(scale).iter().filter(|workload| workload.name.contains(filter)) {
+    for workload in workloads.iter().filter(|workload| workload.name.contains(filter)) {
         let mut entrants = Vec::new();
         for &name in NAMES {
             let client = client::connect(name, workload, &server.url, folder.path()).await?;
@@ -32,8 +32,8 @@ pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
             entrants
                 .push(outcome.inspect_err(|why| eprintln!("{name} fails: {why}")).map(|_| (client, text, Vec::new())));
         }
-        let began = Instant::now();
-        for _ in (0..ROUNDS.end).take_while(|&round| round < ROUNDS.start || began.elapsed() < TIME) {
+        let (began, least) = (Instant::now(), if matches!(suite, Suite::Generated(2..)) { 5 } else { 21 });
+        for _ in (0..MOST_ROUNDS).take_while(|&round| round < least || began.elapsed() < TIME) {
             for (client, text, samples) in entrants.iter_mut().flatten() {
                 samples.push(turn(&**client, text).await?);
             }
@@ -43,9 +43,8 @@ pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
         let floor = medians[0].ok_or("the floor failed")?;
         let cell = |median: &Option<f64>| median.map_or("fails".into(), |ms| format!("{ms:.2} ({:.1}×)", ms / floor));
         let cells: Vec<_> = medians[1..].iter().map(cell).collect();
-        let body = workload.reply.render(workload.wire, true);
-        let events = String::from_utf8_lossy(&body).matches("\n\n").count();
-        let size = (body.len() + workload.history_bytes()) / 1000;
+        let events = workload.body.matches("\n\n").count();
+        let size = (workload.body.len() + workload.history_bytes()) / 1000;
         println!("| {} | {events} | {size} | {floor:.2} | {} |", workload.name, cells.join(" | "));
     }
     Ok(())
@@ -54,7 +53,7 @@ pub async fn cpu(scale: usize, filter: &str) -> Result<()> {
 /// Runs one client on one workload and nothing else, for a profiler to watch.
 pub async fn repeat(workload: &str, name: &str) -> Result<()> {
     let workload = Workload::named(workload, 1)?;
-    let (server, folder) = (Server::start(1)?, tempfile::tempdir()?);
+    let (server, folder) = (Server::start(Suite::Generated(1))?, tempfile::tempdir()?);
     let client = client::connect(name, &workload, &server.url, folder.path()).await?;
     let (began, mut samples) = (Instant::now(), Vec::new());
     while began.elapsed() < TIME {
@@ -71,10 +70,10 @@ async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
 }
 
 pub fn peaks(scale: usize) -> Result<()> {
-    let server = Server::start(scale)?;
+    let server = Server::start(Suite::Generated(scale))?;
     println!("\n| Memory that a turn adds, MB | {} |\n|---|{}", NAMES.join(" | "), "--:|".repeat(NAMES.len()));
     for Workload { name: workload, .. } in Workload::all(scale) {
-        let peak = |name| meter::in_new_process(&["peak", name, workload, &scale.to_string(), &server.url]);
+        let peak = |name| meter::in_new_process(&["peak", name, &workload, &scale.to_string(), &server.url]);
         let cells: Vec<_> =
             NAMES.iter().map(|name| peak(name).map_or("fails".into(), |mb| format!("{mb:.1}"))).collect();
         println!("| {workload} | {} |", cells.join(" | "));
@@ -93,7 +92,7 @@ pub async fn peak(name: &str, workload: &str, scale: usize, url: &str) -> Result
 }
 
 pub fn memory() -> Result<()> {
-    let server = Server::start(1)?;
+    let server = Server::start(Suite::Generated(1))?;
     println!("\n| Client | KB per open stream |\n|---|--:|");
     for name in NAMES {
         println!("| {name} | {:.0} |", meter::in_new_process(&["hold", name, &server.url])?);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
-use crate::Result;
+use crate::{Result, recording};
 
 pub const QUESTION: &str = "What is new?";
 /// The size of each message in a history.
@@ -15,9 +15,10 @@ const DELTA: usize = 16;
 
 pub struct Workload {
     /// Also the first segment of its URL's path.
-    pub name: &'static str,
+    pub name: String,
     pub wire: Wire,
-    pub reply: Reply,
+    /// The response's events.
+    pub body: String,
     /// The answer that a client must end up with.
     pub text: String,
     /// The preset that the request declares.
@@ -25,6 +26,23 @@ pub struct Workload {
     /// How many turns come before the question.
     pub turns: usize,
     pub pace: Pace,
+}
+
+/// Where the workloads come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Suite<'a> {
+    /// At this multiple of their usual size.
+    Generated(usize),
+    Recorded(&'a str),
+}
+
+impl Suite<'_> {
+    pub fn workloads(self) -> Result<Vec<Workload>> {
+        match self {
+            Self::Generated(scale) => Ok(Workload::all(scale)),
+            Self::Recorded(folder) => recording::all(folder),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,13 +54,21 @@ pub enum Pace {
 }
 
 impl Workload {
-    fn saying(name: &'static str, wire: Wire, characters: usize) -> Self {
+    pub fn new(name: &str, wire: Wire, body: String, text: String) -> Self {
+        Self { name: name.into(), wire, body, text, tool: None, turns: 0, pace: Pace::AtOnce }
+    }
+
+    fn replying(name: &str, wire: Wire, reply: &Reply, text: String) -> Self {
+        Self::new(name, wire, String::from_utf8_lossy(&reply.render(wire, true)).into(), text)
+    }
+
+    fn saying(name: &str, wire: Wire, characters: usize) -> Self {
         let text = prose(characters);
-        Self { name, wire, reply: Reply::say(&text), text, tool: None, turns: 0, pace: Pace::AtOnce }
+        Self::replying(name, wire, &Reply::say(&text), text)
     }
 
     /// Searches, then an answer in which every other passage is cited. Each wire has the size of a real response.
-    fn search(name: &'static str, wire: Wire, scale: usize) -> Self {
+    fn search(name: &str, wire: Wire, scale: usize) -> Self {
         let (mut reply, passage, title) = (Reply::new(), prose(6 * DELTA), prose(60));
         let urls: Vec<_> = (0..10).map(|page| format!("https://example.com/news/{page}")).collect();
         let pages: Vec<_> = urls.iter().map(|url| (url.as_str(), title.as_str())).collect();
@@ -57,18 +83,13 @@ impl Workload {
         for url in urls.iter().cycle().take(citations * scale) {
             reply = reply.text(&passage).cited(&passage, url, &title);
         }
-        Self {
-            reply,
-            text: passage.repeat(2 * citations * scale),
-            tool: Some("web_search"),
-            ..Self::saying(name, wire, 0)
-        }
+        Self { tool: Some("web_search"), ..Self::replying(name, wire, &reply, passage.repeat(2 * citations * scale)) }
     }
 
-    fn code(name: &'static str, scale: usize) -> Self {
-        let (code, answer) = ("print(\"row\", n * n)\n".repeat(200), Self::saying(name, Wire::Anthropic, 100 * DELTA));
-        let reply = (0..3 * scale).fold(Reply::new(), |reply, _| reply.code(&code, prose(500))).text(&answer.text);
-        Self { reply, tool: Some("code_execution"), ..answer }
+    fn code(name: &str, scale: usize) -> Self {
+        let (code, answer) = ("print(\"row\", n * n)\n".repeat(200), prose(100 * DELTA));
+        let reply = (0..3 * scale).fold(Reply::new(), |reply, _| reply.code(&code, prose(500))).text(&answer);
+        Self { tool: Some("code_execution"), ..Self::replying(name, Wire::Anthropic, &reply, answer) }
     }
 
     pub fn stalled() -> Self {
