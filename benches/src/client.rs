@@ -64,7 +64,7 @@ impl Floor {
             http: reqwest::Client::builder().build()?,
             url: format!("{url}/"),
             body: json!({"messages": Vec::from_iter(messages)}).to_string().into(),
-            expected: workload.body.len(),
+            expected: workload.size,
         })
     }
 }

@@ -48,7 +48,9 @@ async fn run() -> Result<()> {
         ["serve", scale] => server::serve(Generated(scale.parse()?)),
         ["serve", "recorded", folder] => server::serve(Recorded(folder)),
         ["hold", client, url] => turns::hold(client, url).await,
-        ["peak", client, workload, scale, url] => turns::peak(client, workload, scale.parse()?, url).await,
+        ["peak", client, workload, turns, size, url] => {
+            turns::peak(client, workload, turns.parse()?, size.parse()?, url).await
+        }
         ["endless", model] => limits::endless(model).await,
         _ => Err(USAGE.into()),
     }

@@ -44,7 +44,7 @@ pub async fn cpu(suite: Suite<'_>, filter: &str) -> Result<()> {
         let cell = |median: &Option<f64>| median.map_or("fails".into(), |ms| format!("{ms:.2} ({:.1}×)", ms / floor));
         let cells: Vec<_> = medians[1..].iter().map(cell).collect();
         let events = workload.body.matches("\n\n").count();
-        let size = (workload.body.len() + workload.history_bytes()) / 1000;
+        let size = (workload.size + workload.history_bytes()) / 1000;
         println!("| {} | {events} | {size} | {floor:.2} | {} |", workload.name, cells.join(" | "));
     }
     Ok(())
@@ -72,8 +72,9 @@ async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
 pub fn peaks(scale: usize) -> Result<()> {
     let server = Server::start(Suite::Generated(scale))?;
     println!("\n| Memory that a turn adds, MB | {} |\n|---|{}", NAMES.join(" | "), "--:|".repeat(NAMES.len()));
-    for Workload { name: workload, .. } in Workload::all(scale) {
-        let peak = |name| meter::in_new_process(&["peak", name, &workload, &scale.to_string(), &server.url]);
+    for Workload { name: workload, turns, size, .. } in Workload::all(scale) {
+        let (turns, size) = (turns.to_string(), size.to_string());
+        let peak = |name| meter::in_new_process(&["peak", name, &workload, &turns, &size, &server.url]);
         let cells: Vec<_> =
             NAMES.iter().map(|name| peak(name).map_or("fails".into(), |mb| format!("{mb:.1}"))).collect();
         println!("| {workload} | {} |", cells.join(" | "));
@@ -82,8 +83,9 @@ pub fn peaks(scale: usize) -> Result<()> {
 }
 
 /// Prints the most megabytes that one turn adds to the resident memory.
-pub async fn peak(name: &str, workload: &str, scale: usize, url: &str) -> Result<()> {
-    let (workload, folder) = (Workload::named(workload, scale)?, tempfile::tempdir()?);
+pub async fn peak(name: &str, workload: &str, turns: usize, size: usize, url: &str) -> Result<()> {
+    // Only the server needs the response. Generating it here would leave freed memory for the turn to hide in.
+    let (workload, folder) = (Workload { turns, size, ..Workload::named(workload, 0)? }, tempfile::tempdir()?);
     let client = client::connect(name, &workload, url, folder.path()).await?;
     let before = meter::reset_peak()?;
     client.turn(&mut |_| ()).await?;

@@ -19,6 +19,8 @@ pub struct Workload {
     pub wire: Wire,
     /// The response's events.
     pub body: String,
+    /// The bytes that a client must receive.
+    pub size: usize,
     /// The answer that a client must end up with.
     pub text: String,
     /// The preset that the request declares.
@@ -55,7 +57,7 @@ pub enum Pace {
 
 impl Workload {
     pub fn new(name: &str, wire: Wire, body: String, text: String) -> Self {
-        Self { name: name.into(), wire, body, text, tool: None, turns: 0, pace: Pace::AtOnce }
+        Self { name: name.into(), wire, size: body.len(), body, text, tool: None, turns: 0, pace: Pace::AtOnce }
     }
 
     fn replying(name: &str, wire: Wire, reply: &Reply, text: String) -> Self {
