@@ -1,15 +1,10 @@
-//! Finds the bytes of a session's files, and a safe place for them on disk.
+//! Finds the bytes of a session's files.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use tokio::io::AsyncWriteExt;
 
 use super::{Agent, rung::Connection};
 use crate::{
@@ -21,8 +16,6 @@ use crate::{
 
 /// The most that one produced file may hold.
 pub(super) const MAX_FILE_BYTES: usize = 1 << 30;
-/// File systems allow 255 bytes, and a number may be added.
-const MAX_NAME_BYTES: usize = 200;
 
 /// A file, and where its bytes are.
 #[derive(Clone)]
@@ -75,7 +68,7 @@ impl Produced {
     }
 
     /// Asks the provider for the file's name, if the response gave only an id.
-    pub(super) async fn describe(&mut self, agent: &Agent) -> Result<()> {
+    async fn describe(&mut self, agent: &Agent) -> Result<()> {
         if let Place::Provider { origin, metadata: Some(path), .. } = &self.place
             && self.file.name == self.file.id
         {
@@ -85,8 +78,10 @@ impl Produced {
         Ok(())
     }
 
-    /// The size, if it is known, and the bytes.
-    pub(super) async fn open(&self, agent: &Agent) -> Result<(Option<u64>, Body)> {
+    /// Starts on the bytes, and fills in what the provider says of the file.
+    pub(super) async fn open(&mut self, agent: &Agent) -> Result<Body> {
+        // The bytes are worth having even with no name.
+        let _ = self.describe(agent).await;
         let bytes = match &self.place {
             Place::Here(bytes) => bytes.clone(),
             Place::Block(block, pointer) => {
@@ -97,16 +92,17 @@ impl Produced {
             }
             Place::Provider { origin, content, .. } => {
                 let link = &connection(agent, origin)?.link;
-                return Ok(link.download(content).await.map_err(|failure| link.redacted(failure))?);
+                let (size, body) = link.download(content).await.map_err(|failure| link.redacted(failure))?;
+                self.file.size = size.or(self.file.size);
+                return Ok(body);
             }
         };
-        Ok((Some(bytes.len() as u64), stream::iter([Ok(bytes)]).boxed()))
+        self.file.size = Some(bytes.len() as u64);
+        Ok(stream::iter([Ok(bytes)]).boxed())
     }
 
     pub(super) async fn fetch(mut self, agent: &Agent) -> Result<(File, Bytes)> {
-        // The bytes are worth having even with no name.
-        let _ = self.describe(agent).await;
-        let body = transport::collect(self.open(agent).await?.1, MAX_FILE_BYTES).await;
+        let body = transport::collect(self.open(agent).await?, MAX_FILE_BYTES).await;
         let bytes = body.map_err(broken)?.ok_or_else(too_large)?;
         self.file.size = Some(bytes.len() as u64);
         Ok((self.file, bytes.into()))
@@ -134,70 +130,4 @@ fn connection(agent: &Agent, origin: &Origin) -> Result<Arc<Connection>> {
         let message = format!("the file is at {}, and the agent no longer has that endpoint and key", origin.provider);
         Error::new(ErrorKind::Credentials, message)
     })
-}
-
-pub(super) fn unwritable(folder: &Path, error: io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot write to {}", folder.display())).caused_by(error)
-}
-
-/// [Creates](create) a file with `bytes` in it, or leaves none.
-pub(super) async fn write(folder: &Path, wanted: &str, bytes: &[u8]) -> Result<PathBuf> {
-    let (path, mut file) = create(folder, wanted).await.map_err(|error| unwritable(folder, error))?;
-    if let Err(error) = file.write_all(bytes).await.and(file.flush().await) {
-        let _ = tokio::fs::remove_file(path).await;
-        return Err(unwritable(folder, error));
-    }
-    Ok(path)
-}
-
-/// Creates a new file in `folder`, with a name as close to `wanted` as is safe and free.
-pub(super) async fn create(folder: &Path, wanted: &str) -> io::Result<(PathBuf, tokio::fs::File)> {
-    tokio::fs::create_dir_all(folder).await?;
-    let name = safe_name(wanted);
-    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
-    for number in 1.. {
-        let path = folder.join(if number == 1 { name.clone() } else { format!("{stem}-{number}{extension}") });
-        match tokio::fs::File::create_new(&path).await {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return Ok((path, created?)),
-        }
-    }
-    unreachable!("some number is free")
-}
-
-/// The last part of a path that a model chose, as a plain, visible file name on any system.
-fn safe_name(wanted: &str) -> String {
-    let last = wanted.rsplit(['/', '\\']).next().unwrap_or_default();
-    let last = &last[last.ceil_char_boundary(last.len().saturating_sub(MAX_NAME_BYTES))..];
-    let name = last.replace(|letter: char| !letter.is_alphanumeric() && !" ._-+(),".contains(letter), "_");
-    let name = name.trim_matches(['.', ' ', '-']);
-    let stem = name.split('.').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
-    match &*stem {
-        _ if name.is_empty() => "file".into(),
-        "con" | "prn" | "aux" | "nul" | "com" | "lpt" => format!("_{name}"),
-        _ => name.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::safe_name;
-
-    #[test]
-    fn a_name_stays_a_visible_file_in_the_folder() {
-        let cases = [
-            ("chart.png", "chart.png"),
-            ("売上 2026.csv", "売上 2026.csv"),
-            ("../../etc/passwd", "passwd"),
-            ("C:\\Windows\\a:b.txt", "a_b.txt"),
-            (".bashrc", "bashrc"),
-            ("..", "file"),
-            ("a\u{1b}[2J\n\0.txt", "a__2J__.txt"),
-            ("NUL.txt", "_NUL.txt"),
-        ];
-        for (wanted, name) in cases {
-            assert_eq!(safe_name(wanted), name);
-        }
-        assert_eq!(safe_name(&format!("{}.png", "é".repeat(300))), format!("{}.png", "é".repeat(98)));
-    }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod check;
+mod download;
 mod driver;
 mod files;
 mod limits;

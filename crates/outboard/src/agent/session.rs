@@ -8,11 +8,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{
-    Agent, Turn, driver,
-    files::{self, Produced},
-    turn::Order,
-};
+use super::{Agent, Turn, download::Download, driver, files::Produced, turn::Order};
 use crate::{
     Decision, Error, ErrorKind, File, Input, Result, Store,
     event::{CallDecided, CallPending},
@@ -96,20 +92,25 @@ impl Session {
     ///
     /// A provider keeps its files only for a while. Fails with [`ErrorKind::NotFound`] if the session has no such file.
     pub async fn download(&self, file_id: &str) -> Result<(File, Bytes)> {
-        let known = self.read().await?;
-        let found = known.state.turns.iter().rev().find_map(|turn| {
-            Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == file_id)
-        });
-        self.keep(known);
-        let missing = || Error::new(ErrorKind::NotFound, format!("session {:?} has no file {file_id:?}", self.id));
-        found.ok_or_else(missing)?.fetch(&self.agent).await
+        self.file(file_id).await?.fetch(&self.agent).await
     }
 
-    /// [Fetches](Self::download) a file into `folder`, under a name that cannot leave the folder or overwrite a file.
+    /// Streams a file into `folder`, under a name that cannot leave the folder or overwrite a file.
+    ///
+    /// It fails as [`download`](Self::download) does, or if the folder cannot be written to, and then leaves no file.
     pub async fn save_file(&self, file_id: &str, folder: impl AsRef<Path>) -> Result<File> {
-        let (file, bytes) = self.download(file_id).await?;
-        let path = files::write(folder.as_ref(), &file.name, &bytes).await?;
-        Ok(File { path: Some(path), ..file })
+        let mut download = Download::begin(&mut self.file(file_id).await?, &self.agent, folder.as_ref()).await?;
+        while download.advance().await?.is_some() {}
+        Ok(download.keep())
+    }
+
+    async fn file(&self, id: &str) -> Result<Produced> {
+        let known = self.read().await?;
+        let found = known.state.turns.iter().rev().find_map(|turn| {
+            Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == id)
+        });
+        self.keep(known);
+        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("session {:?} has no file {id:?}", self.id)))
     }
 
     pub(super) async fn open(&self, outbox: Outbox, may_create: bool) -> Result<Journal> {

@@ -1,8 +1,12 @@
 //! Files in and out, and the containers that they live in.
 
+use std::{io, path::Path, sync::Arc};
+
+use futures_util::{FutureExt, StreamExt, stream};
 use outboard::{Agent, Attachment, ErrorKind, Input, ProviderTool, Status};
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
+use tokio::sync::Notify;
 
 use crate::harness::*;
 
@@ -146,4 +150,58 @@ async fn a_failed_download_does_not_cost_the_answer() {
 
     assert_eq!((run.report.status(), run.report.text()), (Status::Done, "Here it is."));
     assert_eq!((run.problems(), &run.report.files()[0].path), (json!(["download_failed"]), &None));
+}
+
+/// An analyst whose downloads go on with `then` where they should end.
+fn unfinished<F>(world: &World, then: impl Fn() -> F + Clone + Send + Sync + 'static) -> Agent
+where
+    F: Future<Output = io::Error> + Send + 'static,
+{
+    let fake = world.fake.transport();
+    let model = world.model(Wire::Anthropic).transport(move |request| {
+        let rest = request.uri().path().ends_with("/content").then(|| then.clone());
+        let rest = stream::iter(rest).then(|then| then().map(Err));
+        fake(request).map(|response| Ok(response?.map(|body| body.chain(rest))))
+    });
+    Agent::builder().model(model).tool(ProviderTool::preset("code_execution")).build().unwrap()
+}
+
+fn count_files(folder: &Path) -> usize {
+    std::fs::read_dir(folder).unwrap().count()
+}
+
+#[tokio::test]
+async fn a_download_that_breaks_off_leaves_no_file() {
+    let (world, folder) = (World::new(), tempfile::tempdir().unwrap());
+    let session = world.session(&unfinished(&world, || async { io::Error::other("reset") }));
+    world.fake.push(chart("chart.png"));
+
+    let run = watch(session.send("Plot.").save_files(folder.path())).await;
+    let later = session.save_file(&run.report.files()[0].id, folder.path()).await;
+
+    assert_eq!((run.problems(), later.unwrap_err().kind()), (json!(["download_failed"]), ErrorKind::Unavailable));
+    assert_eq!(count_files(folder.path()), 0);
+}
+
+#[tokio::test]
+async fn a_download_goes_to_disk_as_it_arrives_and_leaves_no_file_when_dropped() {
+    let (world, folder, stalled) = (World::new(), tempfile::tempdir().unwrap(), Arc::new(Notify::new()));
+    let signal = stalled.clone();
+    let session = world.session(&unfinished(&world, move || {
+        signal.notify_one();
+        std::future::pending()
+    }));
+    world.fake.script([chart("first.png"), chart("second.png")]);
+    let report = session.send("Plot.").await.unwrap();
+
+    let after_the_turn = session.save_file(&report.files()[0].id, folder.path()).map(drop).boxed();
+    let in_the_turn = async { drop(session.send("Again.").save_files(folder.path()).await) }.boxed();
+    for mut saving in [after_the_turn, in_the_turn] {
+        tokio::select! {
+            () = &mut saving => panic!("the download cannot end"),
+            () = stalled.notified() => assert_eq!(count_files(folder.path()), 1),
+        }
+        drop(saving);
+        assert_eq!(count_files(folder.path()), 0);
+    }
 }
