@@ -39,7 +39,9 @@ pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
         return finish(Status::Waiting);
     }
     match (step.reply.stop, &agent.output) {
-        (Stop::Incomplete, _) => agent.limits.overspent(turn).map_or(finish(Status::Incomplete), Move::Limit),
+        (stop, _) if stop.is_cut_short() => {
+            agent.limits.overspent(turn).map_or(finish(Status::Incomplete), Move::Limit)
+        }
         (Stop::Pause, _) if !step.reply.asked.aside => within_limits(Move::Ask),
         _ if !step.calls().is_empty() && !is_silent(agent, turn, step) => within_limits(Move::Ask),
         (_, None) => finish(Status::Done),

@@ -24,8 +24,17 @@ pub(crate) enum Stop {
     End,
     /// The provider wants the history sent again as it stands.
     Pause,
-    /// The provider stopped it: a token cap, a refusal or a filter. No call may be run.
+    /// The provider cut it short, such as at a token cap or at the end of the context.
     Incomplete,
+    /// The provider stopped it on grounds of policy or safety: a refusal or a filter.
+    Policy,
+}
+
+impl Stop {
+    /// Whether the response ended before the model had finished. None of its calls may be run.
+    pub(crate) fn is_cut_short(self) -> bool {
+        !matches!(self, Self::End | Self::Pause)
+    }
 }
 
 /// One block, item or part of a response, as the provider wrote it.

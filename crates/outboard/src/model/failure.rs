@@ -15,7 +15,7 @@ const MAX_ID_BYTES: usize = 200;
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
-    /// [`Cause::Quota`] stands for anything that only another model can get round.
+    /// [`Cause::CannotServe`] stands for anything that only another model can get round.
     pub(crate) cause: Cause,
     pub(crate) status: Option<u16>,
     pub(crate) message: String,
@@ -40,18 +40,18 @@ impl Failure {
     pub(super) fn of(fault: Fault, wire: &dyn Wire) -> Self {
         match fault {
             Fault::Broken(message) => Self::broken(message),
-            Fault::Oversized(message) => Self { cause: Cause::Quota, ..Self::broken(message) },
+            Fault::Oversized(message) => Self { cause: Cause::CannotServe, ..Self::broken(message) },
             Fault::Said(complaint) => Self::said(complaint, &HeaderMap::new(), wire),
         }
     }
 
     pub(super) fn said(complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
         let cause = match wire.diagnose(&complaint).unwrap_or_else(|| complaint.cause()) {
-            Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::Quota,
+            Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::CannotServe,
             Cause::Rejected if header(headers, "x-should-retry") == Some("true") => Cause::Transient,
             cause => cause,
         };
-        let is_final = !matches!(cause, Cause::Transient | Cause::Quota);
+        let is_final = !matches!(cause, Cause::Transient | Cause::CannotServe);
         let kind = if is_final { ErrorKind::Rejected } else { ErrorKind::Unavailable };
         let wait = wait_in_headers(headers).or_else(|| wait_in_body(&complaint));
         let Complaint { status, mut message, param, .. } = complaint;
@@ -71,7 +71,12 @@ impl From<io::Error> for Failure {
 /// A request that could not be made, such as for want of credentials.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { kind: error.kind(), cause: Cause::Quota, may_have_run: false, ..Self::broken(format!("{error:#}")) }
+        Self {
+            kind: error.kind(),
+            cause: Cause::CannotServe,
+            may_have_run: false,
+            ..Self::broken(format!("{error:#}"))
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Attachment, Cost, File, Json, Status, Usage,
-    conversation::{Call, Outcome, Role, Stop},
+    conversation::{Call, Outcome, Role},
 };
 
 #[derive(Default)]
@@ -83,7 +83,7 @@ impl CallLog {
 impl Step {
     /// The calls that we must answer. Those of a response that the provider stopped are not run.
     pub(crate) fn calls(&self) -> &[Call] {
-        if self.reply.stop == Stop::Incomplete { &[] } else { &self.reply.calls }
+        if self.reply.stop.is_cut_short() { &[] } else { &self.reply.calls }
     }
 
     pub(crate) fn roles(&self) -> impl Iterator<Item = &Role> {

@@ -51,15 +51,22 @@ impl From<serde_json::Error> for Fault {
     }
 }
 
-/// What to do about a complaint.
+/// What an error leads to. From [`Rejected`](Self::Rejected) on, all are refusals of the request as it was written;
+/// the later ones only say which change to try first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    /// Try again.
+    /// It will pass: a rate limit, overload, a 5xx, a cut, or a generation that came out malformed or empty.
     Transient,
-    /// No credit or quota is left, so go to the next rung.
-    Quota,
-    /// The request is wrong.
+    /// An error inside a stream that has no status and no code that we know. It may pass, or be a refusal.
+    Unrecognized,
+    /// This account or model cannot serve: no credit, a spend limit, a refused key, a retired or unknown model.
+    CannotServe,
+    /// The provider refused on grounds of policy or safety, which ends the turn.
+    Policy,
+    /// The request was refused, and we cannot tell why.
     Rejected,
+    /// An image or another file in the request was refused.
+    Media,
     /// The history is longer than the model's context.
     Overflow,
     DeadContainer,
@@ -131,10 +138,10 @@ impl Complaint {
     /// and is taken as transient.
     pub(crate) fn cause(&self) -> Cause {
         match self.status {
-            _ if self.has_code(&["payment_required"]) => Cause::Quota,
+            _ if self.has_code(&["payment_required"]) => Cause::CannotServe,
             _ if self.has_code(&["context_length_exceeded"]) => Cause::Overflow,
             None if self.has_code(FINAL_CODES) && !self.has_code(BUSY_CODES) => Cause::Rejected,
-            Some(402) => Cause::Quota,
+            Some(402) => Cause::CannotServe,
             Some(413) => Cause::Overflow,
             None | Some(408 | 409 | 429 | 500..) => Cause::Transient,
             Some(_) => Cause::Rejected,

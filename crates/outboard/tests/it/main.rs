@@ -1,13 +1,16 @@
 //! The library from outside, against the strict fake provider. Every fixture is synthetic.
 
+mod answers;
 mod anthropic;
 mod approvals;
 mod bedrock;
+mod cancels;
 mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
 mod context;
 mod declarations;
+mod errors;
 mod examples;
 mod files;
 mod fixtures;
@@ -26,11 +29,16 @@ mod mcp;
 mod ollama;
 mod output;
 mod pauses;
+mod prices;
+mod produced_files;
 mod recovery;
 mod replay;
+mod requests;
 mod responses;
+mod schemas;
 mod simulation;
 mod spans;
 mod streams;
 mod testing_guide;
+mod trials;
 mod turns;

@@ -161,7 +161,7 @@ impl Driver<'_> {
             context_tokens,
             asked,
         };
-        self.journal.add(EventKind::AgentMessage(AgentMessage { text, sources }), Some(number), None);
+        self.journal.add(EventKind::AgentMessage(AgentMessage { text, sources, stopped: false }), Some(number), None);
         self.journal.add(EventKind::RequestCompleted(trip.into()), Some(number), Some(Record::Reply(reply.into())));
     }
 

@@ -83,7 +83,7 @@ impl Driver<'_> {
                 self.fail(broken, Next::Stop);
                 return Err(Halt::Cancelled);
             }
-            let is_down = matches!(failure.cause, Cause::Transient | Cause::Quota);
+            let is_down = matches!(failure.cause, Cause::Transient | Cause::CannotServe);
             if let Some(repair) = repairs.find(self, &request, failure).filter(|_| !has_acted) {
                 self.fail(broken, Next::Retry);
                 self.repair(repair);

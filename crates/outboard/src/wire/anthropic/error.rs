@@ -26,7 +26,7 @@ pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
         if complaint.has_code(&["billing_error", "enforced_spend_limit_reached"])
             || says(&["credit balance is too low", "specified api usage limits"])
         {
-            Cause::Quota
+            Cause::CannotServe
         } else if says(REFUSED_CONTAINER) {
             Cause::DeadContainer
         } else if says(&["prompt is too long", "exceed context limit"]) {

@@ -19,7 +19,7 @@ const REFUSED_BLOCKS: &[&str] =
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     let says = |fragments| complaint.mentions(fragments);
     Some(if says(&["tokens per day", "service quota"]) {
-        Cause::Quota
+        Cause::CannotServe
     } else if says(OVERFLOW) {
         Cause::Overflow
     } else if says(REFUSED_BLOCKS) {

@@ -5,7 +5,7 @@ use crate::wire::{Cause, Complaint};
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     let says = |fragments| complaint.mentions(fragments);
     Some(if is_out_for_the_day(complaint) || says(&["limit: 0,", "credits are depleted", "spending cap"]) {
-        Cause::Quota
+        Cause::CannotServe
     } else if says(&["exceeds the maximum number of tokens", "model only supports up to"]) {
         Cause::Overflow
     } else if says(&["thought signature", "thought_signature"]) {

@@ -5,7 +5,7 @@ use crate::wire::{Cause, Complaint};
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     let says = |fragments| complaint.mentions(fragments);
     Some(if says(&["usage limit"]) {
-        Cause::Quota
+        Cause::CannotServe
     } else if says(&["context length", "context size", "prompt too long"]) {
         Cause::Overflow
     } else {

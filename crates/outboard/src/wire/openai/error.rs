@@ -25,7 +25,7 @@ const OVERFLOWS: &[&str] = &[
 
 pub(in crate::wire) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     if complaint.has_code(QUOTA_CODES) {
-        Some(Cause::Quota)
+        Some(Cause::CannotServe)
     } else {
         (complaint.status != Some(429) && complaint.mentions(OVERFLOWS)).then_some(Cause::Overflow)
     }

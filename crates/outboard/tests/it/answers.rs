@@ -1,0 +1,1 @@
+//! How answers end, and how their text is laid out.

@@ -1,0 +1,1 @@
+//! A cancel ends one turn, and takes nothing away.

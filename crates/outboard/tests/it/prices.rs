@@ -1,0 +1,1 @@
+//! Whatever has a count is priced.

@@ -1,0 +1,1 @@
+//! Files that hosted tools produce.

@@ -1,0 +1,1 @@
+//! Requests say what was meant, on every wire.

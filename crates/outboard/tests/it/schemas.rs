@@ -1,0 +1,1 @@
+//! A schema means what its author wrote.

@@ -1,0 +1,1 @@
+//! No refusal ends a session.
