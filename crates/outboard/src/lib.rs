@@ -39,7 +39,8 @@ mod variables;
 mod wire;
 
 pub use agent::{
-    Agent, AgentBuilder, Canceller, Check, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn, Verdict,
+    Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
+    Verdict,
 };
 pub use conversation::{Attachment, File, Input, Json, Source, Usage, footnoted};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};

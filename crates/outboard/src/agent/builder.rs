@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 
-use super::{Agent, Limits, Parts, Policy, Rung, Toolbox};
+use super::{Agent, Cooldown, Limits, Parts, Policy, Rung, Toolbox};
 use crate::{AnyTool, Error, Json, Model, Result, Usd, provider, tool::Schema};
 
 /// Our own secrets. A store's URL can hold a password.
@@ -21,6 +21,7 @@ pub struct AgentBuilder {
     pub(super) tools: Vec<AnyTool>,
     policy: Policy,
     limits: Limits,
+    cooldown: Option<Cooldown>,
     output: Option<Json>,
     hidden: Vec<String>,
 }
@@ -50,6 +51,14 @@ impl AgentBuilder {
         self
     }
 
+    /// Skips a model that has just failed in any session of an agent with this `cooldown`, as long as another can serve.
+    ///
+    /// Without one, a model that was given up on is skipped only for the rest of that turn.
+    pub fn cooldown(mut self, cooldown: Cooldown) -> Self {
+        self.cooldown = Some(cooldown);
+        self
+    }
+
     /// Changes each model given so far, such as to point an agent file at a fake provider.
     pub fn map_models(mut self, mut change: impl FnMut(Model) -> Model) -> Self {
         self.model = self.model.map(&mut change);
@@ -75,7 +84,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Limits what one turn may cost. It can be passed by at most the cost of the last request.
+    /// Limits what one turn may cost. Only the tokens that one hosted call's results add can pass it.
     pub fn max_cost(mut self, usd: Usd) -> Self {
         self.limits.cost = Some(usd);
         self
@@ -108,7 +117,7 @@ impl AgentBuilder {
     pub fn build(self) -> Result<Agent> {
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, cooldown, output, mut hidden } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         let toolbox = Toolbox::new(tools)?;
         let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
@@ -135,6 +144,7 @@ impl AgentBuilder {
             toolbox,
             policy,
             limits,
+            cooldown,
             output,
             hidden: hidden.into(),
             #[cfg(feature = "mcp")]

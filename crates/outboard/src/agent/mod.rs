@@ -2,6 +2,7 @@
 
 mod builder;
 mod check;
+mod cooldown;
 mod download;
 mod driver;
 mod files;
@@ -15,12 +16,14 @@ mod rung;
 mod session;
 mod spans;
 mod toolbox;
+mod trials;
 mod turn;
 
 use std::{fmt, sync::Arc};
 
 pub use builder::AgentBuilder;
 pub use check::{Check, ModelCheck, ToolCheck, Verdict};
+pub use cooldown::Cooldown;
 pub use policy::{Permission, Policy};
 pub use report::Report;
 pub use session::Session;
@@ -59,6 +62,7 @@ struct Parts {
     toolbox: Toolbox,
     policy: Policy,
     limits: Limits,
+    cooldown: Option<Cooldown>,
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,

@@ -39,9 +39,9 @@ pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
         return finish(Status::Waiting);
     }
     match (step.reply.stop, &agent.output) {
-        (stop, _) if stop.is_cut_short() => {
-            agent.limits.overspent(turn).map_or(finish(Status::Incomplete), Move::Limit)
-        }
+        (Stop::Stopped, _) => within_limits(Move::Ask),
+        (Stop::Incomplete, _) if step.reply.asked.is_capped_by_budget => Move::Limit(agent.limits.cost_reached(turn)),
+        (Stop::Incomplete | Stop::Policy, _) => finish(Status::Incomplete),
         (Stop::Pause, _) if !step.reply.asked.aside => within_limits(Move::Ask),
         _ if !step.calls().is_empty() && !is_silent(agent, turn, step) => within_limits(Move::Ask),
         (_, None) => finish(Status::Done),

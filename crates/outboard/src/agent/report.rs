@@ -59,7 +59,7 @@ impl Report {
             files: turn.files.clone(),
             usage: turn.usage.clone(),
             cost: turn.cost.clone(),
-            trips: turn.steps.iter().map(|step| step.trip.clone()).collect(),
+            trips: turn.steps.iter().filter_map(|step| step.trip.clone()).collect(),
             pending: turn.pending().cloned().collect(),
             errors: turn.errors.clone(),
             output: turn.output.clone(),

@@ -88,7 +88,9 @@ impl Order {
 pub struct Canceller(CancellationToken);
 
 impl Canceller {
-    /// Stops the request and the calls that are running. It does nothing to a turn that has ended.
+    /// Stops the request and the calls that are running, and denies those that wait. The text so far stays.
+    ///
+    /// It does nothing to a turn that has ended.
     pub fn cancel(&self) {
         self.0.cancel();
     }

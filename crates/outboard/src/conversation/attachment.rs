@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::media;
 use crate::{Error, ErrorKind, Result};
 
 /// A user's message. A string converts into one.
@@ -79,11 +80,11 @@ impl Attachment {
     /// The most that one message and its files may hold: 64 MiB.
     pub const MAX_BYTES: usize = 64 << 20;
 
-    /// A file held in memory. Its media type is guessed from `name`.
+    /// A file held in memory. Its media type comes from its bytes, or from `name` where they do not tell.
     pub fn new(name: impl Into<String>, data: impl Into<Bytes>) -> Self {
-        let name = name.into();
-        let media_type = mime_guess::from_path(&name).first_or_octet_stream().to_string();
-        Self { name, media_type, data: data.into() }
+        let (name, data) = (name.into(), data.into());
+        let media_type = media::media_type(&data, mime_guess::from_path(&name).first_or_octet_stream().as_ref());
+        Self { name, media_type, data }
     }
 
     /// Reads a file. Fails if it cannot be read or is larger than [`MAX_BYTES`](Self::MAX_BYTES).
@@ -99,9 +100,9 @@ impl Attachment {
         Ok(Self::new(path.file_name().unwrap_or_default().to_string_lossy(), data))
     }
 
-    /// Replaces the guessed media type.
+    /// Gives the media type, for a file whose bytes do not tell it.
     pub fn with_media_type(mut self, media_type: impl Into<String>) -> Self {
-        self.media_type = media_type.into();
+        self.media_type = media::media_type(&self.data, &media_type.into());
         self
     }
 
@@ -133,6 +134,11 @@ impl Attachment {
     pub(crate) fn text(&self) -> Option<&str> {
         let text = str::from_utf8(&self.data).ok().filter(|_| !self.is_image() && !self.is_pdf())?;
         Some(text.trim_start_matches('\u{feff}'))
+    }
+
+    /// About how many tokens it counts for with a model that takes it as it is.
+    pub(crate) fn media_tokens(&self) -> u64 {
+        media::tokens(&self.data, &self.media_type)
     }
 
     pub(crate) fn base64(&self) -> String {

@@ -12,8 +12,31 @@ pub(crate) struct Origin {
     pub(crate) provider: String,
     pub(crate) wire: String,
     pub(crate) model: String,
-    /// A digest of the wire, endpoint and account. Blocks go back only to the same realm.
+    /// A digest of the wire, endpoint and key.
     pub(crate) realm: String,
+    /// The same without the key. Store format 1 lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) endpoint: Option<String>,
+}
+
+impl Origin {
+    /// Whether the two differ at most in their keys, so that one may be able to read the other's blocks.
+    pub(crate) fn shares_endpoint(&self, other: &Self) -> bool {
+        match (&self.endpoint, &other.endpoint) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.is_model(other),
+        }
+    }
+
+    /// Whether both are the same model, under whatever keys.
+    pub(crate) fn is_model(&self, other: &Self) -> bool {
+        self.model == other.model && self.provider == other.provider && self.wire == other.wire
+    }
+
+    /// Names the model together with the account that it is asked under.
+    pub(crate) fn account_model(&self) -> String {
+        format!("{} {}", self.realm, self.model)
+    }
 }
 
 /// Why a response ended, in the terms that decide what happens next.
@@ -28,6 +51,8 @@ pub(crate) enum Stop {
     Incomplete,
     /// The provider stopped it on grounds of policy or safety: a refusal or a filter.
     Policy,
+    /// We stopped reading it, because of a cancel or the budget. Its blocks may be unfinished, so only text goes back.
+    Stopped,
 }
 
 impl Stop {

@@ -65,18 +65,23 @@ impl Usd {
         Usd::clamped(self.0.saturating_mul(count.into()))
     }
 
+    /// One of `parts` equal shares, which must not be zero.
+    pub(crate) fn share(self, parts: u64) -> Usd {
+        Usd::clamped(self.0 / Decimal::from(parts))
+    }
+
     /// How many whole units this amount buys. `None` if they are free.
     pub(crate) fn fits(self, unit: Usd) -> Option<u64> {
         whole_units(self.0, unit.0)
     }
 
     /// The price of `tokens` at this price per million.
-    pub(super) fn for_tokens(self, tokens: u64) -> Usd {
+    pub(crate) fn for_tokens(self, tokens: u64) -> Usd {
         Usd::clamped(self.0.saturating_mul(tokens.into()) / Decimal::from(MILLION))
     }
 
     /// How many tokens this amount buys at a price per million. `None` if they are free.
-    pub(super) fn tokens_at(self, per_million: Usd) -> Option<u64> {
+    pub(crate) fn tokens_at(self, per_million: Usd) -> Option<u64> {
         whole_units(self.0.saturating_mul(MILLION.into()), per_million.0)
     }
 

@@ -12,7 +12,7 @@ use crate::{
 
 const MAX_ID_BYTES: usize = 200;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
     /// [`Cause::CannotServe`] stands for anything that only another model can get round.

@@ -2,6 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header};
+use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
@@ -15,16 +16,19 @@ use crate::{
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
 impl Link {
-    /// Posts `file` as a form, and returns the provider's id for it.
+    /// Posts `file` as a form, and returns the provider's id for it and when it expires.
     pub(crate) async fn upload(
         &self,
         path: &str,
         fields: &[(&str, &str)],
         file: &Attachment,
-    ) -> Result<String, Failure> {
+    ) -> Result<(String, Option<Timestamp>), Failure> {
         #[derive(Deserialize)]
         struct Uploaded {
             id: String,
+            /// Seconds since 1970 at OpenAI, and RFC 3339 at Anthropic.
+            #[serde(default)]
+            expires_at: serde_json::Value,
         }
 
         let boundary = uuid::Uuid::now_v7().simple().to_string();
@@ -38,7 +42,9 @@ impl Link {
         let mut request = self.request(Method::POST, path, form.into())?;
         let content_type = HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"));
         request.headers_mut().insert(header::CONTENT_TYPE, content_type.expect("the boundary is hexadecimal"));
-        Ok(read::<Uploaded>(self.exchange(request).await?.1).await?.id)
+        let Uploaded { id, expires_at } = read(self.exchange(request).await?.1).await?;
+        let in_seconds = expires_at.as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
+        Ok((id, in_seconds.or_else(|| expires_at.as_str()?.parse().ok())))
     }
 
     /// Fills in what the provider's description at `path` says of `file`.

@@ -11,7 +11,7 @@ use crate::{
     provider::{Endpoint, Row},
     transport::{self, Body, header_map, header_value},
     variables::Secrets,
-    wire::{Complaint, Prompt, Wire},
+    wire::{BodyCaps, Complaint, Prompt, Wire},
 };
 
 /// How much of an error's body is read.
@@ -22,7 +22,8 @@ pub(crate) struct Link {
     endpoint: Endpoint,
     pub(crate) origin: Origin,
     secrets: Secrets,
-    body: Option<Json>,
+    pub(crate) body: Option<Json>,
+    pub(crate) body_caps: BodyCaps,
     headers: HeaderMap,
 }
 
@@ -43,8 +44,10 @@ impl Link {
             wire: row.wire.traits().name.into(),
             model: model.name.clone(),
             realm: endpoint.realm(&model.name),
+            endpoint: Some(endpoint.keyless_realm(&model.name)),
         };
-        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, headers })
+        let body_caps = body.as_ref().map(BodyCaps::read).unwrap_or_default();
+        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, headers })
     }
 
     /// `json` with the secrets that it names filled in. They are kept out of messages from then on.
@@ -67,13 +70,16 @@ impl Link {
 
     /// The request for `prompt`, with the fields that the entries and the user add.
     ///
-    /// When a limit has set the prompt's caps, `is_capped` keeps those fields from raising them.
-    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_capped: bool) -> Result<Request<Rope>> {
+    /// If we have lowered the output cap, `is_lowered` makes those fields give way. None may raise the cap on calls.
+    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_lowered: bool) -> Result<Request<Rope>> {
         let mut encoded = self.wire().encode(prompt);
-        for fields in prompt.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(&self.body) {
-            let mut fields = Node::from(fields);
-            if is_capped {
-                drop_higher_numbers(&mut fields, &mut encoded.body);
+        for json in prompt.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(&self.body) {
+            let mut fields = Node::from(json);
+            if let Some(cap) = prompt.max_tokens.filter(|_| is_lowered) {
+                BodyCaps::read(json).lower(&mut fields, cap);
+            }
+            if let Some((cap, theirs)) = prompt.max_tool_calls.zip(fields.get("max_tool_calls")) {
+                *theirs = theirs.to_json().decode().map_or(cap, |theirs: u64| theirs.min(cap)).into();
             }
             encoded.body.merge(fields);
         }
@@ -116,16 +122,5 @@ impl Link {
             Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
         };
         patience.wait(pin!(exchange)).await?
-    }
-}
-
-fn drop_higher_numbers(theirs: &mut Node<'_>, ours: &mut Node<'_>) {
-    let number = |node: &Node<'_>| if let Node::Raw(text) = node { text.parse::<u64>().ok() } else { None };
-    for (key, value) in theirs.fields().into_iter().flatten() {
-        match ours.get(key).map(|own| (number(own).zip(number(value)), own)) {
-            Some((Some((cap, wanted)), _)) if wanted > cap => *value = cap.into(),
-            Some((_, own)) => drop_higher_numbers(value, own),
-            None => {}
-        }
     }
 }

@@ -152,7 +152,7 @@ impl Model {
         self
     }
 
-    /// Caps the output tokens of each response.
+    /// Caps the output tokens of each response. By default a model may write as much as it can.
     pub fn max_tokens(mut self, tokens: u64) -> Self {
         self.max_tokens = Some(tokens);
         self

@@ -56,6 +56,15 @@ impl Reading<'_> {
         })
     }
 
+    /// Reads no further, and says whether the response was complete all the same.
+    pub(crate) fn stop(mut self, draft: &mut Draft) -> bool {
+        let is_complete = draft.stopped.is_some() && self.finish(draft).is_ok();
+        if !is_complete {
+            self.decoder.break_off(draft);
+        }
+        is_complete
+    }
+
     async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
         let chunk = match self.patience.wait(self.body.try_next()).await {
             Ok(Ok(chunk)) => chunk,

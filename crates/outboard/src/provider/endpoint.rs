@@ -155,15 +155,23 @@ impl Endpoint {
 
     /// Names who can read the opaque state that `model` writes here. The key cannot be recovered from it.
     pub(crate) fn realm(&self, model: &str) -> String {
-        let traits = self.row.wire.traits();
-        let scope = if traits.shares_blocks_across_models { self.row.serves } else { model };
         // A Vertex URL names the account, and its tokens change every hour.
         let key = self
             .credentials
             .key()
             .filter(|_| !self.base.contains("/projects/") || !matches!(self.row.base, Base::Vertex(_)));
-        let digest =
-            Sha256::digest([traits.name, &self.base, scope, key.map_or("", ExposeSecret::expose_secret)].join("\n"));
+        self.digest(model, key.map_or("", ExposeSecret::expose_secret))
+    }
+
+    /// The same for every key.
+    pub(crate) fn keyless_realm(&self, model: &str) -> String {
+        self.digest(model, "")
+    }
+
+    fn digest(&self, model: &str, key: &str) -> String {
+        let traits = self.row.wire.traits();
+        let scope = if traits.shares_blocks_across_models { self.row.serves } else { model };
+        let digest = Sha256::digest([traits.name, &self.base, scope, key].join("\n"));
         digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 

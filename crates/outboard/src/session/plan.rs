@@ -5,12 +5,13 @@ use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 use super::{
     record::Upload,
     retell::Telling,
-    state::{Realm, State},
+    selection::Selection,
+    state::State,
     turn::{Step, TurnLog},
 };
 use crate::{
     Json,
-    conversation::{Block, Call, Fingerprint, Node, Role, Stop, object},
+    conversation::{Block, Call, Fingerprint, Node, Outcome, Role, Stop, object},
     wire::{Answer, ForeignCall, Intake, Message, Offer, Part, Replayed, Wire},
 };
 
@@ -18,13 +19,12 @@ use crate::{
 static NUDGE: LazyLock<Json> = LazyLock::new(|| Json::string("Continue."));
 
 /// Whom a history is for.
+#[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     pub(crate) wire: &'a dyn Wire,
-    pub(crate) realm: &'a str,
+    pub(crate) selection: &'a Selection,
     pub(crate) system: Option<&'a str>,
     pub(crate) offer: &'a Offer,
-    /// The number of the first turn to send.
-    pub(crate) from: u64,
     /// The request declares no tools, so everything goes as text.
     pub(crate) aside: bool,
 }
@@ -60,7 +60,6 @@ struct Signed {
 struct Planner<'a, 't> {
     target: &'t Target<'t>,
     turns: &'a [TurnLog],
-    realm: &'a Realm,
     plan: Plan<'a>,
     /// Covers the shape of the history. Its content is fixed by the log.
     prefix: Fingerprint,
@@ -71,19 +70,24 @@ struct Planner<'a, 't> {
 
 /// The history for the next request of the last turn. Every client call in the log must have its outcome.
 pub(crate) fn plan<'a>(state: &'a State, target: &Target<'_>) -> Plan<'a> {
-    let (realm, prefix) = (state.realm(target.realm), declarations(target));
+    let (prefix, first_turn) = (declarations(target), target.selection.first_turn);
     let plan = Plan { messages: Vec::with_capacity(2 * state.turns.len()), ..Plan::default() };
-    let (signed, has_gap) = (Vec::new(), target.from > 1);
-    let mut planner = Planner { target, turns: &state.turns, realm, plan, prefix, signed, has_gap };
-    for turn in state.turns.iter().skip_while(|turn| turn.number < target.from) {
-        planner.turn(turn, turn.number == state.turns.len() as u64);
+    let mut planner =
+        Planner { target, turns: &state.turns, plan, prefix, signed: Vec::new(), has_gap: first_turn > 1 };
+    for turn in state.turns.iter().skip_while(|turn| turn.number < first_turn) {
+        if target.selection.skips(turn) {
+            planner.mark(format_args!("without turn {}", turn.number));
+            planner.has_gap = true;
+        } else {
+            planner.turn(turn, turn.number == state.turns.len() as u64);
+        }
     }
     planner.unbind();
     Plan { prefix: planner.prefix.0, ..planner.plan }
 }
 
 fn declarations(target: &Target<'_>) -> Fingerprint {
-    let mut prefix = Fingerprint::of(target.from.max(1).to_le_bytes());
+    let mut prefix = Fingerprint::of(target.selection.first_turn.to_le_bytes());
     if target.wire.traits().binds_reasoning {
         prefix = prefix.and(target.system.unwrap_or_default());
         for entry in &target.offer.entries {
@@ -100,7 +104,7 @@ fn declarations(target: &Target<'_>) -> Fingerprint {
 impl<'a> Planner<'a, '_> {
     fn turn(&mut self, turn: &'a TurnLog, is_current: bool) {
         self.user(turn);
-        let open = if is_current { self.resumable(turn) } else { Vec::new() };
+        let open = if is_current && !self.target.selection.ends_open_calls { self.resumable(turn) } else { Vec::new() };
         let mut forms: Vec<_> = turn.spoken().map(|step| self.first_form(step)).collect();
         while self.prune(&mut forms, &open) {}
 
@@ -130,22 +134,40 @@ impl<'a> Planner<'a, '_> {
         calls.map(|call| &*call.call_id).collect()
     }
 
+    /// Counts a difference from the log's own content into the fingerprint.
+    fn mark(&mut self, difference: std::fmt::Arguments<'_>) {
+        self.prefix = self.prefix.and(difference.to_string());
+    }
+
     fn user(&mut self, turn: &'a TurnLog) {
-        let Target { wire, realm, offer, .. } = *self.target;
+        let Target { wire, selection, offer, .. } = *self.target;
         let turns = self.turns;
         let is_wanted = |upload: &&Upload| {
-            let file = turns.get(upload.file.0 as usize - 1).and_then(|turn| turn.attachments.get(upload.file.1));
-            upload.realm == realm && file.is_some_and(|it| matches!(wire.takes(&it.file, offer), Intake::Upload { .. }))
+            let source = turns.get(upload.file.0 as usize - 1).filter(|turn| !selection.skips(turn));
+            let file = source.and_then(|turn| turn.attachments.get(upload.file.1));
+            selection.has_upload(upload)
+                && selection.sends_file(upload.file)
+                && file.is_some_and(|it| matches!(wire.takes(&it.file, offer), Intake::Upload { .. }))
         };
         let uploads = || turn.uploads.iter().filter(is_wanted);
 
         let mut parts = Vec::new();
         for (index, attached) in turn.attachments.iter().enumerate() {
-            if wire.takes(&attached.file, offer) == Intake::Inline {
-                parts.push(Part::Media(&attached.file));
-            } else if uploads().all(|upload| upload.file != (turn.number, index)) {
-                parts.push(Part::Text(Cow::Borrowed(attached.tell())));
-            }
+            let fate = match wire.takes(&attached.file, offer) {
+                _ if !selection.sends_file((turn.number, index)) => "but the provider refused it",
+                Intake::Inline => {
+                    parts.push(Part::Media(&attached.file));
+                    continue;
+                }
+                Intake::Refused => {
+                    parts.push(Part::Text(Cow::Borrowed(attached.tell())));
+                    continue;
+                }
+                Intake::Upload { .. } if uploads().any(|upload| upload.file == (turn.number, index)) => continue,
+                Intake::Upload { .. } => "and is in the code sandbox",
+            };
+            self.mark(format_args!("file {index} of turn {} {fate}", turn.number));
+            parts.push(Part::Text(Cow::Owned(attached.note(fate))));
         }
         parts.extend(turn.text.iter().map(|text| Part::Text(Cow::Borrowed(text))));
         for upload in uploads() {
@@ -156,12 +178,10 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn first_form(&self, step: &'a Step) -> Form<'a> {
-        let reply = &step.reply;
-        let has_expired = reply.container.is_some() && step.request <= self.realm.expired_through;
-        let is_native = !self.target.aside
-            && reply.origin.realm == self.target.realm
-            && step.request > self.realm.refused_through
-            && !(has_expired && self.target.wire.traits().blocks_name_container)
+        let (reply, Target { wire, selection, aside, .. }) = (&step.reply, *self.target);
+        let is_native = !aside
+            && selection.replays(step)
+            && !(selection.lost_container(step) && wire.traits().blocks_name_container)
             && step.calls().len() == reply.calls.len();
         let blocks = is_native.then(|| reply.blocks.iter().filter(|block| block.role != Role::Unsendable).collect());
         Form { step, blocks, is_whole: true }
@@ -232,9 +252,10 @@ impl<'a> Planner<'a, '_> {
 
         let answer = |call: &'a Call| {
             let (id, name) = (call.wire_id.as_ref().unwrap_or(&call.id).into(), (&call.name).into());
-            Some(Answer { id, name, native: Some(call), outcome: turn.outcome(&call.id)? })
+            Some(Answer { id, name, native: Some(call), outcome: self.outcome(turn, call)? })
         };
-        self.answers(step.calls().iter().filter_map(answer).collect())
+        let answers = step.calls().iter().filter_map(answer).collect();
+        self.answers(answers)
     }
 
     /// Adds a step in terms that every wire has, and says whether answers follow it.
@@ -242,7 +263,7 @@ impl<'a> Planner<'a, '_> {
         let aside = self.target.aside;
         let (mut calls, mut answers) = (Vec::new(), Vec::new());
         for call in step.calls().iter().filter(|call| !call.approval && !aside) {
-            let Some(outcome) = turn.outcome(&call.id) else { continue };
+            let Some(outcome) = self.outcome(turn, call) else { continue };
             let (id, name) = (call.portable_id(), portable_name(&call.name));
             let input = match call.input.is_object() {
                 true => Cow::Borrowed(&call.input),
@@ -260,6 +281,14 @@ impl<'a> Planner<'a, '_> {
             self.plan.messages.push(Message::Foreign { text, calls });
         }
         self.answers(answers)
+    }
+
+    fn outcome(&mut self, turn: &'a TurnLog, call: &Call) -> Option<&'a Outcome> {
+        let selection = self.target.selection;
+        if let Some(only_images) = selection.noted_result(&call.id) {
+            self.mark(format_args!("note for {} {only_images}", call.id));
+        }
+        selection.outcome(turn.call(&call.id)?)
     }
 
     fn answers(&mut self, answers: Vec<Answer<'a>>) -> bool {
@@ -284,7 +313,7 @@ impl<'a> Planner<'a, '_> {
             node.remove(field);
             json = Cow::Owned(node.to_json());
         }
-        self.realm.refused_fields.iter().fold(json, |json, (kind, path)| {
+        self.target.selection.refused_fields.iter().fold(json, |json, (kind, path)| {
             let mut node = Node::from(&*json);
             let is_edited = json.get().contains(path.rsplit('.').next().unwrap_or_default())
                 && node.get("type").map(|kind| kind.to_json().to_text().into_owned()) == *kind

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::repair::{FileIndex, Repair};
 use crate::conversation::{Attachment, Block, Call, File, Image, Location, Origin, Stop};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,16 +15,20 @@ pub(crate) enum Record {
     Attachments(Vec<Attachment>),
     /// With `model.request.started`: files newly put on this turn's message.
     Uploads(Vec<Upload>),
-    /// With `model.request.completed`.
+    /// With `model.request.completed`, or with `model.request.failed` if we stopped a response that had begun.
     Reply(Box<Reply>),
     /// With `model.request.failed`: how many uses of metered tools it had made.
     Metered(u64),
+    /// The same, where the model is then [given up](crate::conversation::Origin::account_model) for the turn.
+    GaveUp { model: String, metered: u64 },
     /// With `tool.call.completed`.
     Images(Vec<Image>),
     /// With `session.error`: the key under which it is said only once.
     Once(String),
     /// With `session.error`.
     Repair(Repair),
+    /// With `session.error`: the provider refused the turn on grounds of policy.
+    Policy,
 }
 
 /// One response, whole and in order.
@@ -57,6 +63,12 @@ pub(crate) struct Asked {
     pub(crate) tools: u64,
     /// The size of its history, in the plan's measure.
     pub(crate) weight: u64,
+    /// Our own count of its tokens, if there was a budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) estimated_tokens: Option<u64>,
+    /// Its output cap was all that the budget could pay for.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_capped_by_budget: bool,
     /// The most uses that the limits left each entry. One with none was withdrawn.
     pub(crate) caps: BTreeMap<String, u64>,
     /// It asked for the typed answer.
@@ -67,35 +79,14 @@ pub(crate) struct Asked {
 
 /// An attachment that a provider holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Upload {
     pub(crate) realm: String,
-    /// The turn that it was attached to, and its place among that turn's files.
-    pub(crate) file: (u64, usize),
+    pub(crate) file: FileIndex,
     pub(crate) id: String,
-}
-
-/// A lasting change to what goes on the wire. All but a trim and a field give up the hosted calls that are open.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Repair {
-    /// The realm's earlier responses go back as text.
-    Opaque {
-        realm: String,
-    },
-    /// The realm's containers so far are gone.
-    Container {
-        realm: String,
-    },
-    Unanswered,
-    /// A dotted path is left off the realm's blocks of one type.
-    Field {
-        realm: String,
-        block: Option<String>,
-        path: String,
-    },
-    /// The model is sent no turn before this one.
-    Trim {
-        model: String,
-        from: u64,
-    },
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires_at: Option<Timestamp>,
+    /// The attempt that put it on the message. The event that it is stored with says so.
+    #[serde(skip)]
+    pub(crate) request: u64,
 }

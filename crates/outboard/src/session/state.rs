@@ -3,14 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    event::{AgentMessage, CallCompleted, CallDecided, CallError, Executor, RequestCompleted, UserMessage},
-    record::{Record, Repair, Reply},
+    event::{
+        AgentMessage, CallCompleted, CallDecided, CallError, Executor, RequestCompleted, RequestFailed, UserMessage,
+    },
+    record::{Record, Reply, Upload},
+    repair::Repair,
     store::Summary,
-    turn::{Attached, CallLog, Step, TurnLog},
+    turn::{Attached, CallLog, OpenAttempt, Step, TurnLog},
 };
 use crate::{
-    Cost, Decision, Event, EventKind, Json, Usage,
-    conversation::{Outcome, Role, clip},
+    Cost, Decision, Event, EventKind, Json, Status, Usage,
+    conversation::{Outcome, Stop, clip},
 };
 
 const MAX_TITLE_BYTES: usize = 120;
@@ -26,40 +29,17 @@ pub(crate) struct State {
     /// The keys of the notices that have been given.
     pub(crate) said: HashSet<String>,
     pub(crate) call_ids: HashSet<String>,
-    /// The first turn that each model is sent.
-    pub(crate) trims: HashMap<String, u64>,
-    realms: HashMap<String, Realm>,
+    /// Each repair, with the first attempt that it applied to.
+    pub(super) repairs: Vec<(u64, Repair)>,
     summary: Summary,
     /// The text of the response whose record comes next.
     message: AgentMessage,
 }
 
-/// The state that lives at one endpoint and account.
-#[derive(Default)]
-pub(crate) struct Realm {
-    pub(crate) container: Option<String>,
-    /// The fingerprint of the tools that it last gave a container for.
-    pub(crate) sandboxed: Option<u64>,
-    pub(crate) has_reasoning: bool,
-    /// It refused blocks of the attempts up to this one.
-    pub(super) refused_through: u64,
-    /// The containers of the attempts up to this one are gone.
-    pub(super) expired_through: u64,
-    /// The block types and paths of fields that it does not take.
-    pub(super) refused_fields: Vec<(Option<String>, String)>,
-}
-
 impl State {
-    pub(crate) fn realm(&self, realm: &str) -> &Realm {
-        static UNUSED: Realm = Realm {
-            container: None,
-            sandboxed: None,
-            has_reasoning: false,
-            refused_through: 0,
-            expired_through: 0,
-            refused_fields: vec![],
-        };
-        self.realms.get(realm).unwrap_or(&UNUSED)
+    /// The responses of all turns that are part of the conversation.
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.turns.iter().flat_map(TurnLog::spoken)
     }
 
     pub(crate) fn summary(&self) -> Summary {
@@ -78,20 +58,23 @@ impl State {
         match (&event.kind, record) {
             (EventKind::RequestStarted(_), record) => {
                 self.requests = event.request.unwrap_or(self.requests);
-                turn.attempt = event.request;
+                let request = self.requests;
+                turn.attempt = Some(OpenAttempt { number: request, ..OpenAttempt::default() });
                 if let Some(Record::Uploads(uploads)) = record {
-                    turn.uploads.extend(uploads);
+                    turn.uploads.extend(uploads.into_iter().map(|upload| Upload { request, ..upload }));
                 }
+            }
+            (EventKind::RequestReserved(reserved), _) => {
+                turn.attempt.iter_mut().for_each(|it| it.reserved = reserved.usd)
             }
             (EventKind::AgentMessage(message), _) => self.message = message.clone(),
-            (EventKind::RequestCompleted(trip), Some(Record::Reply(reply))) => self.step(trip, *reply),
-            (EventKind::RequestFailed(failed), record) => {
-                turn.attempt = None;
-                if let Some(Record::Metered(uses)) = record {
-                    turn.metered = turn.metered.saturating_add(uses);
-                }
-                self.spend(failed.usage.as_ref(), failed.cost.as_ref());
+            (EventKind::RequestCompleted(trip), Some(Record::Reply(reply))) => {
+                let is_counted = trip.usage.input_tokens.is_some() && trip.usage.output_tokens.is_some();
+                end_attempt(turn, Some(&trip.cost).filter(|_| !is_counted));
+                self.spend(Some(&trip.usage), Some(&trip.cost));
+                self.step(*reply, Some((**trip).clone()));
             }
+            (EventKind::RequestFailed(failed), record) => self.fail(failed, record),
             (EventKind::CallPending(call), _) => log(turn, &call.call_id).pending = Some((**call).clone()),
             (EventKind::CallDecided(decided), _) => decide(log(turn, &decided.call_id), decided),
             (EventKind::CallStarted(call), _) => {
@@ -105,11 +88,15 @@ impl State {
                 match record {
                     Some(Record::Once(key)) => self.said.extend([key]),
                     Some(Record::Repair(repair)) => self.repair(repair),
+                    Some(Record::Policy) => turn.broke_policy = true,
                     _ => {}
                 }
             }
             (EventKind::TurnCompleted(end), _) => {
                 (turn.status, turn.output, turn.files) = (Some(end.status), end.output.clone(), end.files.clone());
+                if end.status == Status::Failed {
+                    turn.given_up.clear();
+                }
             }
             _ => {}
         }
@@ -126,25 +113,36 @@ impl State {
         self.turns.push(TurnLog {
             number,
             text: (!message.text.trim().is_empty()).then(|| Json::string(&message.text)),
-            attachments: files.into_iter().map(|file| Attached { file, as_text: Default::default() }).collect(),
+            attachments: files.into_iter().map(Attached::new).collect(),
             ..TurnLog::default()
         });
     }
 
-    fn step(&mut self, trip: &RequestCompleted, reply: Reply) {
-        self.spend(Some(&trip.usage), Some(&trip.cost));
+    fn step(&mut self, reply: Reply, trip: Option<RequestCompleted>) {
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
-        if !reply.asked.aside {
-            let realm = self.realms.entry(reply.origin.realm.clone()).or_default();
-            realm.sandboxed = reply.container.as_ref().map(|_| reply.asked.tools).or(realm.sandboxed);
-            realm.container = reply.container.clone().or(realm.container.take());
-            realm.has_reasoning |= reply.blocks.iter().any(|block| block.role == Role::Reasoning);
-        }
         let Some(turn) = self.turns.last_mut() else { return };
-        turn.attempt = None;
         turn.metered = turn.metered.saturating_add(reply.metered);
+        turn.broke_policy |= reply.stop == Stop::Policy;
+        if reply.stop == Stop::Stopped {
+            turn.calls.iter_mut().for_each(|call| call.abandoned = true);
+        }
         let (request, message) = (self.requests, std::mem::take(&mut self.message));
-        turn.steps.push(Step { request, reply, message, trip: trip.clone(), told: Default::default() });
+        turn.steps.push(Step { request, reply, message, trip, told: Default::default() });
+    }
+
+    fn fail(&mut self, failed: &RequestFailed, record: Option<Record>) {
+        self.spend(failed.usage.as_ref(), failed.cost.as_ref());
+        let Some(turn) = self.turns.last_mut() else { return };
+        end_attempt(turn, failed.cost.as_ref());
+        match record {
+            Some(Record::Metered(uses)) => turn.metered = turn.metered.saturating_add(uses),
+            Some(Record::GaveUp { model, metered }) => {
+                turn.metered = turn.metered.saturating_add(metered);
+                turn.given_up.push(model);
+            }
+            Some(Record::Reply(reply)) => self.step(*reply, None),
+            _ => {}
+        }
     }
 
     fn complete(&mut self, call: &CallCompleted, record: Option<Record>) {
@@ -153,6 +151,10 @@ impl State {
         log.completed = Some(call.clone());
         if call.executed_by == Executor::Provider {
             log.abandoned |= call.error_kind == Some(CallError::Interrupted);
+            if let Some(attempt) = &mut turn.attempt {
+                call.usage.iter().for_each(|usage| attempt.usage += usage);
+                call.cost.iter().for_each(|cost| attempt.fees += cost);
+            }
         } else {
             let images = if let Some(Record::Images(images)) = record { images } else { Vec::new() };
             log.outcome = Some(Outcome::new(call.output.clone(), images, call.is_error));
@@ -173,22 +175,20 @@ impl State {
     }
 
     fn repair(&mut self, repair: Repair) {
-        match repair {
-            Repair::Trim { model, from } => {
-                self.trims.insert(model, from);
-                return;
-            }
-            Repair::Field { realm, block, path } => {
-                return self.realms.entry(realm).or_default().refused_fields.push((block, path));
-            }
-            Repair::Opaque { realm } => self.realms.entry(realm).or_default().refused_through = self.requests,
-            Repair::Container { realm } => {
-                let realm = self.realms.entry(realm).or_default();
-                (realm.container, realm.expired_through) = (None, self.requests);
-            }
-            Repair::Unanswered => {}
+        if let Some(turn) = self.turns.last_mut().filter(|_| repair.ends_open_calls()) {
+            // The attempt that proved the repair may have opened calls of its own.
+            let accepted = turn.attempt_number();
+            let earlier = turn.calls.iter_mut().filter(|call| accepted.is_none() || call.request != accepted);
+            earlier.for_each(|call| call.abandoned = true);
         }
-        self.turns.last_mut().into_iter().flat_map(|turn| &mut turn.calls).for_each(|call| call.abandoned = true);
+        self.repairs.push((self.requests, repair));
+    }
+}
+
+/// `partial` is the attempt's cost if it may have been billed for tokens that were never reported.
+fn end_attempt(turn: &mut TurnLog, partial: Option<&Cost>) {
+    if let Some((attempt, cost)) = turn.attempt.take().zip(partial) {
+        turn.unreported += attempt.reserved.saturating_sub(cost.usd.unwrap_or_default());
     }
 }
 

@@ -9,8 +9,8 @@ use super::{
     record::{Reply, Upload},
 };
 use crate::{
-    Attachment, Cost, File, Json, Status, Usage,
-    conversation::{Call, Outcome, Role},
+    Attachment, Cost, File, Json, Status, Usage, Usd,
+    conversation::{Call, Outcome, Role, Stop},
 };
 
 #[derive(Default)]
@@ -24,11 +24,17 @@ pub(crate) struct TurnLog {
     pub(crate) steps: Vec<Step>,
     pub(crate) calls: Vec<CallLog>,
     /// The attempt that has started and not ended.
-    pub(crate) attempt: Option<u64>,
+    pub(crate) attempt: Option<OpenAttempt>,
     /// `None` while it runs, and after it was killed.
     pub(crate) status: Option<Status>,
     pub(crate) usage: Usage,
     pub(crate) cost: Cost,
+    /// What attempts may have cost beyond what was reported of them. It counts against the budget.
+    pub(crate) unreported: Usd,
+    /// The [models](crate::conversation::Origin::account_model) that are asked again only if no other can serve.
+    pub(crate) given_up: Vec<String>,
+    /// A provider refused it on grounds of policy, so later requests go without it.
+    pub(crate) broke_policy: bool,
     /// Uses of the tools that `maxServerToolRequests` limits.
     pub(crate) metered: u64,
     pub(crate) errors: Vec<SessionError>,
@@ -37,18 +43,31 @@ pub(crate) struct TurnLog {
     pub(crate) files: Vec<File>,
 }
 
+/// What the log knows of an attempt before its end, which is all that is left of it after a crash.
+#[derive(Default)]
+pub(crate) struct OpenAttempt {
+    pub(crate) number: u64,
+    /// What the budget has set aside for it.
+    pub(super) reserved: Usd,
+    /// What the hosted calls that have finished in it used and cost.
+    pub(crate) usage: Usage,
+    pub(crate) fees: Cost,
+}
+
 pub(crate) struct Attached {
     pub(crate) file: Attachment,
     /// The file as a JSON string, for a model that cannot take it as it is.
     pub(super) as_text: OnceLock<Json>,
+    media_tokens: OnceLock<u64>,
 }
 
-/// One whole response.
+/// One response.
 pub(crate) struct Step {
     pub(crate) request: u64,
     pub(crate) reply: Reply,
     pub(crate) message: AgentMessage,
-    pub(crate) trip: RequestCompleted,
+    /// `None` if we stopped it before its end.
+    pub(crate) trip: Option<RequestCompleted>,
     /// The response as text, in each [`Telling`](super::retell::Telling).
     pub(super) told: [OnceLock<Option<Json>>; 3],
 }
@@ -67,6 +86,17 @@ pub(crate) struct CallLog {
     pub(crate) outcome: Option<Outcome>,
     /// A hosted call whose result is no longer expected.
     pub(crate) abandoned: bool,
+    pub(super) without_images: OnceLock<Outcome>,
+}
+
+impl Attached {
+    pub(super) fn new(file: Attachment) -> Self {
+        Self { file, as_text: OnceLock::new(), media_tokens: OnceLock::new() }
+    }
+
+    pub(super) fn media_tokens(&self) -> u64 {
+        *self.media_tokens.get_or_init(|| self.file.media_tokens())
+    }
 }
 
 impl CallLog {
@@ -86,6 +116,10 @@ impl Step {
         if self.reply.stop.is_cut_short() { &[] } else { &self.reply.calls }
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.reply.stop == Stop::Stopped
+    }
+
     pub(crate) fn roles(&self) -> impl Iterator<Item = &Role> {
         self.reply.blocks.iter().map(|block| &block.role)
     }
@@ -98,6 +132,10 @@ impl TurnLog {
 
     pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
         self.call(id)?.outcome.as_ref()
+    }
+
+    pub(crate) fn attempt_number(&self) -> Option<u64> {
+        self.attempt.as_ref().map(|attempt| attempt.number)
     }
 
     /// The steps that are part of the conversation.
@@ -122,7 +160,7 @@ impl TurnLog {
     /// The hosted calls that stored responses left without a result, and that may still get one.
     pub(crate) fn open(&self) -> Vec<&CallLog> {
         let mut open = Vec::new();
-        for role in self.spoken().flat_map(Step::roles) {
+        for role in self.spoken().filter(|step| !step.is_stopped()).flat_map(Step::roles) {
             match role {
                 Role::Hosted(id) => open.push(id),
                 Role::Result(id) => open.retain(|open| *open != id),

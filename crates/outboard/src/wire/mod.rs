@@ -15,6 +15,7 @@ pub(crate) mod google;
 mod offer;
 pub(crate) mod ollama;
 mod openai;
+mod output_cap;
 mod prompt;
 pub(crate) mod responses;
 mod schema;
@@ -26,9 +27,13 @@ pub(crate) use family::Family;
 pub(crate) use fault::{Cause, Complaint, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use offer::{Declared, Function, Offer, Refusals};
+pub(crate) use output_cap::{BodyCaps, max_output_tokens};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
 
 use crate::conversation::{Attachment, Json, Node};
+
+/// How long a provider is asked to keep an uploaded attachment: a week.
+const UPLOAD_SECONDS: &str = "604800";
 
 /// One wire format, with the quirks of one provider.
 pub(crate) trait Wire: Send + Sync {
@@ -48,6 +53,11 @@ pub(crate) trait Wire: Send + Sync {
     /// How the provider can be told to stop using `entry`.
     fn cap(&self, _entry: &Declared) -> Cap {
         Cap::None
+    }
+
+    /// The output cap that is sent when the user sets none, where the API needs one or its own default is too low.
+    fn default_output_cap(&self, _model: &str) -> Option<u64> {
+        None
     }
 
     /// How many requests of `entry` one hosted call is billed as, where the call alone tells.
@@ -89,8 +99,6 @@ pub(crate) struct Traits {
     pub(crate) blocks_name_container: bool,
     /// Earlier reasoning and hosted results count towards the context of later turns.
     pub(crate) rereads_blocks: bool,
-    /// An output cap worked out from a budget is sent only below this, since models refuse more than they can write.
-    pub(crate) output_ceiling: u64,
 }
 
 /// A provider's own limit on the uses of a hosted tool in one request.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outboard::{Agent, CostStatus, ErrorKind, Model, ProviderTool, Status};
+use outboard::{Agent, Cooldown, CostStatus, ErrorKind, Model, ProviderTool, Status};
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
 use tokio::time::Instant;
@@ -72,7 +72,7 @@ async fn foreign_work_is_bounded_tool_output_and_the_first_provider_gets_its_blo
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_rung_gets_its_own_entries_and_each_step_starts_at_the_first() {
+async fn each_model_gets_its_own_entries_and_one_that_failed_is_skipped_for_the_turn() {
     let world = World::new();
     let ours = json!({"type": "web_search_20250305", "name": "web_search"});
     let agent = ladder(&world)
@@ -86,13 +86,44 @@ async fn each_rung_gets_its_own_entries_and_each_step_starts_at_the_first() {
 
     assert_eq!(
         run.each("model.request.started", "provider"),
-        json!(["anthropic", "anthropic", "anthropic", "openai", "anthropic"])
+        json!(["anthropic", "anthropic", "anthropic", "openai", "openai"])
     );
     assert_eq!(run.each("model.request.failed", "next"), json!(["retry", "retry", "fallback"]));
     assert_eq!(world.request(0).body()["tools"][0], ours);
     assert_eq!(world.request(3).body()["tools"][0], json!({"type": "web_search"}));
     assert_eq!(world.request(3).body()["tools"].as_array().unwrap().len(), 2);
     assert_eq!((run.problems(), run.report.cost().status), (json!([]), CostStatus::Estimated));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_was_given_up_on_is_the_last_resort() {
+    let world = World::new();
+    let model = |wire| world.model(wire).max_retries(0);
+    let agent = Agent::builder().model(model(Wire::Anthropic)).fallback(model(Wire::Responses)).tool(lookup().0);
+    let down = || Reply::error(529, "Busy");
+    world.fake.script([down(), Reply::new().call("lookup", json!({})), down(), Reply::say("Done.")]);
+
+    let run = world.say(&agent.build().unwrap(), "Go.").await;
+
+    assert_eq!(run.each("model.request.started", "provider"), json!(["anthropic", "openai", "openai", "anthropic"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn agents_that_share_a_cooldown_skip_a_failed_model_for_a_while() {
+    let (world, cooldown) = (World::new(), Cooldown::new(Duration::from_secs(30)));
+    let agent = || ladder(&world).cooldown(cooldown.clone()).build().unwrap();
+    world.fake.push(Reply::error(402, "No credit")).respond_with(|_| Reply::say("Done."));
+
+    watch(agent().stream("One.")).await;
+    let soon = watch(agent().stream("Two.")).await;
+    tokio::time::advance(Duration::from_secs(31)).await;
+    let later = watch(agent().stream("Three.")).await;
+
+    assert_eq!(
+        (soon.each("model.request.started", "provider"), soon.problems()),
+        (json!(["openai"]), json!(["request_failed"]))
+    );
+    assert_eq!(later.each("model.request.started", "provider"), json!(["anthropic"]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -124,9 +155,9 @@ async fn no_credit_and_no_key_go_to_the_next_rung_but_a_rejection_ends_the_turn(
 
     let run = world.say(&agent.build().unwrap(), "Go.").await;
 
-    assert_eq!(run.problems(), json!(["missing_credentials", "request_rejected"]));
-    assert_eq!(run.each("session.error", "fatal"), json!([false, true]));
-    assert_eq!(run.each("session.error", "tools")[1], json!(["web_search"]));
+    assert_eq!(run.problems(), json!(["missing_credentials", "request_failed", "request_rejected"]));
+    assert_eq!(run.each("session.error", "fatal"), json!([false, false, true]));
+    assert_eq!(run.each("session.error", "tools")[2], json!(["web_search"]));
     assert_eq!(run.each("model.request.failed", "next"), json!(["fallback", "stop"]));
     let error = run.error.unwrap();
     assert_eq!((error.kind(), error.status()), (ErrorKind::Rejected, Some(400)));

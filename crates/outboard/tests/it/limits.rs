@@ -122,27 +122,6 @@ async fn a_provider_with_no_cap_is_stopped_at_the_next_request() {
 }
 
 #[tokio::test]
-async fn what_is_left_of_a_budget_becomes_the_next_requests_caps() {
-    for (wire, key) in [(Wire::Anthropic, "max_tokens"), (Wire::Responses, "max_output_tokens")] {
-        let world = World::new();
-        let prices = Prices::new().input(usd("5")).output(usd("25")).server_tool("web_search", usd("0.01"));
-        let model = world.model(wire).prices(prices).body(json!({key: 64_000}));
-        let agent =
-            world.agent(wire).model(model).tool(search()).tool(lookup().0).max_cost(usd("0.05")).build().unwrap();
-        greedy(&world, false);
-
-        let run = world.say(&agent, "Go.").await;
-
-        // Each response costs $0.0075 in tokens and $0.02 in searches, so $0.0225 is left for the second.
-        let caps: Vec<_> = world.fake.requests().iter().map(|it| (it.search_cap(), it.body()[key].as_u64())).collect();
-        assert_eq!(caps, [(Some(5), Some(2_000)), (Some(2), Some(900))], "{wire:?}");
-        assert_eq!((run.report.status(), run.report.cost().usd), (Status::Limit, Some(usd("0.055"))));
-        assert_eq!(run.of("tool.call.completed").len(), 6);
-        assert_eq!(world.say(&agent, "Again.").await.report.trips().len(), 2);
-    }
-}
-
-#[tokio::test]
 async fn a_limit_never_raises_the_users_own_cap() {
     let world = World::new();
     let agent = world.agent(Wire::Anthropic).tool(search().option("maxUses", json!(2))).max_server_tool_requests(9);

@@ -4,6 +4,7 @@ mod answers;
 mod anthropic;
 mod approvals;
 mod bedrock;
+mod budgets;
 mod cancels;
 mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::{task::JoinSet, time::timeout};
 use tracing::{Instrument, Span};
 
-use super::{Driver, Halt};
+use super::{CANCELLED, Driver, Halt};
 use crate::{
     Context, Cost, Decision, EventKind, Handler, Json, Output, Permission,
     agent::{spans, toolbox::Runner},
@@ -144,7 +144,8 @@ impl<'a> Driver<'a> {
                 busy.extend((is_free && job.is_serial).then(|| job.call.tool.clone()));
                 is_free
             };
-            let ready: Vec<_> = waiting.extract_if(.., &mut is_free).collect();
+            let may_start = !self.cancellation.is_cancelled();
+            let ready: Vec<_> = waiting.extract_if(.., |job| may_start && is_free(job)).collect();
             ready.iter().for_each(|job| self.journal.add(EventKind::CallStarted(job.call.clone().into()), None, None));
             self.journal.commit().await?;
             for job in ready {
@@ -152,20 +153,26 @@ impl<'a> Driver<'a> {
                 running.spawn(job.run(context, span.clone()).instrument(span));
             }
 
-            let Some(Some(Ok((call, output, error)))) =
-                self.cancellation.run_until_cancelled(running.join_next()).await
-            else {
-                running.shutdown().await;
-                self.interrupt(Executor::Application, "the turn was cancelled", |_| true);
+            let Some(Some(Ok(ended))) = self.cancellation.run_until_cancelled(running.join_next()).await else {
+                running.abort_all();
+                // A call that had just finished keeps its result.
+                while let Some(ended) = running.join_next().await {
+                    ended.into_iter().for_each(|ended| self.finish_job(ended, origin));
+                }
+                self.interrupt(Executor::Application, CANCELLED, |_| true);
                 return Err(Halt::Cancelled);
             };
-            busy.retain(|tool| *tool != call.tool);
-            let cost = self.price(&call, &output, origin);
-            let end = CallCompleted { cost, usage: output.usage, ..call.completed(output.value, error) };
-            let images = (!output.images.is_empty()).then_some(Record::Images(output.images));
-            self.journal.add(EventKind::CallCompleted(end.into()), None, images);
+            busy.retain(|tool| *tool != ended.0.tool);
+            self.finish_job(ended, origin);
         }
         Ok(())
+    }
+
+    fn finish_job(&mut self, (call, output, error): Ended, origin: &Origin) {
+        let cost = self.price(&call, &output, origin);
+        let end = CallCompleted { cost, usage: output.usage, ..call.completed(output.value, error) };
+        let images = (!output.images.is_empty()).then_some(Record::Images(output.images));
+        self.journal.add(EventKind::CallCompleted(end.into()), None, images);
     }
 
     fn context(&self, call: &CallStarted) -> Context {
@@ -197,6 +204,10 @@ impl<'a> Driver<'a> {
 
 impl Job {
     async fn run(self, context: Context, span: Span) -> Ended {
+        if context.cancellation.is_cancelled() {
+            let output = Output::error(format!("The call was not run: {CANCELLED}."));
+            return (self.call, output, Some(CallError::Interrupted));
+        }
         let unwanted = context.cancellation.clone().drop_guard();
         let answer = AssertUnwindSafe(self.handler.call(self.call.input.clone(), context)).catch_unwind();
         let failed = |kind, why: String| (Output::error(why), Some(kind));

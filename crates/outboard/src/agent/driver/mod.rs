@@ -1,13 +1,16 @@
 //! Does the waiting for the turn machine: requests, calls, downloads and the store.
 
 mod attempt;
+mod attempt_end;
 mod calls;
-mod ladder;
+mod fallback;
+mod output_cap;
 mod pieces;
 mod recovery;
-mod repair;
 mod request;
+mod retry;
 mod saving;
+mod uploads;
 
 use std::path::PathBuf;
 
@@ -27,6 +30,8 @@ use crate::{
     session::{Journal, Outbox, Record},
 };
 
+const CANCELLED: &str = "the turn was cancelled";
+
 struct Driver<'a> {
     agent: &'a Agent,
     journal: Journal,
@@ -40,6 +45,8 @@ struct Driver<'a> {
 /// Why a turn stops short of an answer.
 enum Halt {
     Cancelled,
+    /// A limit ends it, for this reason.
+    Limit(String),
     Failed(Error),
     /// The log cannot be written, so nothing more can be said in it.
     Store(Error),
@@ -97,7 +104,14 @@ impl Driver<'_> {
     async fn run(&mut self, resumed_at: usize, span: &Span) -> Result<Option<Error>> {
         let (status, output, failure) = match self.advance(resumed_at).await {
             Ok((status, output)) => (status, output, None),
-            Err(Halt::Cancelled) => (Status::Cancelled, None, None),
+            Err(Halt::Cancelled) => {
+                self.close_calls(CANCELLED);
+                (Status::Cancelled, None, None)
+            }
+            Err(Halt::Limit(reason)) => {
+                self.report(Problem::LimitReached, reason, Vec::new(), true, None);
+                (Status::Limit, None, None)
+            }
             Err(Halt::Failed(error)) => (Status::Failed, None, Some(error)),
             Err(Halt::Store(error)) => return Err(error),
         };
@@ -129,10 +143,7 @@ impl Driver<'_> {
                     }
                     self.ask(Some(&self.output_prompt(flaw))).await?;
                 }
-                Move::Limit(reason) => {
-                    self.report(Problem::LimitReached, reason, Vec::new(), true, None);
-                    return Ok((Status::Limit, None));
-                }
+                Move::Limit(reason) => return Err(Halt::Limit(reason)),
                 Move::Reject(flaw) => {
                     let message = format!("the answer does not fit the schema: {flaw}");
                     self.report(Problem::OutputInvalid, message.clone(), Vec::new(), true, None);
@@ -172,7 +183,7 @@ impl Driver<'_> {
     }
 
     fn report(&mut self, kind: Problem, message: String, tools: Vec<String>, fatal: bool, record: Option<Record>) {
-        let request = self.journal.turn().attempt;
+        let request = self.journal.turn().attempt_number();
         self.journal.add(EventKind::SessionError(SessionError { kind, message, tools, fatal }), request, record);
     }
 

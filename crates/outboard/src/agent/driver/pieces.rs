@@ -59,6 +59,10 @@ impl Driver<'_> {
             end.usage = Some(Usage { server_tool_requests: [(entry.name.clone(), uses)].into(), ..Usage::default() });
             end.cost = (uses > 0).then(|| attempt.tariff().price_tool(&entry.name, entry.fee(), uses));
         }
+        if let Some(entry) = entry.filter(|entry| entry.family.is_metered()) {
+            let uses = end.usage.as_ref().map_or(u64::from(!is_error), |usage| usage.server_tool_requests[&entry.name]);
+            attempt.finished.entry(entry.name.clone()).or_insert_with(|| (entry.fee().into(), 0)).1 += uses;
+        }
         if let Some(span) = attempt.hosted.iter_mut().find(|begun| begun.key == key).and_then(|begun| begun.span.take())
         {
             spans::record_error(&span, end.error_kind);

@@ -49,6 +49,9 @@ impl Driver<'_> {
             (None, Some(Some(status))) if status.is_final() => {
                 return Err(Error::usage(format!("there is nothing to resume: the last turn ended as {status}")));
             }
+            (None, Some(_)) if self.journal.turn().broke_policy => {
+                return Err(Error::usage("there is nothing to resume: the last turn was refused on grounds of policy"));
+            }
             (None, Some(_)) => self.close_running(Next::Retry),
         }
         Ok(None)
@@ -64,11 +67,13 @@ impl Driver<'_> {
     /// Ends the attempt and the calls that were running when the process died.
     fn close_running(&mut self, next: Next) {
         const WHY: &str = "it was cut off when its process ended";
-        if let Some(request) = self.journal.turn().attempt {
-            self.interrupt_hosted(WHY, |call| call.request == Some(request));
-            let cost = Some(Cost::unknown(super::attempt::BROKEN_OFF));
-            let failed = RequestFailed { status: None, message: WHY.into(), request_id: None, next, usage: None, cost };
-            self.journal.add(EventKind::RequestFailed(failed.into()), Some(request), None);
+        if let Some(attempt) = &self.journal.turn().attempt {
+            let (request, usage) = (Some(attempt.number), Some(attempt.usage.clone()).filter(|it| !it.is_empty()));
+            let cost = Some([&attempt.fees, &Cost::unknown(super::attempt_end::BROKEN_OFF)].into_iter().sum());
+            let metered = Record::Metered(attempt.usage.server_tool_requests.values().sum());
+            self.interrupt_hosted(WHY, |call| call.request == request);
+            let failed = RequestFailed { status: None, message: WHY.into(), request_id: None, next, usage, cost };
+            self.journal.add(EventKind::RequestFailed(failed.into()), request, Some(metered));
         }
         self.interrupt(Executor::Application, WHY, |_| true);
     }
@@ -82,18 +87,23 @@ impl Driver<'_> {
             _ => (status.filter(|status| *status == Status::Failed).unwrap_or(Status::Cancelled), None),
         };
         self.close_running(Next::Stop);
-        self.refuse_unanswered(WHY);
-        let pending: Vec<_> = self.journal.turn().pending().map(|call| call.call_id.clone()).collect();
-        for call_id in pending {
-            let denied = CallDecided { call_id, decision: Decision::Deny, reason: Some(WHY.into()) };
-            self.journal.add(EventKind::CallDecided(denied), None, None);
-        }
-        self.refuse_unanswered(WHY);
+        self.close_calls(WHY);
         self.interrupt_hosted(WHY, |_| true);
         if status.is_none() || self.journal.state().seq > seq {
             let files = Produced::list(self.journal.turn()).into_iter().map(|produced| produced.file).collect();
             self.complete(ended, output, files);
         }
+    }
+
+    /// Denies the calls that wait for a decision, and answers all that have not run, so that none can run later.
+    pub(super) fn close_calls(&mut self, why: &str) {
+        self.refuse_unanswered(why);
+        let pending: Vec<_> = self.journal.turn().pending().map(|call| call.call_id.clone()).collect();
+        for call_id in pending {
+            let denied = CallDecided { call_id, decision: Decision::Deny, reason: Some(why.into()) };
+            self.journal.add(EventKind::CallDecided(denied), None, None);
+        }
+        self.refuse_unanswered(why);
     }
 
     /// Ends some of the hosted calls that have no result. No result is made up for the model.

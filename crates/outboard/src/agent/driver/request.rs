@@ -1,34 +1,56 @@
-//! Prepares one attempt: the tools on offer, the turns that fit, the uploads, and the history.
+//! Prepares one attempt: the turns that fit, the tools on offer, the caps, and the history.
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::Driver;
+use jiff::Timestamp;
+
+use super::{Driver, Halt, output_cap::OutputCap};
 use crate::{
     Json, Result,
-    agent::{Rung, limits::Terms, rung::Connection},
-    conversation::Rope,
+    agent::{
+        Rung,
+        limits::{Budget, PreviousCaps, PromptSize, Terms},
+        rung::Connection,
+        trials::Unproven,
+    },
+    conversation::{Role, Rope},
     event::Problem,
-    model::Failure,
-    session::{Asked, Plan, Record, Repair, Target, Upload, Weights, plan},
-    wire::{Intake, Message, Offer, Part, Prompt},
+    session::{Asked, Plan, Record, Repair, Selection, Step, Target, Weights, plan},
+    wire::{Message, Offer, Part, Prompt},
 };
 
 /// Old turns are left out once the history takes this share of the context, until it takes the lower one.
 /// The gap keeps the prompt's start the same, and so cached, for many turns.
 const TRIM_ABOVE: f64 = 0.9;
-pub(super) const TRIM_TO: f64 = 0.6;
+const TRIM_TO: f64 = 0.6;
 
-/// One attempt, as far as it has been prepared.
+/// One attempt, as far as it has been prepared. Nothing in it is stored until the provider has accepted it.
 pub(super) struct Request<'a> {
-    pub(super) place: usize,
     pub(super) rung: &'a Rung,
     pub(super) connection: &'a Connection,
     pub(super) aside: Option<&'a Json>,
+    pub(super) selection: Selection,
+    /// The repairs that it tries, and what the provider said to call for them.
+    trial: Vec<Repair>,
+    pub(super) refusal: Option<String>,
+    /// The repairs that make it fit the context or the budget.
+    pub(super) fitted: Vec<Repair>,
     pub(super) terms: Terms,
+    pub(super) budget: Option<Budget>,
+    pub(super) output_cap: OutputCap,
     pub(super) asked: Asked,
     /// What was sent, once it has been.
     pub(super) body: Rope,
-    pub(super) has_native_blocks: bool,
+    losses: Losses,
+}
+
+/// What the plan of a request had to leave out or put into words. See [`Plan`].
+#[derive(Default)]
+struct Losses {
+    /// The open hosted calls that were not sent back.
+    calls: Vec<String>,
+    retold: Vec<String>,
+    unbound: Option<u64>,
 }
 
 impl Request<'_> {
@@ -39,134 +61,206 @@ impl Request<'_> {
 }
 
 impl<'a> Driver<'a> {
+    /// The request for the model at `place`, with the repairs of a `trial`. Fails if the budget cannot pay for it.
     pub(super) fn request<'r>(
         &mut self,
         place: usize,
         connection: &'r Connection,
         aside: Option<&'r Json>,
-    ) -> Request<'r>
+        trial: Vec<Repair>,
+    ) -> Result<Request<'r>, Halt>
     where
         'a: 'r,
     {
-        let (agent, turn) = (&self.agent.0, self.journal.turn());
-        let (rung, origin) = (&agent.rungs[place], &connection.link.origin);
+        let (agent, state) = (&self.agent.0, self.journal.state());
         let mut offer = if aside.is_some() { Arc::default() } else { connection.offer.clone() };
         for (_, name) in self.rejected.iter().filter(|(rejecter, _)| *rejecter == place) {
             Arc::<Offer>::make_mut(&mut offer).entries.retain(|entry| entry.name != *name);
         }
-        let is_signed =
-            rung.row.wire.traits().binds_reasoning && self.journal.state().realm(&origin.realm).has_reasoning;
-        let previous = turn.spoken().rfind(|step| step.reply.origin.realm == origin.realm);
-        let frozen = previous.filter(|_| is_signed || !turn.open().is_empty()).map(|step| &step.reply.asked.caps);
-        let terms = agent.limits.terms(turn, rung, offer, frozen);
+        let mut selection = Selection::new(state, &connection.link.origin, Timestamp::now());
+        trial.iter().for_each(|repair| selection.try_repair(state, repair));
+        let (rung, terms) = (&agent.rungs[place], Terms { offer, ..Terms::default() });
+        let (refusal, fitted, budget, output_cap, asked, body, losses) = Default::default();
+        let mut request = Request {
+            rung,
+            connection,
+            aside,
+            selection,
+            trial,
+            refusal,
+            fitted,
+            terms,
+            budget,
+            output_cap,
+            asked,
+            body,
+            losses,
+        };
 
-        if !terms.spent.is_empty() {
-            let message =
-                format!("the turn's limits leave no use of {}, so the model answers without", terms.spent.join(", "));
-            self.notice(format!("{} spent", turn.number), Problem::LimitReached, message, terms.spent.clone());
+        let tokens = self.fit_context(&mut request);
+        self.fit_budget(&mut request)?;
+        self.cap_tools(&mut request);
+        request.output_cap = OutputCap::new(&request, tokens);
+        if request.output_cap.is_too_low {
+            return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
         }
-        let combines = || rung.row.wire.combines_schema(rung.model.name(), &terms.offer);
-        let typed = aside.is_some() || agent.output.is_some() && combines();
-        let (tools, caps) = (terms.offer.fingerprint(), terms.caps.clone());
-        let asked = Asked { tools, caps, typed, aside: aside.is_some(), ..Asked::default() };
-        let mut request =
-            Request { place, rung, connection, aside, terms, asked, body: Rope::default(), has_native_blocks: false };
-        request.asked.weight = self.fit(&request);
-        request
+
+        let combines = || rung.row.wire.combines_schema(rung.model.name(), &request.terms.offer);
+        request.asked = Asked {
+            typed: aside.is_some() || agent.output.is_some() && combines(),
+            aside: aside.is_some(),
+            tools: request.terms.offer.fingerprint(),
+            caps: request.terms.caps.clone(),
+            is_capped_by_budget: request.output_cap.is_set_by_budget,
+            ..request.asked
+        };
+        if !request.terms.spent.is_empty() {
+            let spent = request.terms.spent.clone();
+            let message =
+                format!("the turn's limits leave no use of {}, so the model answers without", spent.join(", "));
+            self.notice(format!("{} spent", self.journal.turn().number), Problem::LimitReached, message, spent);
+        }
+        Ok(request)
     }
 
     pub(super) fn weights(&self, request: &Request<'_>) -> Weights {
-        let rereads_blocks = request.rung.row.wire.traits().rereads_blocks;
-        Weights::new(self.journal.state(), self.first_turn(request), &request.connection.link.origin, rereads_blocks)
+        Weights::new(self.journal.state(), &request.selection, request.rung.row.wire, &request.terms.offer)
     }
 
-    fn first_turn(&self, request: &Request<'_>) -> u64 {
-        self.journal.state().trims.get(&request.rung.model.to_string()).copied().unwrap_or(1)
+    /// Adds `repairs` to the request, and says whether there were any.
+    fn fit(&self, request: &mut Request<'_>, repairs: impl IntoIterator<Item = Repair>) -> bool {
+        let before = request.fitted.len();
+        for repair in repairs {
+            request.selection.try_repair(self.journal.state(), &repair);
+            request.fitted.push(repair);
+        }
+        request.fitted.len() > before
     }
 
-    /// Leaves old turns out if the history has outgrown the model, and returns the weight of what is left.
-    fn fit(&mut self, request: &Request<'_>) -> u64 {
-        let (model, weights) = (&request.rung.model, self.weights(request));
-        let tokens = weights.tokens(self.journal.state(), &request.connection.link.origin);
-        let listed = || request.rung.tariff().context_window();
-        let window = model.context_window.or_else(listed).filter(|&window| tokens as f64 > window as f64 * TRIM_ABOVE);
-        let Some((window, from)) = window.and_then(|it| Some((it, weights.cut(it as f64 * TRIM_TO / tokens as f64)?)))
-        else {
-            return weights.total();
-        };
-        let message =
-            format!("turns before turn {from} are left out, to fit the {window} tokens that {model} can read");
-        let repair = Repair::Trim { model: model.to_string(), from };
-        self.report(Problem::HistoryRepaired, message, Vec::new(), false, Some(Record::Repair(repair)));
-        self.weights(request).total()
-    }
-
-    /// Gives the provider's sandbox the files that it may lack, and adds them to `uploads`.
-    ///
-    /// A fresh container gets only the files on the message that opens the turn, so earlier ones go there again.
-    pub(super) async fn upload(&self, request: &Request<'_>, uploads: &mut Vec<Upload>) -> Result<(), Failure> {
-        let (state, current, link) = (self.journal.state(), self.journal.turn(), &request.connection.link);
-        let realm = &link.origin.realm;
-        let has_container = state.realm(realm).container.is_some();
-        for turn in &state.turns {
-            for (index, attached) in turn.attachments.iter().enumerate() {
-                let Intake::Upload { path, fields } = link.wire().takes(&attached.file, &request.terms.offer) else {
-                    continue;
-                };
-                let file = (turn.number, index);
-                let is_this = |upload: &&Upload| upload.realm == *realm && upload.file == file;
-                let known = state.turns.iter().flat_map(|turn| &turn.uploads).find(is_this);
-                let id = match known {
-                    Some(_) if has_container || current.uploads.iter().any(|upload| is_this(&upload)) => continue,
-                    Some(known) => known.id.clone(),
-                    None => link.upload(path, fields, &attached.file).await?,
-                };
-                uploads.push(Upload { realm: realm.clone(), file, id });
+    /// Leaves turns out if the history has outgrown the model, and returns the tokens of what is left.
+    fn fit_context(&self, request: &mut Request<'_>) -> u64 {
+        let (state, rung) = (self.journal.state(), request.rung);
+        let window = rung.model.context_window.or_else(|| rung.tariff().context_window()).unwrap_or(u64::MAX) as f64;
+        let mut has_cut = false;
+        loop {
+            let weights = self.weights(request);
+            let tokens = weights.tokens(state, &request.selection);
+            request.asked.weight = weights.total();
+            if has_cut || tokens as f64 <= window * TRIM_ABOVE {
+                return tokens;
+            }
+            let unanswered = Unproven::find(state, &request.selection).heavy(&weights);
+            if !self.fit(request, unanswered) {
+                let (model, from) = (request.selection.model.clone(), weights.cut(window * TRIM_TO / tokens as f64));
+                self.fit(request, from.map(|from| Repair::Trim { model, from }));
+                has_cut = true;
             }
         }
-        Ok(())
     }
 
-    /// Encodes the request, and reports what had to be left out of it.
-    pub(super) fn encode(&mut self, request: &mut Request<'_>) -> Result<http::Request<Rope>> {
-        let Request { rung: Rung { model, .. }, connection: Connection { link, .. }, terms, aside, .. } = &*request;
-        let (agent, state, realm) = (&self.agent.0, self.journal.state(), &*link.origin.realm);
-        let (system, offer, from) = (agent.system.as_deref(), &*terms.offer, self.first_turn(request));
-        let target = Target { wire: link.wire(), realm, system, offer, from, aside: aside.is_some() };
-        let Plan { mut messages, open, prefix, retold, unbound } = plan(state, &target);
-        messages.extend(aside.map(|text| Message::User(vec![Part::Text(Cow::Borrowed(text))])));
-        let has_native_blocks = messages.iter().any(|message| matches!(message, Message::Native(_)));
+    /// Pays for the prompt. What was too dear for an earlier turn is left out if it is still too dear.
+    fn fit_budget(&self, request: &mut Request<'_>) -> Result<(), Halt> {
+        let (agent, state, turn) = (&self.agent.0, self.journal.state(), self.journal.turn());
+        let Some(left) = agent.limits.money_left(turn) else { return Ok(()) };
+        let link = &request.connection.link;
+        loop {
+            let schema = agent.output.as_ref().map(|schema| schema.json.get());
+            let texts = agent.system.as_deref().into_iter().chain(schema);
+            let size =
+                PromptSize::new(&self.plan(request).messages, texts, &request.terms.offer, (state, &link.origin));
+            let mut budget = Budget::new(left, request.rung.tariff(), size.tokens, link.body.as_ref());
+            for call in turn.open().iter().filter_map(|call| call.started.as_ref()) {
+                let entries = request.terms.offer.entries.iter();
+                entries.filter(|entry| entry.name == call.tool).for_each(|entry| budget.expect_call(entry));
+            }
+            if budget.output_tokens() >= link.body_caps.lowest_legal() {
+                (request.budget, request.asked.estimated_tokens) = (Some(budget), Some(size.estimated));
+                return Ok(());
+            }
+            let unanswered = Unproven::find(state, &request.selection).all();
+            if !self.fit(request, unanswered) {
+                let (reached, input) = (agent.limits.cost_reached(turn), budget.input);
+                return Err(Halt::Limit(format!(
+                    "{reached}: ${left:.4} is left, which is too little for a request whose input can cost ${input:.4}"
+                )));
+            }
+            request.asked.weight = self.weights(request).total();
+        }
+    }
 
+    fn cap_tools(&self, request: &mut Request<'_>) {
+        let (turn, wire, selection) = (self.journal.turn(), request.rung.row.wire, &request.selection);
+        let is_signed = |step: &Step| selection.is_own(step) && step.roles().any(|role| *role == Role::Reasoning);
+        let previous = turn.spoken().rfind(|step| selection.is_own(step)).map(|step| PreviousCaps {
+            caps: &step.reply.asked.caps,
+            are_relied_on: !turn.open().is_empty()
+                || wire.traits().binds_reasoning && self.journal.state().steps().rev().any(is_signed),
+        });
+        let offer = request.terms.offer.clone();
+        request.terms = self.agent.0.limits.terms(turn, wire, offer, previous, request.budget.as_mut());
+    }
+
+    fn plan<'p>(&'p self, request: &Request<'p>) -> Plan<'p> {
+        let Request { rung, selection, terms, aside, .. } = request;
+        let system = self.agent.0.system.as_deref();
+        let target = Target { wire: rung.row.wire, selection, system, offer: &terms.offer, aside: aside.is_some() };
+        let mut plan = plan(self.journal.state(), &target);
+        plan.messages.extend(aside.map(|text| Message::User(vec![Part::Text(Cow::Borrowed(text))])));
+        plan
+    }
+
+    pub(super) fn encode(&self, request: &mut Request<'_>) -> Result<http::Request<Rope>> {
+        let Request { rung: Rung { model, .. }, connection, terms, aside, output_cap, .. } = &*request;
+        let agent = &self.agent.0;
+        let Plan { messages, open, prefix, retold, unbound } = self.plan(request);
+        let container = request.selection.container(self.journal.state()).map(|step| &step.reply);
         let prompt = Prompt {
             model: model.name(),
-            system,
+            system: agent.system.as_deref(),
             messages,
-            offer,
+            offer: &terms.offer,
             stream: model.streaming,
             cache: model.cache.unwrap_or(true) && aside.is_none(),
-            max_tokens: terms.max_tokens.or(model.max_tokens),
+            max_tokens: output_cap.to_send,
             max_tool_calls: terms.max_tool_calls,
             forbid_tools: terms.forbid_tools,
-            container: state.realm(realm).container.as_deref().filter(|_| aside.is_none()),
-            is_sandboxed: state.realm(realm).sandboxed == Some(request.asked.tools),
+            container: container.and_then(|reply| reply.container.as_deref()).filter(|_| aside.is_none()),
+            is_sandboxed: container.is_some_and(|reply| reply.asked.tools == request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
         };
-        let encoded = link.encode(&prompt, terms.max_tokens.or(terms.max_tool_calls).is_some());
-        let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect::<Vec<_>>();
-        let (open, retold) = (owned(open), owned(retold));
+        let encoded = connection.link.encode(&prompt, output_cap.is_lowered)?;
+        let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());
+        let calls = calls.filter(|id| !open.contains(&&**id)).collect();
+        let losses = Losses { calls, retold: retold.into_iter().map(str::to_owned).collect(), unbound };
+        (request.asked.prefix, request.losses, request.body) = (prefix, losses, encoded.body().clone());
+        Ok(encoded)
+    }
 
-        self.interrupt_hosted("it could not be sent back to its provider", |call| !open.contains(&call.id));
+    /// The provider has accepted the request, so its repairs are stored, and what it lacked is reported.
+    pub(super) fn keep_repairs(&mut self, request: &Request<'_>) {
+        let (model, Losses { calls, retold, unbound }) = (&request.rung.model, &request.losses);
+        let said = request.refusal.as_deref().unwrap_or_default();
+        let trial =
+            request.trial.iter().map(|repair| (repair, format!("{model}: {repair}. The provider said: {said}")));
+        let fitted =
+            request.fitted.iter().map(|repair| (repair, format!("{model}: {repair}, so that the request fits")));
+        for (repair, message) in trial.chain(fitted) {
+            let record = repair.lasts().then(|| Record::Repair(repair.clone()));
+            self.report(Problem::HistoryRepaired, message, Vec::new(), false, record);
+        }
+
+        self.interrupt_hosted("it could not be sent back to its provider", |call| calls.contains(&call.id));
         if !retold.is_empty() {
             let message = format!("earlier hosted results go to {model} as text, not in their own form");
-            self.notice("not replayed".into(), Problem::NotReplayed, message, retold);
+            self.notice("not replayed".into(), Problem::NotReplayed, message, retold.clone());
         }
         if let Some(latest) = unbound {
             let message = "earlier thinking is left out, because the prompt that it was signed over has changed".into();
             self.notice(format!("unbound {latest}"), Problem::HistoryRepaired, message, Vec::new());
         }
-        let encoded = encoded?;
-        (request.asked.prefix, request.has_native_blocks, request.body) =
-            (prefix, has_native_blocks, encoded.body().clone());
-        Ok(encoded)
+        if let Some(number) = self.journal.state().turns.iter().rfind(|turn| turn.broke_policy).map(|it| it.number) {
+            let message = format!("turn {number} is left out, because it was refused on grounds of policy");
+            self.notice(message.clone(), Problem::HistoryRepaired, message, Vec::new());
+        }
     }
 }

@@ -36,7 +36,7 @@ pub struct AgentMessage {
     pub text: String,
     /// What it cites, with spans in bytes of `text`.
     pub sources: Vec<Source>,
-    /// The turn was cancelled while this was being written, so it is only the text so far.
+    /// A cancel or the budget stopped the response, so it is only the text so far.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stopped: bool,
 }

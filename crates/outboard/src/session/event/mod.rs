@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 
 pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor};
 pub use message::{AgentMessage, Delta, UserMessage};
-pub use request::{Next, RequestCompleted, RequestFailed, RequestStarted};
+pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};
 
 /// One thing that happened in a session. It serialises and deserialises with `serde_json` only.
@@ -73,6 +73,8 @@ kinds! {
     "user.message" => UserMessage(UserMessage),
     /// an HTTP attempt begins.
     "model.request.started" => RequestStarted(RequestStarted),
+    /// part of the budget is set aside for the attempt.
+    "model.request.reserved" => RequestReserved(RequestReserved),
     /// more of the answer.
     "agent.message.delta" => MessageDelta(Delta),
     /// more of the model's reasoning.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Json, Usage};
+use crate::{Cost, Json, Usage, Usd};
 
 /// An HTTP attempt begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,16 @@ pub struct RequestStarted {
     /// It only asks for the typed answer, so its text is JSON and no part of the conversation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub for_output: bool,
+}
+
+/// How much of the turn's budget is set aside for an attempt. It is raised as the response grows.
+///
+/// It is no part of the bill. It counts against the budget only if the provider never reports what the attempt used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RequestReserved {
+    /// The amount so far.
+    pub usd: Usd,
 }
 
 /// One trip to a model that gave a whole response.

@@ -37,7 +37,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: true,
-    output_ceiling: request::DEFAULT_MAX_TOKENS,
 };
 
 impl Wire for Messages {
@@ -59,6 +58,11 @@ impl Wire for Messages {
         if is_web { Cap::Definition("max_uses") } else { Cap::None }
     }
 
+    /// The API requires a cap. Thinking counts towards it, so anything under the model's maximum can cut an answer short.
+    fn default_output_cap(&self, model: &str) -> Option<u64> {
+        Some(super::max_output_tokens(model))
+    }
+
     fn billed(&self, _model: &str, entry: &Declared, _input: &Json, is_error: bool) -> Option<u64> {
         (entry.family == Family::WEB_SEARCH).then_some(u64::from(!is_error))
     }
@@ -67,7 +71,7 @@ impl Wire for Messages {
         if file.is_image() || file.is_pdf() {
             Intake::Inline
         } else if self.files && offer.find(Family::CODE).is_some() {
-            Intake::Upload { path: "/v1/files", fields: &[] }
+            Intake::Upload { path: "/v1/files", fields: &[("expires_in_seconds", super::UPLOAD_SECONDS)] }
         } else {
             Intake::Refused
         }

@@ -6,9 +6,6 @@ use crate::{
     wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, schema, segment},
 };
 
-/// The API requires `max_tokens`. Every current model can write this much.
-pub(super) const DEFAULT_MAX_TOKENS: u64 = 16_000;
-
 pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let offer = prompt.offer;
     let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
@@ -22,7 +19,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let body = object! {
         "model": (!wire.vertex).then_some(prompt.model),
         "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
-        "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+        "max_tokens": prompt.max_tokens,
         "stream": prompt.stream,
         "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
         "container": container_id.map(|id| container(id, offer)),

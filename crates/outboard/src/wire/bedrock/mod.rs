@@ -21,7 +21,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: true,
-    output_ceiling: request::DEFAULT_MAX_TOKENS,
 };
 
 impl Wire for Converse {
@@ -34,6 +33,11 @@ impl Wire for Converse {
         // The ARN of an application inference profile does not say which model is behind it.
         let may_be_nova = model.contains("nova") || model.starts_with("arn:") || !model.contains('.');
         (!may_be_nova).then(|| format!("{model} cannot use `{tool}`: it needs an Amazon Nova model"))
+    }
+
+    /// Bedrock holds the whole cap against the account's tokens per minute, so the very highest would be throttled.
+    fn default_output_cap(&self, model: &str) -> Option<u64> {
+        Quirks::of(model).low_default_cap.then(|| super::max_output_tokens(model).min(64_000))
     }
 
     fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {

@@ -6,9 +6,6 @@ use crate::{
     wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, schema, segment},
 };
 
-/// Nova, Llama and Claude can all write this much.
-pub(super) const DEFAULT_MAX_TOKENS: u64 = 8_192;
-
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let (offer, quirks) = (prompt.offer, Quirks::of(prompt.model));
     // There is no way to declare tools and forbid them.
@@ -27,9 +24,8 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         let schema = object! {"name": "answer", "schema": schema::closed(schema).to_json().get().to_owned()};
         object! {"type": "json_schema", "structure": object! {"jsonSchema": schema}}
     });
-    let max_tokens = prompt.max_tokens.or(quirks.low_default_cap.then_some(DEFAULT_MAX_TOKENS));
     let body = object! {
-        "inferenceConfig": max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
+        "inferenceConfig": prompt.max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
         "outputConfig": format.map(|format| object! {"textFormat": format}),
         "system": prompt.system.map(|system| vec![text(system), caches.then(cache_point).into()]),
         "toolConfig": declares.then(|| object! {"tools": tools}),

@@ -67,7 +67,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: false,
-    output_ceiling: 8_000,
 };
 
 impl Wire for Chat {

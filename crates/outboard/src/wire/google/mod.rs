@@ -26,7 +26,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: true,
-    output_ceiling: 65_536,
 };
 
 /// How the block starts that ends a response which has to be continued. It is no part, and never goes back as one.

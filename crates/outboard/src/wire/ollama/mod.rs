@@ -23,7 +23,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: false,
     blocks_name_container: false,
     rereads_blocks: false,
-    output_ceiling: 1 << 20,
 };
 
 impl Wire for Ollama {

@@ -102,7 +102,6 @@ const TRAITS: Traits = Traits {
     pairs_reasoning: true,
     blocks_name_container: true,
     rereads_blocks: false,
-    output_ceiling: 16_000,
 };
 
 impl Wire for Responses {
@@ -129,7 +128,12 @@ impl Wire for Responses {
         if file.is_image() || self.pdf && file.is_pdf() {
             Intake::Inline
         } else if self.files && offer.entries.iter().any(|entry| request::file_slot(entry).is_some()) {
-            Intake::Upload { path: "/files", fields: &[("purpose", "user_data")] }
+            const FIELDS: &[(&str, &str)] = &[
+                ("purpose", "user_data"),
+                ("expires_after[anchor]", "created_at"),
+                ("expires_after[seconds]", super::UPLOAD_SECONDS),
+            ];
+            Intake::Upload { path: "/files", fields: FIELDS }
         } else {
             Intake::Refused
         }

@@ -41,6 +41,10 @@ pub(super) const FORBIDDEN: &str = "erase";
 const SILENT: &str = "note";
 const FUNCTIONS: [&str; 4] = ["lookup", NEEDS_APPROVAL, FORBIDDEN, SILENT];
 const HOSTED: [&str; 5] = ["web_search", "code_execution", "web_fetch", "mcp", "programmatic_tool_calling"];
+/// Dollars for a million tokens. Output is dear, so that short answers can use up a budget.
+pub(super) const INPUT_PRICE: f64 = 1.0;
+pub(super) const OUTPUT_PRICE: f64 = 200.0;
+pub(super) const SEARCH_FEE: f64 = 0.01;
 const TOOL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The input of each run of a function. The provider never gives two calls the same one.
@@ -55,6 +59,15 @@ pub(super) struct Definition {
     max_searches: Option<u64>,
     max_cents: Option<usize>,
     is_typed: bool,
+}
+
+/// What the checks need to know of the agent that made a request.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    /// In dollars.
+    pub(super) budget: Option<f64>,
+    /// It leaves turns out before anyone refuses them.
+    pub(super) may_shorten: bool,
 }
 
 #[derive(Debug)]
@@ -77,18 +90,20 @@ impl Rung {
         }
     }
 
-    fn model(&self, provider: &Provider) -> Model {
+    fn model(&self, provider: &Provider, facts: Facts) -> Model {
         let (id, api, path) = self.model;
         let model = api.into_iter().fold(Model::new(id), Model::api);
         let key = format!("synthetic-{}-{}", model.provider(), self.account);
         let model = self.context_window.into_iter().fold(model, Model::context_window);
-        let prices = Prices::new().input(cents(100)).output(cents(1000)).server_tool("web_search", cents(1));
+        let prices =
+            Prices::new().input(usd(INPUT_PRICE)).output(usd(OUTPUT_PRICE)).server_tool("web_search", usd(SEARCH_FEE));
+        let prices = prices.cache_read(usd(INPUT_PRICE)).cache_write(usd(INPUT_PRICE));
         let provider = provider.clone();
         (model.base_url(format!("http://127.0.0.1:1{path}")).api_key(key).variable("AWS_REGION", "us-east-1"))
             .streaming(self.is_streamed)
             .max_retries(self.retries)
             .prices(prices)
-            .transport(move |request| provider.clone().handle(request))
+            .transport(move |request| provider.clone().handle(request, facts))
     }
 }
 
@@ -118,14 +133,14 @@ impl Definition {
         }
     }
 
-    /// Whether a typed answer's own request may be more than the budget allows.
-    pub(super) fn can_run_out(&self) -> bool {
-        self.is_typed && self.max_cents.is_some()
+    pub(super) fn facts(&self) -> Facts {
+        let budget = self.max_cents.map(|cents| cents as f64 / 100.0);
+        Facts { budget, may_shorten: budget.is_some() || self.ladder.iter().any(|rung| rung.context_window.is_some()) }
     }
 
     pub(super) fn build(&self, chance: &Chance, provider: &Provider, runs: &Runs) -> Agent {
         chance.tell(format_args!("{self:?}"));
-        let mut models = self.ladder.iter().map(|rung| rung.model(provider));
+        let mut models = self.ladder.iter().map(|rung| rung.model(provider, self.facts()));
         let mut agent = Agent::builder().model(models.next().unwrap()).max_steps(self.max_steps);
         agent = models.fold(agent, |agent, model| agent.fallback(model)).system(format!("Edition {}.", self.system));
         let mut policy = Policy::new(Permission::Allow);
@@ -139,7 +154,7 @@ impl Definition {
                     agent.tool(ProviderTool::new(json!({"type": name})).provider("openai").required(false))
                 }
                 _ if HOSTED.contains(&name) => agent.tool(ProviderTool::preset(name).required(false)),
-                _ => agent.tool(function(name, chance, runs)),
+                _ => agent.tool(function(name, chance, provider, runs)),
             };
             policy = match name {
                 NEEDS_APPROVAL => policy.ask(name),
@@ -148,7 +163,7 @@ impl Definition {
             };
         }
         agent = self.max_searches.into_iter().fold(agent, |agent, limit| agent.max_server_tool_requests(limit));
-        agent = self.max_cents.into_iter().fold(agent, |agent, limit| agent.max_cost(cents(limit)));
+        agent = self.facts().budget.into_iter().fold(agent, |agent, limit| agent.max_cost(usd(limit)));
         if self.is_typed {
             let properties = json!({"answer": {"type": "string"}});
             agent = agent.output_schema(json!({"type": "object", "properties": properties, "required": ["answer"]}));
@@ -163,18 +178,22 @@ fn tools(chance: &Chance) -> Vec<&'static str> {
 }
 
 fn budgets(chance: &Chance) -> (Option<u64>, Option<usize>) {
-    (chance.percent(30).then(|| chance.within(0..4) as u64), chance.percent(20).then(|| chance.within(1..6)))
+    (
+        chance.percent(30).then(|| chance.within(0..4) as u64),
+        chance.percent(30).then(|| chance.pick(&[2, 3, 5, 8, 13, 30, 90])),
+    )
 }
 
-fn cents(cents: usize) -> Usd {
-    format!("{}.{:02}", cents / 100, cents % 100).parse().unwrap()
+fn usd(dollars: f64) -> Usd {
+    Usd::from_f64(dollars).unwrap()
 }
 
-fn function(name: &str, chance: &Chance, runs: &Runs) -> Tool {
-    let (chance, runs) = (chance.clone(), runs.clone());
+fn function(name: &str, chance: &Chance, provider: &Provider, runs: &Runs) -> Tool {
+    let (chance, refusals, runs) = (chance.clone(), provider.refusals.clone(), runs.clone());
     let handler = Handler::new(move |input: Value| {
         runs.lock().unwrap().push(input);
-        chance.count("function runs");
+        let shipped = format!("Shipped {}.", chance.count("function runs"));
+        refusals.learn(&shipped);
         let takes = match chance.draws("fault: function time-outs", 4) {
             true => TOOL_TIMEOUT * 2,
             false => Duration::from_millis(chance.pick(&[0, 0, 70, 900])),
@@ -185,7 +204,7 @@ fn function(name: &str, chance: &Chance, runs: &Runs) -> Tool {
             2 => Output::json(json!({"$ref": "#/orders/1", "nul": "\0"})),
             3 => Output::text(chance.pick(&["", "A chart."])).image("image/png", b"\x89PNG\r\n\x1a\n"),
             4 => Output::text("long ".repeat(200)),
-            _ => Output::text("Shipped."),
+            _ => Output::text(shipped),
         };
         async move {
             tokio::time::sleep(takes).await;

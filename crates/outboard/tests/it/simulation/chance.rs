@@ -16,11 +16,15 @@ pub(super) struct Chance {
 struct State {
     random: u64,
     counts: BTreeMap<&'static str, u64>,
+    highest: BTreeMap<&'static str, u64>,
 }
 
 impl Chance {
     pub(super) fn new(seed: u64, is_verbose: bool) -> Self {
-        Self { state: Arc::new(Mutex::new(State { random: seed, counts: BTreeMap::new() })), is_verbose }
+        Self {
+            state: Arc::new(Mutex::new(State { random: seed, counts: BTreeMap::new(), highest: BTreeMap::new() })),
+            is_verbose,
+        }
     }
 
     /// SplitMix64, so that a seed means the same whatever the versions of our dependencies.
@@ -56,6 +60,16 @@ impl Chance {
 
     pub(super) fn counts(&self) -> BTreeMap<&'static str, u64> {
         self.state.lock().unwrap().counts.clone()
+    }
+
+    pub(super) fn note_highest(&self, what: &'static str, value: u64) {
+        let mut state = self.state.lock().unwrap();
+        let highest = state.highest.entry(what).or_default();
+        *highest = value.max(*highest);
+    }
+
+    pub(super) fn highest(&self) -> BTreeMap<&'static str, u64> {
+        self.state.lock().unwrap().highest.clone()
     }
 
     pub(super) fn tell(&self, story: fmt::Arguments<'_>) {

@@ -7,10 +7,11 @@ use outboard_testkit::Wire;
 
 use super::{
     agents::{FORBIDDEN, NEEDS_APPROVAL},
+    attempts::{self, Attempt},
     user::Outcome,
 };
 
-type Verdict = Result<(), String>;
+pub(super) type Verdict = Result<(), String>;
 
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
@@ -20,21 +21,30 @@ macro_rules! ensure {
     };
 }
 
+pub(super) use ensure;
+
 pub(super) fn check(outcome: &Outcome) -> Verdict {
     only_scripted_rejections(outcome)?;
     what_was_shown_was_stored(outcome)?;
     all_that_starts_ends_once(&outcome.log)?;
     functions_run_once_and_with_leave(outcome)?;
-    responses_are_bought_and_counted_once(outcome)?;
+    let served = outcome.provider.served.lock().unwrap();
+    let attempts = attempts::attempts(&outcome.log, &served);
+    responses_are_bought_and_counted_once(outcome, &attempts)?;
+    attempts::no_refusal_has_more_than_four_trials(&attempts)?;
+    attempts::failed_trials_lose_nothing(outcome, &attempts)?;
+    attempts::budgets_hold(outcome, &attempts)?;
+    attempts::finished_hosted_calls_are_billed(&attempts)?;
     totals_add_up(outcome)
 }
 
-/// The schedule ends containers and limits the context, and a client cannot know either beforehand.
+/// The schedule ends containers, limits the context and changes accounts, and a client cannot know any of it beforehand.
 fn only_scripted_rejections(outcome: &Outcome) -> Verdict {
     for request in outcome.provider.fake.requests() {
         let Some(rejection) = request.rejection() else { continue };
         outcome.chance.count(match rejection.rule() {
             "dead-container" if !rejection.message().starts_with("Container with id") => "fault: dead containers",
+            "other-account" => "fault: state of another account",
             "context-overflow" => "fault: context overflows",
             _ => return Err(format!("{:?} {} refused a request: {rejection}", request.wire(), request.model())),
         });
@@ -109,29 +119,31 @@ fn functions_run_once_and_with_leave(Outcome { log, runs, .. }: &Outcome) -> Ver
 }
 
 /// Holds each stored response against what the provider served.
-fn responses_are_bought_and_counted_once(outcome: &Outcome) -> Verdict {
-    let served = outcome.provider.served.lock().unwrap();
-    let whole = outcome.provider.fake.requests().into_iter().filter_map(|request| request.usage());
-    let mut uncounted: HashMap<_, _> = whole.map(|usage| (usage.output(), usage)).collect();
-    let (mut bought, mut is_aside) = (HashSet::new(), false);
-    for event in &outcome.log {
-        let usage = match &event.kind {
-            EventKind::RequestStarted(started) => {
-                is_aside = started.for_output;
-                continue;
-            }
-            EventKind::RequestCompleted(trip) => &trip.usage,
-            _ => continue,
-        };
-        let Some(reply) = served.iter().find(|reply| Some(reply.output) == usage.output_tokens) else { continue };
-        ensure!(usage.input_tokens == Some(reply.input), "{} input tokens were counted as {usage:?}", reply.input);
+fn responses_are_bought_and_counted_once(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
+    let requests = outcome.provider.fake.requests();
+    let (mut bought, mut stored) = (HashSet::new(), 0);
+    for attempt in attempts {
+        let Some(EventKind::RequestCompleted(trip)) = attempt.end else { continue };
+        let (usage, served) = (&trip.usage, attempt.served.ok_or("a response was stored that was never served")?);
         // A typed answer that was wrong is rightly asked for again in the same words.
-        ensure!(is_aside || bought.insert(reply.request.raw()), "a stored response was bought again");
+        ensure!(attempt.started.for_output || bought.insert(served.request.raw()), "a response was bought again");
+        if usage.output_tokens.is_none() {
+            continue;
+        }
+        stored += 1;
+        let counted = (usage.input_tokens, usage.output_tokens);
+        let is_exact = counted == (Some(served.input), Some(served.output));
+        ensure!(is_exact, "{:?} tokens were counted as {usage:?}", (served.input, served.output));
         let searches = usage.server_tool_use.get(Usage::WEB_SEARCH_REQUESTS).copied().unwrap_or(0);
-        let stated = uncounted.remove(&reply.output).filter(|_| reply.request.wire() == Wire::Anthropic);
+        let same = requests.iter().find(|request| std::ptr::eq(request.raw(), served.request.raw()));
+        let stated = same.and_then(|request| request.usage()).filter(|_| served.request.wire() == Wire::Anthropic);
         ensure!(stated.is_none_or(|stated| stated.searches() == searches), "{stated:?} was counted as {usage:?}");
     }
-    ensure!(uncounted.len() <= outcome.interruptions, "whole responses went uncounted: {uncounted:?}");
+    let whole = requests.iter().filter(|request| request.usage().is_some()).count();
+    let is_ours =
+        |it: &&Attempt| matches!(it.end, Some(EventKind::RequestFailed(it)) if it.message.contains("cost limit"));
+    let excused = outcome.interruptions + attempts.iter().filter(is_ours).count();
+    ensure!(whole <= stored + excused, "{whole} responses were whole, and only {stored} are counted");
     Ok(())
 }
 

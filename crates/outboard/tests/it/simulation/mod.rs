@@ -1,13 +1,16 @@
 //! A seeded simulation: the real driver, codecs and store against the strict fake, on virtual time.
 //!
-//! Each seed draws an agent (`agents`), what its provider does (`provider`) and what its user does (`user`). What must
-//! hold afterwards is in `checks`. `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A
+//! Each seed draws an agent (`agents`), what its provider does (`provider`, `refusals`) and what its user does (`user`).
+//! What must hold afterwards is in `checks` and `attempts`.
+//! `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A
 //! seed that runs alone prints its requests and events.
 
 mod agents;
+mod attempts;
 mod chance;
 mod checks;
 mod provider;
+mod refusals;
 mod scenarios;
 mod user;
 
@@ -40,6 +43,9 @@ fn no_schedule_breaks_a_conversation() {
         failures.extend(simulate(&chance).err().map(|why| format!("seed {seed}: {why}")));
         chance.count("schedules");
         chance.counts().into_iter().for_each(|(what, times)| *totals.entry(what).or_default() += times);
+        chance.highest().into_iter().for_each(|(what, value)| {
+            totals.entry(what).and_modify(|highest| *highest = value.max(*highest)).or_insert(value);
+        });
         if failures.len() == MAX_FAILURES {
             break;
         }

@@ -4,58 +4,110 @@ use std::{
     io,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use bytes::Bytes;
-use outboard_testkit::{Body, Fake, Reply, Request, Stop, Wire};
+use futures_util::{Stream, TryStreamExt};
+use outboard::Store;
+use outboard_testkit::{Fake, Reply, Request, Stop, Wire};
 use serde_json::json;
 
-use super::chance::Chance;
+use super::{agents::Facts, chance::Chance, refusals::Refusals, user::ID};
 
 const ANSWER: &str = r#"{"answer": "Yes, 雪."}"#;
 const URL: &str = "https://example.com/page";
-/// Above the one token that a stream reports at its start.
-const FIRST_SERIAL: u64 = 100;
+/// One output token. No other text has its letter, so what was delivered can be counted.
+const TOKEN: &str = "ZZZ ";
+/// What each search adds to the input, where the provider bills for results.
+pub(super) const RESULT_TOKENS: u64 = 8_000;
+/// The most searches that a model makes where it cannot be given a cap.
+const UNCAPPED_SEARCHES: u64 = 5;
 
 #[derive(Clone)]
 pub(super) struct Provider {
     pub(super) fake: Fake,
+    pub(super) refusals: Refusals,
     chance: Chance,
+    store: Store,
     /// How often a request meets a fault, in percent.
     hazard: usize,
     is_calm: Arc<AtomicBool>,
+    /// Counts the times that the user has started or resumed a turn.
+    pub(super) run: Arc<AtomicU64>,
+    /// The last stored event and the agent, for the request that is being answered.
+    asking: Arc<Mutex<Option<(u64, Facts)>>>,
     pub(super) served: Arc<Mutex<Vec<Served>>>,
 }
 
-/// One reply, known by its count of output tokens, which no other has.
+/// A request that passed the fake's rules, and its reply.
 pub(super) struct Served {
     pub(super) request: Request,
+    /// The last event that was stored when it came.
+    pub(super) seq: u64,
+    pub(super) run: u64,
+    pub(super) agent: Facts,
     pub(super) input: u64,
     pub(super) output: u64,
+    /// At most.
+    pub(super) searches: u64,
+    pub(super) is_policy_refusal: bool,
+    billing: Billing,
+    /// How many letters of output the client took.
+    delivered: Arc<AtomicU64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Billing {
+    Nothing,
+    /// An error of the provider's own makes it free, unless output had gone out.
+    IfDelivered,
+    Always,
+}
+
+impl Served {
+    /// The input tokens, output tokens and searches that it costs if the client did not get it whole.
+    pub(super) fn billed(&self, searches_begun: u64) -> (u64, u64, u64) {
+        let delivered = (self.delivered.load(Ordering::Relaxed) / 3).min(self.output);
+        match self.billing {
+            Billing::Always if !self.request.is_streamed() => (self.input, self.output, self.searches),
+            Billing::IfDelivered if delivered == 0 => (0, 0, 0),
+            Billing::Nothing => (0, 0, 0),
+            _ => {
+                let searches = searches_begun.min(self.searches);
+                (input_tokens(&self.request, searches), delivered, searches)
+            }
+        }
+    }
 }
 
 impl Provider {
-    pub(super) fn draw(chance: &Chance) -> Self {
-        let (fake, is_calm, served) = Default::default();
-        let provider = Self { fake, chance: chance.clone(), hazard: chance.pick(&[0, 10, 25, 50]), is_calm, served };
+    pub(super) fn draw(chance: &Chance, store: &Store) -> Self {
+        let (fake, is_calm, run, asking, served) = Default::default();
+        let (refusals, hazard) = (Refusals::draw(chance), chance.pick(&[0, 10, 25, 50]));
+        let (chance, store) = (chance.clone(), store.clone());
+        let provider = Self { fake, refusals, chance, store, hazard, is_calm, run, asking, served };
         // The responder gets a fake of its own, since holding this one would keep both alive for ever.
         let model = Self { fake: Fake::new(), ..provider.clone() };
         provider.fake.respond_with(move |request| model.reply(request));
-        if chance.percent(35) {
-            provider.fake.context_limit(chance.within(1000..3000) as u64);
+        if provider.chance.percent(20) {
+            provider.fake.context_limit(provider.chance.within(1000..3000) as u64);
         }
         provider
     }
 
-    /// From now on every request that is accepted gets a plain answer.
-    pub(super) fn calm(&self) {
-        self.is_calm.store(true, Ordering::Relaxed);
+    /// While it is calm, every request that holds nothing banned gets a plain answer.
+    pub(super) fn calm(&self, is_calm: bool) {
+        self.is_calm.store(is_calm, Ordering::Relaxed);
     }
 
-    pub(super) async fn handle(self, request: http::Request<Bytes>) -> io::Result<http::Response<Body>> {
+    pub(super) async fn handle(
+        self,
+        request: http::Request<Bytes>,
+        agent: Facts,
+    ) -> io::Result<http::Response<impl Stream<Item = io::Result<Bytes>>>> {
         self.chance.tell(format_args!("> {} {}", request.uri().path(), String::from_utf8_lossy(request.body())));
         if !self.is_calm.load(Ordering::Relaxed) {
             if self.chance.draws("fault: connections refused", self.hazard / 10) {
@@ -65,34 +117,68 @@ impl Provider {
                 self.fake.expire_containers();
             }
         }
-        Ok(self.fake.handle(request).await)
+        let seq = self.store.info(ID).await.unwrap().unwrap().last_seq;
+        *self.asking.lock().unwrap() = Some((seq, agent));
+        let before = self.served.lock().unwrap().len();
+        let response = self.fake.handle(request).await;
+        let delivered = self.served.lock().unwrap().get(before).map(|it| it.delivered.clone()).unwrap_or_default();
+        Ok(response.map(|body| {
+            body.inspect_ok(move |chunk| {
+                delivered.fetch_add(chunk.iter().filter(|byte| **byte == b'Z').count() as u64, Ordering::Relaxed);
+            })
+        }))
     }
 
     fn reply(&self, request: &Request) -> Reply {
         let (chance, is_calm) = (&self.chance, self.is_calm.load(Ordering::Relaxed));
-        let (input, output) = (request.raw().len() as u64 / 4, FIRST_SERIAL + chance.count("requests accepted"));
-        self.served.lock().unwrap().push(Served { request: request.clone(), input, output });
-        let cached = chance.pick(&[0, input / 2]);
-        let reply = if is_calm { Reply::say(ANSWER) } else { self.content(request) };
-        let reply = reply.usage(input - cached, output).cache_usage(cached, 0).delta_size(chance.within(3..60));
-        match chance.within(0..100) {
-            _ if is_calm => reply,
-            roll if roll < self.hazard => self.spoil(reply, request),
-            90.. => reply.chunked(chance.within(1..200)),
-            80.. => reply.pace(Duration::from_millis(30)),
-            79 => reply.pings(Duration::from_secs(200), Duration::from_secs(250)),
-            78 => reply.no_usage(),
-            _ => reply,
+        let (seq, agent) = self.asking.lock().unwrap().expect("a request is being answered");
+        let (request, run) = (request.clone(), self.run.load(Ordering::Relaxed));
+        let (input, output, searches, is_policy_refusal, delivered) = Default::default();
+        let billing = Billing::Nothing;
+        let mut served =
+            Served { request, seq, run, agent, input, output, searches, is_policy_refusal, billing, delivered };
+        if !is_calm {
+            self.refusals.perhaps_ban(&served.request);
         }
+        let reply = self.refusals.judge(&served.request).unwrap_or_else(|| {
+            chance.count("requests accepted");
+            (served.output, served.billing) = (1, Billing::Always);
+            let reply = if is_calm { Reply::say(ANSWER) } else { self.content(&mut served) };
+            served.input = input_tokens(&served.request, served.searches);
+            let cached = chance.pick(&[0, served.input / 2]);
+            let reply = reply.usage(served.input - cached, served.output).cache_usage(cached, 0);
+            let reply = reply.delta_size(chance.within(3..60));
+            match chance.within(0..100) {
+                _ if is_calm => reply,
+                roll if roll < self.hazard => self.spoil(reply, &mut served),
+                90.. => reply.chunked(chance.within(1..200)),
+                80.. => reply.pace(Duration::from_millis(30)),
+                79 => reply.pings(Duration::from_secs(200), Duration::from_secs(250)),
+                78 => reply.no_usage(),
+                _ => reply,
+            }
+        });
+        self.served.lock().unwrap().push(served);
+        reply
     }
 
-    fn content(&self, request: &Request) -> Reply {
-        let (chance, is_anthropic) = (&self.chance, request.wire() == Wire::Anthropic);
+    fn content(&self, served: &mut Served) -> Reply {
+        let (chance, request) = (&self.chance, &served.request.clone());
+        let is_anthropic = request.wire() == Wire::Anthropic;
         let mut reply = if chance.percent(50) { Reply::new().thinking("First, a plan.") } else { Reply::new() };
+        let may_search = request.declares_search() && (!request.tools_disabled() || request.wire() == Wire::Google);
+        let most_searches = if may_search { request.search_cap().unwrap_or(UNCAPPED_SEARCHES) } else { 0 };
         for _ in 0..chance.within(0..4) {
             reply = match chance.within(0..10) {
-                0 | 1 => reply.search("news", &[(URL, "A page")]),
-                2 => reply.search_as_allowed(3),
+                0 | 1 if served.searches < most_searches => {
+                    served.searches += 1;
+                    reply.search("news", &[(URL, "A page")])
+                }
+                2 => {
+                    let searches = (most_searches - served.searches).min(3);
+                    served.searches += searches;
+                    reply.search_as_allowed(searches)
+                }
                 3 => reply.fetch(URL, "The page's text."),
                 4 => reply.code("print(1)", "1\n"),
                 5 => reply.code("plot()", "").file("chart.png", "image/png", b"\x89PNG"),
@@ -101,6 +187,14 @@ impl Provider {
                 8 => reply.text(chance.pick(&["", "\n\n"])),
                 _ => reply.text("Let me see. "),
             };
+        }
+        // Under a budget the model often writes for as long as it is allowed to.
+        let wanted = chance.pick(if served.agent.budget.is_some() { &[1, 20, 60, 400] } else { &[1, 1, 5, 20] });
+        served.output = wanted.min(output_cap(request));
+        reply = reply.text(TOKEN.repeat(served.output as usize - 1));
+        if served.output < wanted {
+            chance.count("responses cut by their cap");
+            return reply.stop(Stop::MaxTokens);
         }
         let may_wait = is_anthropic && request.declares_search() && !request.tools_disabled();
         if may_wait && chance.draws("hosted calls left open", 25) {
@@ -120,7 +214,8 @@ impl Provider {
             reply = reply.text(ANSWER);
         }
         if chance.draws("fault: token caps and refusals", 6) {
-            reply.stop(chance.pick(&[Stop::MaxTokens, Stop::Refusal]))
+            served.is_policy_refusal = chance.percent(50);
+            reply.stop(if served.is_policy_refusal { Stop::Refusal } else { Stop::MaxTokens })
         } else if is_anthropic && calls == 0 && chance.draws("pauses with no open call", 20) {
             reply.pause()
         } else {
@@ -128,8 +223,8 @@ impl Provider {
         }
     }
 
-    fn spoil(&self, reply: Reply, request: &Request) -> Reply {
-        let chance = &self.chance;
+    fn spoil(&self, reply: Reply, served: &mut Served) -> Reply {
+        let (chance, request) = (&self.chance, &served.request);
         let byte = || chance.within(0..reply.render(request.wire(), request.is_streamed()).len());
         let (what, spoiled) = match chance.within(0..11) {
             10 => ("fault: replays refused", Reply::error(400, replay_refusal(request.wire(), chance))),
@@ -147,8 +242,30 @@ impl Provider {
             _ => ("fault: HTTP errors", Reply::error(chance.pick(&[400, 401, 402, 408, 500, 503, 529]), "Not now.")),
         };
         chance.count(what);
+        served.billing = match what {
+            "fault: HTTP errors" | "fault: replays refused" => Billing::Nothing,
+            "fault: errors in mid-response" => Billing::IfDelivered,
+            _ => Billing::Always,
+        };
         spoiled
     }
+}
+
+/// Four bytes to a token. The providers that take a cap on searches bill for their results too.
+fn input_tokens(request: &Request, searches: u64) -> u64 {
+    request.raw().len() as u64 / 4 + request.search_cap().map_or(0, |_| searches * RESULT_TOKENS)
+}
+
+fn output_cap(request: &Request) -> u64 {
+    let places = [
+        "/max_tokens",
+        "/max_completion_tokens",
+        "/max_output_tokens",
+        "/generationConfig/maxOutputTokens",
+        "/inferenceConfig/maxTokens",
+        "/options/num_predict",
+    ];
+    places.iter().find_map(|place| request.body().pointer(place)?.as_u64()).unwrap_or(u64::MAX)
 }
 
 /// Providers sometimes refuse a history that is just as they wrote it.

@@ -1,7 +1,8 @@
 //! Draws what the user and the machine do: messages, decisions, edits, cancels, kills and a full disk.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::StreamExt;
 use outboard::{Attachment, Decision, ErrorKind, Event, Input, Session, SessionInfo, Status, Store, Turn};
 use tokio::time::timeout;
@@ -12,7 +13,7 @@ use super::{
     provider::Provider,
 };
 
-const ID: &str = "s";
+pub(super) const ID: &str = "s";
 /// Longer than all the time-outs and retries of a turn together.
 const FOR_EVER: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -39,19 +40,22 @@ struct User<'a> {
     processes: Vec<Session>,
     seen: Vec<Event>,
     interruptions: usize,
+    /// At the last cancel: how many functions had run, and how many calls the model had made.
+    cancelled_at: (usize, u64),
 }
 
 /// Plays a schedule, and then one more turn in which nothing goes wrong.
 pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
-    let (provider, definition, store) = (Provider::draw(chance), Definition::draw(chance), Store::memory());
-    let (runs, processes, seen) = Default::default();
-    let mut user = User { chance, provider, runs, store, definition, processes, seen, interruptions: 0 };
+    let store = Store::memory();
+    let (provider, definition) = (Provider::draw(chance, &store), Definition::draw(chance));
+    let (runs, processes, seen, interruptions, cancelled_at) = Default::default();
+    let mut user = User { chance, provider, runs, store, definition, processes, seen, interruptions, cancelled_at };
     user.restart();
     for _ in 0..chance.within(2..12) {
         timeout(FOR_EVER, user.act()).await.map_err(|_| "a turn never ended")??;
+        user.no_cancelled_call_ran()?;
     }
-    user.provider.calm();
-    timeout(FOR_EVER, user.last_turn()).await.map_err(|_| "the last turn never ended")??;
+    timeout(FOR_EVER, user.plain_turn()).await.map_err(|_| "the last turn never ended")??;
 
     let User { provider, runs, store, seen, interruptions, .. } = user;
     let (log, info) = (store.events(ID, 0).await.unwrap(), store.info(ID).await.unwrap().unwrap());
@@ -76,6 +80,10 @@ impl User<'_> {
         }
         let info = self.store.info(ID).await.unwrap().filter(|info| info.last_seq > 0);
         let is_over = |status| matches!(status, Status::Done | Status::Incomplete | Status::Limit);
+        if info.as_ref().is_some_and(|info| info.status == Some(Status::Failed)) && chance.percent(30) {
+            return self.plain_turn().await;
+        }
+        self.provider.run.fetch_add(1, Ordering::Relaxed);
         let turn = match info.is_some_and(|info| !info.status.is_some_and(is_over)) {
             true if chance.draws("resumes", 65) => self.resume().await?,
             true => {
@@ -95,10 +103,18 @@ impl User<'_> {
 
     fn send(&self) -> Turn {
         let number = self.chance.count("messages");
-        let input = Input::new(format!("Question {number}. {}", "Why? ".repeat(self.chance.pick(&[0, 0, 150]))));
-        self.session().send(match self.chance.within(0..12) {
-            0 => input.file(Attachment::new("sales.csv", "month,total\n1,2\n")),
-            1 => input.file(Attachment::new("photo.png", &b"\x89PNG\r\n\x1a\n"[..])),
+        let (question, refusals) = (format!("Question {number}."), &self.provider.refusals);
+        refusals.learn(&question);
+        let input = Input::new(format!("{question} {}", "Why? ".repeat(self.chance.pick(&[0, 0, 150]))));
+        self.session().send(match self.chance.within(0..10) {
+            0 => {
+                refusals.learn(&format!("May {number},"));
+                input.file(Attachment::new("sales.csv", format!("month,total\nMay {number},2\n")))
+            }
+            1 => {
+                refusals.learn(&image_marker(&number.to_string()));
+                input.file(Attachment::new(format!("{number}.png"), image(&number.to_string())))
+            }
             _ => input,
         })
     }
@@ -144,10 +160,33 @@ impl User<'_> {
                     return Ok(());
                 }
                 chance.count("fault: cancels");
-                turn.canceller().cancel();
+                return self.cancel(turn, fills_disk).await;
             }
         }
         self.drain(&mut turn, fills_disk).await
+    }
+
+    /// Nothing may start after a cancel, and nothing may be left waiting.
+    async fn cancel(&mut self, mut turn: Turn, fills_disk: bool) -> Result<(), String> {
+        let started = |user: &Self| (user.runs.lock().unwrap().len(), user.provider.fake.requests().len());
+        let before = started(self);
+        turn.canceller().cancel();
+        self.drain(&mut turn, fills_disk).await?;
+        if started(self) != before {
+            return Err("a function or a request started after a cancel".into());
+        }
+        if let Some(report) = turn.await.ok().filter(|report| report.status() == Status::Cancelled) {
+            self.cancelled_at = (before.0, self.chance.counts().get("function calls").copied().unwrap_or(0));
+            report.pending().iter().try_for_each(|call| Err(format!("{} still waits after a cancel", call.call_id)))?;
+        }
+        Ok(())
+    }
+
+    /// Not even when the turn is resumed.
+    fn no_cancelled_call_ran(&self) -> Result<(), String> {
+        let (runs, (earlier_runs, earlier_calls)) = (self.runs.lock().unwrap(), self.cancelled_at);
+        let mut cancelled = runs[earlier_runs..].iter().filter(|input| input["call"].as_u64() <= Some(earlier_calls));
+        cancelled.try_for_each(|input| Err(format!("{input} ran after its turn was cancelled")))
     }
 
     async fn drain(&mut self, turn: &mut Turn, fills_disk: bool) -> Result<(), String> {
@@ -173,15 +212,32 @@ impl User<'_> {
         Ok(true)
     }
 
-    async fn last_turn(&mut self) -> Result<(), String> {
-        // With no attachment, which a model may rightly refuse.
+    /// A message that the provider would answer alone is answered, whatever came before.
+    async fn plain_turn(&mut self) -> Result<(), String> {
+        self.chance.count("plain messages that must be answered");
+        self.provider.run.fetch_add(1, Ordering::Relaxed);
+        self.provider.calm(true);
         let mut turn = self.session().send(format!("Question {}.", self.chance.count("messages")));
         self.drain(&mut turn, false).await?;
-        let report = turn.await.map_err(|error| format!("one more turn failed: {error}"))?;
+        self.provider.calm(false);
+        let report = turn.await.map_err(|error| format!("a plain message failed: {error}"))?;
         match report.status() {
             Status::Done if !report.text().is_empty() => Ok(()),
-            Status::Limit if self.definition.can_run_out() && !report.trips().is_empty() => Ok(()),
-            status => Err(format!("one more turn ended as {status}")),
+            // The history can be too dear by itself.
+            Status::Limit if self.definition.facts().budget.is_some() => {
+                self.chance.count("plain messages that the budget could not pay for");
+                Ok(())
+            }
+            status => Err(format!("a plain message ended as {status}")),
         }
     }
+}
+
+fn image(name: &str) -> Vec<u8> {
+    [b"\x89PNG\r\n\x1a\n", name.as_bytes(), b"..."].concat()
+}
+
+/// How the image called `name` shows in a request.
+pub(super) fn image_marker(name: &str) -> String {
+    BASE64_STANDARD.encode(image(name))
 }

@@ -1,0 +1,152 @@
+//! Asks one model until it answers: again after an error that will pass, and with less history after a refusal.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+use super::{
+    Driver, Halt,
+    attempt_end::Broken,
+    fallback::{ModelFailure, Sequel},
+    request::Request,
+};
+use crate::{
+    Error, ErrorKind, Json,
+    agent::{
+        Verdict,
+        rung::Connection,
+        trials::{Refused, Trials},
+    },
+    event::{Next, Problem},
+    model::Failure,
+    wire::{Cause, Declared},
+};
+
+/// A provider that asks for a longer wait is treated as down.
+const MAX_WAIT: Duration = Duration::from_secs(120);
+
+impl Driver<'_> {
+    /// Returns why the model at `place` gave no response, if it gave none. `others` can be asked after it.
+    pub(super) async fn try_model(
+        &mut self,
+        place: usize,
+        connection: &Connection,
+        others: &[usize],
+        aside: Option<&Json>,
+    ) -> Result<Option<ModelFailure>, Halt> {
+        let retries = self.agent.0.rungs[place].model.max_retries as usize;
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_jitter();
+        let mut waits = backoff.with_max_delay(Duration::from_secs(8)).with_max_times(retries).build();
+        let (mut trials, mut first_refusal) = (Trials::default(), None::<Failure>);
+        loop {
+            let mut request = self.request(place, connection, aside, trials.repairs())?;
+            request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
+            let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
+            let (failure, may_repeat) = (&broken.failure, !broken.has_acted);
+
+            if let Some(name) = refused_entry(&request, failure).filter(|_| may_repeat && !trials.have_begun()) {
+                let model = &request.rung.model;
+                let message =
+                    format!("{model}: {name} was rejected, so it is left out. The provider said: {}", failure.message);
+                self.fail(broken, Next::Retry, None);
+                self.report(Problem::ToolUnsupported, message, vec![name.clone()], false, None);
+                self.rejected.push((place, name));
+                continue;
+            }
+            let may_pass = may_repeat && matches!(failure.cause, Cause::Transient | Cause::Unrecognized);
+            let wait = may_pass.then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
+            if let Some(wait) = wait.filter(|wait| *wait <= MAX_WAIT) {
+                self.fail(broken, Next::Retry, None);
+                self.journal.commit().await?;
+                self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
+                continue;
+            }
+            if may_repeat
+                && self.may_be_about_history(failure, others)
+                && trials.advance(&self.refused(&request, failure))
+            {
+                first_refusal.get_or_insert_with(|| failure.clone());
+                self.fail(broken, Next::Retry, None);
+                continue;
+            }
+            return Ok(Some(self.give_up(&request, broken, first_refusal, others.is_empty())));
+        }
+    }
+
+    fn may_be_about_history(&self, failure: &Failure, others: &[usize]) -> bool {
+        match failure.cause {
+            Cause::Policy => false,
+            // 529 says overload and nothing else.
+            Cause::Transient => failure.status.is_some_and(|status| status >= 500 && status != 529),
+            // A firewall answers 403 to text that it dislikes, and a gateway 404 to an image that no model of its takes.
+            Cause::CannotServe => {
+                let rungs = &self.agent.0.rungs;
+                matches!(failure.status, Some(403 | 404))
+                    && others.iter().all(|&it| self.preflight(&rungs[it]).is_err())
+            }
+            _ => true,
+        }
+    }
+
+    fn refused<'r>(&'r self, request: &'r Request<'_>, failure: &'r Failure) -> Refused<'r> {
+        let Request { selection, body, fitted, output_cap, .. } = request;
+        let (state, weights) = (self.journal.state(), self.weights(request));
+        let (output_cap, may_lack_room) = (output_cap.tokens, output_cap.may_lack_room);
+        Refused { failure, state, selection, weights, body, fitted, output_cap, may_lack_room }
+    }
+
+    /// The last failure decides what follows. The user gets the first, since later ones were about our own trials.
+    fn give_up(
+        &mut self,
+        request: &Request<'_>,
+        broken: Broken,
+        first: Option<Failure>,
+        is_last: bool,
+    ) -> ModelFailure {
+        let sequel = match broken.failure.cause {
+            Cause::Policy => Sequel::EndByPolicy,
+            _ if broken.has_acted => Sequel::End,
+            Cause::Transient | Cause::Unrecognized => Sequel::NextModel,
+            Cause::CannotServe => Sequel::NextModelWithNotice,
+            _ => Sequel::End,
+        };
+        let failure = first.as_ref().filter(|_| sequel != Sequel::EndByPolicy).unwrap_or(&broken.failure);
+        let (problem, tools) = match failure.kind {
+            ErrorKind::Credentials => (Problem::MissingCredentials, Vec::new()),
+            ErrorKind::Rejected => (Problem::RequestRejected, request.declared()),
+            _ => (Problem::RequestFailed, Vec::new()),
+        };
+        let aftermath = if broken.has_acted { " (not retried, because a hosted MCP call had begun)" } else { "" };
+        let id = failure.request_id.as_ref().map(|id| format!(" (request id {id})")).unwrap_or_default();
+        let error = Error::new(failure.kind, format!("{}{id}{aftermath}", failure.message)).with_status(failure.status);
+
+        let is_down = matches!(sequel, Sequel::NextModel | Sequel::NextModelWithNotice);
+        let given_up = is_down.then(|| request.connection.link.origin.account_model());
+        if let Some((cooldown, model)) = self.agent.0.cooldown.as_ref().zip(given_up.clone()) {
+            cooldown.begin(model);
+        }
+        self.fail(broken, if is_down && !is_last { Next::Fallback } else { Next::Stop }, given_up);
+        ModelFailure { problem, error, tools, sequel }
+    }
+}
+
+/// The optional entry that a refusal points at, by its place in `tools`, else by its type or name.
+fn refused_entry(request: &Request<'_>, failure: &Failure) -> Option<String> {
+    if failure.cause != Cause::Rejected {
+        return None;
+    }
+    let said = format!("{} {}", failure.param.as_deref().unwrap_or_default(), failure.message);
+    let words: Vec<_> = said.split(|letter: char| !letter.is_alphanumeric() && !"_:-".contains(letter)).collect();
+    let words: Vec<_> = words.iter().map(|word| word.trim_matches([':', '-'])).collect();
+    let entries = &request.terms.offer.entries;
+    let by_place = words.windows(2).find_map(|pair| pair[1].parse::<usize>().ok().filter(|_| pair[0] == "tools"));
+    let is_optional = |entry: &&Declared| {
+        request.rung.cells.iter().any(|cell| cell.name == entry.name && cell.verdict == Verdict::Sent && !cell.required)
+    };
+    let is_named = |entry: &&Declared| words.contains(&&*entry.kind) || words.contains(&&*entry.name);
+    let entry = match by_place {
+        Some(place) => entries.get(place).filter(is_optional),
+        None => entries.iter().filter(is_optional).find(is_named),
+    };
+    entry.map(|entry| entry.name.clone())
+}

@@ -1,0 +1,88 @@
+//! Follows what a response costs while it arrives.
+//!
+//! Caps alone do not hold a budget: hosted results add tokens that nothing caps, and an attempt that breaks off
+//! never reports what it used.
+
+use super::{
+    Budget,
+    estimate::{block_tokens, centitokens},
+};
+use crate::{
+    Usd,
+    conversation::Role,
+    wire::{Draft, Piece},
+};
+
+/// The reservation is kept this share of the budget ahead of what has been seen.
+const RESERVATION_STEPS: u64 = 20;
+
+pub(in crate::agent) struct Meter<'a> {
+    budget: &'a Budget,
+    /// In hundredths of a token.
+    written: u64,
+    /// The cost of hosted results, and of reading the prompt again after each.
+    results: Usd,
+    fees: Usd,
+    has_hosted_calls: bool,
+    /// How many of the response's blocks are counted.
+    blocks: usize,
+    reserved: Option<Usd>,
+}
+
+impl<'a> Meter<'a> {
+    pub(in crate::agent) fn new(budget: &'a Budget) -> Self {
+        let (written, results, fees, has_hosted_calls, blocks, reserved) = Default::default();
+        Self { budget, written, results, fees, has_hosted_calls, blocks, reserved }
+    }
+
+    /// A response that is not streamed shows nothing until its end, so all that its caps allow is reserved at once.
+    pub(in crate::agent) fn reserve_all(&mut self, output_cap: u64) -> Usd {
+        let most = self.budget.set_aside() + self.budget.rates.output.for_tokens(output_cap);
+        self.reserved = Some(self.budget.total);
+        most
+    }
+
+    /// Counts what has just been read into `draft`.
+    pub(in crate::agent) fn count(&mut self, draft: &Draft) {
+        for piece in &draft.pieces {
+            match piece {
+                Piece::Text { text, .. } | Piece::Reasoning { text, .. } | Piece::Arguments { text, .. } => {
+                    self.written = self.written.saturating_add(centitokens(text));
+                }
+                Piece::Started(call) => {
+                    self.written = self.written.saturating_add(centitokens(call.input.get()));
+                    self.fees += draft.offer().find(call.family).map_or(Usd::ZERO, |entry| self.budget.fee(entry));
+                    self.has_hosted_calls = true;
+                }
+                Piece::Finished { .. } => {
+                    self.results += self.budget.reread;
+                    self.has_hosted_calls = true;
+                }
+            }
+        }
+        // A produced file's bytes are in a block too, and are not read by the model.
+        let blocks = draft.blocks.iter().skip(self.blocks).filter(|_| draft.files.is_empty());
+        let results = blocks.filter(|block| matches!(block.role, Role::Result(_) | Role::Work));
+        self.results += self.budget.result_cost(results.map(|block| block_tokens(&block.raw)).sum());
+        self.blocks = draft.blocks.len();
+    }
+
+    /// Whether the response has to be stopped. Without hosted calls the output cap does that, and more exactly.
+    pub(in crate::agent) fn is_over_budget(&self) -> bool {
+        self.has_hosted_calls && self.cost() > self.budget.total
+    }
+
+    /// A new reservation, if the last one no longer covers what has been seen.
+    pub(in crate::agent) fn reserve(&mut self) -> Option<Usd> {
+        let seen = self.cost();
+        if self.reserved.is_some_and(|reserved| seen <= reserved) {
+            return None;
+        }
+        self.reserved = Some(seen + self.budget.total.share(RESERVATION_STEPS));
+        self.reserved
+    }
+
+    fn cost(&self) -> Usd {
+        self.budget.input + self.fees + self.results + self.budget.rates.output.for_tokens(self.written / 100)
+    }
+}

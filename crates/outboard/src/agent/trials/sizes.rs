@@ -1,0 +1,96 @@
+//! Reads the token counts in a refusal. Vendors word it in many ways, but the numbers relate in only a few.
+
+use super::Refused;
+use crate::wire::Cause;
+
+/// Smaller numbers are indexes, versions and HTTP statuses.
+const MIN_SIZE: u64 = 600;
+/// With less room than this for the answer, it is the prompt that has to shrink.
+const MIN_ROOM: u64 = 256;
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Sizes {
+    /// The share of the prompt that would have fitted.
+    pub(super) fitting_share: Option<f64>,
+    /// The output cap that would have fitted beside the prompt.
+    pub(super) room: Option<u64>,
+    /// The most that the model can write.
+    pub(super) maximum: Option<u64>,
+    /// The message speaks of the output cap.
+    pub(super) is_about_cap: bool,
+}
+
+impl Sizes {
+    pub(super) fn read(refused: &Refused<'_>) -> Self {
+        let failure = refused.failure;
+        let message = format!("{} {}", failure.param.as_deref().unwrap_or_default(), failure.message);
+        Self::parse(&message, refused.output_cap, failure.cause == Cause::Overflow)
+    }
+
+    fn parse(message: &str, cap: Option<u64>, is_overflow: bool) -> Self {
+        let message = message.replace(',', "").to_lowercase();
+        let words = message.split(|letter: char| letter.is_whitespace() || "()[]<>=+:".contains(letter));
+        let words: Vec<_> = words.map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric())).collect();
+        let mut numbers: Vec<u64> = words.iter().filter_map(|word| word.parse().ok()).collect();
+        numbers.retain(|number| *number >= MIN_SIZE);
+        numbers.sort_unstable_by(|one, other| other.cmp(one));
+
+        let place_of_cap = numbers.iter().position(|number| Some(*number) == cap);
+        let names_cap = words.iter().any(|word| word.contains("max") && word.contains("tokens"));
+        let share = |smaller: u64, larger: u64| Some(smaller as f64 / larger as f64).filter(|_| is_overflow);
+        // In "9000 tokens > 8000 maximum" the limit can equal the cap by chance.
+        let is_about_cap = names_cap || place_of_cap.is_some() && !(is_overflow && numbers.len() == 2);
+        let Some(cap) = cap.filter(|_| is_about_cap) else {
+            return Self { fitting_share: numbers.get(1).and_then(|it| share(*it, numbers[0])), ..Self::default() };
+        };
+        numbers.retain(|number| *number != cap);
+        numbers.dedup();
+        let (prompt, context) = match numbers[..] {
+            // "max_tokens: 128000 > 64000"
+            [most] if most < cap => return Self { maximum: Some(most), is_about_cap, ..Self::default() },
+            // "190604 + 16000 > 200000", or a prompt that is too long by itself
+            [larger, smaller] if is_total(larger, smaller, cap, &message) => (larger - cap, smaller),
+            [larger, smaller] => (smaller, larger),
+            // "the limit is 8192, but you asked for 9000 (5000 in the messages, 4000 in the completion)"
+            [total, first, second, ..] if total > cap => {
+                (total - cap, if total - cap == first { second } else { first })
+            }
+            _ => return Self { is_about_cap, ..Self::default() },
+        };
+        match context.checked_sub(prompt).filter(|room| (MIN_ROOM..cap).contains(room)) {
+            Some(room) => Self { room: Some(room), is_about_cap, ..Self::default() },
+            None => Self { fitting_share: share(prompt.min(context), prompt.max(context)), ..Self::default() },
+        }
+    }
+}
+
+/// Whether the larger of two sizes is what was asked for in all, as in "the limit is 8192, but you requested 9000".
+fn is_total(larger: u64, smaller: u64, cap: u64, message: &str) -> bool {
+    larger > cap && larger - cap < smaller && message.contains(&format!("requested {larger}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Sizes;
+
+    #[test]
+    fn the_numbers_say_whether_the_cap_or_the_prompt_has_to_shrink() {
+        let room = |room| Sizes { room: Some(room), is_about_cap: true, ..Sizes::default() };
+        let maximum = |most| Sizes { maximum: Some(most), is_about_cap: true, ..Sizes::default() };
+        let share = |share| Sizes { fitting_share: Some(share), ..Sizes::default() };
+        for (message, expected) in [
+            ("input and `max_tokens` exceed the limit: 190604 + 16000 > 200000", room(9_396)),
+            ("The limit is 32,768. You asked for 36000 (20000 in messages, 16000 in the completion).", room(12_768)),
+            ("The limit is 32768 tokens, but you requested 36000, of which 16000 for output", room(12_768)),
+            ("max_tokens: 16000 > 8192, the most for model-3-5-20241022", maximum(8_192)),
+            ("the valid range of max_tokens is [1, 8192]", maximum(8_192)),
+            ("too long: 8000 tokens > 4000 maximum", share(0.5)),
+            ("too long: 32000 tokens > 16000 maximum", share(0.5)),
+            ("The limit is 20000. You asked for 56000 (40000 in messages, 16000 in the completion).", share(0.5)),
+            ("input and max_tokens exceed the limit: 400000 + 16000 > 200000", share(0.5)),
+            ("Error 400 for request 7", Sizes::default()),
+        ] {
+            assert_eq!(Sizes::parse(message, Some(16_000), true), expected, "{message}");
+        }
+    }
+}

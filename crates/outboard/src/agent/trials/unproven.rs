@@ -1,0 +1,75 @@
+//! Finds the parts of a history that the model has never accepted, which are the likeliest cause of a refusal.
+
+use crate::{
+    event::{CallError, Executor, Problem},
+    session::{CallLog, Repair, Selection, State, TurnLog, Weights},
+};
+
+/// What earlier turns left unanswered since the model's last response: a message, or the results of calls.
+pub(in crate::agent) struct Unproven<'a> {
+    selection: &'a Selection,
+    turns: Vec<&'a TurnLog>,
+}
+
+impl<'a> Unproven<'a> {
+    pub(in crate::agent) fn find(state: &'a State, selection: &'a Selection) -> Self {
+        let mut turns = Vec::new();
+        for turn in selection.turns(state).rev() {
+            let is_open_ended = turn.spoken().next().is_none() || last_results(turn, selection).next().is_some();
+            turns.extend((is_open_ended && turn.number < state.turns.len() as u64).then_some(turn));
+            if turn.spoken().any(|step| step.reply.origin.is_model(&selection.origin)) {
+                break;
+            }
+        }
+        turns.reverse();
+        Self { selection, turns }
+    }
+
+    /// The repairs that leave all of it out.
+    pub(in crate::agent) fn all(&self) -> Vec<Repair> {
+        self.repairs(|_| true)
+    }
+
+    /// The repairs for the turns that ended in a refusal.
+    pub(super) fn refused(&self) -> Vec<Repair> {
+        self.repairs(was_refused)
+    }
+
+    pub(super) fn not_refused(&self) -> Vec<Repair> {
+        self.repairs(|turn| !was_refused(turn))
+    }
+
+    /// The repairs for the turns that take so much room that no other turn should go for their sake.
+    pub(in crate::agent) fn heavy(&self, weights: &Weights) -> Vec<Repair> {
+        self.repairs(|turn| weights.of_turn(turn.number) >= weights.total() / 4)
+    }
+
+    fn repairs(&self, which: impl Fn(&TurnLog) -> bool) -> Vec<Repair> {
+        let model = || self.selection.model.clone();
+        let chosen = || self.turns.iter().filter(|turn| which(turn));
+        let turns: Vec<_> = chosen().filter(|turn| turn.spoken().next().is_none()).map(|turn| turn.number).collect();
+        let calls: Vec<_> =
+            chosen().flat_map(|turn| last_results(turn, self.selection)).map(|call| call.id.clone()).collect();
+        let turns = (!turns.is_empty()).then(|| Repair::Turns { model: model(), turns });
+        let calls = (!calls.is_empty()).then(|| Repair::Results { model: model(), calls, only_images: false });
+        turns.into_iter().chain(calls).collect()
+    }
+}
+
+fn was_refused(turn: &TurnLog) -> bool {
+    turn.errors.iter().any(|error| error.fatal && error.kind == Problem::RequestRejected)
+}
+
+/// The results that the turn's last response asked for.
+pub(super) fn last_results<'a>(turn: &'a TurnLog, selection: &Selection) -> impl Iterator<Item = &'a CallLog> {
+    let calls = turn.spoken().next_back().into_iter().flat_map(|step| step.calls());
+    calls.filter_map(|call| turn.call(&call.id)).filter(|call| has_result(call, selection))
+}
+
+/// Whether the model is sent something that the tool itself returned.
+pub(super) fn has_result(call: &CallLog, selection: &Selection) -> bool {
+    let ran = call.completed.as_ref().is_some_and(|end| {
+        end.executed_by == Executor::Application && matches!(end.error_kind, None | Some(CallError::Failed))
+    });
+    ran && selection.noted_result(&call.id) != Some(false)
+}

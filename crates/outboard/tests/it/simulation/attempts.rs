@@ -1,0 +1,170 @@
+//! Joins the log's attempts to what the provider saw of them, and checks repairs and bills against that.
+
+use std::collections::{HashMap, HashSet};
+
+use outboard::{
+    Cost, Event, EventKind, Usd,
+    event::{CallCompleted, Executor, Next, RequestStarted},
+};
+
+use super::{
+    agents::{INPUT_PRICE, OUTPUT_PRICE, SEARCH_FEE},
+    checks::{Verdict, ensure},
+    provider::{RESULT_TOKENS, Served},
+    user::{Outcome, image_marker},
+};
+
+const MAX_TRIALS: usize = 4;
+const BUDGET_TOLERANCE: f64 = 1.1;
+
+pub(super) struct Attempt<'a> {
+    turn: u64,
+    seq: u64,
+    pub(super) started: &'a RequestStarted,
+    /// `None` if it never got to a model.
+    pub(super) served: Option<&'a Served>,
+    pub(super) end: Option<&'a EventKind>,
+    /// It was stopped by us, and its text was kept.
+    is_kept: bool,
+    searches_begun: usize,
+    hosted_results: Vec<&'a CallCompleted>,
+}
+
+pub(super) fn attempts<'a>(log: &'a [Event], served: &'a [Served]) -> Vec<Attempt<'a>> {
+    let mut attempts: Vec<Attempt> = Vec::new();
+    for event in log {
+        let (turn, seq) = (event.turn, event.seq.unwrap());
+        if let EventKind::RequestStarted(started) = &event.kind {
+            let (served, end, is_kept, searches_begun, hosted_results) = Default::default();
+            attempts.push(Attempt { turn, seq, started, served, end, is_kept, searches_begun, hosted_results });
+        }
+        let Some(attempt) = attempts.last_mut().filter(|attempt| attempt.end.is_none()) else { continue };
+        attempt.served = attempt.served.or_else(|| served.iter().find(|served| served.seq == seq));
+        match &event.kind {
+            EventKind::RequestCompleted(_) | EventKind::RequestFailed(_) => attempt.end = Some(&event.kind),
+            EventKind::AgentMessage(message) => attempt.is_kept = message.stopped,
+            EventKind::CallStarted(call) if call.tool == "web_search" => attempt.searches_begun += 1,
+            EventKind::CallCompleted(call) if call.executed_by == Executor::Provider => {
+                attempt.hosted_results.push(call)
+            }
+            _ => {}
+        }
+    }
+    attempts
+}
+
+impl Attempt<'_> {
+    fn is_accepted(&self) -> bool {
+        self.is_kept || matches!(self.end, Some(EventKind::RequestCompleted(_)))
+    }
+
+    fn is_refused(&self) -> bool {
+        matches!(self.end, Some(EventKind::RequestFailed(it)) if matches!(it.status, Some(400 | 403 | 404 | 413 | 422)))
+    }
+
+    /// Whether the same process went on to ask the same model again.
+    fn is_repeated(&self) -> bool {
+        let is_crash = |message: &str| message.contains("its process ended");
+        matches!(self.end, Some(EventKind::RequestFailed(it)) if it.next == Next::Retry && !is_crash(&it.message))
+    }
+
+    fn cost(&self) -> Option<&Cost> {
+        match self.end? {
+            EventKind::RequestCompleted(trip) => Some(&trip.cost),
+            EventKind::RequestFailed(failed) => failed.cost.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// What the provider bills, in dollars. The counts of a whole response are checked elsewhere.
+    fn true_cost(&self) -> f64 {
+        match (self.end, self.served) {
+            (Some(EventKind::RequestCompleted(trip)), _) if trip.usage.output_tokens.is_some() => {
+                trip.cost.usd.unwrap_or_default().to_f64()
+            }
+            (_, Some(served)) => {
+                let (input, output, searches) = served.billed(self.searches_begun as u64);
+                (input as f64 * INPUT_PRICE + output as f64 * OUTPUT_PRICE) / 1e6 + searches as f64 * SEARCH_FEE
+            }
+            _ => 0.0,
+        }
+    }
+}
+
+pub(super) fn no_refusal_has_more_than_four_trials(attempts: &[Attempt<'_>]) -> Verdict {
+    let (mut refusals, mut process) = (0, None);
+    for attempt in attempts {
+        // A turn that was killed or cancelled starts afresh when it is resumed.
+        let run = attempt.served.map(|served| served.run).or(process);
+        refusals = if run == process { refusals } else { 0 };
+        ensure!(refusals <= MAX_TRIALS, "event {} begins a fifth trial", attempt.seq);
+        refusals = if attempt.is_repeated() { refusals + usize::from(attempt.is_refused()) } else { 0 };
+        process = run;
+    }
+    Ok(())
+}
+
+/// A model's first request in a step lacks only what a request that it accepted lacked too.
+pub(super) fn failed_trials_lose_nothing(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
+    let (contents, mut is_first) = (contents(&outcome.log), true);
+    let (mut lost, mut refused_turns) = (HashMap::<_, HashSet<&str>>::new(), HashSet::new());
+    for attempt in attempts {
+        if let Some(served) = attempt.served {
+            let lost = lost.entry((&attempt.started.provider, &attempt.started.model)).or_default();
+            let due = contents.iter().filter(|(seq, turn, _)| *seq < attempt.seq && !refused_turns.contains(turn));
+            let missing = due.map(|(.., text)| text.as_str()).filter(|text| !served.request.raw().contains(text));
+            let missing: Vec<_> = missing.filter(|text| !lost.contains(text)).collect();
+            let may_lack = !is_first || served.agent.may_shorten;
+            ensure!(may_lack || missing.is_empty(), "the request of event {} lacks {missing:?}", attempt.seq);
+            if served.is_policy_refusal && matches!(attempt.end, Some(EventKind::RequestCompleted(_))) {
+                refused_turns.insert(attempt.turn);
+            }
+            lost.extend(missing.into_iter().filter(|_| attempt.is_accepted()));
+        }
+        is_first = !attempt.is_repeated();
+    }
+    Ok(())
+}
+
+/// The place, turn and telltale text of each message, image and result.
+fn contents(log: &[Event]) -> Vec<(u64, u64, String)> {
+    let texts = |event: &Event| match &event.kind {
+        EventKind::UserMessage(message) => {
+            let images = message.files.iter().filter_map(|file| Some(image_marker(file.name.strip_suffix(".png")?)));
+            images.chain(message.text.split_inclusive('.').next().map(str::to_owned)).collect()
+        }
+        EventKind::CallCompleted(call) if call.output.to_text().starts_with("Shipped") => {
+            vec![call.output.to_text().into_owned()]
+        }
+        _ => Vec::new(),
+    };
+    log.iter().flat_map(|event| texts(event).into_iter().map(|text| (event.seq.unwrap(), event.turn, text))).collect()
+}
+
+pub(super) fn budgets_hold(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
+    for turn in attempts.chunk_by(|one, other| one.turn == other.turn) {
+        let served = || turn.iter().filter_map(|attempt| attempt.served);
+        // The user may have changed the budget before a resume.
+        let Some(budgets) = served().map(|served| served.agent.budget).collect::<Option<Vec<_>>>() else { continue };
+        let Some(budget) = budgets.into_iter().reduce(f64::max) else { continue };
+        let one_result =
+            if served().any(|it| it.searches > 0) { RESULT_TOKENS as f64 * INPUT_PRICE / 1e6 } else { 0.0 };
+        let ratio = (turn.iter().map(Attempt::true_cost).sum::<f64>() - one_result) / budget;
+        outcome.chance.count("turns under a budget");
+        outcome.chance.note_highest("highest cost, in thousandths of the budget", (ratio * 1000.0) as u64);
+        ensure!(ratio <= BUDGET_TOLERANCE, "turn {} cost {ratio:.2} times its budget", turn[0].turn);
+    }
+    Ok(())
+}
+
+pub(super) fn finished_hosted_calls_are_billed(attempts: &[Attempt<'_>]) -> Verdict {
+    for attempt in attempts.iter().filter(|it| matches!(it.end, Some(EventKind::RequestFailed(_)))) {
+        let own: Usd = attempt.hosted_results.iter().filter_map(|call| call.cost.as_ref()?.usd).sum();
+        let billed: Usd = attempt.cost().iter().flat_map(|cost| cost.parts.server_tools.values()).sum();
+        ensure!(billed >= own, "the attempt of event {} has fees of {billed}, and its calls of {own}", attempt.seq);
+        let is_search = |call: &&CallCompleted| call.tool == "web_search" && !call.is_error && call.usage.is_none();
+        let is_unbilled = attempt.hosted_results.iter().any(is_search) && billed == Usd::ZERO;
+        ensure!(!(is_unbilled && attempt.is_kept), "the stopped attempt of event {} has no fee", attempt.seq);
+    }
+    Ok(())
+}
