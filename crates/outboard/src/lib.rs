@@ -21,7 +21,7 @@
 //!
 //! - An [`Agent`] has a ladder of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
 //! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
-//! - A [`Session`] keeps a conversation in a [`Store`], across processes.
+//! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has what was spent.
 //!
 //! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
 
@@ -46,8 +46,11 @@ pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[doc(hidden)]
+pub use session::database;
 pub use session::event::{self, Decision, Event, EventKind, Status};
-pub use session::{SessionInfo, SessionQuery, Store};
+pub use session::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
 #[cfg(feature = "mcp")]
 pub use tool::McpServer;
 pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};

@@ -1,10 +1,10 @@
-//! Sums stored events into rows.
+//! Sums the store's ledger into rows.
 
 use std::collections::BTreeMap;
 
 use clap::ValueEnum;
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
-use outboard::{Cost, CostStatus, Event, EventKind, Usage, event::Executor};
+use jiff::tz::TimeZone;
+use outboard::{Cost, CostStatus, LedgerEntry, LedgerKind, Usage};
 use serde::Serialize;
 
 /// The row, by model, for what tools that we ran spent by themselves.
@@ -60,10 +60,6 @@ impl Sum {
         self.usage.server_tool_requests.values().copied().reduce(u64::saturating_add)
     }
 
-    fn spent(usage: Option<&Usage>, cost: Option<&Cost>) -> Self {
-        Self { usage: usage.cloned().unwrap_or_default(), cost: cost.cloned().unwrap_or_default(), ..Self::default() }
-    }
-
     fn merge(&mut self, other: &Sum) {
         self.requests += other.requests;
         self.calls += other.calls;
@@ -75,52 +71,30 @@ impl Sum {
 pub(super) struct Ledger {
     by: Grouping,
     zone: TimeZone,
-    since: Option<Date>,
     rows: BTreeMap<String, Sum>,
 }
 
 impl Ledger {
-    pub(super) fn new(by: Grouping, zone: TimeZone, since: Option<Date>) -> Self {
-        Self { by, zone, since, rows: BTreeMap::new() }
+    pub(super) fn new(by: Grouping, zone: TimeZone) -> Self {
+        Self { by, zone, rows: BTreeMap::new() }
     }
 
-    pub(super) fn covers(&self, at: Timestamp) -> bool {
-        self.since.is_none_or(|since| self.day(at) >= since)
-    }
-
-    /// Adds one session. Turns' totals are not used, since a turn can span days and models, and end twice.
-    pub(super) fn add(&mut self, agent: &str, events: &[Event]) {
-        let mut model = String::new();
-        let last_of_requests = events.iter().rposition(|event| event.kind.name().starts_with("model.request."));
-        for (index, event) in events.iter().enumerate() {
-            let (sum, tool) = match &event.kind {
-                EventKind::RequestStarted(request) => {
-                    model = format!("{}/{}", request.provider, request.model);
-                    let cost = (Some(index) == last_of_requests).then(|| unknown("an attempt that has not ended"));
-                    (Sum { requests: 1, ..Sum::spent(None, cost.as_ref()) }, None)
+    pub(super) fn add(&mut self, entry: LedgerEntry) {
+        let LedgerEntry { at, agent, kind, provider, model, tool, usage, cost, .. } = entry;
+        let is_request = kind == LedgerKind::Request;
+        let sum = Sum { requests: is_request.into(), calls: (!is_request).into(), usage, cost };
+        match (self.by, tool) {
+            (Grouping::Day, _) => self.enter(&self.zone.to_datetime(at).date().to_string(), &sum),
+            (Grouping::Agent, _) => self.enter(&agent, &sum),
+            (Grouping::Model, None) => self.enter(&format!("{provider}/{model}"), &sum),
+            (Grouping::Model, Some(_)) => {
+                self.enter(&format!("{provider}/{model}"), &Sum { calls: 1, ..Sum::default() });
+                if !sum.usage.is_empty() || sum.cost != Cost::default() {
+                    self.enter(TOOLS, &Sum { calls: 0, ..sum });
                 }
-                EventKind::RequestCompleted(request) => (Sum::spent(Some(&request.usage), Some(&request.cost)), None),
-                EventKind::RequestFailed(request) => (Sum::spent(request.usage.as_ref(), request.cost.as_ref()), None),
-                EventKind::CallStarted(call) => (Sum { calls: 1, ..Sum::default() }, Some(&call.tool)),
-                // A hosted call's share is in its request.
-                EventKind::CallCompleted(call) if call.executed_by == Executor::Application => {
-                    (Sum::spent(call.usage.as_ref(), call.cost.as_ref()), Some(&call.tool))
-                }
-                _ => continue,
-            };
-            if !self.covers(event.at)
-                || (sum.requests + sum.calls == 0 && sum.usage.is_empty() && sum.cost == Cost::default())
-            {
-                continue;
             }
-            match (self.by, tool) {
-                (Grouping::Day, _) => self.enter(&self.day(event.at).to_string(), &sum),
-                (Grouping::Agent, _) => self.enter(agent, &sum),
-                (Grouping::Model, Some(_)) if sum.calls == 0 => self.enter(TOOLS, &sum),
-                (Grouping::Model, _) => self.enter(&model, &sum),
-                (Grouping::Tool, Some(tool)) => self.enter(tool, &sum),
-                (Grouping::Tool, None) => self.enter_fees(&sum),
-            }
+            (Grouping::Tool, Some(tool)) => self.enter(&tool, &sum),
+            (Grouping::Tool, None) => self.enter_fees(&sum),
         }
     }
 
@@ -145,10 +119,6 @@ impl Ledger {
 
     fn enter(&mut self, key: &str, sum: &Sum) {
         self.rows.entry(key.to_owned()).or_default().merge(sum);
-    }
-
-    fn day(&self, at: Timestamp) -> Date {
-        self.zone.to_datetime(at).date()
     }
 
     /// Days are in order, and anything else has the dearest first.

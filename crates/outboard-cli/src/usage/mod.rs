@@ -5,8 +5,8 @@ mod ledger;
 mod table;
 
 use clap::Args;
-use jiff::{civil::Date, tz::TimeZone};
-use outboard::SessionQuery;
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use outboard::LedgerQuery;
 
 use self::ledger::{Grouping, Ledger};
 use crate::{
@@ -14,6 +14,9 @@ use crate::{
     flags::StoreFlag,
     terminal,
 };
+
+/// How many of the ledger's entries are held at once.
+const PAGE: usize = 4096;
 
 #[derive(Args)]
 pub(crate) struct Usage {
@@ -36,11 +39,14 @@ pub(crate) struct Usage {
 impl Usage {
     pub(crate) async fn run(self) -> Outcome {
         let store = self.store.open_existing().await?;
-        let mut ledger = Ledger::new(self.by, TimeZone::system(), self.since);
-        for session in store.sessions(SessionQuery::new()).await? {
-            if ledger.covers(session.updated) {
-                ledger.add(&session.agent, &store.events(&session.id, 0).await?);
-            }
+        let zone = TimeZone::system();
+        let since = self.since.map_or(Timestamp::MIN, |day| start_of(day, &zone));
+        let (mut ledger, mut query) = (Ledger::new(self.by, zone), LedgerQuery::new().since(since).limit(PAGE));
+        loop {
+            let page = store.ledger(query.clone()).await?;
+            let Some(last) = page.last() else { break };
+            query = query.after(last);
+            page.into_iter().for_each(|entry| ledger.add(entry));
         }
         let report = ledger.report();
         match (self.json, self.csv) {
@@ -50,4 +56,9 @@ impl Usage {
         }
         Ok(Exit::Done)
     }
+}
+
+/// The first and the last few dates lie beyond the range of timestamps.
+fn start_of(day: Date, zone: &TimeZone) -> Timestamp {
+    zone.to_timestamp(day.into()).unwrap_or(if day.year() < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }

@@ -1,4 +1,4 @@
-//! Two real replicas on PostgreSQL, one of which fails. These run when `OUTBOARD_TEST_POSTGRES` holds a URL.
+//! Two real replicas on PostgreSQL, one of which fails. `OUTBOARD_TEST_POSTGRES` gives its URL.
 
 use std::{
     collections::BTreeSet,
@@ -17,7 +17,10 @@ use tokio::{
     time::timeout,
 };
 
-use crate::replica::{Api, Replica, postgres};
+use crate::{
+    databases,
+    replica::{Api, Replica},
+};
 
 const SESSIONS: usize = 100;
 const MESSAGES: usize = 3;
@@ -25,12 +28,14 @@ const BALANCER_TIMEOUT: Duration = Duration::from_secs(3);
 const HUNG: Duration = Duration::from_secs(180);
 
 #[tokio::test(flavor = "multi_thread")]
-async fn every_message_is_answered_once_when_a_replica_is_killed() {
+#[ignore = "needs PostgreSQL"]
+async fn on_postgres_every_message_is_answered_once_when_a_replica_is_killed() {
     timeout(HUNG, fail_over(Signal::KILL)).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn every_message_is_answered_once_when_a_replica_is_frozen_past_its_lease_and_thawed() {
+#[ignore = "needs PostgreSQL"]
+async fn on_postgres_every_message_is_answered_once_when_a_replica_is_frozen_past_its_lease_and_thawed() {
     timeout(HUNG, fail_over(Signal::STOP)).await.unwrap();
 }
 
@@ -107,8 +112,7 @@ async fn send(replicas: [&Api; 2], session: &str, text: String) {
 }
 
 async fn fail_over(fault: Signal) {
-    let Some(store) = postgres().await else { return };
-    let store = format!("{store}&options[outboard.lease]=3s");
+    let store = format!("{}&options[outboard.lease]=3s", databases::empty_schema().await);
     let (outside, url) = Outside::start().await;
     let start = || Replica::start(&store, &url, &["--allow-host", "127.0.0.1"]);
     let mut failing = start().await;
@@ -171,6 +175,9 @@ async fn fail_over(fault: Signal) {
     calls.sort();
     assert_eq!(calls, Vec::from_iter((0..SESSIONS * MESSAGES).map(|at| text(at / MESSAGES, at % MESSAGES))));
     assert_eq!(outside.fake.rejections(), []);
+
+    let started = logs.iter().flatten().filter(|event| event["type"].as_str().unwrap().ends_with(".started"));
+    assert_eq!(databases::number(&store, "SELECT count(*) FROM outboard_ledger").await, started.count() as i64);
 }
 
 fn check(session: usize, log: &[Value]) {

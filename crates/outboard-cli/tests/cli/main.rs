@@ -3,7 +3,10 @@
 
 mod approvals;
 mod check;
+mod connection;
+mod databases;
 mod failover;
+mod later;
 mod recovery;
 mod released;
 mod replica;

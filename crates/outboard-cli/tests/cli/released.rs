@@ -5,6 +5,7 @@
 mod v0_1;
 
 mod freeze;
+mod migration;
 
 use std::{fs, path::PathBuf};
 
@@ -12,10 +13,10 @@ use outboard::{Agent, Status, Store};
 use outboard_testkit::{Fake, Reply};
 use reqwest::Method;
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use crate::{
-    replica::{self, Api, Replica},
+    databases::{self, Database, on_each_database},
+    replica::{Api, Replica},
     scene::Scene,
 };
 
@@ -38,15 +39,26 @@ impl Release {
         serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
     }
 
-    /// A copy of its SQLite store, and of its PostgreSQL store if there is a server.
-    async fn stores(&self, scene: &Scene) -> Vec<String> {
-        let (file, postgres) = (scene.path("sessions.db"), replica::postgres().await);
-        fs::write(&file, fs::read(self.path("sessions.db")).unwrap()).unwrap();
-        if let Some(url) = &postgres {
-            let dump = AssertSqlSafe(fs::read_to_string(self.path("postgres.sql")).unwrap());
-            PgConnection::connect(url).await.unwrap().execute(dump).await.unwrap();
+    /// The path or URL of a copy of its store.
+    async fn store(&self, database: Database, scene: &Scene) -> String {
+        let store = database.empty(scene).await;
+        match database {
+            Database::Sqlite => fs::write(&store, fs::read(self.path("sessions.db")).unwrap()).unwrap(),
+            Database::Postgres => {
+                databases::execute(&store, &fs::read_to_string(self.path("postgres.sql")).unwrap()).await.unwrap();
+            }
         }
-        postgres.into_iter().chain([file.display().to_string()]).collect()
+        store
+    }
+
+    /// The server answers from `store` as this release did, and the turn that waits goes on.
+    async fn check_whole(&self, store: &str, database: Database, scene: &Scene) {
+        let replica = Replica::start(store, &scene.fake.url(), &[]).await;
+        let kind = if database == Database::Postgres { "postgres" } else { "sqlite" };
+        for (path, old) in self.json("responses.json")[kind].as_object().unwrap() {
+            assert_eq!(lost(old, &get(&replica.api, path).await, &["check"]), None, "{kind} {path}");
+        }
+        assert_eq!(self.go_on(store).await, self.json("request.json")[kind]);
     }
 
     /// Approves the call that waits, and gives the history that is then sent.
@@ -88,18 +100,12 @@ fn only_what_is_taken_away_or_changed_counts_as_lost() {
     assert_eq!(lost(&old, &json!({"a": [{"b": 2}]}), &["note"]).unwrap(), r#"/a has no {"b":1}"#);
 }
 
-#[tokio::test]
-async fn their_stores_open_whole_and_go_on() {
+on_each_database!(their_stores_open_whole_and_go_on);
+
+async fn their_stores_open_whole_and_go_on(database: Database) {
     for release in RELEASES {
         let scene = Scene::new(json!({})).await;
-        for store in release.stores(&scene).await {
-            let replica = Replica::start(&store, &scene.fake.url(), &[]).await;
-            let kind = if store.starts_with("postgres") { "postgres" } else { "sqlite" };
-            for (path, old) in release.json("responses.json")[kind].as_object().unwrap() {
-                assert_eq!(lost(old, &get(&replica.api, path).await, &["check"]), None, "{kind} {path}");
-            }
-            assert_eq!(release.go_on(&store).await, release.json("request.json")[kind]);
-        }
+        release.check_whole(&release.store(database, &scene).await, database, &scene).await;
     }
 }
 

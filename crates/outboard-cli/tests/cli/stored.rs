@@ -1,9 +1,13 @@
 //! `show`, `sessions` and `usage`.
 
+use outboard::Store;
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::scene::{PAGE, Scene, function};
+use crate::{
+    databases,
+    scene::{PAGE, Scene, function},
+};
 
 /// The session `s` has two turns that cost $0.014 and $0.006, and `t`, on another agent and model, one of $0.003.
 async fn history() -> Scene {
@@ -78,10 +82,28 @@ async fn usage_adds_up_by_each_grouping() {
     assert_eq!(rows("day").await.1, "0.023");
     assert_eq!(rows("tool").await.0, json!([["web_search", 0, 1, "0.01"], ["look", 0, 1, null]]));
     assert_eq!(rows("day --since 2999-01-01").await.0, json!([]));
+    assert_eq!(rows("day --since 9999-12-31").await.0, json!([]));
+    assert_eq!(rows("day --since 2020-01-01").await.1, "0.023");
 
     let run = scene.run("usage --by model").await.exits(0);
     run.prints("3,500     300      2  $0.0200  ████████████████\n").prints("$0.0030  ██▌\n").prints("$0.0230\n");
     scene.run("usage --by agent --csv").await.exits(0).prints("\n\"'=SUM(1,\"\"2\"\")\",1,0,1000,100,");
+}
+
+#[tokio::test]
+async fn usage_keeps_what_a_deleted_session_cost_and_none_of_its_content() {
+    let scene = history().await;
+    let usage = async |by: &str| scene.run(&format!("usage --json --by {by}")).await.exits(0).stdout;
+    let before = [usage("model").await, usage("tool").await];
+    let path = scene.path(".local/share/outboard/sessions.db");
+    assert!(Store::open(&path).await.unwrap().delete("s").await.unwrap());
+    assert_eq!([usage("model").await, usage("tool").await], before);
+    let content = "SELECT count(*) FROM outboard_ledger WHERE usage || cost || coalesce(tool, '') LIKE '%rust%'";
+    assert_eq!(databases::number(path.to_str().unwrap(), content).await, 0);
+
+    scene.fake.push(Reply::say("Hello again.").usage(1000, 100));
+    scene.run("run -a agent.json -s s Hi").await.exits(0);
+    scene.run("usage").await.exits(0).prints("$0.0260\n");
 }
 
 #[tokio::test]

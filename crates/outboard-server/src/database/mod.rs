@@ -11,53 +11,24 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
+use outboard::database::{self, Connected, Migrating, Tables};
 use sqlx::postgres::{PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
-use sqlx::{AssertSqlSafe, Executor};
+use sqlx::{Connection, Executor};
 
 pub(crate) use self::files::StoredFile;
 pub(crate) use self::inbox::{Command, Entry, Receipt};
 use crate::Error;
 
-const FORMAT: i64 = 1;
 const POSTGRES_CONNECTIONS: u32 = 4;
 const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// SQLite takes these type names too.
-const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS outboard_server (format bigint PRIMARY KEY, channel text NOT NULL);
-    CREATE TABLE IF NOT EXISTS outboard_agents (
-        slug       text NOT NULL,
-        version    bigint NOT NULL,
-        definition text NOT NULL,
-        PRIMARY KEY (slug, version)
-    );
-    CREATE TABLE IF NOT EXISTS outboard_served (
-        session text PRIMARY KEY,
-        agent   text NOT NULL,
-        version bigint
-    );
-    CREATE TABLE IF NOT EXISTS outboard_inbox (
-        session   text NOT NULL REFERENCES outboard_served ON DELETE CASCADE,
-        place     bigint NOT NULL,
-        key       text NOT NULL,
-        digest    text NOT NULL,
-        decision  boolean NOT NULL,
-        seen      bigint NOT NULL,
-        held      boolean NOT NULL DEFAULT false,
-        cancelled boolean NOT NULL DEFAULT false,
-        command   text,
-        PRIMARY KEY (session, place),
-        UNIQUE (session, key)
-    );
-    CREATE INDEX IF NOT EXISTS outboard_inbox_open ON outboard_inbox (session, place) WHERE command IS NOT NULL;
-    CREATE TABLE IF NOT EXISTS outboard_files (
-        session text NOT NULL REFERENCES outboard_served ON DELETE CASCADE,
-        key     text NOT NULL,
-        about   text NOT NULL,
-        data    bytea NOT NULL,
-        PRIMARY KEY (session, key)
-    );";
+const NAME: &str = "the server's tables";
+const TABLES: Tables = Tables {
+    history: "outboard_server_migrations",
+    format: ("outboard_server", "format"),
+    scripts: &[("server", include_str!("migrations/1_server.sql"))],
+};
 
 #[derive(Clone)]
 pub(crate) enum Database {
@@ -83,39 +54,42 @@ use on_pool;
 impl Database {
     /// Opens a place that [`outboard::Store::open`] has already accepted.
     pub(crate) async fn open(place: &OsStr) -> Result<Database, Error> {
-        let opened = match place.to_str().filter(|place| place.contains("://")) {
+        match place.to_str().filter(|place| place.contains("://")) {
             Some(url) => Database::open_postgres(url).await,
             None => Database::open_sqlite(Path::new(place)).await,
-        };
-        match opened.map_err(|error| Error::new(format!("cannot open the server's tables: {error}")))? {
-            (database, FORMAT) => Ok(database),
-            (_, format) => Err(Error::new(format!(
-                "the server's tables have format {format}, and this release reads format {FORMAT}: upgrade Outboard"
-            ))),
         }
     }
 
-    async fn open_sqlite(path: &Path) -> sqlx::Result<(Database, i64)> {
+    async fn open_sqlite(path: &Path) -> Result<Database, Error> {
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(SQLITE_BUSY_TIMEOUT);
         // SQLite has one writer, and a queue for one connection is fairer than its busy handler.
-        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false).connect_with(options).await?;
-        let exists = "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'outboard_server')";
-        if !sqlx::query_scalar::<_, bool>(exists).fetch_one(&pool).await? {
-            pool.execute(AssertSqlSafe(format!("BEGIN IMMEDIATE; {} COMMIT;", create_tables()))).await?;
+        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false).connect_lazy_with(options);
+        let mut connection = pool.acquire().await.map_err(cannot_open)?;
+        if let Some(migrating) = TABLES.migrate_sqlite(&mut connection, NAME).await? {
+            migrating.transaction.commit().await.map_err(cannot_open)?;
         }
-        let format = sqlx::query_scalar("SELECT format FROM outboard_server").fetch_one(&pool).await?;
-        Ok((Database::Sqlite(pool), format))
+        Ok(Database::Sqlite(pool))
     }
 
-    async fn open_postgres(url: &str) -> sqlx::Result<(Database, i64)> {
-        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).connect(url).await?;
-        if !sqlx::query_scalar::<_, bool>("SELECT to_regclass('outboard_server') IS NOT NULL").fetch_one(&pool).await? {
-            // Statements sent together share a transaction.
-            let script = format!("SELECT pg_advisory_xact_lock(hashtext('outboard_server')); {}", create_tables());
-            pool.execute(AssertSqlSafe(script)).await?;
+    async fn open_postgres(url: &str) -> Result<Database, Error> {
+        let Connected { options, mut connection, name, pools_transactions } = database::connect(url).await?;
+        if pools_transactions {
+            return Err(Error::new(format!(
+                "{name} is a pooler in transaction mode, through which replicas cannot hear each other: use session \
+                 mode, or connect directly"
+            )));
         }
-        let (format, channel) = sqlx::query_as("SELECT format, channel FROM outboard_server").fetch_one(&pool).await?;
-        Ok((Database::Postgres { pool, channel }, format))
+        if let Some(Migrating { mut transaction, .. }) = TABLES.migrate_postgres(&mut connection, NAME).await? {
+            let name_channel = sqlx::query("UPDATE outboard_server SET channel = $1 WHERE channel = ''");
+            let channel = format!("outboard_{}", crate::random_token());
+            name_channel.bind(channel).execute(&mut *transaction).await.map_err(cannot_open)?;
+            transaction.commit().await.map_err(cannot_open)?;
+        }
+        let select = sqlx::query_scalar("SELECT channel FROM outboard_server");
+        let channel = select.fetch_one(&mut connection).await.map_err(cannot_open)?;
+        connection.close().await.map_err(cannot_open)?;
+        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).connect_lazy_with(options);
+        Ok(Database::Postgres { pool, channel })
     }
 
     pub(crate) async fn ping(&self) -> sqlx::Result<()> {
@@ -123,9 +97,8 @@ impl Database {
     }
 }
 
-fn create_tables() -> String {
-    let channel = format!("outboard_{}", crate::random_token());
-    format!("{SCHEMA} INSERT INTO outboard_server VALUES ({FORMAT}, '{channel}') ON CONFLICT DO NOTHING;")
+fn cannot_open(error: sqlx::Error) -> Error {
+    Error::new(format!("cannot open {NAME}: {error}"))
 }
 
 fn digest(text: &str) -> String {
@@ -138,4 +111,24 @@ fn to_json(value: &impl serde::Serialize) -> String {
 
 fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> sqlx::Result<T> {
     serde_json::from_str(json).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_tables_are_made_once_with_a_history_of_their_own() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sessions.db");
+        outboard::Store::open(&path).await.unwrap();
+        let open = |path: std::path::PathBuf| tokio::spawn(async move { Database::open(path.as_os_str()).await });
+        let (first, second) = tokio::try_join!(open(path.clone()), open(path)).unwrap();
+        second.unwrap();
+
+        let scripts = "SELECT (SELECT count(*) FROM outboard_migrations), count(*) FROM outboard_server_migrations";
+        let counts: (i64, i64) =
+            on_pool!(&first.unwrap(), |pool| sqlx::query_as(scripts).fetch_one(pool).await.unwrap());
+        assert_eq!(counts, (2, 1));
+    }
 }

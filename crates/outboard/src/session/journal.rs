@@ -9,10 +9,20 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Record, State, Store, TurnLog,
-    store::{Row, Writer},
+    LedgerEntry, Record, State, Store, TurnLog,
+    event::later::{self, Fallback},
+    store::{Row, Tally, Writer},
 };
-use crate::{Error, ErrorKind, Event, EventKind, Result, conversation::Fingerprint};
+use crate::{
+    Event, EventKind, Result,
+    conversation::{Fingerprint, Role, Stop},
+};
+
+/// A response with a word from a later release stays in the history, and none of its calls runs on an unknown stop.
+const RECORD_WORDS: &[Fallback] = &[
+    Fallback::new::<Stop>(&["reply", "stop"], "incomplete"),
+    Fallback::new::<Role>(&["reply", "blocks", "*", "role"], "other"),
+];
 
 /// Events on their way to whoever polls the turn.
 #[derive(Clone, Default)]
@@ -28,6 +38,7 @@ impl Outbox {
 #[derive(Default)]
 pub(crate) struct Snapshot {
     pub(crate) state: State,
+    tally: Tally,
     /// Identifies that event, in case the session was deleted and begun again.
     last: Option<Fingerprint>,
 }
@@ -42,14 +53,22 @@ impl Snapshot {
         self.last = rows.last().map(|row| Fingerprint::of(&row.event));
         let known = self.state.seq;
         for row in rows.into_iter().filter(|row| row.seq > known) {
-            let unreadable = |error| {
-                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq))
-                    .caused_by(error)
-            };
-            let record = row.record.as_deref().map(serde_json::from_str).transpose().map_err(unreadable)?;
-            self.state.apply(&serde_json::from_str(&row.event).map_err(unreadable)?, record);
+            if let Some(event) = row.read_event(id)? {
+                self.tally.apply(&event);
+                self.state.apply(&event, read_record(&row, id)?);
+            }
+            // An event that was left out keeps its number, which the next append must follow.
+            self.state.seq = row.seq;
         }
         Ok(self)
+    }
+}
+
+/// `None` also for a record of a kind that a later release added.
+fn read_record(row: &Row, session: &str) -> Result<Option<Record>> {
+    match row.record.as_deref().map(|json| later::read(json, RECORD_WORDS)).transpose() {
+        Err(error) if later::is_unknown_word(&error) => Ok(None),
+        read => read.map_err(|error| row.unreadable(session, error)),
     }
 }
 
@@ -62,6 +81,7 @@ pub(crate) struct Journal {
     /// `None` for a session that is kept nowhere.
     writer: Option<Writer>,
     rows: Vec<Row>,
+    entries: Vec<LedgerEntry>,
     events: VecDeque<Event>,
     /// The time of the events since the last commit.
     now: Option<Timestamp>,
@@ -71,8 +91,8 @@ pub(crate) struct Journal {
 impl Journal {
     /// A session that lasts for one turn.
     pub(crate) fn unstored(id: Arc<str>, outbox: Outbox) -> Self {
-        let (metadata, snapshot, rows, events) = Default::default();
-        Self { id, metadata, snapshot, writer: None, rows, events, now: None, outbox }
+        let (metadata, snapshot, rows, entries, events) = Default::default();
+        Self { id, metadata, snapshot, writer: None, rows, entries, events, now: None, outbox }
     }
 
     /// Takes the session, which is created if it is new, and catches up with its log.
@@ -105,6 +125,7 @@ impl Journal {
             const ALWAYS: &str = "events and records hold only what JSON can";
             let record = record.as_ref().map(|record| serde_json::to_string(record).expect(ALWAYS));
             self.rows.push(Row { seq, event: serde_json::to_string(&event).expect(ALWAYS), record });
+            self.entries.extend(self.snapshot.tally.apply(&event));
         }
         self.snapshot.state.apply(&event, record);
         self.events.push_back(event);
@@ -158,7 +179,8 @@ impl Journal {
         self.now = None;
         let (Some(writer), Some(last)) = (&mut self.writer, self.rows.last()) else { return Ok(()) };
         self.snapshot.last = Some(Fingerprint::of(&last.event));
-        writer.append(std::mem::take(&mut self.rows), Some(self.snapshot.state.summary())).await
+        let (rows, entries) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.entries));
+        writer.append(rows, entries, Some(self.snapshot.state.summary())).await
     }
 
     fn deliver(&mut self) -> bool {

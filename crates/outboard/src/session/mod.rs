@@ -15,6 +15,8 @@ pub(crate) use journal::{Journal, Outbox, Snapshot};
 pub(crate) use plan::{Plan, Target, plan};
 pub(crate) use record::{Asked, Record, Repair, Reply, Upload};
 pub(crate) use state::State;
-pub use store::{SessionInfo, SessionQuery, Store};
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use store::database;
+pub use store::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
 pub(crate) use turn::{CallLog, Step, TurnLog};
 pub(crate) use weight::Weights;

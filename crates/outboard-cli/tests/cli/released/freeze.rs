@@ -10,7 +10,8 @@ use sqlx::{AssertSqlSafe, Connection, Executor, SqliteConnection};
 
 use super::{RELEASES, flags, get, v0_1 as newest};
 use crate::{
-    replica::{self, Replica},
+    databases,
+    replica::Replica,
     scene::{PAGE, Scene},
 };
 
@@ -22,7 +23,7 @@ async fn write_the_samples() {
     let write = |name, json: Value| fs::write(release.path(name), format!("{json:#}\n")).unwrap();
     let scene = Scene::new(json!({})).await;
     let sqlite = scene.path("new.db").display().to_string();
-    let postgres = replica::postgres().await.expect("OUTBOARD_TEST_POSTGRES gives a server's URL");
+    let postgres = databases::empty_schema().await;
 
     write("responses.json", json!({"sqlite": fill(&sqlite, &scene).await, "postgres": fill(&postgres, &scene).await}));
     let copy = AssertSqlSafe(format!("VACUUM INTO '{}'", release.path("sessions.db").display()));

@@ -4,6 +4,7 @@
 //! `.delta` are not stored.
 
 mod call;
+pub(super) mod later;
 mod message;
 mod request;
 mod turn;
@@ -51,6 +52,8 @@ macro_rules! kinds {
         }
 
         impl EventKind {
+            const NAMES: &[&str] = &[$($name),*];
+
             /// The event's `type`, such as `agent.message`.
             pub fn name(&self) -> &'static str {
                 match self {
@@ -60,8 +63,8 @@ macro_rules! kinds {
 
             fn read(name: &str, json: &str) -> serde_json::Result<Self> {
                 match name {
-                    $($name => serde_json::from_str(json).map(Self::$variant),)*
-                    _ => Err(de::Error::unknown_variant(name, &[$($name),*])),
+                    $($name => later::read(json, later::EVENT_WORDS).map(Self::$variant),)*
+                    _ => Err(de::Error::unknown_variant(name, Self::NAMES)),
                 }
             }
         }
@@ -99,6 +102,21 @@ kinds! {
     "file.delta" => FileDelta(FileDelta),
     /// a turn ends. One that is resumed ends again, and the last holds.
     "turn.completed" => TurnCompleted(Box<TurnCompleted>),
+}
+
+impl Event {
+    /// Reads a stored event, or gives `None` if a later release added its type.
+    pub(crate) fn read(json: &str) -> serde_json::Result<Option<Event>> {
+        #[derive(Deserialize)]
+        struct Tag {
+            r#type: String,
+        }
+
+        serde_json::from_str(json).map(Some).or_else(|error| {
+            let Tag { r#type } = serde_json::from_str(json)?;
+            if EventKind::NAMES.contains(&r#type.as_str()) { Err(error) } else { Ok(None) }
+        })
+    }
 }
 
 /// Serde's own tagged enums buffer their content, which would lose the key order and digits of embedded JSON.

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
-use super::{Row, SessionInfo, SessionQuery, Summary, info};
+use super::{LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery, Summary, info};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) type Reply<'a, T> = BoxFuture<'a, Result<T>>;
@@ -28,6 +28,10 @@ pub(super) trait Backend: Debug + Send + Sync {
     /// `None` if there is no such session.
     fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>>;
 
+    /// Ordered by `at`, the bytes of `session`, and `seq`.
+    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>>;
+
+    /// Leaves the ledger as it is.
     fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool>;
 
     fn fail_appends(&self, _after: usize, _times: usize) {}
@@ -52,17 +56,19 @@ pub(super) struct Span {
 #[derive(Debug)]
 pub(super) struct Batch {
     pub(super) rows: Vec<Row>,
+    /// What the rows add to the ledger or replace in it. No entry is there twice.
+    pub(super) entries: Vec<LedgerEntry>,
     pub(super) summary: Option<Summary>,
     pub(super) at: Timestamp,
 }
 
 impl Batch {
-    pub(super) fn new(rows: Vec<Row>, summary: Option<Summary>) -> Result<Batch> {
+    pub(super) fn new(rows: Vec<Row>, entries: Vec<LedgerEntry>, summary: Option<Summary>) -> Result<Batch> {
         let consecutive = rows.windows(2).all(|pair| pair[0].seq.checked_add(1) == Some(pair[1].seq));
         if !consecutive || rows.first().is_some_and(|row| row.seq == 0) {
             return Err(Error::new(ErrorKind::Store, "events must be numbered from 1 with no gap or repeat"));
         }
-        Ok(Batch { rows, summary, at: info::now() })
+        Ok(Batch { rows, entries, summary, at: info::now() })
     }
 
     /// The `seq` at which the log must end for these rows to follow it. `None` if there are no rows.

@@ -141,10 +141,13 @@ impl SessionQuery {
     }
 }
 
-/// The time, as precise as a store keeps it.
 pub(super) fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
+    as_stored(Timestamp::now())
+}
+
+/// The time, as precise as a store keeps it.
+pub(super) fn as_stored(time: Timestamp) -> Timestamp {
+    Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time)
 }
 
 pub(super) fn is_valid_id(id: &str) -> bool {

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::future::BoxFuture;
 
 use super::backend::{self, Backend, Batch, Lease, Reply, Span};
-use super::{Row, SessionInfo, SessionQuery};
+use super::ledger::Entries;
+use super::{LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
@@ -17,6 +18,7 @@ pub(super) struct Memory(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     logs: HashMap<String, Log>,
+    ledger: Entries,
     appends_until_failure: usize,
     failures: usize,
 }
@@ -53,6 +55,7 @@ impl State {
         if let Some(summary) = batch.summary {
             log.info.summarize(summary);
         }
+        batch.entries.into_iter().for_each(|entry| self.ledger.put(entry));
         Ok(())
     }
 }
@@ -99,6 +102,10 @@ impl Backend for Memory {
         let skipped = usize::try_from(span.after).unwrap_or(usize::MAX);
         let read = |log: &Log| log.rows.iter().skip(skipped).take(span.limit).map(copy).collect();
         Box::pin(ready(Ok(self.state().logs.get(id).map(read))))
+    }
+
+    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+        Box::pin(ready(Ok(self.state().ledger.select(query))))
     }
 
     fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool> {

@@ -1,7 +1,12 @@
 //! Where sessions are kept: an append-only log for each, with one writer at a time.
 
 mod backend;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod backfill;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub mod database;
 mod info;
+mod ledger;
 #[cfg(feature = "sqlite")]
 mod lock_file;
 mod memory;
@@ -11,6 +16,9 @@ mod postgres;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod tally;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod unmigrated;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -20,6 +28,9 @@ use std::sync::Arc;
 use self::backend::{Backend, Batch, Lease, Span};
 pub(crate) use self::info::Summary;
 pub use self::info::{SessionInfo, SessionQuery};
+use self::ledger::Entries;
+pub use self::ledger::{LedgerEntry, LedgerKind, LedgerQuery};
+pub(crate) use self::tally::Tally;
 use crate::session::Event;
 use crate::{Error, ErrorKind, Result};
 
@@ -59,7 +70,11 @@ impl Store {
     /// On PostgreSQL a session whose writer died stays busy until its lease runs out. That takes 15 seconds, unless
     /// the database sets `outboard.lease` to another interval.
     ///
-    /// Fails, and changes nothing, if the file belongs to another program or a newer release wrote the store.
+    /// A store of an earlier release is migrated, after which that release refuses it. If it may not be changed, it
+    /// opens for reading alone.
+    ///
+    /// Fails, and changes nothing, if the file belongs to another program, a newer release wrote the store, or the
+    /// database is not what the URL asks to verify.
     pub async fn open(path_or_url: impl AsRef<OsStr>) -> Result<Store> {
         let place = path_or_url.as_ref();
         // A message may name the scheme but not the rest, which can hold a password.
@@ -76,7 +91,7 @@ impl Store {
 
     #[cfg(feature = "postgres")]
     async fn open_url(url: &str) -> Result<Store> {
-        Ok(Store { backend: Arc::new(postgres::Postgres::open(url).await?) })
+        Ok(Store { backend: postgres::Postgres::open(url).await? })
     }
 
     #[cfg(not(feature = "postgres"))]
@@ -86,7 +101,7 @@ impl Store {
 
     #[cfg(feature = "sqlite")]
     async fn open_file(path: &Path) -> Result<Store> {
-        Ok(Store { backend: Arc::new(sqlite::Sqlite::open(path).await?) })
+        Ok(Store { backend: sqlite::Sqlite::open(path).await? })
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -122,6 +137,8 @@ impl Store {
 
     /// The stored events whose `seq` is above `after`, in order. Pass 0 for all of them.
     ///
+    /// An event of a type that a later release added is left out, so `seq` can have gaps.
+    ///
     /// Fails with [`ErrorKind::NotFound`] if there is no such session.
     pub async fn events(&self, id: &str, after: u64) -> Result<Vec<Event>> {
         self.events_page(id, after, usize::MAX).await
@@ -129,17 +146,42 @@ impl Store {
 
     /// Like [`events`](Store::events), but stops after `limit` of them.
     pub async fn events_page(&self, id: &str, after: u64, limit: usize) -> Result<Vec<Event>> {
-        let rows = self.read(id, Span { after, limit, records: false }).await?;
-        let parse = |row: &Row| {
-            serde_json::from_str(&row.event).map_err(|error| {
-                Error::new(ErrorKind::Store, format!("cannot read event {} of session {id:?}", row.seq))
-                    .caused_by(error)
-            })
-        };
-        rows.iter().map(parse).collect()
+        let (mut events, mut span) = (Vec::new(), Span { after, limit, records: false });
+        // Callers take a short page for the end of the log, so those that are left out are made up for.
+        loop {
+            let rows = self.read(id, span).await?;
+            for row in &rows {
+                events.extend(row.read_event(id)?);
+            }
+            match rows.last() {
+                Some(last) if rows.len() == span.limit && events.len() < limit => {
+                    (span.after, span.limit) = (last.seq, limit - events.len());
+                }
+                _ => return Ok(events),
+            }
+        }
     }
 
-    /// Deletes a session and its log, and says whether there was one.
+    /// The requests and tool calls that match `query`, with what they spent, oldest first.
+    ///
+    /// They are stored with their events, and stay when their session is deleted.
+    ///
+    /// ```
+    /// use outboard::{Cost, LedgerQuery};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> outboard::Result<()> {
+    /// # let store = outboard::Store::memory();
+    /// let entries = store.ledger(LedgerQuery::new()).await?;
+    /// let support: Cost = entries.iter().filter(|entry| entry.agent == "support").map(|entry| &entry.cost).sum();
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn ledger(&self, query: LedgerQuery) -> Result<Vec<LedgerEntry>> {
+        self.backend.ledger(&query).await
+    }
+
+    /// Deletes a session and its log, and says whether there was one. What it cost stays in the [ledger](Store::ledger).
     ///
     /// Fails with [`ErrorKind::Busy`] while a turn is writing to it.
     pub async fn delete(&self, id: &str) -> Result<bool> {
@@ -161,7 +203,7 @@ impl Store {
     /// Takes the sole right to append to a session, which is created if it is new.
     pub(crate) async fn writer(&self, id: &str, agent: &str) -> Result<Writer> {
         let (session, lease) = self.backend.lease(SessionInfo::new(id, agent, BTreeMap::new())?).await?;
-        Ok(Writer { metadata: session.metadata, lease })
+        Ok(Writer { agent: session.agent, metadata: session.metadata, lease })
     }
 
     async fn read(&self, id: &str, span: Span) -> Result<Vec<Row>> {
@@ -180,9 +222,21 @@ pub(crate) struct Row {
     pub(crate) record: Option<String>,
 }
 
+impl Row {
+    /// `None` for an event of a type that this release does not know.
+    pub(crate) fn read_event(&self, session: &str) -> Result<Option<Event>> {
+        Event::read(&self.event).map_err(|error| self.unreadable(session, error))
+    }
+
+    pub(crate) fn unreadable(&self, session: &str, error: serde_json::Error) -> Error {
+        Error::new(ErrorKind::Store, format!("cannot read event {} of session {session:?}", self.seq)).caused_by(error)
+    }
+}
+
 /// The right to append to one session. It ends when this is dropped or the process dies.
 #[derive(Debug)]
 pub(crate) struct Writer {
+    agent: String,
     metadata: BTreeMap<String, String>,
     lease: Box<dyn Lease>,
 }
@@ -192,11 +246,18 @@ impl Writer {
         &self.metadata
     }
 
-    /// Stores all of `rows` durably, with the summary if there is one, or else nothing.
+    /// Stores all of `rows` durably, with their ledger entries and the summary if there is one, or else nothing.
     ///
     /// The rows must continue the log with no gap or repeat. A lost lease is [`ErrorKind::Busy`].
-    pub(crate) async fn append(&mut self, rows: Vec<Row>, summary: Option<Summary>) -> Result<()> {
-        self.lease.append(Batch::new(rows, summary)?).await
+    pub(crate) async fn append(
+        &mut self,
+        rows: Vec<Row>,
+        entries: Vec<LedgerEntry>,
+        summary: Option<Summary>,
+    ) -> Result<()> {
+        let mut latest = Entries::default();
+        entries.into_iter().for_each(|entry| latest.put(LedgerEntry { agent: self.agent.clone(), ..entry }));
+        self.lease.append(Batch::new(rows, latest.into_vec(), summary)?).await
     }
 
     /// Gives the session up, and waits until any process can take it.

@@ -10,40 +10,39 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgPoolOptions};
-use sqlx::{Connection, Executor};
+use sqlx::Connection;
+use sqlx::postgres::{PgConnection, PgPool, PgPoolOptions};
 
 use super::backend::{self, Backend, Batch, Lease, Reply, Span};
-use super::{Row, SessionInfo, SessionQuery, sql};
+use super::backfill::{self, Backfill};
+use super::database::{self, Connected, Tables};
+use super::{LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery, sql, unmigrated};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_CONNECTIONS: u32 = 8;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-const SCHEMA: &str = r#"
-    CREATE TABLE outboard_format (version bigint NOT NULL);
-    CREATE SEQUENCE outboard_fences;
-    CREATE TABLE outboard_sessions (
-        id           text COLLATE "C" PRIMARY KEY,
-        agent        text NOT NULL,
-        metadata     jsonb NOT NULL,
-        created      bigint NOT NULL,
-        updated      bigint NOT NULL,
-        last_seq     bigint NOT NULL DEFAULT 0,
-        finished     boolean NOT NULL DEFAULT false,
-        summary      text NOT NULL DEFAULT '{}',
-        fence        bigint,
-        leased_until timestamptz NOT NULL DEFAULT '-infinity'
-    );
-    CREATE INDEX outboard_sessions_by_time ON outboard_sessions (updated, id);
-    CREATE INDEX outboard_sessions_by_metadata ON outboard_sessions USING gin (metadata jsonb_path_ops);
-    CREATE TABLE outboard_events (
-        session text COLLATE "C" NOT NULL REFERENCES outboard_sessions ON DELETE CASCADE,
-        seq     bigint NOT NULL,
-        event   text NOT NULL,
-        record  text,
-        PRIMARY KEY (session, seq)
-    );"#;
+const TABLES: Tables = Tables {
+    history: "outboard_migrations",
+    format: ("outboard_format", "version"),
+    scripts: &[
+        ("sessions", include_str!("migrations/postgres/1_sessions.sql")),
+        ("ledger", include_str!("migrations/postgres/2_ledger.sql")),
+    ],
+};
+
+/// Adds or replaces the rows that [`sql::entries`] gives in the parameter `$json`, if `$condition` holds.
+macro_rules! put_entries {
+    ($json:literal, $condition:literal) => {
+        concat!(
+            "INSERT INTO outboard_ledger SELECT * FROM json_populate_recordset(NULL::outboard_ledger, ",
+            $json,
+            "::json) WHERE ",
+            $condition,
+            " ON CONFLICT (at, session, seq) DO UPDATE
+              SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost"
+        )
+    };
+}
 
 #[derive(Clone)]
 pub(super) struct Postgres(Arc<Shared>);
@@ -64,27 +63,27 @@ struct Leased {
 }
 
 impl Postgres {
-    pub(super) async fn open(url: &str) -> Result<Postgres> {
-        // The parser's error is left out, as it can quote the URL.
-        let options: PgConnectOptions =
-            url.parse().map_err(|_| Error::new(ErrorKind::Usage, "the store's postgres:// URL is not valid"))?;
-        let name = format!("the store on PostgreSQL at {}:{}", options.get_host(), options.get_port());
-        let timed_out = |_| Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()));
-        let (format, seconds) = tokio::time::timeout(CONNECT_TIMEOUT, prepare(&options))
-            .await
-            .unwrap_or_else(timed_out)
-            .map_err(|error| Error::new(ErrorKind::Store, format!("cannot open {name}")).caused_by(error))?;
-        sql::check_format(format, &name)?;
+    pub(super) async fn open(url: &str) -> Result<Arc<dyn Backend>> {
+        let Connected { options, mut connection, name, .. } = database::connect(url).await?;
+        let name = format!("the store on {name}");
+        let failed = |error| Error::new(ErrorKind::Store, format!("cannot open {name}")).caused_by(error);
+        let lease =
+            "SELECT date_part('epoch', coalesce(nullif(current_setting('outboard.lease', true), ''), '15s')::interval)";
+        let seconds: f64 = sqlx::query_scalar(lease).fetch_one(&mut connection).await.map_err(failed)?;
         if !(1.0..=3600.0).contains(&seconds) {
             return Err(Error::new(ErrorKind::Usage, "the setting outboard.lease must be from 1 second to 1 hour"));
         }
+        let format = TABLES.postgres_format(&mut connection).await.map_err(failed)?;
+        let migrated = if format == TABLES.newest() { Ok(()) } else { migrate(&mut connection, &name).await };
+        // If the connection was cut, the migration's error says so.
+        let _ = connection.close().await;
 
         let pool = |size| PgPoolOptions::new().max_connections(size).connect_lazy_with(options.clone());
         let lease = Duration::from_millis((seconds * 1000.0) as u64);
         let shared = Shared { pool: pool(MAX_CONNECTIONS), renewals: pool(1), lease, leases: Mutex::default() };
         let store = Postgres(Arc::new(shared));
         tokio::spawn(renew(Arc::downgrade(&store.0), lease / 3));
-        Ok(store)
+        unmigrated::store_or_reader(store, format, migrated)
     }
 
     fn leases(&self) -> MutexGuard<'_, HashMap<i64, Leased>> {
@@ -212,6 +211,15 @@ impl Backend for Postgres {
         })
     }
 
+    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+        Box::pin(async move {
+            let (at, session, seq) = &query.after;
+            let select = sqlx::query_as(sql::SELECT_ENTRIES).bind(at).bind(session).bind(sql::integer(*seq));
+            let found = select.bind(query.before).bind(sql::integer(query.limit)).fetch_all(&self.0.pool).await;
+            found.map_err(sql::read_failed)?.into_iter().map(sql::entry).collect()
+        })
+    }
+
     fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool> {
         let delete = "DELETE FROM outboard_sessions WHERE id = $1 AND (leased_until < now() OR fence = ANY($2))";
         Box::pin(async move {
@@ -258,10 +266,12 @@ impl Held {
 
 impl Lease for Held {
     fn append(&self, batch: Batch) -> Reply<'_, ()> {
-        let append = "
+        let append = concat!(
+            "
             WITH session AS (
                 UPDATE outboard_sessions
-                SET last_seq = last_seq + cardinality($8::text[]), updated = $4, leased_until = now() + $5,
+                SET last_seq = last_seq + cardinality($8::text[]), ledger_seq = last_seq + cardinality($8::text[]),
+                    updated = $4, leased_until = now() + $5,
                     summary = coalesce($6, summary), finished = coalesce($7, finished)
                 WHERE id = $1 AND fence = $2 AND last_seq = coalesce($3::bigint, last_seq)
                 RETURNING id
@@ -269,8 +279,10 @@ impl Lease for Held {
                 INSERT INTO outboard_events (session, seq, event, record)
                 SELECT session.id, $3 + place, event, record
                 FROM session, unnest($8::text[], $9::text[]) WITH ORDINALITY AS batch (event, record, place)
-            )
-            SELECT FROM session";
+            ), ledger AS (",
+            put_entries!("$10", "EXISTS (SELECT FROM session)"),
+            ") SELECT FROM session"
+        );
         Box::pin(async move {
             let (summary, finished) = sql::summary(&batch);
             let follows = batch.follows().map(sql::integer);
@@ -285,6 +297,7 @@ impl Lease for Held {
                 .bind(finished)
                 .bind(events)
                 .bind(records)
+                .bind(sql::entries(&batch.entries))
                 .fetch_optional(&self.store.0.pool)
                 .await;
             if stored.map_err(sql::write_failed)?.is_none() { Err(self.refusal().await) } else { Ok(()) }
@@ -308,24 +321,23 @@ impl Drop for Held {
     }
 }
 
-/// Creates the tables if they are missing. Returns their format and the length of a lease in seconds.
-async fn prepare(options: &PgConnectOptions) -> sqlx::Result<(i64, f64)> {
-    let mut connection = PgConnection::connect_with(options).await?;
-    let mut transaction = connection.begin().await?;
-    transaction.execute("SELECT pg_advisory_xact_lock(hashtext('outboard_format'))").await?;
-    let exists = "SELECT EXISTS (SELECT FROM pg_tables
-                                 WHERE tablename = 'outboard_format' AND schemaname = ANY(current_schemas(false)))";
-    if !sqlx::query_scalar::<_, bool>(exists).fetch_one(&mut *transaction).await? {
-        transaction.execute(SCHEMA).await?;
-        sqlx::query("INSERT INTO outboard_format VALUES ($1)").bind(sql::FORMAT).execute(&mut *transaction).await?;
+/// Creates the tables, or brings them to the newest format.
+async fn migrate(connection: &mut PgConnection, name: &str) -> Result<()> {
+    let Some(mut migrating) = TABLES.migrate_postgres(connection, name).await? else { return Ok(()) };
+    if migrating.from == backfill::FORMAT {
+        fill_ledger(&mut migrating.transaction).await.map_err(|error| TABLES.failed(name, error))?;
     }
-    let select = "SELECT version,
-                         date_part('epoch', coalesce(nullif(current_setting('outboard.lease', true), ''), '15s')::interval)
-                  FROM outboard_format";
-    let settings = sqlx::query_as(select).fetch_one(&mut *transaction).await?;
-    transaction.commit().await?;
-    connection.close().await?;
-    Ok(settings)
+    migrating.transaction.commit().await.map_err(|error| TABLES.failed(name, error))
+}
+
+async fn fill_ledger(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let mut backfill = Backfill::default();
+    loop {
+        let (session, seq) = backfill.last.clone();
+        let page = sqlx::query_as(backfill::NEXT_PAGE).bind(session).bind(seq).fetch(&mut *connection);
+        let Some(entries) = backfill.read_page(page).await? else { return Ok(()) };
+        sqlx::query(put_entries!("$1", "true")).bind(sql::entries(&entries)).execute(&mut *connection).await?;
+    }
 }
 
 /// Extends every lease of this process, for as long as the store is in use.

@@ -7,11 +7,17 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::backend::Batch;
-use super::{Row, SessionInfo, SessionQuery};
-use crate::{Error, ErrorKind, Result};
+use super::{LedgerEntry, Row, SessionInfo, SessionQuery};
+use crate::session::event::later;
+use crate::{CostStatus, Error, ErrorKind, Result};
 
-/// The layout of the tables. A store with a higher number is refused.
-pub(super) const FORMAT: i64 = 1;
+/// The entries after `(at, session, seq)` and before a time, up to a limit.
+pub(super) const SELECT_ENTRIES: &str = "
+    SELECT at, session, seq, agent, kind, provider, model, tool, usage, cost FROM outboard_ledger
+    WHERE (at, session, seq) > ($1, $2, $3) AND at < $4 ORDER BY at, session, seq LIMIT $5";
+
+/// What [`SELECT_ENTRIES`] gives.
+type EntryColumns = (i64, String, i64, String, String, String, String, Option<String>, String, String);
 
 /// `id, agent, metadata, created, updated, last_seq, summary`
 pub(super) type SessionColumns = (String, String, String, i64, i64, i64, String);
@@ -26,7 +32,7 @@ pub(super) fn session(columns: SessionColumns) -> Result<SessionInfo> {
         info.created = Timestamp::from_microsecond(created)?;
         info.updated = Timestamp::from_microsecond(updated)?;
         info.last_seq = last_seq.try_into()?;
-        info.summarize(serde_json::from_str(&summary)?);
+        info.summarize(later::read(&summary, later::EVENT_WORDS)?);
         Ok(info)
     };
     read().map_err(|error| Error::new(ErrorKind::Store, format!("session {id:?} is damaged: {error}")))
@@ -34,6 +40,31 @@ pub(super) fn session(columns: SessionColumns) -> Result<SessionInfo> {
 
 pub(super) fn row((seq, event, record): RowColumns) -> Row {
     Row { seq: seq.unsigned_abs(), event, record }
+}
+
+pub(super) fn entry(columns: EntryColumns) -> Result<LedgerEntry> {
+    let (at, session, seq, agent, kind, provider, model, tool, usage, cost) = columns;
+    let read = || -> Result<LedgerEntry, Box<dyn std::error::Error>> {
+        let (at, seq, kind) = (Timestamp::from_microsecond(at)?, seq.try_into()?, serde_json::from_value(kind.into())?);
+        let (usage, cost) = (serde_json::from_str(&usage)?, later::read(&cost, later::COST_WORDS)?);
+        Ok(LedgerEntry { at, session: session.clone(), seq, agent, kind, provider, model, tool, usage, cost })
+    };
+    read().map_err(|error| {
+        Error::new(ErrorKind::Store, format!("the ledger's entry {seq} of session {session:?} is damaged: {error}"))
+    })
+}
+
+/// Rows of the ledger, as a JSON list of objects by column. `usd` and `partial` repeat `cost`, for sums in SQL.
+pub(super) fn entries(entries: &[LedgerEntry]) -> String {
+    let row = |entry: &LedgerEntry| {
+        let LedgerEntry { at, session, seq, agent, kind, provider, model, tool, usage, cost } = entry;
+        serde_json::json!({
+            "at": at.as_microsecond(), "session": session, "seq": seq, "agent": agent, "kind": kind,
+            "provider": provider, "model": model, "tool": tool, "usage": json(usage), "cost": json(cost),
+            "usd": cost.usd, "partial": cost.status == CostStatus::Partial,
+        })
+    };
+    json(&entries.iter().map(row).collect::<Vec<_>>())
 }
 
 /// A batch's `summary` and `finished` columns, or `None` for each if they stay as they are.
@@ -52,14 +83,6 @@ pub(super) fn json(value: &impl Serialize) -> String {
 
 pub(super) fn integer(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
-}
-
-pub(super) fn check_format(found: i64, store: &str) -> Result<()> {
-    if found == FORMAT {
-        return Ok(());
-    }
-    let message = format!("{store} has format {found}, and this release reads format {FORMAT}: upgrade Outboard");
-    Err(Error::new(ErrorKind::Store, message))
 }
 
 pub(super) fn read_failed(error: sqlx::Error) -> Error {

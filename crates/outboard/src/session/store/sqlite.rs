@@ -9,40 +9,42 @@ use std::time::Duration;
 use std::{fmt, fs, io, mem};
 
 use futures_util::future::BoxFuture;
+use sqlx::Connection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
-use sqlx::{AssertSqlSafe, Connection, Executor};
 use tokio::sync::oneshot;
 
 use super::backend::{self, Backend, Batch, Lease, Reply, Span};
+use super::backfill::{self, Backfill};
+use super::database::{self, Tables};
 use super::lock_file::{self, LockFile};
-use super::{Row, SessionInfo, SessionQuery, sql};
+use super::{LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery, sql, unmigrated};
 use crate::{Error, ErrorKind, Result};
 
 /// Marks the file as ours, in its header.
 const APPLICATION_ID: i64 = i32::from_be_bytes(*b"Outb") as i64;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
-const SQLITE_BUSY: &str = "5";
+/// Another process's migration takes as long as its store is large. This is the most that SQLite can be told to wait.
+const MIGRATION_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
 const SQLITE_NOTADB: &str = "26";
 
-const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS outboard_sessions (
-        id       TEXT PRIMARY KEY,
-        agent    TEXT NOT NULL,
-        metadata TEXT NOT NULL,
-        created  INTEGER NOT NULL,
-        updated  INTEGER NOT NULL,
-        last_seq INTEGER NOT NULL DEFAULT 0,
-        finished INTEGER NOT NULL DEFAULT FALSE,
-        summary  TEXT NOT NULL DEFAULT '{}'
-    ) STRICT;
-    CREATE INDEX IF NOT EXISTS outboard_sessions_by_time ON outboard_sessions (updated, id);
-    CREATE TABLE IF NOT EXISTS outboard_events (
-        session TEXT NOT NULL REFERENCES outboard_sessions ON DELETE CASCADE,
-        seq     INTEGER NOT NULL,
-        event   TEXT NOT NULL,
-        record  TEXT,
-        PRIMARY KEY (session, seq)
-    ) STRICT;";
+const TABLES: Tables = Tables {
+    history: "outboard_migrations",
+    format: ("pragma_user_version", "user_version"),
+    scripts: &[
+        ("sessions", include_str!("migrations/sqlite/1_sessions.sql")),
+        ("ledger", include_str!("migrations/sqlite/2_ledger.sql")),
+    ],
+};
+
+/// Adds or replaces the rows that [`sql::entries`] gives.
+const PUT_ENTRIES: &str = "
+    INSERT INTO outboard_ledger (at, session, seq, agent, kind, provider, model, tool, usd, partial, usage, cost)
+    SELECT value ->> 'at', value ->> 'session', value ->> 'seq', value ->> 'agent', value ->> 'kind',
+           value ->> 'provider', value ->> 'model', value ->> 'tool', value ->> 'usd', value ->> 'partial',
+           value ->> 'usage', value ->> 'cost'
+    FROM json_each(?1) WHERE true
+    ON CONFLICT (at, session, seq) DO UPDATE
+    SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost";
 
 #[derive(Clone)]
 pub(super) struct Sqlite(Arc<Shared>);
@@ -62,24 +64,32 @@ struct Append {
 }
 
 impl Sqlite {
-    pub(super) async fn open(given: &Path) -> Result<Sqlite> {
+    pub(super) async fn open(given: &Path) -> Result<Arc<dyn Backend>> {
         let name = format!("the store at {}", given.display());
         let cannot_open = || Error::new(ErrorKind::Store, format!("cannot open {name}"));
         let foreign =
             || Error::new(ErrorKind::Store, format!("{} is not an Outboard store: use another path", given.display()));
-        let failed = |error| if has_code(&error, SQLITE_NOTADB) { foreign() } else { cannot_open().caused_by(error) };
+        let failed = |error| match database::has_code(&error, &[SQLITE_NOTADB]) {
+            true => foreign(),
+            false => cannot_open().caused_by(error),
+        };
 
         let path = create_file(given).map_err(|error| cannot_open().caused_by(error))?;
         let options = SqliteConnectOptions::new().filename(&path).busy_timeout(BUSY_TIMEOUT);
         let mut connection = SqliteConnection::connect_with(&options).await.map_err(failed)?;
         let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                       FROM pragma_application_id, pragma_user_version";
-        match sqlx::query_as::<_, (i64, i64, i64)>(header).fetch_one(&mut connection).await.map_err(failed)? {
-            (APPLICATION_ID, format, _) => sql::check_format(format, &name)?,
-            (0, 0, 0) => create_tables(&mut connection).await.map_err(failed)?,
-            _ => return Err(foreign()),
+        let header: (i64, i64, i64) = sqlx::query_as(header).fetch_one(&mut connection).await.map_err(failed)?;
+        let ((APPLICATION_ID, format, _) | (0, format @ 0, 0)) = header else { return Err(foreign()) };
+        let mut migrated = Ok(());
+        if format != TABLES.newest() {
+            let options = options.busy_timeout(MIGRATION_TIMEOUT);
+            let mut patient = SqliteConnection::connect_with(&options).await.map_err(failed)?;
+            migrated = migrate(&mut patient, &name).await;
+            patient.close().await.map_err(failed)?;
         }
-        Ok(Sqlite(Arc::new(Shared { path, connection: connection.into(), waiting: Mutex::default() })))
+        let store = Sqlite(Arc::new(Shared { path, connection: connection.into(), waiting: Mutex::default() }));
+        unmigrated::store_or_reader(store, format, migrated)
     }
 
     async fn lock(&self, id: &str) -> Result<LockFile> {
@@ -198,6 +208,19 @@ impl Backend for Sqlite {
         })
     }
 
+    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+        Box::pin(async move {
+            let (at, session, seq) = &query.after;
+            let select = sqlx::query_as(sql::SELECT_ENTRIES).bind(at).bind(session).bind(sql::integer(*seq));
+            let found = select
+                .bind(query.before)
+                .bind(sql::integer(query.limit))
+                .fetch_all(&mut *self.0.connection.lock().await)
+                .await;
+            found.map_err(sql::read_failed)?.into_iter().map(sql::entry).collect()
+        })
+    }
+
     fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool> {
         Box::pin(async move {
             let _lock = self.lock(id).await?;
@@ -246,25 +269,29 @@ fn create_file(path: &Path) -> io::Result<PathBuf> {
     if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { fs::canonicalize(path) }
 }
 
-async fn create_tables(connection: &mut SqliteConnection) -> sqlx::Result<()> {
-    // When two processes switch to WAL at once, SQLite fails one of them without waiting for the busy timeout.
-    let deadline = tokio::time::Instant::now() + BUSY_TIMEOUT;
-    while let Err(error) = connection.execute("PRAGMA journal_mode = WAL").await {
-        if !has_code(&error, SQLITE_BUSY) || tokio::time::Instant::now() > deadline {
-            return Err(error);
-        }
-        tokio::time::sleep(Duration::from_millis(5)).await;
+/// Creates the tables, or brings them to the newest format.
+async fn migrate(connection: &mut SqliteConnection, name: &str) -> Result<()> {
+    let Some(mut migrating) = TABLES.migrate_sqlite(connection, name).await? else { return Ok(()) };
+    if migrating.from == backfill::FORMAT {
+        fill_ledger(&mut migrating.transaction).await.map_err(|error| TABLES.failed(name, error))?;
     }
-    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-    let script = format!("{SCHEMA} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {};", sql::FORMAT);
-    transaction.execute(AssertSqlSafe(script)).await?;
-    transaction.commit().await
+    migrating.transaction.commit().await.map_err(|error| TABLES.failed(name, error))
+}
+
+async fn fill_ledger(connection: &mut SqliteConnection) -> sqlx::Result<()> {
+    let mut backfill = Backfill::default();
+    loop {
+        let (session, seq) = backfill.last.clone();
+        let page = sqlx::query_as(backfill::NEXT_PAGE).bind(session).bind(seq).fetch(&mut *connection);
+        let Some(entries) = backfill.read_page(page).await? else { return Ok(()) };
+        sqlx::query(PUT_ENTRIES).bind(sql::entries(&entries)).execute(&mut *connection).await?;
+    }
 }
 
 /// Stores the appends that continue their logs, and says of each whether it did.
 async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::Result<Vec<bool>> {
     let update = "UPDATE outboard_sessions
-                  SET last_seq = last_seq + ?3, updated = ?4,
+                  SET last_seq = last_seq + ?3, ledger_seq = last_seq + ?3, updated = ?4,
                       summary = coalesce(?5, summary), finished = coalesce(?6, finished)
                   WHERE id = ?1 AND last_seq = coalesce(?2, last_seq)";
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
@@ -293,6 +320,9 @@ async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::
                 .execute(&mut *transaction)
                 .await?;
         }
+        if !batch.entries.is_empty() {
+            sqlx::query(PUT_ENTRIES).bind(sql::entries(&batch.entries)).execute(&mut *transaction).await?;
+        }
     }
     transaction.commit().await?;
     Ok(continued)
@@ -302,8 +332,4 @@ async fn find(connection: &mut SqliteConnection, id: &str) -> Result<Option<Sess
     let select = "SELECT id, agent, metadata, created, updated, last_seq, summary FROM outboard_sessions WHERE id = ?1";
     let found = sqlx::query_as(select).bind(id).fetch_optional(connection).await.map_err(sql::read_failed)?;
     found.map(sql::session).transpose()
-}
-
-fn has_code(error: &sqlx::Error, code: &str) -> bool {
-    error.as_database_error().and_then(|error| error.code()).is_some_and(|found| found == code)
 }

@@ -1,6 +1,9 @@
 //! One contract for every kind of store, then what is particular to each.
 //!
-//! The PostgreSQL tests run when `OUTBOARD_TEST_POSTGRES` holds a URL. Each works in a schema of its own.
+//! The PostgreSQL tests need a URL in `OUTBOARD_TEST_POSTGRES`. Each works in a schema of its own.
+
+mod later;
+mod ledger;
 
 use std::collections::BTreeMap;
 
@@ -34,12 +37,14 @@ async fn ids(store: &Store, query: SessionQuery) -> Vec<String> {
 
 /// Each case gets two handles on one empty store, as two processes would have.
 mod contract {
+    pub(super) use super::later::*;
+    pub(super) use super::ledger::*;
     use super::*;
 
     pub(super) async fn a_log_reads_back_in_order(store: Store, other: Store) {
         let mut writer = store.writer("s", "agent").await.unwrap();
-        writer.append(rows(1..=3), None).await.unwrap();
-        writer.append(rows(4..=5), None).await.unwrap();
+        writer.append(rows(1..=3), vec![], None).await.unwrap();
+        writer.append(rows(4..=5), vec![], None).await.unwrap();
 
         assert_eq!(other.rows("s", 0).await.unwrap(), rows(1..=5));
         assert_eq!(other.rows("s", 3).await.unwrap(), rows(4..=5));
@@ -53,7 +58,7 @@ mod contract {
         let json = r#"{"z":"\u0000 \ud83d é","a":123456789012345678901234567890,"f":1.10}"#;
         let row = Row { seq: 1, event: json.into(), record: Some(json.into()) };
         let summary = Summary { status: Some(Status::Done), title: "a\0b".into(), turns: 1, ..Summary::default() };
-        store.writer("s", "agent").await.unwrap().append(vec![row.clone()], Some(summary)).await.unwrap();
+        store.writer("s", "agent").await.unwrap().append(vec![row.clone()], vec![], Some(summary)).await.unwrap();
 
         assert_eq!(other.rows("s", 0).await.unwrap(), [row]);
         assert_eq!(other.info("s").await.unwrap().unwrap().title, "a\0b");
@@ -61,20 +66,20 @@ mod contract {
 
     pub(super) async fn a_gap_or_a_repeat_stores_nothing(store: Store, _: Store) {
         let mut writer = store.writer("s", "agent").await.unwrap();
-        writer.append(rows(1..=2), None).await.unwrap();
+        writer.append(rows(1..=2), vec![], None).await.unwrap();
         for batch in [rows([4]), rows([2, 3]), rows([3, 5]), rows([0])] {
-            assert_eq!(writer.append(batch, ended(Status::Done)).await.unwrap_err().kind(), ErrorKind::Store);
+            assert_eq!(writer.append(batch, vec![], ended(Status::Done)).await.unwrap_err().kind(), ErrorKind::Store);
         }
         let info = store.info("s").await.unwrap().unwrap();
         assert_eq!((info.last_seq, info.status), (2, None));
-        writer.append(rows([3]), None).await.unwrap();
+        writer.append(rows([3]), vec![], None).await.unwrap();
         assert_eq!(store.rows("s", 0).await.unwrap(), rows(1..=3));
     }
 
     pub(super) async fn a_summary_stays_until_the_next(store: Store, _: Store) {
         let mut writer = store.writer("s", "agent").await.unwrap();
-        writer.append(Vec::new(), ended(Status::Waiting)).await.unwrap();
-        writer.append(rows([1]), None).await.unwrap();
+        writer.append(Vec::new(), vec![], ended(Status::Waiting)).await.unwrap();
+        writer.append(rows([1]), vec![], None).await.unwrap();
         assert_eq!(store.info("s").await.unwrap().unwrap().status, Some(Status::Waiting));
     }
 
@@ -87,7 +92,7 @@ mod contract {
 
         first.release().await;
         drop(other.writer("s", "agent").await.unwrap());
-        other.writer("s", "agent").await.unwrap().append(rows([1]), None).await.unwrap();
+        other.writer("s", "agent").await.unwrap().append(rows([1]), vec![], None).await.unwrap();
     }
 
     pub(super) async fn a_session_is_busy_while_it_has_a_writer(store: Store, other: Store) {
@@ -108,8 +113,8 @@ mod contract {
             tokio::spawn(async move {
                 let mut writer = store.writer(&number.to_string(), "agent").await.unwrap();
                 for seq in 1..=3 {
-                    writer.append(rows([seq]), None).await.unwrap();
-                    writer.append(rows([seq]), None).await.unwrap_err();
+                    writer.append(rows([seq]), vec![], None).await.unwrap();
+                    writer.append(rows([seq]), vec![], None).await.unwrap_err();
                 }
             })
         });
@@ -128,7 +133,7 @@ mod contract {
 
     pub(super) async fn ids_are_only_text(store: Store, _: Store) {
         for id in ["../../escape", "a/b\\c", "'; DROP TABLE outboard_events; --", "007", "7", "É", "é", " "] {
-            store.writer(id, "agent").await.unwrap().append(rows([1]), None).await.unwrap();
+            store.writer(id, "agent").await.unwrap().append(rows([1]), vec![], None).await.unwrap();
             assert_eq!(store.info(id).await.unwrap().unwrap().id, id);
         }
         for id in ["", "a\0b", "a\nb", &"x".repeat(257)] {
@@ -142,8 +147,8 @@ mod contract {
     pub(super) async fn lists_are_filtered(store: Store, _: Store) {
         store.create("empty", "one", labels(&[("user", "ada"), ("plan", "1")])).await.unwrap();
         store.create("running", "one", labels(&[("user", "ada")])).await.unwrap();
-        store.writer("running", "one").await.unwrap().append(rows([1]), None).await.unwrap();
-        store.writer("done", "two").await.unwrap().append(rows([1]), ended(Status::Done)).await.unwrap();
+        store.writer("running", "one").await.unwrap().append(rows([1]), vec![], None).await.unwrap();
+        store.writer("done", "two").await.unwrap().append(rows([1]), vec![], ended(Status::Done)).await.unwrap();
 
         let all = SessionQuery::new;
         assert_eq!(ids(&store, all().agent("two")).await, ["done"]);
@@ -168,40 +173,46 @@ mod contract {
     }
 
     pub(super) async fn a_deleted_session_starts_afresh(store: Store, _: Store) {
-        store.writer("s", "agent").await.unwrap().append(rows(1..=2), None).await.unwrap();
+        store.writer("s", "agent").await.unwrap().append(rows(1..=2), vec![], None).await.unwrap();
         assert!(store.delete("s").await.unwrap());
         assert!(!store.delete("s").await.unwrap());
-        store.writer("s", "agent").await.unwrap().append(rows([1]), None).await.unwrap();
+        store.writer("s", "agent").await.unwrap().append(rows([1]), vec![], None).await.unwrap();
         assert_eq!(store.rows("s", 0).await.unwrap(), rows([1]));
     }
 }
 
 /// Makes a test of each case. The enclosing module's `stores` gives the two handles and whatever must outlive them.
 macro_rules! contract {
-    () => {
+    ($(#[$attribute:meta])?) => {
         contract!(
+            [$(#[$attribute])?]
             a_log_reads_back_in_order key_order_nul_surrogates_and_long_numbers_survive a_gap_or_a_repeat_stores_nothing
             a_summary_stays_until_the_next a_session_has_one_writer many_sessions_append_at_once
             creating_twice_changes_nothing ids_are_only_text lists_are_filtered pages_cover_the_list_newest_first
             a_deleted_session_starts_afresh a_session_is_busy_while_it_has_a_writer
+            the_ledger_outlives_its_sessions an_entry_is_stored_with_its_events_or_not_at_all
+            the_ledger_is_read_by_time_and_in_pages events_of_unknown_types_are_left_out_of_full_pages
+            a_log_goes_on_after_an_event_of_an_unknown_type unknown_words_and_records_leave_a_session_readable
+            a_known_type_with_a_bad_body_is_an_error
         );
     };
-    ($($case:ident)+) => {$(
+    (@test [$($attribute:tt)*] $case:ident) => {
         #[tokio::test]
+        $($attribute)*
         async fn $case() {
-            if let Some((store, other, _keep)) = stores().await {
-                contract::$case(store, other).await;
-            }
+            let (store, other, _keep) = stores().await;
+            contract::$case(store, other).await;
         }
-    )+};
+    };
+    ($attributes:tt $($case:ident)+) => {$(contract!(@test $attributes $case);)+};
 }
 
 mod memory {
     use super::*;
 
-    async fn stores() -> Option<(Store, Store, ())> {
+    async fn stores() -> (Store, Store, ()) {
         let store = Store::memory();
-        Some((store.clone(), store, ()))
+        (store.clone(), store, ())
     }
 
     contract!();
@@ -211,9 +222,9 @@ mod memory {
         let store = Store::memory();
         let mut writer = store.writer("s", "agent").await.unwrap();
         store.fail_appends(1, 1);
-        writer.append(rows([1]), None).await.unwrap();
-        assert_eq!(writer.append(rows([2]), None).await.unwrap_err().kind(), ErrorKind::Store);
-        writer.append(rows([2]), None).await.unwrap();
+        writer.append(rows([1]), vec![], None).await.unwrap();
+        assert_eq!(writer.append(rows([2]), vec![], None).await.unwrap_err().kind(), ErrorKind::Store);
+        writer.append(rows([2]), vec![], None).await.unwrap();
     }
 }
 
@@ -224,11 +235,11 @@ mod sqlite {
 
     use super::*;
 
-    async fn stores() -> Option<(Store, Store, tempfile::TempDir)> {
+    async fn stores() -> (Store, Store, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("new/folder/sessions.db");
-        let (store, other) = tokio::join!(Store::open(&path), Store::open(&path));
-        Some((store.unwrap(), other.unwrap(), folder))
+        let (store, other) = tokio::join!(tokio::spawn(Store::open(path.clone())), Store::open(&path));
+        (store.unwrap().unwrap(), other.unwrap(), folder)
     }
 
     contract!();
@@ -238,7 +249,7 @@ mod sqlite {
     async fn the_file_and_its_folder_are_private() {
         use std::os::unix::fs::PermissionsExt;
 
-        let (_store, _, folder) = stores().await.unwrap();
+        let (_store, _, folder) = stores().await;
         let mode = |path| std::fs::metadata(folder.path().join(path)).unwrap().permissions().mode() & 0o777;
         assert_eq!((mode("new/folder"), mode("new/folder/sessions.db")), (0o700, 0o600));
     }
@@ -247,12 +258,12 @@ mod sqlite {
     async fn other_files_and_newer_formats_are_refused_untouched() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("text"), "These are notes, and no kind of database.").unwrap();
-        let newer = "PRAGMA application_id = 0x4f757462; PRAGMA user_version = 2";
+        let newer = "PRAGMA application_id = 0x4f757462; PRAGMA user_version = 3";
         for (name, script) in [("foreign", "CREATE TABLE orders (id)"), ("newer", newer)] {
             let options = SqliteConnectOptions::new().filename(folder.path().join(name)).create_if_missing(true);
             SqliteConnection::connect_with(&options).await.unwrap().execute(script).await.unwrap();
         }
-        for (name, reason) in [("text", "not an Outboard"), ("foreign", "not an Outboard"), ("newer", "format 2")] {
+        for (name, reason) in [("text", "not an Outboard"), ("foreign", "not an Outboard"), ("newer", "format 3")] {
             let path = folder.path().join(name);
             let before = std::fs::read(&path).unwrap();
             let error = Store::open(&path).await.unwrap_err().to_string();
@@ -269,43 +280,47 @@ mod postgres {
 
     use super::*;
 
-    async fn stores() -> Option<(Store, Store, (PgPool, String))> {
-        let server = std::env::var("OUTBOARD_TEST_POSTGRES").ok()?;
+    async fn stores() -> (Store, Store, (PgPool, String)) {
+        let server = std::env::var("OUTBOARD_TEST_POSTGRES").expect("OUTBOARD_TEST_POSTGRES gives a server's URL");
         let schema = format!("test_{}", uuid::Uuid::now_v7().simple());
         let url = format!("{server}{}options[search_path]={schema}", if server.contains('?') { '&' } else { '?' });
         let pool = PgPool::connect(&url).await.unwrap();
         pool.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
         let (store, other) = tokio::join!(Store::open(&url), Store::open(&url));
-        Some((store.unwrap(), other.unwrap(), (pool, url)))
+        (store.unwrap(), other.unwrap(), (pool, url))
     }
 
-    contract!();
+    contract!(#[ignore = "needs PostgreSQL"]);
 
     #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
     async fn a_writer_that_lost_its_lease_stores_nothing() {
-        let Some((store, other, (pool, _))) = stores().await else { return };
+        let (store, other, (pool, _)) = stores().await;
         let mut stalled = store.writer("s", "agent").await.unwrap();
         pool.execute("UPDATE outboard_sessions SET leased_until = now() - interval '1s'").await.unwrap();
         let mut successor = other.writer("s", "agent").await.unwrap();
 
-        assert_eq!(stalled.append(rows([1]), None).await.unwrap_err().kind(), ErrorKind::Busy);
+        let entries = vec![ledger::entry("s", 1, 0, "1")];
+        assert_eq!(stalled.append(rows([1]), entries, None).await.unwrap_err().kind(), ErrorKind::Busy);
+        assert_eq!(store.ledger(Default::default()).await.unwrap(), []);
         stalled.release().await;
         assert_eq!(store.writer("s", "agent").await.unwrap_err().kind(), ErrorKind::Busy);
-        successor.append(rows([1]), None).await.unwrap();
+        successor.append(rows([1]), vec![], None).await.unwrap();
     }
 
     #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
     async fn a_newer_format_is_refused() {
-        let Some((_, _, (pool, url))) = stores().await else { return };
-        pool.execute("UPDATE outboard_format SET version = 2").await.unwrap();
-        assert!(Store::open(url).await.unwrap_err().to_string().contains("format 2"));
+        let (_, _, (pool, url)) = stores().await;
+        pool.execute("UPDATE outboard_format SET version = 3").await.unwrap();
+        assert!(Store::open(url).await.unwrap_err().to_string().contains("format 3"));
     }
 
     #[tokio::test]
     async fn a_password_never_prints() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let hangs_up = format!("postgres://ada:hunter2@{}/db", listener.local_addr().unwrap());
-        tokio::spawn(async move { listener.accept().await.map(drop) });
+        tokio::spawn(async move { while listener.accept().await.is_ok() {} });
         for url in [&hangs_up, "postgres://ada:hunter2@127.0.0.1:port/db", "mysql://ada:hunter2@127.0.0.1/db"] {
             let error = Store::open(url).await.unwrap_err();
             assert!(!format!("{error} {error:?}").contains("hunter2"));

@@ -1,0 +1,27 @@
+-- No row refers to its session, so deleting one leaves what it cost. The key is also the index by time.
+CREATE TABLE outboard_ledger (
+    at       bigint NOT NULL,
+    session  text COLLATE "C" NOT NULL,
+    seq      bigint NOT NULL,
+    agent    text NOT NULL,
+    kind     text NOT NULL,
+    provider text NOT NULL,
+    model    text NOT NULL,
+    tool     text,
+    usd      numeric,
+    partial  boolean NOT NULL,
+    usage    text NOT NULL,
+    cost     text NOT NULL,
+    PRIMARY KEY (at, session, seq)
+);
+
+-- Release 0.1 checks the format only as it starts. One that still runs must not add events that the ledger lacks:
+-- each of its appends sets `finished`, and none moves `ledger_seq`. The new column also locks it out while the logs are read.
+ALTER TABLE outboard_sessions ADD COLUMN ledger_seq bigint NOT NULL DEFAULT 0;
+UPDATE outboard_sessions SET ledger_seq = last_seq;
+CREATE OR REPLACE FUNCTION outboard_needs_ledger() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN RAISE 'the store now has format 2: upgrade Outboard'; END $$;
+CREATE TRIGGER outboard_needs_ledger BEFORE UPDATE OF finished ON outboard_sessions
+FOR EACH ROW WHEN (NEW.ledger_seq <> NEW.last_seq) EXECUTE FUNCTION outboard_needs_ledger();
+
+UPDATE outboard_format SET version = 2;
