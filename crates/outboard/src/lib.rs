@@ -21,7 +21,7 @@
 //!
 //! - An [`Agent`] has a ladder of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
 //! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
-//! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has what was spent.
+//! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has the bill.
 //!
 //! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
 

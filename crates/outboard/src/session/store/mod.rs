@@ -181,7 +181,7 @@ impl Store {
         self.backend.ledger(&query).await
     }
 
-    /// Deletes a session and its log, and says whether there was one. What it cost stays in the [ledger](Store::ledger).
+    /// Deletes a session and its log, and says whether there was one. Its cost stays in the [ledger](Store::ledger).
     ///
     /// Fails with [`ErrorKind::Busy`] while a turn is writing to it.
     pub async fn delete(&self, id: &str) -> Result<bool> {

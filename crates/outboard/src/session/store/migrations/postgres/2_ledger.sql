@@ -16,7 +16,8 @@ CREATE TABLE outboard_ledger (
 );
 
 -- Release 0.1 checks the format only as it starts. One that still runs must not add events that the ledger lacks:
--- each of its appends sets `finished`, and none moves `ledger_seq`. The new column also locks it out while the logs are read.
+-- each of its appends sets `finished`, and none moves `ledger_seq`.
+-- Adding the column also locks it out while the logs are read.
 ALTER TABLE outboard_sessions ADD COLUMN ledger_seq bigint NOT NULL DEFAULT 0;
 UPDATE outboard_sessions SET ledger_seq = last_seq;
 CREATE OR REPLACE FUNCTION outboard_needs_ledger() RETURNS trigger LANGUAGE plpgsql
