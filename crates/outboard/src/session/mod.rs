@@ -19,6 +19,8 @@ pub(crate) use record::{Asked, Record, Reply, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;
 pub(crate) use state::State;
-pub use store::{SessionInfo, SessionQuery, Store};
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use store::database;
+pub use store::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
 pub(crate) use turn::{CallLog, Step, TurnLog};
 pub(crate) use weight::Weights;
