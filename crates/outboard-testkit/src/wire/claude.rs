@@ -1,5 +1,9 @@
 //! What a Claude model's name says about the rules that apply to it, on any wire.
 
+use serde_json::Value;
+
+use crate::rejection::{Verdict, require};
+
 pub(super) const BOUND_ELSEWHERE: &str =
     "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
 
@@ -22,4 +26,18 @@ pub(super) fn binds_thinking(model: &str) -> bool {
 /// <https://platform.claude.com/docs/en/api/errors>
 pub(super) fn takes_prefill(model: &str) -> bool {
     version(model) < (4, 6)
+}
+
+/// The cache marks of one request, in the order of its prompt.
+/// <https://platform.claude.com/docs/en/build-with-claude/prompt-caching>
+pub(super) fn cache_marks<'a>(marks: impl Iterator<Item = &'a Value>) -> Verdict {
+    let is_short: Vec<_> = marks.filter(|mark| !mark.is_null()).map(|mark| mark["ttl"] != "1h").collect();
+    let count = is_short.len();
+    require!(count <= 4, "invalid-value", "A maximum of 4 blocks with cache_control may be provided. Found {count}.");
+    require!(
+        is_short.is_sorted(),
+        "invalid-value",
+        "a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block."
+    );
+    Ok(())
 }

@@ -96,3 +96,24 @@ refusals! { claude, c;
 fn cache_points_are_no_part_of_the_prefix() {
     claude().push("/messages/0/content", json!({"cachePoint": {"type": "default"}})).assert_accepted();
 }
+
+/// Block 1 of the only message is a PDF with citations on.
+fn citing() -> Client {
+    let mut pdf = document("a");
+    pdf["document"]["citations"] = json!({"enabled": true});
+    let messages = json!([{"role": "user", "content": [{"text": "Hello"}, pdf]}]);
+    Client::new(&path("us.anthropic.claude-sonnet-5"), json!({"messages": messages}))
+}
+
+fn with_format(client: &mut Client, schema: Value) {
+    let structure = json!({"jsonSchema": {"schema": schema.to_string()}});
+    client.set("/outputConfig", json!({"textFormat": {"type": "json_schema", "structure": structure}}));
+}
+
+refusals! { citing, c;
+    citations_on_a_word_file: c.set("/messages/0/content/1/document/format", "docx") => "unsupported", "Only txt and pdf";
+    citations_on_only_one_document: c.push("/messages/0/content", document("b")) => "unsupported", "on all";
+    citations_beside_a_format: with_format(c, json!({"type": "string"})) => "unsupported", "output format";
+    format_with_an_open_object: with_format(c, json!({"type": "object"})) => "invalid-schema", "additionalProperties";
+    five_cache_points: c.set("/system", vec![json!({"cachePoint": {"type": "default"}}); 5]) => "invalid-value", "Found 5";
+}

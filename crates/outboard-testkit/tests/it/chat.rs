@@ -33,6 +33,28 @@ fn rename_call(client: &mut Client, id: &str) {
     client.set("/messages/1/tool_calls/0/id", id).set("/messages/2/tool_call_id", id);
 }
 
+/// Gives the function a closed input with one property.
+fn with_property(client: &mut Client, property: Value) -> &mut Client {
+    let schema =
+        json!({"type": "object", "properties": {"a": property}, "required": ["a"], "additionalProperties": false});
+    client.set("/tools/0/function/parameters", schema)
+}
+
+fn claude() -> Client {
+    called("anthropic/claude-opus-5", Reply::new())
+}
+
+refusals! { claude, c;
+    union_at_the_root_on_claude: c.set("/tools/0/function/parameters/oneOf", [json!({})]) => "invalid-schema", "top level";
+    odd_property_name: c.set("/tools/0/function/parameters/properties", json!({"$top": {}})) => "invalid-schema", "keys";
+    strict_bound: with_property(c, json!({"type": "number", "minimum": 1})).set("/tools/0/function/strict", true)
+        => "invalid-schema", "minimum";
+    strict_recursion: with_property(c, json!({"$ref": "#"})).set("/tools/0/function/strict", true)
+        => "invalid-schema", "Circular";
+    long_mark_after_a_short_one: c.set("/messages/0/cache_control", json!({})).set("/cache_control", json!({"ttl": "1h"}))
+        => "invalid-value", "must not come after";
+}
+
 refusals! { openai, c;
     no_model: c.remove("/model") => "missing-field", "model";
     no_messages: c.remove("/messages") => "missing-field", "messages";
@@ -53,6 +75,16 @@ refusals! { openai, c;
     function_name_with_a_dot: c.set("/tools/0/function/name", "a.b") => "invalid-name", "pattern";
     strict_tool_with_an_open_schema: c.set("/tools/0/function/strict", true)
         => "invalid-schema", "additionalProperties";
+    made_up_name: c.set("/messages/1/tool_calls/0/function/name", "a b") => "invalid-name", "pattern";
+    arguments_cut_off: c.set("/messages/1/tool_calls/0/function/arguments", "{") => "invalid-value", "JSON object";
+    union_at_the_root: c.set("/tools/0/function/parameters/anyOf", [json!({})]) => "invalid-schema", "top level";
+    unknown_type: with_property(c, json!({"type": "int"})) => "invalid-schema", "2020-12";
+    array_without_items: with_property(c, json!({"type": "array"})) => "invalid-schema", "missing items";
+    strict_reference_beside_a_description: with_property(c, json!({"$ref": "#", "description": "A."}))
+        .set("/tools/0/function/strict", true) => "invalid-schema", "$ref cannot have keywords";
+    strict_any_value: with_property(c, json!({})).set("/tools/0/function/strict", true) => "invalid-schema", "'type'";
+    name_that_grok_reserves: c.set("/model", "grok-4.3").set("/tools/0/function/name", "web_search")
+        => "invalid-name", "reserved";
     unknown_top_level_field: c.set("/enable_search", true) => "unknown-field", "enable_search";
     max_tokens_on_a_reasoning_model: c.set("/max_tokens", 99) => "unsupported", "max_completion_tokens";
     search_options_on_another_model: c.set("/web_search_options", json!({})) => "unsupported", "Web search options";

@@ -30,6 +30,10 @@ fn vertex() -> Client {
     called("/v1beta1/projects/p/locations/global/publishers/google/models/gemini-3.6-flash:generateContent")
 }
 
+fn with_input(client: &mut Client, schema: Value) {
+    client.set("/tools/1/functionDeclarations/0/parametersJsonSchema", schema);
+}
+
 refusals! { gemini, c;
     unknown_top_level_field: c.set("/stream", true) => "unknown-field", "stream";
     no_contents: c.remove("/contents") => "missing-field", "contents";
@@ -40,6 +44,12 @@ refusals! { gemini, c;
     both_kinds_of_schema:
         c.set("/tools/1/functionDeclarations/0", json!({"name": "a", "parameters": {}, "parametersJsonSchema": {}}))
         => "invalid-schema", "must not be set";
+    required_property_that_is_not_defined: with_input(c, json!({"required": ["a"]})) => "invalid-schema", "not defined";
+    reference_beside_a_description: with_input(c, json!({"properties": {"a": {"$ref": "#", "description": "A."}}}))
+        => "invalid-schema", "cannot have keywords";
+    loop_of_required_properties: with_input(c, json!({"properties": {"a": {"$ref": "#"}}, "required": ["a"]}))
+        => "invalid-schema", "ref loop";
+    made_up_name: c.set("/contents/1/parts/2/functionCall/name", "look up") => "invalid-name", "function_call.name";
     two_functions_of_one_name: c.push("/tools/1/functionDeclarations", json!({"name": "lookup"}))
         => "duplicate-tool", "lookup";
     calling_config_without_functions:

@@ -17,6 +17,7 @@ fn called() -> Client {
 refusals! { called, c;
     no_model: c.remove("/model") => "missing-field", "model";
     hosted_tool: c.push("/tools", json!({"type": "web_search"})) => "unsupported", "web_search";
+    boolean_schema: c.set("/tools/0/function/parameters", json!({"properties": {"a": true}})) => "invalid-schema", "ToolProperty";
     content_in_parts: c.set("/messages/0/content", json!([])) => "invalid-value", "content";
     arguments_as_text: c.set("/messages/1/tool_calls/0/function/arguments", "{}") => "invalid-value", "arguments";
     image_as_a_data_url: c.set("/messages/0/images", ["data:image/png;base64,AA=="]) => "invalid-value", "base64";

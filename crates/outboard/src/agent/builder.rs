@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 
-use super::{Agent, Limits, Parts, Policy, Rung, Toolbox};
+use super::{Agent, Limits, Parts, Policy, Rung, Toolbox, toolbox};
 use crate::{AnyTool, Error, Json, Model, Result, Usd, provider, tool::Schema};
 
 /// Our own secrets. A store's URL can hold a password.
@@ -23,6 +23,8 @@ pub struct AgentBuilder {
     limits: Limits,
     output: Option<Json>,
     hidden: Vec<String>,
+    /// The author's functions have been checked. Any that came since are an MCP server's, which the author cannot fix.
+    has_checked_inputs: bool,
 }
 
 impl AgentBuilder {
@@ -105,10 +107,13 @@ impl AgentBuilder {
     }
 
     /// Checks the agent, with no key and no network. Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage).
-    pub fn build(self) -> Result<Agent> {
+    pub fn build(mut self) -> Result<Agent> {
+        if !std::mem::replace(&mut self.has_checked_inputs, true) {
+            self.tools.iter().try_for_each(toolbox::check_input)?;
+        }
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden, .. } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         let toolbox = Toolbox::new(tools)?;
         let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
@@ -122,7 +127,7 @@ impl AgentBuilder {
         }
         #[cfg(not(feature = "mcp"))]
         policy.check(&toolbox)?;
-        let output = output.map(Schema::new).transpose();
+        let output = output.as_ref().map(toolbox::read_schema).transpose();
         let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
 
         hidden.extend(provider::secret_variables().chain(OWN_SECRETS).map(str::to_owned));

@@ -94,7 +94,12 @@ impl Agent {
                 notes.push(format!("The fee for {name} is not known, so maxCostUsd does not count it."));
             }
         }
-        if self.0.output.is_some() && !wire.combines_schema(rung.model.name(), &rung.offer) {
+        if self
+            .0
+            .output
+            .as_ref()
+            .is_some_and(|it| !wire.combines_schema(rung.model.name(), &it.json, &rung.offer, false))
+        {
             notes.push("The typed answer takes a request of its own.".into());
         }
         ModelCheck {

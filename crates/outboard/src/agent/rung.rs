@@ -74,6 +74,8 @@ impl Rung {
             }
         }
 
+        offer.adapt_functions(row.wire, model.name());
+
         let sent = toolbox.entries.iter().zip(&cells).filter(|(_, cell)| cell.verdict == Verdict::Sent);
         for beta in model.betas.iter().chain(sent.flat_map(|(entry, _)| &entry.tool.betas)) {
             if !offer.betas.contains(beta) {
@@ -96,6 +98,11 @@ impl Rung {
 
     pub(super) fn tariff(&self) -> Tariff {
         self.tariff.at(Timestamp::now())
+    }
+
+    /// How many tokens the model is taken to read.
+    pub(super) fn context_window(&self) -> Option<u64> {
+        self.model.context_window.or_else(|| self.tariff.context_window())
     }
 
     /// Fails, naming the variable, if a secret is not set.
@@ -145,12 +152,9 @@ fn declare(entry: &Entry, model: &Model, row: &Row) -> (Cell, Option<Declared>) 
         required: tool.required,
         is_reduced: false,
     };
-    let declared = |definition: Json, kind: String, family, body| Declared {
-        name: entry.name.clone(),
-        kind,
-        family,
-        definition,
-        body,
+    let send = |sent: Cell, definition: &Json, kind: String, family, body| match provider::with_one_list(definition) {
+        Ok(definition) => (sent, Some(Declared { name: entry.name.clone(), kind, family, definition, body })),
+        Err(reason) => (cell(Verdict::Refused, reason), None),
     };
     if !entry.is_for(label, row) {
         let pin = tool.provider.as_deref().unwrap_or_default();
@@ -163,8 +167,8 @@ fn declare(entry: &Entry, model: &Model, row: &Row) -> (Cell, Option<Declared>) 
             // A keyed form such as Bedrock's `systemTool` has its real name inside.
             let inner = definition.to_value()[&kind]["name"].as_str().map(Family::of);
             let family = Some(Family::of(&kind)).filter(|family| *family != Family::OTHER).or(inner);
-            let declared = declared(definition.clone(), kind, family.unwrap_or(Family::OTHER), tool.body.clone());
-            return (cell(Verdict::Sent, "as written".into()), Some(declared));
+            let sent = cell(Verdict::Sent, "as written".into());
+            return send(sent, definition, kind, family.unwrap_or(Family::OTHER), tool.body.clone());
         }
     };
 
@@ -177,7 +181,7 @@ fn declare(entry: &Entry, model: &Model, row: &Row) -> (Cell, Option<Declared>) 
         return (cell(Verdict::Refused, format!("{label}'s {preset} cannot honour {option}")), None);
     }
     let kind = expanded.definition.as_ref().and_then(kind_of).unwrap_or_else(|| preset.clone());
-    let cell = match expanded.lacking.join(" and ") {
+    let sent = match expanded.lacking.join(" and ") {
         lacking if lacking.is_empty() => cell(Verdict::Sent, format!("as {kind}")),
         lacking => Cell {
             is_reduced: true,
@@ -189,5 +193,5 @@ fn declare(entry: &Entry, model: &Model, row: &Row) -> (Cell, Option<Declared>) 
         body.merge((&theirs).into());
         body.to_json()
     });
-    (cell, Some(declared(expanded.definition.unwrap_or_else(Json::null), kind, Family::of(preset), body)))
+    send(sent, &expanded.definition.unwrap_or_else(Json::null), kind, Family::of(preset), body)
 }

@@ -2,12 +2,12 @@
 
 use crate::{
     AnyTool, Error, Json, ProviderTool, Result, Tool,
-    conversation::{Call, Node, Origin},
+    conversation::{Call, Node, Origin, object},
     event::CallStarted,
     provider,
     tool::{Form, Kind, Schema, Settings, kimi, portable},
     variables::Variables,
-    wire::Function,
+    wire::{Function, schema},
 };
 
 #[derive(Clone, Default)]
@@ -69,10 +69,12 @@ impl Toolbox {
         if body.as_ref().is_some_and(|body| !body.is_object()) {
             return Err(Error::usage(format!("the `body` of `{name}` must be an object")));
         }
-        let given = settings.input.clone().or_else(|| settings.handler.as_ref()?.schema.clone());
-        let input = object_schema(given.as_ref())
-            .ok_or_else(|| Error::usage(format!("the `input` of `{name}` must describe an object")))?;
-        let runner = Runner::new(&name, settings, given)?;
+        let schema = input_of(&settings).map(read_input).transpose().map_err(|why| invalid_input(&name, &why))?;
+        let (description, input) = match &schema {
+            Some(schema) => schema::object_root(&description, &schema.json),
+            None => (description, object! {"type": "object", "properties": object! {}}.to_json()),
+        };
+        let runner = Runner { settings, schema };
         self.functions.push((Function { name, description, input, body }, runner));
         Ok(())
     }
@@ -109,7 +111,9 @@ impl Toolbox {
 impl Entry {
     fn new(tool: ProviderTool) -> Result<Self> {
         let name = tool.checked_name()?;
-        let runner = Runner::new(&name, tool.settings.clone(), tool.settings.input.clone())?;
+        let schema = tool.settings.input.as_ref().map(read_schema).transpose();
+        let schema = schema.map_err(|why| invalid_input(&name, &why))?;
+        let runner = Runner { settings: tool.settings.clone(), schema };
         Ok(Self { name, tool, runner })
     }
 
@@ -147,21 +151,45 @@ impl Runner {
         let Settings { action, meta, version, .. } = &self.settings;
         CallStarted { action: action.clone(), meta: meta.clone(), version: version.clone(), ..call }
     }
+}
 
-    fn new(name: &str, settings: Settings, schema: Option<Json>) -> Result<Self> {
-        let schema = schema.map(Schema::new).transpose();
-        let invalid = |why| Error::usage(format!("the `input` of `{name}` is not a valid JSON Schema: {why}"));
-        Ok(Self { settings, schema: schema.map_err(invalid)? })
+/// Reads a schema in any draft. Fails with the reason if it has no clear meaning.
+pub(super) fn read_schema(written: &Json) -> Result<Schema, String> {
+    let normalized = schema::normalize(written);
+    // One that names its draft is checked by that draft's rules.
+    let as_written = written.text_at("/$schema").and_then(|_| Schema::new(written.clone()).ok());
+    let mut schema = as_written.map_or_else(|| Schema::new(normalized.clone()), Ok)?;
+    schema.json = normalized;
+    Ok(schema)
+}
+
+/// Fails if `tool` is a function whose input is no object, or has a schema with no clear meaning.
+pub(super) fn check_input(AnyTool(tool): &AnyTool) -> Result<()> {
+    let Kind::Function(Tool { name, settings, .. }) = tool else { return Ok(()) };
+    let Some(input) = input_of(settings) else { return Ok(()) };
+    match allows_object(&read_schema(input).map_err(|why| invalid_input(name, &why))?.json) {
+        true => Ok(()),
+        false => Err(Error::usage(format!("the `input` of `{name}` must describe an object"))),
     }
 }
 
-/// Providers want a function's schema to say that it is an object.
-fn object_schema(schema: Option<&Json>) -> Option<Json> {
-    let mut schema = schema.map_or(Node::Raw(r#"{"type":"object","properties":{}}"#.into()), Node::from);
-    match schema.get("type").map(|kind| kind.to_json()) {
-        Some(kind) if kind.get() != r#""object""# => return None,
-        Some(_) => {}
-        None => schema.set("type", "object"),
-    }
-    Some(schema.to_json())
+/// Reads as much of a function's schema as is valid, so that one tool of an MCP server does not stop the agent.
+fn read_input(written: &Json) -> Result<Schema, String> {
+    read_schema(written).ok().filter(|schema| allows_object(&schema.json)).map(Ok).unwrap_or_else(|| {
+        let mut salvaged = Node::from(schema::salvage(&schema::normalize(written)));
+        salvaged.set("type", "object");
+        Schema::new(salvaged.to_json())
+    })
+}
+
+fn input_of(settings: &Settings) -> Option<&Json> {
+    settings.input.as_ref().or_else(|| settings.handler.as_ref()?.schema.as_ref())
+}
+
+fn allows_object(schema: &Json) -> bool {
+    Node::from(schema).get("type").is_none_or(|types| types.to_json().get().contains(r#""object""#))
+}
+
+fn invalid_input(name: &str, why: &str) -> Error {
+    Error::usage(format!("the `input` of `{name}` is not a valid JSON Schema: {why}"))
 }

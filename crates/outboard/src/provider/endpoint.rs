@@ -22,7 +22,7 @@ pub(crate) enum Base {
     Gemini,
     /// One project and location of Vertex. With no project it is express mode, which needs an API key.
     Vertex(&'static Vertex),
-    /// The Bedrock runtime of the region that AWS's variables name.
+    /// The Bedrock runtime of the region that AWS's variables or profile name.
     Bedrock,
     /// `OLLAMA_HOST`, which may lack its scheme or port.
     Ollama,
@@ -78,7 +78,7 @@ impl Vertex {
         if let Some(url) = named.as_ref().filter(|url| url.contains("/projects/")) {
             return Ok(url.clone());
         }
-        let location = place(self.location, variables)?.unwrap_or_else(|| "global".into());
+        let location = place(variables.first(self.location))?.unwrap_or_else(|| "global".into());
         let host = named.unwrap_or_else(|| match &*location {
             "global" => "https://aiplatform.googleapis.com".into(),
             "us" | "eu" => format!("https://aiplatform.{location}.rep.googleapis.com"),
@@ -112,12 +112,15 @@ fn ollama(host: &str) -> String {
 }
 
 pub(super) fn aws_region(variables: &Variables) -> Result<String> {
-    place(&["AWS_REGION", "AWS_DEFAULT_REGION"], variables)?.ok_or_else(|| missing("AWS_REGION"))
+    let region = variables.first(&["AWS_REGION", "AWS_DEFAULT_REGION"]);
+    #[cfg(feature = "aws")]
+    let region = region.or_else(|| Some(("the AWS profile's `region`", super::aws::profile_region(variables)?)));
+    place(region)?.ok_or_else(|| missing("AWS_REGION"))
 }
 
 /// A region becomes part of the host that credentials are sent to, so it has to be a bare name.
-fn place(names: &[&str], variables: &Variables) -> Result<Option<String>> {
-    match variables.first(names) {
+fn place(setting: Option<(&str, String)>) -> Result<Option<String>> {
+    match setting {
         Some((name, value)) if !value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') => {
             Err(Error::usage(format!("{name} must be a region's name, of letters, digits and hyphens")))
         }
@@ -134,7 +137,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    /// Reads variables only; nothing is sent. Fails, naming the variable, if a key is needed and not set.
+    /// Reads only variables and AWS's files; nothing is sent. Fails, naming the variable, if a key is needed and not set.
     pub(crate) fn new(
         row: &'static Row,
         base: Option<&str>,

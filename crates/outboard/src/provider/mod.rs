@@ -3,6 +3,7 @@
 mod auth;
 #[cfg(feature = "aws")]
 mod aws;
+mod domains;
 mod endpoint;
 #[cfg(feature = "gcp")]
 mod gcp;
@@ -10,6 +11,7 @@ mod preset;
 mod rows;
 
 pub(crate) use auth::Auth;
+pub(crate) use domains::with_one_list;
 pub(crate) use endpoint::{Base, Endpoint};
 pub(crate) use preset::{Recipe, Slot};
 

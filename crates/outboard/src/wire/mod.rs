@@ -5,6 +5,8 @@
 
 pub(crate) mod anthropic;
 pub(crate) mod bedrock;
+mod cache;
+mod call;
 mod charge;
 pub(crate) mod chat;
 mod draft;
@@ -17,10 +19,11 @@ pub(crate) mod ollama;
 mod openai;
 mod prompt;
 pub(crate) mod responses;
-mod schema;
+pub(crate) mod schema;
 
 use std::borrow::Cow;
 
+pub(crate) use call::portable_name;
 pub(crate) use draft::{Draft, Hosted, Piece, Setting};
 pub(crate) use family::Family;
 pub(crate) use fault::{Cause, Complaint, Fault};
@@ -58,9 +61,19 @@ pub(crate) trait Wire: Send + Sync {
     /// How `file` reaches the model. One that is refused is sent as text if it is text.
     fn takes(&self, file: &Attachment, offer: &Offer) -> Intake;
 
-    /// Whether [`Prompt::schema`] can be sent beside `offer`. If not, the typed answer gets a request of its own, with
-    /// an empty offer; that one's last message spells the schema out, so a wire with no structured output may ignore it.
-    fn combines_schema(&self, model: &str, offer: &Offer) -> bool;
+    /// `function` with its input in a form that `model` takes. Calls are still checked against what the author wrote.
+    fn declare(&self, model: &str, function: &Function) -> Function;
+
+    /// Whether the provider keeps `name` for a tool of its own, so that a function has to go by another.
+    fn reserves(&self, _model: &str, _name: &str, _offer: &Offer) -> bool {
+        false
+    }
+
+    /// Whether `schema` can be sent as [`Prompt::schema`] beside `offer`, with its meaning kept.
+    ///
+    /// If not, the typed answer gets a request of its own, with an empty offer. That one's last message spells the
+    /// schema out, so a wire that has no form for it sends none.
+    fn combines_schema(&self, model: &str, schema: &Json, offer: &Offer, has_pdf: bool) -> bool;
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a>;
 

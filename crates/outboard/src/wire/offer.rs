@@ -1,6 +1,9 @@
 //! The tools of one request.
 
-use super::Family;
+use super::{
+    Family, Wire,
+    schema::{self, StrictMode},
+};
 use crate::conversation::{Fingerprint, Json, Node};
 
 /// What one rung is offered: pins applied, presets expanded, secrets filled in and caps lowered.
@@ -10,6 +13,8 @@ pub(crate) struct Offer {
     pub(crate) functions: Vec<Function>,
     /// The beta flags of the model and the entries, each once.
     pub(crate) betas: Vec<String>,
+    /// The functions whose names the provider reserves: each one's own name, and the name that it has in `functions`.
+    pub(crate) aliases: Vec<(String, String)>,
 }
 
 /// A provider tool.
@@ -60,6 +65,31 @@ impl Offer {
     pub(crate) fn has_function(&self, name: &str) -> bool {
         self.functions.iter().any(|function| function.name == name)
     }
+
+    /// Puts the functions in the form that `model` takes, under names that it leaves free.
+    pub(crate) fn adapt_functions(&mut self, wire: &dyn Wire, model: &str) {
+        for index in 0..self.functions.len() {
+            let mut function = wire.declare(model, &self.functions[index]);
+            if wire.reserves(model, &function.name, self) {
+                let mut alias = format!("{}_function", function.name);
+                while self.has_function(&alias) || self.entries.iter().any(|entry| entry.name == alias) {
+                    alias.push('_');
+                }
+                self.aliases.push((std::mem::replace(&mut function.name, alias.clone()), alias));
+            }
+            self.functions[index] = function;
+        }
+    }
+
+    /// The name under which the model knows the function `name`.
+    pub(crate) fn declared_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.aliases.iter().find(|(own, _)| own == name).map_or(name, |(_, alias)| alias)
+    }
+
+    /// The name of the function that the model calls `name`.
+    pub(crate) fn own_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.aliases.iter().find(|(_, alias)| alias == name).map_or(name, |(own, _)| own)
+    }
 }
 
 impl Declared {
@@ -85,6 +115,28 @@ impl Declared {
 }
 
 impl Function {
+    /// The function as Claude takes it, on any wire.
+    pub(super) fn for_claude(&self) -> Self {
+        let input = schema::edited(&self.input, schema::describe_odd_properties);
+        Self { input, ..self.clone() }.strict_if_asked(&StrictMode::CLAUDE)
+    }
+
+    /// With `strict: true` in its body, the input gets its strict form. If it has none, the function is not strict.
+    pub(super) fn strict_if_asked(self, mode: &StrictMode) -> Self {
+        let mut body = Node::from(self.body.clone());
+        if body.take("strict").is_none_or(|strict| strict.to_json().get() != "true") {
+            return self;
+        }
+        match mode.form_of(&self.input) {
+            Some(input) => Self { input, ..self },
+            None => {
+                let name = &self.name;
+                tracing::warn!(target: "outboard", "{name} is declared without `strict`, which cannot express its input");
+                Self { body: Some(body.to_json()), ..self }
+            }
+        }
+    }
+
     /// The wire's `declaration` of this function, with the user's extra fields.
     pub(crate) fn with_body<'a>(&'a self, mut declaration: Node<'a>) -> Node<'a> {
         if let Some(body) = &self.body {

@@ -25,6 +25,17 @@ pub(crate) struct Prompt<'a> {
     pub(crate) is_sandboxed: bool,
     /// A JSON Schema that the answer must fit.
     pub(crate) schema: Option<&'a Json>,
+    /// The size that the history is trimmed to, for a server that has to be told how much to read.
+    pub(crate) context_window: Option<u64>,
+    /// The model's own `body`.
+    pub(crate) body: Option<&'a Json>,
+}
+
+impl Prompt<'_> {
+    /// The user's top-level fields, in the order in which they are merged into the encoded request.
+    pub(super) fn bodies(&self) -> impl Iterator<Item = &Json> {
+        self.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(self.body)
+    }
 }
 
 pub(crate) enum Message<'a> {

@@ -153,13 +153,53 @@ async fn documents_get_legal_distinct_names_and_a_text_block() {
 async fn claude_gets_the_output_schema_as_a_string() {
     let world = World::new();
     world.fake.push(Reply::say("{}"));
-    let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), "")).output_schema(json!({"type": "object"}));
+    let schema = json!({"properties": {"n": {"type": "integer"}}, "type": "object"});
+    let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), "")).output_schema(schema);
 
     agent.build().unwrap().run("Hi").await.unwrap();
 
     let request = world.last_request();
     let schema = &request.body()["outputConfig"]["textFormat"]["structure"]["jsonSchema"]["schema"];
-    assert_eq!(schema, r#"{"type":"object","additionalProperties":false}"#);
+    assert_eq!(
+        schema,
+        r#"{"properties":{"n":{"type":"integer"}},"type":"object","required":[],"additionalProperties":false}"#
+    );
+}
+
+#[tokio::test]
+async fn claude_sees_the_pages_of_a_pdf_and_its_typed_answer_follows_the_cited_one() {
+    let world = World::new();
+    let location = json!({"documentPage": {"documentIndex": 0, "start": 1, "end": 2}});
+    let citation = json!({"title": "q3 pdf (1)", "sourceContent": [{"text": "Up 17%."}], "location": location});
+    let cited = json!({"citationsContent": {"content": [{"text": "17 percent"}], "citations": [citation]}});
+    world.fake.script([Reply::new().block(cited), Reply::say(r#"{"rise":17}"#)]);
+    let schema = json!({"type": "object", "properties": {"rise": {"type": "integer"}}});
+    let agent = Agent::builder().model(world.connect(Model::new(CLAUDE), "")).output_schema(schema).build().unwrap();
+
+    let report = agent.run(Input::new("How much?").file(Attachment::new("q3.pdf", "%PDF-1.7"))).await.unwrap();
+
+    assert_eq!((report.text(), report.output().unwrap().get()), ("17 percent", r#"{"rise":17}"#));
+    assert_eq!(
+        json!(report.sources()),
+        json!([{"title": "q3 pdf (1)", "citedText": "Up 17%.", "start": 0, "end": 10}])
+    );
+    for request in world.fake.requests() {
+        assert_eq!(request.body()["messages"][0]["content"][0]["document"]["citations"], json!({"enabled": true}));
+    }
+}
+
+#[tokio::test]
+async fn citations_stay_off_where_they_would_be_refused() {
+    let pdf = || Input::new("Read").file(Attachment::new("q3.pdf", "%PDF-1.7"));
+    let with_word = pdf().file(Attachment::new("notes.docx", b"PK\x03\x04\xff".to_vec()));
+    for (model, input) in [(CLAUDE, with_word), ("bedrock/us.amazon.nova-2-lite-v1:0", pdf())] {
+        let world = World::new();
+        world.fake.push(Reply::say("Read."));
+
+        world.connect(Model::new(model), "").complete(input, []).await.unwrap();
+
+        assert!(!world.last_request().raw().contains("citations"), "{model}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -198,7 +238,9 @@ async fn references_in_a_functions_input_are_inlined_unless_they_recur() {
     let nested = defining(json!({"type": "array", "items": {"$ref": "#/$defs/City"}}));
     let inlined = with(json!({"type": "array", "items": {"type": "string"}, "description": "Where to."}));
     let recursive = defining(json!({"type": "array", "items": {"$ref": "#/$defs/Place"}}));
-    for (given, sent) in [(nested, inlined), (recursive.clone(), recursive)] {
+    let mut kept = recursive.clone();
+    kept["$defs"].as_object_mut().unwrap().remove("City");
+    for (given, sent) in [(nested, inlined), (recursive, kept)] {
         let world = World::new();
         world.fake.push(Reply::say("Hello"));
 
@@ -249,6 +291,37 @@ async fn a_key_is_a_bearer_token_and_an_arn_is_one_segment() {
     let request = world.last_request();
     assert_eq!(request.path(), "/model/arn%3Aaws%3Abedrock%3Aus-east-1%3A1%3Ainference-profile%2Fp/converse-stream");
     assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+}
+
+#[cfg(feature = "aws")]
+#[tokio::test]
+async fn a_profile_gives_the_region_unless_a_variable_does() {
+    use crate::child::{is_child, rerun};
+
+    if is_child() {
+        let cases = [
+            ("AWS_PROFILE", "", "us-west-2"),
+            ("AWS_PROFILE", "shop", "eu-north-1"),
+            ("AWS_REGION", "ap-south-1", "ap-south-1"),
+        ];
+        for (variable, value, region) in cases {
+            let fake = outboard_testkit::Fake::start().await;
+            fake.push(Reply::say("Hello"));
+            let model = Model::new("bedrock/us.amazon.nova-premier-v1:0").base_url(fake.url());
+
+            model.variable(variable, value).complete("Hi", []).await.unwrap();
+
+            assert!(fake.requests()[0].header("authorization").unwrap().contains(&format!("/{region}/bedrock/")));
+        }
+        let odd = Model::new("bedrock/m").variable("AWS_PROFILE", "odd");
+        return assert!(Agent::builder().model(odd).build().unwrap_err().to_string().contains("profile's `region`"));
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let config = "[default]\nregion=us-west-2\n[profile shop]\nregion=eu-north-1\n[profile odd]\nregion=a.example/";
+    std::fs::write(&file, config).unwrap();
+    let keys = [("AWS_ACCESS_KEY_ID", "AKIDSHOP".as_ref()), ("AWS_SECRET_ACCESS_KEY", "synthetic".as_ref())];
+    let files = ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, file.path().as_os_str()));
+    rerun(&[keys, files].concat()).await;
 }
 
 #[cfg(feature = "aws")]

@@ -86,9 +86,28 @@ async fn images_text_files_caps_and_a_schema_go_in_ollamas_own_fields_with_no_ke
     let request = &fake.requests()[0];
     let message =
         json!({"role": "user", "content": "<file name=\"b.csv\">\nx,y\n</file>\n\nCompare", "images": ["cG5n"]});
+    let system = json!({"role": "system", "content": "Answer with JSON that fits this schema:\n{\"type\":\"object\"}"});
     let expected = json!({
-        "model": "qwen3:4b", "stream": true, "options": {"num_predict": 99, "num_ctx": 8192},
-        "format": {"type": "object"}, "messages": [message],
+        "model": "qwen3:4b", "stream": true, "truncate": false, "shift": false,
+        "options": {"num_predict": 99, "num_ctx": 8192},
+        "format": {"type": "object", "additionalProperties": true}, "messages": [system, message],
     });
     assert_eq!((request.path(), request.header("authorization"), request.body()), ("/api/chat", None, &expected));
+}
+
+#[tokio::test]
+async fn the_context_size_that_is_assumed_is_sent_unless_the_user_sets_their_own() {
+    let cases = [
+        (json!({"temperature": 0}), json!({"temperature": 0, "num_ctx": 32_768})),
+        (json!({"num_ctx": 65_536}), json!({"num_ctx": 65_536})),
+    ];
+    for (own, sent) in cases {
+        let world = World::new();
+        world.fake.push(Reply::say("Hello"));
+        let model = world.model(Wire::Ollama).context_window(32_768).body(json!({"options": own}));
+
+        model.complete("Hi", []).await.unwrap();
+
+        assert_eq!(world.last_request().body()["options"], sent);
+    }
 }

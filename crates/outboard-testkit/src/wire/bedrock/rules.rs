@@ -9,7 +9,7 @@ use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
 use crate::seal::Seal;
-use crate::wire::claude;
+use crate::wire::{claude, schema};
 
 const FIELDS: &str = "additionalModelRequestFields additionalModelResponseFieldPaths guardrailConfig inferenceConfig \
     messages outputConfig performanceConfig promptVariables requestMetadata serviceTier system toolConfig";
@@ -27,6 +27,9 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     );
     tools(body, model)?;
     roles(messages, model)?;
+    if is_claude(model) {
+        claude_rules(body)?;
+    }
     for (index, message) in messages.iter().enumerate() {
         let content = message.list("content");
         require!(
@@ -106,6 +109,38 @@ fn tools(body: &Value, model: &str) -> Verdict {
     let twice = duplicate(tools.iter().map(|tool| tool["toolSpec"].str("name")));
     refuse!(name = twice, "duplicate-tool", "The tool {name} is already defined at toolConfig.tools.");
     Ok(())
+}
+
+/// What Claude itself refuses, as on its own API.
+fn claude_rules(body: &Value) -> Verdict {
+    let (tools, blocks) = (body["toolConfig"].list("tools"), || super::blocks(body).map(|(_, block)| block));
+    for spec in tools.iter().filter_map(|tool| tool.get("toolSpec")) {
+        let flaw = schema::claude_input(&spec["inputSchema"]["json"], spec["strict"] == true);
+        refuse!(flaw = flaw, "invalid-schema", "{MODEL_ERROR} {flaw}");
+    }
+    let format = body["outputConfig"]["textFormat"]["structure"]["jsonSchema"]["schema"].as_str();
+    let flaw = format.and_then(|text| schema::claude_strict(&serde_json::from_str(text).unwrap_or_default()));
+    refuse!(flaw = flaw, "invalid-schema", "{MODEL_ERROR} output_config.format.schema: {flaw}");
+
+    let documents = blocks().filter_map(|block| block.get("document"));
+    let (cited, uncited): (Vec<_>, Vec<_>) = documents.partition(|document| document["citations"]["enabled"] == true);
+    // <https://github.com/boto/boto3/issues/4726>
+    require!(
+        cited.iter().all(|document| is_one_of(document.str("format"), "pdf txt")),
+        "unsupported",
+        "Unsupported document format. Only txt and pdf formats are supported when citations are enabled"
+    );
+    require!(
+        cited.is_empty() || uncited.is_empty(),
+        "unsupported",
+        "{MODEL_ERROR} Citations must be either enabled or disabled on all `document` blocks."
+    );
+    require!(
+        cited.is_empty() || format.is_none(),
+        "unsupported",
+        "{MODEL_ERROR} Citations cannot be enabled when output format is set."
+    );
+    claude::cache_marks(tools.iter().chain(body.list("system")).chain(blocks()).map(|block| &block["cachePoint"]))
 }
 
 fn name(at: &str, name: &str) -> Verdict {

@@ -6,7 +6,8 @@ use super::{is_from, is_mistral, is_openai};
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
-use crate::wire::responses::rules::{function_name, id_length, strict_schema, unknown_parameter};
+use crate::wire::responses::rules::{function_name, id_length, json_schema, reserved_name, unknown_parameter};
+use crate::wire::{claude, schema};
 use crate::{Rejection, Request};
 
 /// From the request type of the `openai` Python SDK 3.76.1.
@@ -25,8 +26,10 @@ pub(super) fn check(request: &Request, _: &Ledger) -> Verdict {
     for (index, tool) in body.list("tools").iter().enumerate().filter(|(_, tool)| tool.kind() == "function") {
         require!(tool.has("function"), "missing-field", "Missing required parameter: 'tools[{index}].function'.");
         function_name(&format!("tools[{index}].function.name"), tool["function"].str("name"))?;
+        reserved_name(model, tool["function"].str("name"))?;
     }
     match model {
+        _ if model.contains("claude") => behind_a_gateway(body),
         _ if is_openai(model) => openai(body, model),
         _ if is_mistral(model) => mistral(body),
         _ if is_from(model, &["deepseek"]) => deepseek(body),
@@ -73,6 +76,10 @@ fn message(index: usize, message: &Value) -> Verdict {
     for call in message.list("tool_calls").iter().filter(|call| call.kind() != "custom") {
         let text = call["function"]["arguments"].is_string();
         require!(text, "invalid-value", "Invalid type for '{at}.tool_calls.function.arguments': expected a string.");
+        function_name(&format!("{at}.tool_calls.function.name"), call["function"].str("name"))?;
+        // Hosts that render a chat template parse the arguments of earlier calls.
+        let parsed: Value = serde_json::from_str(call["function"].str("arguments")).unwrap_or_default();
+        require!(parsed.is_object(), "invalid-value", "'{at}.tool_calls.function.arguments' must be a JSON object.");
     }
     let ids = message.list("tool_calls").iter().map(|call| call.str("id"));
     refuse!(id = duplicate(ids), "duplicate-id", "Invalid '{at}.tool_calls': duplicate value for 'id' of '{id}'.");
@@ -136,12 +143,27 @@ fn openai(body: &Value, model: &str) -> Verdict {
         "Invalid value: '{kind}'. Supported values are: 'function' and 'custom'."
     );
     for tool in body.list("tools") {
-        strict_schema("function", &tool["function"], &tool["function"]["parameters"])?;
+        json_schema("function", &tool["function"], &tool["function"]["parameters"])?;
     }
     let format = &body["response_format"]["json_schema"];
-    strict_schema("response_format", format, &format["schema"])?;
+    json_schema("response_format", format, &format["schema"])?;
     // <https://github.com/anomalyco/opencode/issues/12668>
     call_ids(body).try_for_each(|id| id_length("messages.tool_calls.id", id, 40))
+}
+
+/// A gateway hands schemas and cache marks on to Claude.
+fn behind_a_gateway(body: &Value) -> Verdict {
+    for function in body.list("tools").iter().filter_map(|tool| tool.get("function")) {
+        refuse!(
+            flaw = schema::claude_input(&function["parameters"], function["strict"] == true),
+            "invalid-schema",
+            "{flaw}"
+        );
+    }
+    let format = body["response_format"]["json_schema"].get("schema");
+    refuse!(flaw = format.and_then(schema::claude_strict), "invalid-schema", "output_config.format.schema: {flaw}");
+    let messages = body.list("messages").iter().flat_map(|message| message.list("content").iter().chain([message]));
+    claude::cache_marks(body.list("tools").iter().chain(messages).chain([body]).map(|it| &it["cache_control"]))
 }
 
 /// By the request type of the `mistralai` Python SDK 3.12.0.

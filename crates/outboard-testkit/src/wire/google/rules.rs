@@ -10,6 +10,7 @@ use crate::json::{Json, contains, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
 use crate::seal::Seal;
+use crate::wire::schema;
 
 const FIELDS: &str = "cachedContent contents continuationToken generationConfig labels model modelArmorConfig \
     safetySettings serviceTier store systemInstruction toolConfig tools";
@@ -67,12 +68,9 @@ fn declarations(body: &Value) -> Verdict {
         let (at, name) = (format!("tools.function_declarations[{index}]"), function.str("name"));
         let fields = "behavior description name parameters parametersJsonSchema response responseJsonSchema";
         known_fields(function, &at, |key| is_among(key, fields))?;
-        let valid = is_identifier(name, "_.:-", 128) && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-        require!(
-            valid,
-            "invalid-name",
-            "* GenerateContentRequest.{at}.name: Invalid function name. Must start with a letter or an underscore."
-        );
+        function_name(&at, name)?;
+        let flaw = schema::gemini(field(function, "parametersJsonSchema"));
+        refuse!(flaw = flaw, "invalid-schema", "* GenerateContentRequest.{at}.parameters_json_schema: {flaw}");
         require!(
             !function.has("parameters") || field(function, "parametersJsonSchema").is_null(),
             "invalid-schema",
@@ -81,6 +79,17 @@ fn declarations(body: &Value) -> Verdict {
     }
     let twice = duplicate(functions(body).map(|function| function.str("name")));
     refuse!(name = twice, "duplicate-tool", "Duplicate function declaration found: {name}");
+    let flaw = schema::gemini(field(field(body, "generationConfig"), "responseJsonSchema"));
+    refuse!(flaw = flaw, "invalid-schema", "* GenerateContentRequest.generation_config.response_json_schema: {flaw}");
+    Ok(())
+}
+
+fn function_name(at: &str, name: &str) -> Verdict {
+    require!(
+        is_identifier(name, "_.:-", 128) && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
+        "invalid-name",
+        "* GenerateContentRequest.{at}.name: Invalid function name. Must start with a letter or an underscore."
+    );
     Ok(())
 }
 
@@ -140,6 +149,9 @@ fn content(index: usize, content: &Value, ledger: &Ledger) -> Verdict {
             "empty-content",
             "* GenerateContentRequest.{at}.data: required oneof field 'data' must have one initialized field"
         );
+        if let call @ Value::Object(_) = field(part, "functionCall") {
+            function_name(&format!("{at}.function_call"), call.str("name"))?;
+        }
         let (args, response) = (&field(part, "functionCall")["args"], &field(part, "functionResponse")["response"]);
         let wrong = [args, response].into_iter().find(|value| !value.is_null() && !value.is_object());
         refuse!(

@@ -6,6 +6,7 @@ use crate::Request;
 use crate::json::Json;
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
+use crate::wire::schema;
 
 const UNMARSHAL: &str = "json: cannot unmarshal";
 
@@ -14,6 +15,8 @@ pub(super) fn check(request: &Request, _: &Ledger) -> Verdict {
     require!(!request.model().is_empty(), "missing-field", "model is required");
     let hosted = body.list("tools").iter().find(|tool| tool["function"].str("name").is_empty());
     refuse!(tool = hosted, "unsupported", "tool of type '{}' has no function", tool.kind());
+    let flaw = body.list("tools").iter().find_map(|tool| schema::ollama(&tool["function"]["parameters"]));
+    refuse!(field = flaw, "invalid-schema", "{UNMARSHAL} into Go struct field tools.function.parameters.{field}");
     body.list("messages").iter().try_for_each(message)?;
     pairs(body.list("messages"))
 }

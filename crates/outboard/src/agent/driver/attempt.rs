@@ -122,6 +122,7 @@ impl Driver<'_> {
         let Draft { text, sources, mut calls, files, container, usage, metadata, mut unknown, .. } = draft;
         let Draft { context_tokens, withholds_work, final_text, .. } = draft;
         calls.iter_mut().for_each(|call| call.id = self.new_id(&call.id, number));
+        calls.iter_mut().for_each(|call| call.name = request.terms.offer.own_name(&call.name).into());
         if request.aside.is_some() {
             calls.clear();
         }

@@ -65,8 +65,9 @@ impl<'a> Driver<'a> {
                 format!("the turn's limits leave no use of {}, so the model answers without", terms.spent.join(", "));
             self.notice(format!("{} spent", turn.number), Problem::LimitReached, message, terms.spent.clone());
         }
-        let combines = || rung.row.wire.combines_schema(rung.model.name(), &terms.offer);
-        let typed = aside.is_some() || agent.output.is_some() && combines();
+        let has_pdf = || self.journal.state().turns.iter().flat_map(|it| &it.attachments).any(|it| it.file.is_pdf());
+        let combines = |schema| rung.row.wire.combines_schema(rung.model.name(), schema, &terms.offer, has_pdf());
+        let typed = aside.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json));
         let (tools, caps) = (terms.offer.fingerprint(), terms.caps.clone());
         let asked = Asked { tools, caps, typed, aside: aside.is_some(), ..Asked::default() };
         let mut request =
@@ -150,6 +151,8 @@ impl<'a> Driver<'a> {
             container: state.realm(realm).container.as_deref().filter(|_| aside.is_none()),
             is_sandboxed: state.realm(realm).sandboxed == Some(request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
+            context_window: request.rung.context_window(),
+            body: None,
         };
         let encoded = link.encode(&prompt, terms.max_tokens.or(terms.max_tool_calls).is_some());
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect::<Vec<_>>();

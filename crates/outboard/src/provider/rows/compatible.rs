@@ -87,7 +87,13 @@ const XAI_CHAT: Chat = Chat {
 
 const PERPLEXITY: Row = Row {
     label: "perplexity",
-    wire: &Responses { replays_items: false, mixes_vendors: true, response_format: true, ..NO_PDF },
+    wire: &Responses {
+        replays_items: false,
+        mixes_vendors: true,
+        response_format: true,
+        reserved_names: &["web_search", "fetch_url", "people_search", "finance_search"],
+        ..NO_PDF
+    },
     serves: "perplexity",
     base: Base::Origin { default: Some("https://api.perplexity.ai"), variable: "PERPLEXITY_BASE_URL", path: "/v1" },
     keys: &["PERPLEXITY_API_KEY"],

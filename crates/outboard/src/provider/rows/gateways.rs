@@ -59,6 +59,7 @@ const VERCEL: Row = Row {
             ("memory_2", ONLY_ON_MESSAGES),
             ("computer_2", ONLY_ON_MESSAGES),
         ],
+        marks_messages: true,
         ..Chat::COMPATIBLE
     },
     serves: "gateway",
@@ -81,7 +82,7 @@ const VERCEL_XAI: Row =
     Row { wire: &Responses { refusals: VERCEL_TOOLS, ..XAI_RESPONSES }, serves: "xai", presets: XAI_PRESETS, ..VERCEL };
 
 const VERCEL_MESSAGES: Row = Row {
-    wire: &Messages { files: false, refusals: VERCEL_TOOLS, ..Messages::ANTHROPIC },
+    wire: &Messages { files: false, caches_request: false, refusals: VERCEL_TOOLS, ..Messages::ANTHROPIC },
     base: Base::Url { default: "https://ai-gateway.vercel.sh", variable: "AI_GATEWAY_BASE_URL" },
     presets: &[],
     ..VERCEL
@@ -113,6 +114,7 @@ const OPENROUTER_MESSAGES: Row = Row {
     wire: &Messages {
         files: false,
         beta_headers: &["anthropic-beta", "x-anthropic-beta"],
+        caches_request: false,
         refusals: &[APPLY_PATCH],
         ..Messages::ANTHROPIC
     },

@@ -35,6 +35,7 @@ const OPENAI: Row = Row {
 
 const AZURE: Row = Row {
     label: "azure",
+    wire: &Responses { has_deployments: true, ..Responses::OPENAI },
     base: Base::Origin { default: None, variable: "AZURE_OPENAI_ENDPOINT", path: "/openai/v1" },
     keys: &["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"],
     auth: Auth::Header { name: "api-key", bearer_variable: "AZURE_OPENAI_AD_TOKEN" },

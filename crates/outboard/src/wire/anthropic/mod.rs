@@ -7,7 +7,8 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Refusals,
+    Traits, Wire, schema::StrictMode,
 };
 use crate::conversation::{Attachment, Json};
 
@@ -19,12 +20,14 @@ pub(crate) struct Messages {
     pub(crate) files: bool,
     /// The headers that carry the beta flags.
     pub(crate) beta_headers: &'static [&'static str],
+    /// The host passes on a `cache_control` for the whole request. If not, the last block is marked.
+    pub(crate) caches_request: bool,
     pub(crate) refusals: Refusals,
 }
 
 impl Messages {
     pub(crate) const ANTHROPIC: Self =
-        Self { vertex: false, files: true, beta_headers: &["anthropic-beta"], refusals: &[] };
+        Self { vertex: false, files: true, beta_headers: &["anthropic-beta"], caches_request: true, refusals: &[] };
 }
 
 const TRAITS: Traits = Traits {
@@ -73,9 +76,19 @@ impl Wire for Messages {
         }
     }
 
+    fn declare(&self, _model: &str, function: &Function) -> Function {
+        function.for_claude()
+    }
+
+    /// The sandbox brings these tools with it: "Auto-injecting tools would conflict with existing tool names".
+    fn reserves(&self, _model: &str, name: &str, offer: &Offer) -> bool {
+        matches!(name, "code_execution" | "bash_code_execution" | "text_editor_code_execution") && runs_code(offer)
+    }
+
     /// Citations with `output_config.format` are a 400, and the web tools cite.
-    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
-        offer.find(Family::WEB_SEARCH).or(offer.find(Family::WEB_FETCH)).is_none()
+    fn combines_schema(&self, _model: &str, schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
+        let cites = offer.find(Family::WEB_SEARCH).or(offer.find(Family::WEB_FETCH)).is_some();
+        !cites && StrictMode::CLAUDE.form_of(schema).is_some()
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

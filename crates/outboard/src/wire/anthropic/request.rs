@@ -2,18 +2,35 @@
 
 use super::{Messages, runs_code};
 use crate::{
-    conversation::{List, Node, object},
-    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, schema, segment},
+    conversation::{Json, List, Node, Role, object},
+    wire::{
+        Answer, Encoded, Function, Message, Offer, Part, Prompt, cache::Marks, call::CallFormat, schema::StrictMode,
+        segment,
+    },
 };
 
 /// The API requires `max_tokens`. Every current model can write this much.
 pub(super) const DEFAULT_MAX_TOKENS: u64 = 16_000;
 
+const CALLS: CallFormat = CallFormat { arguments: "input", ..CallFormat::USUAL };
+
 pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let offer = prompt.offer;
     let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
-    let format = prompt.schema.map(|schema| object! {"type": "json_schema", "schema": schema::closed(schema)});
+    let format = prompt.schema.and_then(|schema| StrictMode::CLAUDE.form_of(schema));
+    let format = format.map(|schema| object! {"type": "json_schema", "schema": schema});
+
+    let marks = Marks::new(prompt, "cache_control", true);
+    let system = prompt.system.map(|system| match marks.system {
+        true => vec![object! {"type": "text", "text": system, "cache_control": marks.control.clone()}].into(),
+        false => Node::from(system),
+    });
+    let messages = prompt.messages.iter().enumerate().map(|(index, sent)| {
+        let is_last = index + 1 == prompt.messages.len();
+        let is_marked = marks.previous == Some(index) || is_last && marks.last && !wire.caches_request;
+        message(sent, offer, is_marked.then_some(&marks.control))
+    });
 
     // A container id is refused on a request that cannot run code.
     let container_id = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(offer));
@@ -24,13 +41,13 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
         "max_tokens": prompt.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
         "stream": prompt.stream,
-        "cache_control": prompt.cache.then(|| object! {"type": "ephemeral"}),
+        "cache_control": (marks.last && wire.caches_request).then(|| marks.control.clone()),
         "container": container_id.map(|id| container(id, offer)),
         "output_config": format.map(|format| object! {"format": format}),
         "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
-        "system": prompt.system,
+        "system": system,
         "tools": (!offer.is_empty()).then_some(tools),
-        "messages": prompt.messages.iter().map(message).collect::<List>(),
+        "messages": messages.collect::<List>(),
     };
     let path = match (wire.vertex, prompt.stream) {
         (false, _) => "/v1/messages".into(),
@@ -62,18 +79,26 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 /// The server joins neighbouring messages of one role, so they are sent as they are.
-fn message<'a>(message: &'a Message<'a>) -> Node<'a> {
-    let (role, content): (_, Node) = match message {
+fn message<'a>(message: &'a Message<'a>, offer: &'a Offer, cache_control: Option<&Json>) -> Node<'a> {
+    let (role, mut content): (_, Vec<Node>) = match message {
         Message::User(parts) => ("user", parts.iter().map(part).collect()),
         Message::Answers(answers) => ("user", answers.iter().map(answer).collect()),
-        Message::Native(blocks) => ("assistant", blocks.iter().collect()),
+        Message::Native(blocks) => ("assistant", blocks.iter().map(|block| CALLS.replay(block, offer)).collect()),
         Message::Foreign { text: said, calls } => {
             let calls = calls.iter().map(|call| {
-                object! {"type": "tool_use", "id": &call.id, "name": &*call.name, "input": &*call.input}
+                object! {"type": "tool_use", "id": &call.id, "name": offer.declared_name(&call.name), "input": &*call.input}
             });
             ("assistant", said.map(text).into_iter().chain(calls).collect())
         }
     };
+    if let Some(cache_control) = cache_control {
+        // Thinking takes no mark, and a block that we do not know may not.
+        let last = match message {
+            Message::Native(blocks) => blocks.iter().rposition(|it| !matches!(it.role, Role::Reasoning | Role::Other)),
+            _ => content.len().checked_sub(1),
+        };
+        last.into_iter().for_each(|last| content[last].set("cache_control", cache_control.clone()));
+    }
     object! {"role": role, "content": content}
 }
 

@@ -6,8 +6,12 @@ mod response;
 mod stream;
 mod usage;
 
-use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
-use crate::conversation::Attachment;
+use super::{
+    Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Traits, Wire,
+    cache::is_claude,
+    schema::{self, StrictMode},
+};
+use crate::conversation::{Attachment, Json};
 
 pub(crate) struct Converse;
 
@@ -40,8 +44,16 @@ impl Wire for Converse {
         if file.is_image() || document_format(file).is_some() { Intake::Inline } else { Intake::Refused }
     }
 
-    fn combines_schema(&self, model: &str, _offer: &Offer) -> bool {
-        Quirks::of(model).structured_output
+    /// Some models write an argument as a string if its schema is a `$ref`.
+    fn declare(&self, model: &str, function: &Function) -> Function {
+        let function = Function { input: schema::inlined(&function.input), ..function.clone() };
+        // The ARN of an application inference profile may stand for a Claude.
+        if is_claude(model) || model.starts_with("arn:") { function.for_claude() } else { function }
+    }
+
+    /// Citations cannot go with structured output, and a PDF needs them.
+    fn combines_schema(&self, model: &str, schema: &Json, _offer: &Offer, has_pdf: bool) -> bool {
+        Quirks::of(model).structured_output && !has_pdf && StrictMode::CLAUDE.form_of(schema).is_some()
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
@@ -66,6 +78,8 @@ struct Quirks {
     low_default_cap: bool,
     /// It takes `outputConfig.textFormat`.
     structured_output: bool,
+    /// It sees the charts and scans in a PDF only if citations are on. Otherwise it gets the extracted text.
+    cites_pdfs: bool,
     /// A message with tool results may hold nothing else.
     lone_results: bool,
     /// A tool result may have no `status`.
@@ -82,6 +96,7 @@ impl Quirks {
             cache_points: is_claude_4,
             low_default_cap: is_claude_4,
             structured_output: is_claude_4 && !is(&["-4-2025", "-4-1-"]),
+            cites_pdfs: is_claude_4 || is(&["claude-3-7-", "claude-3-5-sonnet-20241022"]),
             lone_results: is(&["meta.llama", "writer.", "mistral."]),
             no_status: is(&["writer."]),
             short_ids: is(&["mistral."]),

@@ -3,11 +3,16 @@
 use super::{Quirks, document_format};
 use crate::{
     conversation::{Attachment, Json, List, Node, Role, object},
-    wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, schema, segment},
+    wire::{
+        Answer, Encoded, ForeignCall, Function, Message, Offer, Part, Prompt, Replayed, cache::Marks, call::CallFormat,
+        schema::StrictMode, segment,
+    },
 };
 
 /// Nova, Llama and Claude can all write this much.
 pub(super) const DEFAULT_MAX_TOKENS: u64 = 8_192;
+
+const CALLS: CallFormat = CallFormat { inside: Some("toolUse"), arguments: "input", ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let (offer, quirks) = (prompt.offer, Quirks::of(prompt.model));
@@ -16,22 +21,25 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
     let retells = !declares && (!offer.is_empty() || prompt.messages.iter().any(has_tool_blocks));
-    let caches = prompt.cache && quirks.cache_points;
+    let (marks, cites) = (Marks::new(prompt, "cachePoint", quirks.cache_points), cites(quirks, &prompt.messages));
 
-    let mut history = History { quirks, retells, messages: Vec::new(), documents: 0 };
-    prompt.messages.iter().for_each(|message| history.add(message));
-    if caches {
-        history.mark_for_caching();
+    let mut history = History { quirks, offer, retells, cites, messages: Vec::new(), documents: 0 };
+    for (index, message) in prompt.messages.iter().enumerate() {
+        history.add(message);
+        if marks.previous == Some(index) || marks.last && index + 1 == prompt.messages.len() {
+            history.mark_for_caching();
+        }
     }
-    let format = prompt.schema.filter(|_| quirks.structured_output).map(|schema| {
-        let schema = object! {"name": "answer", "schema": schema::closed(schema).to_json().get().to_owned()};
+    let format = prompt.schema.filter(|_| quirks.structured_output && !cites);
+    let format = format.and_then(|schema| StrictMode::CLAUDE.form_of(schema)).map(|schema| {
+        let schema = object! {"name": "answer", "schema": schema.get().to_owned()};
         object! {"type": "json_schema", "structure": object! {"jsonSchema": schema}}
     });
     let max_tokens = prompt.max_tokens.or(quirks.low_default_cap.then_some(DEFAULT_MAX_TOKENS));
     let body = object! {
         "inferenceConfig": max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
         "outputConfig": format.map(|format| object! {"textFormat": format}),
-        "system": prompt.system.map(|system| vec![text(system), caches.then(cache_point).into()]),
+        "system": prompt.system.map(|system| vec![text(system), marks.system.then(cache_point).into()]),
         "toolConfig": declares.then(|| object! {"tools": tools}),
         "messages": List::from_iter(history.messages.into_iter().map(|it| object! {"role": it.role, "content": it.content})),
     };
@@ -43,33 +51,17 @@ fn function(function: &Function) -> Node<'_> {
     let declaration = object! {
         "name": &function.name,
         "description": Some(&function.description).filter(|description| !description.is_empty()),
-        "inputSchema": object! {"json": inlined(&function.input)},
+        "inputSchema": object! {"json": &function.input},
     };
     object! {"toolSpec": function.with_body(declaration)}
 }
 
-/// `schema` with each `$ref` replaced by its definition, since some models write such an argument as a string.
-/// A schema that refers to itself, or to anything but its `$defs`, stays as it is.
-fn inlined(schema: &Json) -> Node<'_> {
-    const MAX_REFERENCES: usize = 100;
-
-    let mut root = Node::from(schema);
-    let Some(mut definitions) = root.take("$defs") else { return schema.into() };
-    let (mut references, mut is_whole) = (0, true);
-    schema::walk(&mut root, &mut |schema| {
-        while is_whole && let Some(reference) = schema.get("$ref").map(|it| std::mem::take(it).to_json()) {
-            references += 1;
-            match reference.to_text().strip_prefix("#/$defs/").and_then(|name| definitions.get(name)) {
-                Some(definition) if references <= MAX_REFERENCES => {
-                    let siblings = std::mem::replace(schema, definition.clone()).to_json();
-                    schema.merge(siblings.into());
-                }
-                _ => is_whole = false,
-            }
-        }
-    });
-    // One under a keyword such as `not` has been passed over.
-    if is_whole && !root.to_json().get().contains(r#""$ref""#) { root } else { schema.into() }
+/// Whether the documents go with citations on. It is all of them or none, and Word and Excel files cannot.
+fn cites(quirks: Quirks, messages: &[Message<'_>]) -> bool {
+    let parts = messages.iter().flat_map(|it| if let Message::User(parts) = it { &parts[..] } else { &[] });
+    let files = parts.filter_map(|part| if let Part::Media(file) = part { Some(file) } else { None });
+    let mut documents = files.filter(|file| !file.is_image()).peekable();
+    quirks.cites_pdfs && documents.peek().is_some() && documents.all(|file| file.is_pdf())
 }
 
 fn has_tool_blocks(message: &Message<'_>) -> bool {
@@ -83,8 +75,10 @@ fn has_tool_blocks(message: &Message<'_>) -> bool {
 /// The messages so far. Roles have to alternate, so neighbours of one role are joined.
 struct History<'a> {
     quirks: Quirks,
+    offer: &'a Offer,
     /// Tool blocks go as text: "The toolConfig field must be defined when using toolUse and toolResult content blocks."
     retells: bool,
+    cites: bool,
     messages: Vec<Joined<'a>>,
     documents: usize,
 }
@@ -141,7 +135,8 @@ impl<'a> History<'a> {
             Part::Media(file) => {
                 self.documents += 1;
                 let (name, source) = (document_name(file, self.documents), object! {"bytes": file.base64()});
-                object! {"document": object! {"format": document_format(file), "name": name, "source": source}}
+                let (format, citations) = (document_format(file), self.cites.then(|| object! {"enabled": true}));
+                object! {"document": object! {"format": format, "name": name, "source": source, "citations": citations}}
             }
             Part::Upload(_) => Node::Absent,
         }
@@ -166,7 +161,7 @@ impl<'a> History<'a> {
                 content.into_iter().for_each(|content| content.push(text(NO_OUTPUT)));
                 block
             }
-            _ => block.into(),
+            _ => CALLS.replay(block, self.offer),
         })
     }
 

@@ -11,9 +11,10 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Refusals, Traits,
+    Wire, openai,
 };
-use crate::conversation::Attachment;
+use crate::conversation::{Attachment, Json};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct Chat {
@@ -30,6 +31,8 @@ pub(crate) struct Chat {
     pub(crate) images: bool,
     pub(crate) pdf: bool,
     pub(crate) schemas: Schemas,
+    /// Claude's `cache_control` goes on a message, and not on the last part of its content.
+    pub(crate) marks_messages: bool,
     pub(crate) refusals: Refusals,
 }
 
@@ -53,6 +56,7 @@ impl Chat {
         images: true,
         pdf: true,
         schemas: Schemas::WithoutTools,
+        marks_messages: false,
         refusals: &[],
     };
 }
@@ -91,8 +95,18 @@ impl Wire for Chat {
         if self.images && file.is_image() || self.pdf && file.is_pdf() { Intake::Inline } else { Intake::Refused }
     }
 
-    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
-        self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && offer.is_empty()
+    fn declare(&self, model: &str, function: &Function) -> Function {
+        openai::request::declare(model, function)
+    }
+
+    fn reserves(&self, model: &str, name: &str, _offer: &Offer) -> bool {
+        openai::request::reserves(model, name)
+    }
+
+    fn combines_schema(&self, model: &str, schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
+        let has_room =
+            self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && offer.is_empty();
+        has_room && openai::request::json_schema(model, schema).is_some()
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

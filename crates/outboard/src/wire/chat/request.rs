@@ -3,8 +3,15 @@
 use super::{Chat, Schemas};
 use crate::{
     conversation::{Json, List, Node, Role, object},
-    wire::{Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, openai},
+    wire::{
+        Answer, Encoded, ForeignCall, Function, Message, Offer, Part, Prompt, Replayed,
+        cache::{Marks, is_claude},
+        call::CallFormat,
+        openai,
+    },
 };
+
+const CALLS: CallFormat = CallFormat { inside: Some("function"), as_text: true, ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let offer = prompt.offer;
@@ -12,7 +19,8 @@ pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let entries = offer.entries.iter().filter(|entry| entry.definition.is_object());
     let tools: Vec<_> =
         entries.map(|entry| Node::from(&entry.definition)).chain(offer.functions.iter().map(function)).collect();
-    let format = prompt.schema.and_then(openai::json_schema).map(|schema| match wire.schemas {
+    let format = prompt.schema.and_then(|schema| openai::request::json_schema(prompt.model, schema));
+    let format = format.map(|schema| match wire.schemas {
         Schemas::AnyJson => object! {"type": "json_object"},
         Schemas::BesideTools | Schemas::WithoutTools => object! {"type": "json_schema", "json_schema": schema},
     });
@@ -38,39 +46,62 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
-    let mut messages = List::from_iter(prompt.system.map(|system| said("system", system.into())));
+    let (offer, marks) = (prompt.offer, Marks::new(prompt, "cache_control", is_claude(prompt.model)));
+    let mut system = prompt.system.map(|system| said("system", system.into()));
+    system.iter_mut().filter(|_| marks.system).for_each(|system| mark(wire, system, &marks.control));
+    let mut messages = List::from_iter(system);
+    // What one of our messages becomes.
+    let mut written = Vec::new();
     let mut follows_tool = false;
-    for message in &prompt.messages {
+    for (index, message) in prompt.messages.iter().enumerate() {
         let user = match message {
             Message::User(parts) => Some(content(parts)),
             Message::Answers(answers) => {
-                messages.extend(answers.iter().map(|answer| tool(wire, answer)));
+                written.extend(answers.iter().map(|answer| tool(wire, answer)));
                 follows_tool = true;
                 images(wire, answers)
             }
             Message::Native(blocks) => {
-                messages.push(assistant(
-                    wire,
-                    blocks.iter().filter_map(field),
-                    blocks.iter().filter_map(call).collect(),
-                ));
+                let calls = blocks.iter().filter(|block| *block.role == Role::Call);
+                let calls = calls.map(|call| CALLS.replay(call, offer)).collect();
+                written.push(assistant(wire, blocks.iter().filter_map(field), calls));
                 None
             }
             Message::Foreign { text, calls } => {
-                let calls = calls.iter().map(|call| foreign_call(wire, call)).collect();
-                messages.push(assistant(wire, text.map(|text| ("content", text.into())).into_iter(), calls));
+                let calls = calls.iter().map(|call| foreign_call(wire, call, offer)).collect();
+                written.push(assistant(wire, text.map(|text| ("content", text.into())).into_iter(), calls));
                 None
             }
         };
         follows_tool &= matches!(message, Message::User(_) | Message::Answers(_));
         if let Some(content) = user {
             if std::mem::take(&mut follows_tool) && wire.strict_history {
-                messages.push(said("assistant", "I have the results.".into()));
+                written.push(said("assistant", "I have the results.".into()));
             }
-            messages.push(said("user", content));
+            written.push(said("user", content));
         }
+        if marks.previous == Some(index) || marks.last && index + 1 == prompt.messages.len() {
+            // "cache_control cannot be set for empty text blocks"
+            let is_empty = |content: &mut Node| matches!(content, Node::Raw(text) if text == r#""""# || text == "null");
+            let last = written.iter_mut().rposition(|message| !is_empty(message.entry("content")));
+            last.into_iter().for_each(|last| mark(wire, &mut written[last], &marks.control));
+        }
+        messages.extend(written.drain(..));
     }
     messages
+}
+
+/// Asks for the prompt to be cached up to the end of `message`.
+fn mark(wire: &Chat, message: &mut Node<'_>, cache_control: &Json) {
+    if wire.marks_messages {
+        return message.set("cache_control", cache_control.clone());
+    }
+    let content = message.entry("content");
+    if content.items().is_none() {
+        *content = vec![object! {"type": "text", "text": std::mem::take(content)}].into();
+    }
+    let last = content.items().and_then(|parts| parts.last_mut());
+    last.into_iter().for_each(|part| part.set("cache_control", cache_control.clone()));
 }
 
 fn said<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
@@ -109,10 +140,6 @@ fn field<'a>(block: &'a Replayed<'a>) -> Option<(&'a str, Node<'a>)> {
     (*block.role != Role::Call).then(|| (key, Node::Raw(value.into())))
 }
 
-fn call<'a>(block: &'a Replayed<'a>) -> Option<Node<'a>> {
-    (*block.role == Role::Call).then(|| block.into())
-}
-
 fn assistant<'a>(wire: &Chat, fields: impl Iterator<Item = (&'a str, Node<'a>)>, calls: Vec<Node<'a>>) -> Node<'a> {
     let mut message = object! {
         "role": "assistant",
@@ -124,8 +151,8 @@ fn assistant<'a>(wire: &Chat, fields: impl Iterator<Item = (&'a str, Node<'a>)>,
     message
 }
 
-fn foreign_call<'a>(wire: &Chat, call: &'a ForeignCall<'a>) -> Node<'a> {
-    let function = object! {"name": &*call.name, "arguments": call.input.get()};
+fn foreign_call<'a>(wire: &Chat, call: &'a ForeignCall<'a>, offer: &'a Offer) -> Node<'a> {
+    let function = object! {"name": offer.declared_name(&call.name), "arguments": call.input.get()};
     object! {"id": foreign_id(wire, &call.id), "type": "function", "function": function}
 }
 

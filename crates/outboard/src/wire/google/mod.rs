@@ -4,10 +4,13 @@ mod error;
 mod grounding;
 mod request;
 mod response;
+mod schema;
 mod stream;
 mod usage;
 
-use super::{Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Intake, Offer, Prompt, Traits, Wire};
+use super::{
+    Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Traits, Wire,
+};
 use crate::conversation::{Attachment, Json};
 
 /// The wire, with the quirks of one host.
@@ -62,7 +65,11 @@ impl Wire for GenerateContent {
         }
     }
 
-    fn combines_schema(&self, model: &str, offer: &Offer) -> bool {
+    fn declare(&self, _model: &str, function: &Function) -> Function {
+        Function { input: schema::adapt(&function.input), ..function.clone() }
+    }
+
+    fn combines_schema(&self, model: &str, _schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
         offer.is_empty() || !is_legacy(model)
     }
 

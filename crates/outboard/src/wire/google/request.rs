@@ -1,13 +1,21 @@
 //! Encodes a request.
 
-use super::{CONTINUATION, GenerateContent, is_legacy};
+use super::{CONTINUATION, GenerateContent, is_legacy, schema};
 use crate::{
-    conversation::{Image, Json, List, Node, Role, object},
-    wire::{Answer, Encoded, Function, Message, Part, Prompt, Replayed, schema, segment},
+    conversation::{Image, List, Node, Role, object},
+    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, Replayed, call::CallFormat, segment},
 };
 
 /// The base64 of `skip_thought_signature_validator`, which Google documents for calls that Gemini did not make.
 const UNSIGNED: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+
+const CALLS: CallFormat = CallFormat {
+    inside: Some("functionCall"),
+    arguments: "args",
+    as_text: false,
+    punctuation: "_.:-",
+    longest_name: 128,
+};
 
 pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let offer = prompt.offer;
@@ -30,7 +38,7 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
     let generation_config = object! {
         "maxOutputTokens": prompt.max_tokens,
         "responseMimeType": prompt.schema.map(|_| "application/json"),
-        "responseJsonSchema": prompt.schema.map(adapt),
+        "responseJsonSchema": prompt.schema.map(schema::adapt),
     };
 
     // A response that has to be continued is asked for again by its token, without its output so far.
@@ -40,7 +48,7 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
         "tools": (!tools.is_empty()).then_some(tools),
         "toolConfig": (shows_calls || forbids_functions).then_some(tool_config),
         "generationConfig": (prompt.max_tokens.is_some() || prompt.schema.is_some()).then_some(generation_config),
-        "contents": contents(wire, prompt.model, &prompt.messages[..prompt.messages.len() - hops]),
+        "contents": contents(wire, prompt.model, offer, &prompt.messages[..prompt.messages.len() - hops]),
         "continuationToken": prompt.messages.last().and_then(continuation).map(|token| Node::Raw(token.into())),
     };
     let method = if prompt.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
@@ -62,26 +70,8 @@ fn function(function: &Function) -> Node<'_> {
     function.with_body(object! {
         "name": &function.name,
         "description": &function.description,
-        "parametersJsonSchema": adapt(&function.input),
+        "parametersJsonSchema": &function.input,
     })
-}
-
-/// `schema` in the keywords that Gemini honours.
-fn adapt(schema: &Json) -> Node<'_> {
-    let mut root = Node::from(schema);
-    schema::walk(&mut root, &mut |schema| {
-        if let Some(only) = schema.take("const") {
-            schema.set("enum", vec![only]);
-        }
-        let is_reference = schema.get("$ref").is_some();
-        schema.fields().into_iter().for_each(|fields| {
-            fields.retain(|(key, _)| match &**key {
-                "$schema" | "exclusiveMinimum" | "exclusiveMaximum" => false,
-                key => !is_reference || key.starts_with('$'),
-            });
-        });
-    });
-    root
 }
 
 fn has_hosted_call(message: &Message<'_>) -> bool {
@@ -94,7 +84,7 @@ fn continuation<'a>(message: &'a Message<'a>) -> Option<&'a str> {
     blocks.last()?.json.get().strip_prefix(CONTINUATION)?.strip_suffix('}')
 }
 
-fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]) -> List<'a> {
+fn contents<'a>(wire: &GenerateContent, model: &str, offer: &Offer, messages: &'a [Message<'a>]) -> List<'a> {
     let is_legacy = is_legacy(model);
     let turn = messages.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
     let mut contents: Vec<(&str, Vec<Node>)> = Vec::new();
@@ -109,17 +99,17 @@ fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]
             Message::Answers(answers) => {
                 // Gemini 2 takes images in a function's response only for computer use.
                 let nests = |answer: &Answer| !is_legacy || is_computers(answer);
-                contents.push(("user", answers.iter().map(|it| answer(wire, it, nests(it))).collect()));
+                contents.push(("user", answers.iter().map(|it| answer(wire, offer, it, nests(it))).collect()));
                 let loose = answers.iter().filter(|answer| !nests(answer)).flat_map(|answer| &answer.outcome.images);
                 contents.push(("user", loose.map(image).collect()));
                 continue;
             }
-            Message::Native(blocks) => replay(blocks, needs_signature),
+            Message::Native(blocks) => replay(blocks, offer, needs_signature),
             Message::Foreign { text: said, calls } => {
                 let calls = calls.iter().enumerate().map(|(index, call)| {
                     let id = (!wire.vertex).then_some(&call.id);
                     object! {
-                        "functionCall": object! {"id": id, "name": &*call.name, "args": &*call.input},
+                        "functionCall": object! {"id": id, "name": CALLS.name(&call.name, offer), "args": &*call.input},
                         "thoughtSignature": (needs_signature && index == 0).then_some(UNSIGNED),
                     }
                 });
@@ -135,9 +125,15 @@ fn contents<'a>(wire: &GenerateContent, model: &str, messages: &'a [Message<'a>]
     filled.map(|(role, parts)| object! {"role": role, "parts": parts}).collect()
 }
 
-fn replay<'a>(blocks: &'a [Replayed<'a>], needs_signature: bool) -> Vec<Node<'a>> {
+fn replay<'a>(blocks: &'a [Replayed<'a>], offer: &Offer, needs_signature: bool) -> Vec<Node<'a>> {
     let is_part = |block: &&Replayed| !block.json.get().starts_with(CONTINUATION);
-    let mut parts: Vec<_> = blocks.iter().filter(is_part).map(Node::from).collect();
+    // A signature may cover its call, so a call that had to change goes as one that Gemini did not make.
+    let unsigned = |mut call: Node<'a>| {
+        call.take("thoughtSignature");
+        call
+    };
+    let part = |block| CALLS.mended(block, offer).map_or_else(|| Node::from(block), unsigned);
+    let mut parts: Vec<_> = blocks.iter().filter(is_part).map(part).collect();
     let first_call = blocks.iter().position(|block| *block.role == Role::Call).filter(|_| needs_signature);
     if let Some(call) = first_call.and_then(|index| parts.get_mut(index))
         && call.get("thoughtSignature").is_none()
@@ -159,7 +155,7 @@ fn is_computers(answer: &Answer<'_>) -> bool {
     answer.native.is_some_and(|call| call.entry.is_some())
 }
 
-fn answer<'a>(wire: &GenerateContent, answer: &'a Answer<'a>, nests_images: bool) -> Node<'a> {
+fn answer<'a>(wire: &GenerateContent, offer: &Offer, answer: &'a Answer<'a>, nests_images: bool) -> Node<'a> {
     let outcome = answer.outcome;
     // A `$ref` key is read as a reference to an attached part, and fails the request.
     let value = if outcome.value.get().contains(r#""$ref""#) { &outcome.text } else { &outcome.value };
@@ -172,7 +168,8 @@ fn answer<'a>(wire: &GenerateContent, answer: &'a Answer<'a>, nests_images: bool
     let id = answer.native.map_or((!wire.vertex).then_some(&*answer.id), |call| call.wire_id.as_deref());
     let images =
         (nests_images && !outcome.images.is_empty()).then(|| Node::from_iter(outcome.images.iter().map(image)));
-    object! {"functionResponse": object! {"id": id, "name": &*answer.name, "response": response, "parts": images}}
+    let name = CALLS.name(&answer.name, offer);
+    object! {"functionResponse": object! {"id": id, "name": name, "response": response, "parts": images}}
 }
 
 fn text<'a>(text: impl Into<Node<'a>>) -> Node<'a> {

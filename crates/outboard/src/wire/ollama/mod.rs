@@ -5,11 +5,12 @@
 mod error;
 mod request;
 mod response;
+mod schema;
 mod stream;
 mod usage;
 
-use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Intake, Offer, Prompt, Traits, Wire};
-use crate::conversation::Attachment;
+use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Traits, Wire};
+use crate::conversation::{Attachment, Json};
 
 pub(crate) struct Ollama;
 
@@ -39,8 +40,12 @@ impl Wire for Ollama {
         if file.is_image() { Intake::Inline } else { Intake::Refused }
     }
 
+    fn declare(&self, _model: &str, function: &Function) -> Function {
+        schema::declare(function)
+    }
+
     /// A `format` constrains every token, which leaves the model no way to call a function.
-    fn combines_schema(&self, _model: &str, offer: &Offer) -> bool {
+    fn combines_schema(&self, _model: &str, _schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
         offer.is_empty()
     }
 

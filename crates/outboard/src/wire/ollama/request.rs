@@ -1,40 +1,59 @@
 //! Encodes a request.
 
+use super::schema;
 use crate::{
     conversation::{Json, List, Node, Role, object},
-    wire::{Answer, Encoded, Function, Message, Part, Prompt},
+    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, call::CallFormat},
 };
 
+const CALLS: CallFormat = CallFormat { inside: Some("function"), ..CallFormat::USUAL };
+
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let mut messages = List::from_iter(prompt.system.map(|system| object! {"role": "system", "content": system}));
+    let offer = prompt.offer;
+    let mut messages = List::from_iter(system(prompt).map(|system| object! {"role": "system", "content": system}));
     for message in &prompt.messages {
         match message {
             Message::User(parts) => messages.push(user(parts)),
-            Message::Answers(answers) => messages.extend(answers.iter().map(answer)),
+            Message::Answers(answers) => messages.extend(answers.iter().map(|it| answer(it, offer))),
             Message::Native(blocks) => {
                 let of = |role| blocks.iter().filter(move |block| *block.role == role).map(|block| &*block.json);
-                let calls = of(Role::Call).map(Node::from).collect();
+                let calls = blocks.iter().filter(|block| *block.role == Role::Call);
+                let calls = calls.map(|call| CALLS.replay(call, offer)).collect();
                 messages.push(assistant(joined(of(Role::Text)), of(Role::Reasoning).next(), calls));
             }
             Message::Foreign { text, calls } => {
                 let calls = calls.iter().map(|call| {
-                    object! {"id": &call.id, "function": object! {"name": &*call.name, "arguments": &*call.input}}
+                    let name = CALLS.name(&call.name, offer);
+                    object! {"id": &call.id, "function": object! {"name": name, "arguments": &*call.input}}
                 });
                 messages.push(assistant(joined(*text), None, calls.collect()));
             }
         }
     }
     // There is no way to declare functions and forbid them.
-    let functions = if prompt.forbid_tools { &[][..] } else { &prompt.offer.functions };
+    let functions = if prompt.forbid_tools { &[][..] } else { &offer.functions };
+    let has_own_size = prompt.bodies().any(|body| body.to_value()["options"].get("num_ctx").is_some());
+    let context_window = prompt.context_window.filter(|_| !has_own_size);
+    let options = object! {"num_predict": prompt.max_tokens, "num_ctx": context_window};
     let body = object! {
         "model": prompt.model,
         "stream": prompt.stream,
-        "options": prompt.max_tokens.map(|max_tokens| object! {"num_predict": max_tokens}),
-        "format": prompt.schema,
+        // Otherwise the start of a prompt that is too long is dropped without a word, before or while the model writes.
+        "truncate": false,
+        "shift": false,
+        "options": prompt.max_tokens.or(context_window).map(|_| options),
+        "format": prompt.schema.map(schema::format),
         "tools": list(functions.iter().map(function).collect()),
         "messages": messages,
     };
     Encoded { path: "/api/chat".into(), headers: Vec::new(), body }
+}
+
+/// A `format` steers the sampling and is never shown to the model, so the system prompt spells the schema out.
+fn system<'a>(prompt: &Prompt<'a>) -> Option<Node<'a>> {
+    let Some(schema) = prompt.schema else { return prompt.system.map(Node::from) };
+    let system = format!("{}\n\nAnswer with JSON that fits this schema:\n{schema}", prompt.system.unwrap_or_default());
+    Some(system.trim_start().to_owned().into())
 }
 
 fn function(function: &Function) -> Node<'_> {
@@ -54,11 +73,11 @@ fn assistant<'a>(content: Node<'a>, thinking: Option<&'a Json>, calls: Vec<Node<
     object! {"role": "assistant", "content": content, "thinking": thinking, "tool_calls": list(calls)}
 }
 
-fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
+fn answer<'a>(answer: &'a Answer<'a>, offer: &Offer) -> Node<'a> {
     let outcome = answer.outcome;
     object! {
         "role": "tool",
-        "tool_name": &*answer.name,
+        "tool_name": CALLS.name(&answer.name, offer),
         "tool_call_id": answer.native.map_or(Some(&*answer.id), |call| call.wire_id.as_deref()),
         "content": if outcome.is_error { format!("Error: {}", outcome.text.to_text()).into() } else { Node::from(&outcome.text) },
         "images": list(outcome.images.iter().map(|image| Node::from(&image.data)).collect()),

@@ -12,7 +12,8 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Intake, Offer, Prompt, Refusals, Traits, Wire,
+    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Refusals,
+    Traits, Wire, openai,
 };
 use crate::conversation::{Attachment, Json};
 
@@ -21,6 +22,10 @@ use crate::conversation::{Attachment, Json};
 pub(crate) struct Responses {
     /// The values of `include` that the host knows.
     pub(crate) includes: &'static [Include],
+    /// Users name the models, so an unknown name may be that of a model that does not reason.
+    pub(crate) has_deployments: bool,
+    /// The host's own tools, whose names no function may have.
+    pub(crate) reserved_names: &'static [&'static str],
     /// Reasoning can go back as plain text, with no `encrypted_content`.
     pub(crate) plain_reasoning: bool,
     /// Output items are valid input. If not, only text and function calls go back.
@@ -67,6 +72,8 @@ impl Responses {
             Include::FILE_RESULTS,
             Include::CODE_OUTPUTS,
         ],
+        has_deployments: false,
+        reserved_names: &[],
         plain_reasoning: false,
         replays_items: true,
         mixes_vendors: false,
@@ -135,8 +142,16 @@ impl Wire for Responses {
         }
     }
 
-    fn combines_schema(&self, _model: &str, _offer: &Offer) -> bool {
-        true
+    fn declare(&self, model: &str, function: &Function) -> Function {
+        openai::request::declare(model, function)
+    }
+
+    fn reserves(&self, model: &str, name: &str, _offer: &Offer) -> bool {
+        self.reserved_names.contains(&name) || openai::request::reserves(model, name)
+    }
+
+    fn combines_schema(&self, model: &str, schema: &Json, _offer: &Offer, _has_pdf: bool) -> bool {
+        openai::request::json_schema(model, schema).is_some()
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

@@ -3,11 +3,13 @@
 use super::{Responses, client};
 use crate::{
     conversation::{List, Node, Role, object},
-    wire::{Declared, Encoded, Function, Message, Part, Prompt, Replayed, openai},
+    wire::{Declared, Encoded, Function, Message, Offer, Part, Prompt, Replayed, call::CallFormat, openai},
 };
 
 /// The API refuses a lower `max_output_tokens`.
 const FEWEST_OUTPUT_TOKENS: u64 = 16;
+
+const CALLS: CallFormat = CallFormat { as_text: true, ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let offer = prompt.offer;
@@ -15,9 +17,10 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
     let entries = offer.entries.iter().map(|entry| definition(entry, &uploads));
     let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
     let mut input = List::default();
-    prompt.messages.iter().for_each(|message| add(wire, message, &mut input));
+    prompt.messages.iter().for_each(|message| add(wire, message, offer, &mut input));
 
-    let (text, response_format) = match prompt.schema.and_then(openai::json_schema) {
+    let format = prompt.schema.and_then(|schema| openai::request::json_schema(prompt.model, schema));
+    let (text, response_format) = match format {
         Some(schema) if wire.response_format => (None, Some(object! {"type": "json_schema", "json_schema": schema})),
         Some(mut schema) => {
             schema.set("type", "json_schema");
@@ -43,12 +46,24 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
 }
 
 fn include(wire: &Responses, prompt: &Prompt<'_>) -> Option<Vec<Node<'static>>> {
-    let model = prompt.model.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:");
-    let reasons = !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|old| model.starts_with(old)) && !model.contains("-chat");
+    let reasons = reasons(wire, prompt);
     let declares =
         |tool: &str| tool.is_empty() || prompt.offer.entries.iter().any(|entry| entry.kind.starts_with(tool));
     let wanted = wire.includes.iter().filter(|include| declares(include.tool) && (reasons || !include.needs_reasoning));
     Some(wanted.map(|include| include.value.into()).collect::<Vec<_>>()).filter(|values| !values.is_empty())
+}
+
+/// Whether the model is taken to reason. A deployment is only if its name or the user's settings say so.
+fn reasons(wire: &Responses, prompt: &Prompt<'_>) -> bool {
+    let model = prompt.model.rsplit('/').next().unwrap_or_default().trim_start_matches("ft:");
+    if !wire.has_deployments {
+        return !["gpt-3", "gpt-4", "chatgpt-"].iter().any(|old| model.starts_with(old)) && !model.contains("-chat");
+    }
+    let model = model.to_ascii_lowercase();
+    let version = model.split_once("gpt").map(|(_, rest)| rest.trim_start_matches(['-', '_']));
+    let is_named = version.is_some_and(|version| version.starts_with(['5', '6', '7', '8', '9']))
+        || matches!(model.split('-').next(), Some("o1" | "o3" | "o4" | "codex"));
+    is_named && !model.contains("chat") || prompt.bodies().any(|body| Node::from(body).get("reasoning").is_some())
 }
 
 /// Where the definition of a tool that starts its own container lists the files to put in it.
@@ -96,26 +111,33 @@ fn function(function: &Function) -> Node<'_> {
     })
 }
 
-fn add<'a>(wire: &Responses, message: &'a Message<'a>, input: &mut List<'a>) {
+fn add<'a>(wire: &Responses, message: &'a Message<'a>, offer: &'a Offer, input: &mut List<'a>) {
     match message {
         Message::User(parts) => input.push(said("user", parts.iter().map(part).collect())),
         Message::Answers(answers) => input.extend(client::answers(answers)),
-        Message::Native(items) if wire.replays_items => input.extend(items.iter().map(Node::from)),
-        Message::Native(items) => input.extend(items.iter().map(as_plain_input)),
+        Message::Native(items) => input.extend(items.iter().map(|item| replay(wire, item, offer))),
         // An item that we write has no `id`: the API would look for the reasoning that went with it.
         Message::Foreign { text, calls } => {
             input.extend(text.map(|text| said("assistant", text.into())));
             input.extend(calls.iter().map(|call| {
-                object! {"type": "function_call", "call_id": &call.id, "name": &*call.name, "arguments": call.input.get()}
+                let name = offer.declared_name(&call.name);
+                object! {"type": "function_call", "call_id": &call.id, "name": name, "arguments": call.input.get()}
             }));
         }
     }
 }
 
-fn as_plain_input<'a>(item: &'a Replayed<'a>) -> Node<'a> {
-    if *item.role != Role::Text {
-        return item.into();
+fn replay<'a>(wire: &Responses, item: &'a Replayed<'a>, offer: &Offer) -> Node<'a> {
+    // In other calls, such as a shell's, the model chooses no name.
+    let is_named = || matches!(item.json.text_at("/type").as_deref(), Some("function_call" | "custom_tool_call"));
+    match item.role {
+        Role::Call if is_named() => CALLS.replay(item, offer),
+        Role::Text if !wire.replays_items => as_plain_input(item),
+        _ => item.into(),
     }
+}
+
+fn as_plain_input<'a>(item: &'a Replayed<'a>) -> Node<'a> {
     let message = item.json.to_value();
     let texts = message["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
     said("assistant", texts.collect::<String>().into())

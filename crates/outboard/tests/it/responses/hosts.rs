@@ -88,3 +88,28 @@ async fn only_openai_is_told_its_organisation_and_project() {
         assert_eq!(["openai-organization", "openai-project"].map(|name| request.header(name)), expected);
     }
 }
+
+#[tokio::test]
+async fn an_azure_deployment_is_asked_for_encrypted_reasoning_only_if_it_is_known_to_reason() {
+    let (plain, effort) = (json!({}), json!({"reasoning": {"effort": "low"}}));
+    let cases = [
+        ("support-bot", &plain, false),
+        ("prod-gpt4o", &plain, false),
+        ("gpt-5.2-chat", &plain, false),
+        ("DeepSeek-V4-Pro", &plain, false),
+        ("Prod-GPT-5", &plain, true),
+        ("o4-mini", &plain, true),
+        ("support-bot", &effort, true),
+    ];
+    for (deployment, body, reasons) in cases {
+        let world = World::new();
+        world.fake.push(Reply::say("Hi"));
+
+        let model = world.connect(Model::of("azure", deployment), "");
+        model.complete("Hello", [search().body(body.clone())]).await.unwrap();
+
+        let sources = "web_search_call.action.sources";
+        let all = json!(["reasoning.encrypted_content", sources, "web_search_call.results"]);
+        assert_eq!(world.request(0).body()["include"], if reasons { all } else { json!([sources]) }, "{deployment}");
+    }
+}

@@ -8,6 +8,7 @@ use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
 use crate::wire::anthropic::history::{self, Placed};
+use crate::wire::claude;
 
 pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Verdict {
     let body = request.body();
@@ -37,11 +38,8 @@ pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Ve
     }
     history::joined(blocks).try_for_each(texts)?;
 
-    // `build-with-claude/prompt-caching`
-    let all = blocks.iter().map(|at| at.block).chain(body.list("system")).chain(body.list("tools")).chain([body]);
-    let marks = all.filter(|block| block.has("cache_control")).count();
-    require!(marks <= 4, "invalid-value", "A maximum of 4 blocks with cache_control may be provided. Found {marks}.");
-    Ok(())
+    let all = body.list("tools").iter().chain(body.list("system")).chain(blocks.iter().map(|at| at.block));
+    claude::cache_marks(all.chain([body]).filter_map(|block| block.get("cache_control")))
 }
 
 fn fields(at: &Placed, ledger: &Ledger) -> Verdict {
@@ -93,6 +91,11 @@ fn values(request: &Request, at: &Placed) -> Verdict {
                 is_identifier(id, "_-", usize::MAX),
                 "foreign-id",
                 "{at}.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
+            );
+            require!(
+                is_identifier(block.str("name"), "_-", 200),
+                "invalid-name",
+                "{at}.tool_use.name: String should match pattern '^[a-zA-Z0-9_-]{{1,200}}$'"
             );
         }
         "server_tool_use" => {

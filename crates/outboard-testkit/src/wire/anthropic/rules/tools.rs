@@ -34,11 +34,8 @@ pub(super) fn check(request: &Request) -> Verdict {
         "invalid-tool",
         "Too many strict tools ({strict}). The maximum number of strict tools supported is 20."
     );
-    require!(
-        !schema::is_open(&body["output_config"]["format"]["schema"]),
-        "invalid-schema",
-        "output_config.format.schema: For 'object' type, 'additionalProperties' must be explicitly set to false"
-    );
+    let format = body["output_config"]["format"].get("schema");
+    refuse!(flaw = format.and_then(schema::claude_strict), "invalid-schema", "output_config.format.schema: {flaw}");
     // `agents-and-tools/tool-use/server-tools`
     let old_code = tools.iter().find(|tool| date(tool, "code_execution_").is_some_and(|date| date < "20260120"));
     refuse!(
@@ -46,6 +43,13 @@ pub(super) fn check(request: &Request) -> Verdict {
         "invalid-tool",
         "Auto-injecting tools would conflict with existing tool '{}'.",
         tool.kind()
+    );
+    let is_injected = |tool: &&Value| is_function(tool) && tool.str("name") == "code_execution";
+    refuse!(
+        tool = tools.iter().find(is_injected).filter(|_| tools.iter().any(is_sandboxed_web_tool)),
+        "invalid-name",
+        "Auto-injecting tools would conflict with existing tool names: ['{}'].",
+        tool.str("name")
     );
     Ok(())
 }
@@ -61,11 +65,7 @@ fn function(index: usize, tool: &Value) -> Verdict {
     );
     let input = &tool["input_schema"];
     require!(input.kind() == "object", "invalid-schema", "{at}.input_schema.type: Field required");
-    require!(
-        tool["strict"] != true || !schema::is_open(input),
-        "invalid-schema",
-        "{at}: For 'object' type, 'additionalProperties' must be explicitly set to false"
-    );
+    refuse!(flaw = schema::claude_input(input, tool["strict"] == true), "invalid-schema", "{at}: {flaw}");
     Ok(())
 }
 

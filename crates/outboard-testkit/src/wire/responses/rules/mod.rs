@@ -56,7 +56,7 @@ fn envelope(request: &Request) -> Verdict {
         );
     }
     let format = &body["text"]["format"];
-    strict_schema("response_format", format, &format["schema"])
+    json_schema("response_format", format, &format["schema"])
 }
 
 /// Hosted types and options that the fake does not know pass, since vendors keep adding them.
@@ -78,10 +78,19 @@ fn tool(index: usize, tool: &Value) -> Verdict {
         return Err(unknown_parameter(&format!("tools[{index}].{key}")));
     }
     function_name(&format!("tools[{index}].name"), tool.str("name"))?;
-    strict_schema("function", tool, &tool["parameters"])
+    json_schema("function", tool, &tool["parameters"])
 }
 
 fn third_party(request: &Request) -> Verdict {
+    for tool in request.body().list("tools") {
+        reserved_name(request.model(), tool.str("name"))?;
+        // <https://docs.x.ai/developers/tools/web-search>
+        require!(
+            tool.list("allowed_domains").is_empty() || tool.list("excluded_domains").is_empty(),
+            "invalid-tool",
+            "allowed_domains and excluded_domains cannot be set together."
+        );
+    }
     // <https://platform.kimi.ai/docs/api/responses>
     if request.model().contains("kimi") {
         let mut options =
@@ -118,20 +127,19 @@ pub(in crate::wire) fn id_length(path: &str, id: &str, max: usize) -> Verdict {
     Err(Rejection::new("foreign-id", message).with_code("string_above_max_length"))
 }
 
-/// <https://developers.openai.com/api/docs/guides/structured-outputs>
-pub(in crate::wire) fn strict_schema(what: &str, owner: &Value, schema: &Value) -> Verdict {
-    if owner["strict"] == true {
-        let at = format!("Invalid schema for {what} '{}':", owner.str("name"));
-        require!(
-            !schema::is_open(schema),
-            "invalid-schema",
-            "{at} 'additionalProperties' is required to be supplied and to be false."
-        );
-        require!(
-            !schema::has_optional(schema),
-            "invalid-schema",
-            "{at} 'required' is required to be supplied and to be an array including every key in properties."
-        );
+/// `owner` is the function or the format that has the schema.
+pub(in crate::wire) fn json_schema(what: &str, owner: &Value, schema: &Value) -> Verdict {
+    if schema.is_null() {
+        return Ok(());
     }
+    let flaw = schema::openai_strict(schema).filter(|_| owner["strict"] == true).or_else(|| schema::openai(schema));
+    refuse!(flaw = flaw, "invalid-schema", "Invalid schema for {what} '{}': {flaw}", owner.str("name"));
+    Ok(())
+}
+
+/// <https://github.com/can1357/oh-my-pi/issues/7970> and <https://github.com/NousResearch/hermes-agent/issues/95003>
+pub(in crate::wire) fn reserved_name(model: &str, name: &str) -> Verdict {
+    let is_reserved = model.contains("grok") && is_one_of(name, "tool_search web_search");
+    require!(!is_reserved, "invalid-name", "The function name {name} is reserved for the {name} tool");
     Ok(())
 }
