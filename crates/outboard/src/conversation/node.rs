@@ -92,7 +92,8 @@ impl<'a> Node<'a> {
     /// Objects merge by key and arrays gain the items that they lack. Anything else is replaced.
     pub(crate) fn merge(&mut self, mut other: Node<'a>) {
         if let (true, Some(fields)) = (self.fields().is_some(), other.fields()) {
-            fields.drain(..).for_each(|(key, value)| self.entry(key).merge(value));
+            let present = fields.drain(..).filter(|(_, value)| !matches!(value, Self::Absent));
+            present.for_each(|(key, value)| self.entry(key).merge(value));
         } else if let (Some(ours), Some(theirs)) = (self.items(), other.items()) {
             let known: Vec<_> = ours.iter().map(Node::to_json).collect();
             ours.extend(theirs.drain(..).filter(|item| !known.contains(&item.to_json())));

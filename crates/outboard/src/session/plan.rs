@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Json,
     conversation::{Block, Call, Fingerprint, Node, Outcome, Role, Stop, object},
-    wire::{Answer, ForeignCall, Intake, Message, Offer, Part, Replayed, Wire},
+    wire::{Answer, ForeignCall, Intake, Message, Offer, Part, Replayed, Wire, portable_name},
 };
 
 /// Most APIs refuse a history that ends in the model's own words, unless they paused it themselves.
@@ -332,14 +332,5 @@ impl<'a> Planner<'a, '_> {
             }
             self.plan.unbound = Some(signed.request);
         }
-    }
-}
-
-fn portable_name(name: &str) -> Cow<'_, str> {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
-    match name.len() {
-        0 => "tool".into(),
-        ..=64 if name.chars().all(is_plain) => name.into(),
-        _ => name.chars().take(64).map(|letter| if is_plain(letter) { letter } else { '_' }).collect(),
     }
 }

@@ -56,7 +56,7 @@ async fn an_overflow_is_retried_once_with_fewer_turns_and_remembered() {
         for _ in 0..8 {
             world.say(&agent, "More.").await;
         }
-        world.fake.context_limit(1_800);
+        world.fake.context_limit(2_000);
         world.expected_rejections = 1;
 
         let (repaired, later) = (world.say(&agent, "More.").await, world.say(&agent, "More.").await);

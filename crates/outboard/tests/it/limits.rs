@@ -1,6 +1,6 @@
 //! The bill, and the budgets that hold before the money is spent.
 
-use outboard::{CostStatus, Prices, Status, Usd};
+use outboard::{CostStatus, Status, Usd};
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
 

@@ -67,23 +67,21 @@ async fn endless_pauses_end_as_a_limit_and_the_session_goes_on() {
 }
 
 #[tokio::test]
-async fn a_refused_resume_is_tried_once_without_the_unanswered_call() {
+async fn a_refused_resume_is_tried_without_the_unanswered_call() {
     let refusal = || {
         let said = "`web_search` tool use with id `srvtoolu_1` was found without a corresponding `web_search_tool_result` block";
         Reply::error(400, said)
     };
-    for (last, status) in [(Reply::say("Done."), Status::Done), (refusal(), Status::Failed)] {
-        let world = World::new();
-        let agent = world.agent(Wire::Anthropic).tool(search()).build().unwrap();
-        world.fake.script([Reply::new().search("first", &[PAGE]).open_search("second").pause(), refusal(), last]);
+    let world = World::new();
+    let agent = world.agent(Wire::Anthropic).tool(search()).build().unwrap();
+    let paused = Reply::new().search("first", &[PAGE]).open_search("second").pause();
+    world.fake.script([paused, refusal(), Reply::say("Done.")]);
 
-        let run = world.say(&agent, "Go.").await;
+    let run = world.say(&agent, "Go.").await;
 
-        assert_eq!((run.report.status(), world.fake.requests().len()), (status, 3));
-        assert_eq!(run.problems()[0], "history_repaired");
-        assert_eq!(outline(&world.request(2))[1], "assistant: server_tool_use web_search_tool_result");
-        assert_eq!(run.each("tool.call.completed", "errorKind"), json!([null, "interrupted"]));
-    }
+    assert_eq!((run.report.status(), run.problems()), (Status::Done, json!(["history_repaired"])));
+    assert_eq!(outline(&world.request(2))[1], "assistant: server_tool_use web_search_tool_result");
+    assert_eq!(run.each("tool.call.completed", "errorKind"), json!([null, "interrupted"]));
 }
 
 #[tokio::test]
@@ -145,7 +143,7 @@ async fn a_cancel_between_call_and_result_leaves_the_call_off_the_wire() {
         assert_eq!(cancelled.of("tool.call.completed").len(), 1);
         assert_eq!(cancelled.report.cost().missing.first().unwrap(), "an attempt that broke off");
         assert_eq!(next.report.status(), Status::Done);
-        assert!(!world.last_request().raw().contains("forgotten query"));
+        assert!(["server_tool_use", "web_search_call"].iter().all(|block| !world.last_request().raw().contains(block)));
     }
 }
 

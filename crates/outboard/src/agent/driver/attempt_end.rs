@@ -114,7 +114,10 @@ impl Driver<'_> {
             let own = if let Role::Hosted(key) | Role::Result(key) = &mut block.role { Some(key) } else { None };
             own.into_iter().chain(&mut block.parent).for_each(|key| *key = self.hosted_id(key, attempt));
         }
-        calls.iter_mut().for_each(|call| call.id = self.new_id(&call.id, attempt.number));
+        for call in &mut calls {
+            call.id = self.new_id(&call.id, attempt.number);
+            call.name = attempt.request.terms.offer.own_name(&call.name).into();
+        }
         if attempt.request.aside.is_some() {
             calls.clear();
         }

@@ -105,9 +105,10 @@ impl<'a> Driver<'a> {
             return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
         }
 
-        let combines = || rung.row.wire.combines_schema(rung.model.name(), &request.terms.offer);
+        let has_pdf = || state.turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
+        let combines = |schema| rung.row.wire.combines_schema(rung.model.name(), schema, &request.terms.offer, has_pdf());
         request.asked = Asked {
-            typed: aside.is_some() || agent.output.is_some() && combines(),
+            typed: aside.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json)),
             aside: aside.is_some(),
             tools: request.terms.offer.fingerprint(),
             caps: request.terms.caps.clone(),
@@ -140,7 +141,7 @@ impl<'a> Driver<'a> {
     /// Leaves turns out if the history has outgrown the model, and returns the tokens of what is left.
     fn fit_context(&self, request: &mut Request<'_>) -> u64 {
         let (state, rung) = (self.journal.state(), request.rung);
-        let window = rung.model.context_window.or_else(|| rung.tariff().context_window()).unwrap_or(u64::MAX) as f64;
+        let window = rung.context_window().unwrap_or(u64::MAX) as f64;
         let mut has_cut = false;
         loop {
             let weights = self.weights(request);
@@ -227,6 +228,8 @@ impl<'a> Driver<'a> {
             container: container.and_then(|reply| reply.container.as_deref()).filter(|_| aside.is_none()),
             is_sandboxed: container.is_some_and(|reply| reply.asked.tools == request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
+            context_window: request.rung.context_window(),
+            body: connection.link.body.as_ref(),
         };
         let encoded = connection.link.encode(&prompt, output_cap.is_lowered)?;
         let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());

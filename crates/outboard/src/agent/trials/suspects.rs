@@ -49,7 +49,8 @@ pub(super) fn of_refusal(refused: &Refused<'_>, trials: usize) -> Vec<Suspect> {
             list.add(1, refused.media(|count| count / 2));
             list.add(0, refused.media(|count| count));
         }
-        Cause::DeadContainer | Cause::Opaque | Cause::Unanswered | Cause::UnknownField { .. } => {
+        Cause::DeadContainer => list.add(0, refused.container()),
+        Cause::Opaque | Cause::Unanswered | Cause::UnknownField { .. } => {
             list.add(0, refused.other_keys());
             list.add(0, refused.named_repair(trials));
         }
@@ -153,7 +154,6 @@ impl Refused<'_> {
     /// The repair that a known refusal asks for.
     fn named_repair(&self, trials: usize) -> Option<Repair> {
         match &self.failure.cause {
-            Cause::DeadContainer => self.container(),
             Cause::Unanswered if !self.current().open().is_empty() => Some(Repair::Unanswered),
             // A provider names one field at a time. When trials run short, going as text gets rid of all at once.
             Cause::UnknownField { block, path } if trials > 2 && self.replayed().next().is_some() => {

@@ -15,6 +15,7 @@ use super::{
 };
 
 const MAX_TRIALS: usize = 4;
+const PNG_IN_BASE64: &str = "iVBOR";
 const BUDGET_TOLERANCE: f64 = 1.1;
 
 pub(super) struct Attempt<'a> {
@@ -113,6 +114,8 @@ pub(super) fn failed_trials_lose_nothing(outcome: &Outcome, attempts: &[Attempt<
             let lost = lost.entry((&attempt.started.provider, &attempt.started.model)).or_default();
             let due = contents.iter().filter(|(seq, turn, _)| *seq < attempt.seq && !refused_turns.contains(turn));
             let missing = due.map(|(.., text)| text.as_str()).filter(|text| !served.request.raw().contains(text));
+            let is_blind = served.request.raw().contains("this model cannot read it");
+            let missing = missing.filter(|text| !(is_blind && text.starts_with(PNG_IN_BASE64)));
             let missing: Vec<_> = missing.filter(|text| !lost.contains(text)).collect();
             let may_lack = !is_first || served.agent.may_shorten;
             ensure!(may_lack || missing.is_empty(), "the request of event {} lacks {missing:?}", attempt.seq);

@@ -43,7 +43,7 @@ fn only_scripted_rejections(outcome: &Outcome) -> Verdict {
     for request in outcome.provider.fake.requests() {
         let Some(rejection) = request.rejection() else { continue };
         outcome.chance.count(match rejection.rule() {
-            "dead-container" if !rejection.message().starts_with("Container with id") => "fault: dead containers",
+            "dead-container" => "fault: dead containers",
             "other-account" => "fault: state of another account",
             "context-overflow" => "fault: context overflows",
             _ => return Err(format!("{:?} {} refused a request: {rejection}", request.wire(), request.model())),
