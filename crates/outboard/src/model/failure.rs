@@ -45,15 +45,21 @@ impl Failure {
         }
     }
 
-    pub(super) fn said(complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
+    pub(super) fn said(mut complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
+        // AWS gives an error's type only in a header, as `ThrottlingException:http://…`.
+        let aws_type = header(headers, "x-amzn-errortype").and_then(|value| value.split(':').next());
+        complaint.codes.extend(aws_type.map(str::to_owned));
         let cause = match wire.diagnose(&complaint).unwrap_or_else(|| complaint.cause()) {
             Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::CannotServe,
             Cause::Rejected if header(headers, "x-should-retry") == Some("true") => Cause::Transient,
             cause => cause,
         };
-        let is_final = !matches!(cause, Cause::Transient | Cause::CannotServe);
-        let kind = if is_final { ErrorKind::Rejected } else { ErrorKind::Unavailable };
-        let wait = wait_in_headers(headers).or_else(|| wait_in_body(&complaint));
+        let kind = match cause {
+            Cause::CannotServe if complaint.is_about_the_key() => ErrorKind::Credentials,
+            Cause::Transient | Cause::Unrecognized | Cause::CannotServe => ErrorKind::Unavailable,
+            _ => ErrorKind::Rejected,
+        };
+        let wait = wait_in_headers(headers).or_else(|| complaint.wait());
         let Complaint { status, mut message, param, .. } = complaint;
         if message.is_empty() {
             message = "the provider gave no reason".into();
@@ -108,8 +114,5 @@ fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
     })
 }
 
-/// Google gives its hint in a `google.rpc.RetryInfo` detail.
-fn wait_in_body(complaint: &Complaint) -> Option<Duration> {
-    let details = complaint.body.pointer("/error/details")?.as_array()?;
-    details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
-}
+#[cfg(test)]
+mod tests;

@@ -1,32 +1,10 @@
-//! Reads the API's errors. A model vendor's own come through behind "The model returned the following errors".
+//! Tells the errors that no request can get past from the throttling and validation errors that they come as.
 
 use crate::wire::{Cause, Complaint};
 
-const OVERFLOW: &[&str] = &[
-    "input tokens exceeded",
-    "too many input tokens",
-    "too many total text bytes",
-    "input is too long",
-    "prompt is too long",
-    "context length",
-    "context limit",
-];
-
-/// DeepSeek's models write reasoning, and refuse it when it comes back.
-const REFUSED_BLOCKS: &[&str] =
-    &["invalid `signature`", "cannot be modified", "`redacted_thinking` block", "cannot contain reasoning content"];
+/// The last is for a model that can be reached only through an inference profile.
+const CANNOT_SERVE: &[&str] = &["tokens per day", "service quota", "on-demand throughput"];
 
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
-    let says = |fragments| complaint.mentions(fragments);
-    Some(if says(&["tokens per day", "service quota"]) {
-        Cause::CannotServe
-    } else if says(OVERFLOW) {
-        Cause::Overflow
-    } else if says(REFUSED_BLOCKS) {
-        Cause::Opaque
-    } else if complaint.has_code(&["validationException"]) {
-        Cause::Rejected
-    } else {
-        return None;
-    })
+    complaint.mentions(CANNOT_SERVE).then_some(Cause::CannotServe)
 }

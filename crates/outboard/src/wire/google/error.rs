@@ -1,18 +1,12 @@
-//! Reads the API's errors. The fragments are from <https://ai.google.dev/gemini-api/docs/troubleshooting>.
+//! Tells a quota that is spent from a rate limit: <https://ai.google.dev/gemini-api/docs/troubleshooting>.
 
 use crate::wire::{Cause, Complaint};
 
+/// A model that is not in the account's tier has a quota of nothing. The other is for prepaid credit.
+const SPENT: &[&str] = &["limit: 0,", "credits are depleted"];
+
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
-    let says = |fragments| complaint.mentions(fragments);
-    Some(if is_out_for_the_day(complaint) || says(&["limit: 0,", "credits are depleted", "spending cap"]) {
-        Cause::CannotServe
-    } else if says(&["exceeds the maximum number of tokens", "model only supports up to"]) {
-        Cause::Overflow
-    } else if says(&["thought signature", "thought_signature"]) {
-        Cause::Opaque
-    } else {
-        return None;
-    })
+    (is_out_for_the_day(complaint) || complaint.mentions(SPENT)).then_some(Cause::CannotServe)
 }
 
 /// A 429 is worded alike for a quota that is back in a minute and for one that is not.

@@ -2,13 +2,7 @@
 
 use crate::wire::{Cause, Complaint};
 
+/// A model that is too large for the machine gives a 500: "model requires more system memory".
 pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
-    let says = |fragments| complaint.mentions(fragments);
-    Some(if says(&["usage limit"]) {
-        Cause::CannotServe
-    } else if says(&["context length", "context size", "prompt too long"]) {
-        Cause::Overflow
-    } else {
-        return None;
-    })
+    complaint.mentions(&["more system memory"]).then_some(Cause::CannotServe)
 }

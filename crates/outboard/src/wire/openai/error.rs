@@ -2,31 +2,14 @@
 
 use crate::wire::{Cause, Complaint};
 
-/// Most come with the status 429, as if waiting would help: <https://help.openai.com/en/articles/5955604>.
-const QUOTA_CODES: &[&str] = &[
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_usage_limit_exceeded",
-    "organization_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "exceeded_current_quota_error",
-];
-
-const OVERFLOWS: &[&str] = &[
-    "context length",
-    "context window",
-    "context size",
-    "prompt too long",
-    "prompt is too long",
-    "maximum prompt length",
-    "exceeded model token limit",
-    "range of input length",
-];
+/// DashScope gives its limit for the minute OpenAI's code for spent credit, and links to this part of its docs.
+const DASHSCOPE_RATE_LIMIT: &[&str] = &["#token-limit", "increase your quota limit"];
 
 pub(in crate::wire) fn diagnose(complaint: &Complaint) -> Option<Cause> {
-    if complaint.has_code(QUOTA_CODES) {
-        Some(Cause::CannotServe)
+    if complaint.has_code(&["insufficient_quota"]) && complaint.mentions(DASHSCOPE_RATE_LIMIT) {
+        Some(Cause::Transient)
     } else {
-        (complaint.status != Some(429) && complaint.mentions(OVERFLOWS)).then_some(Cause::Overflow)
+        let is_about_the_model = complaint.param.as_deref() == Some("model") && complaint.status == Some(400);
+        is_about_the_model.then_some(Cause::CannotServe)
     }
 }
