@@ -28,6 +28,9 @@ use crate::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A response can be silent for many minutes. Probes keep a router from forgetting the connection, and find a dead peer.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(15);
+
 pub(crate) type Body = BoxStream<'static, io::Result<Bytes>>;
 
 type Custom = dyn Fn(Request<Bytes>) -> BoxFuture<'static, io::Result<Response<Body>>> + Send + Sync;
@@ -86,6 +89,7 @@ pub(crate) fn client(is_secure: bool) -> Result<reqwest::Client, String> {
         .user_agent(concat!("outboard/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        .tcp_keepalive(TCP_KEEPALIVE)
         .connect_timeout(CONNECT_TIMEOUT);
     if is_secure { builder } else { builder.tls_certs_only([]) }.build().map_err(|error| chain(&error))
 }

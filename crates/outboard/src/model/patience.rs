@@ -20,6 +20,12 @@ impl Patience {
         Self { idle, whole, began: Instant::now(), timer: Box::pin(sleep(idle.min(whole))) }
     }
 
+    /// Changes how long a silence may last from now on.
+    pub(super) fn set_idle_timeout(&mut self, idle: Duration) {
+        self.idle = idle;
+        self.timer.set(sleep(idle.min(self.whole.saturating_sub(self.began.elapsed()))));
+    }
+
     /// Waits for `news` from the provider, unless a time-out comes first.
     pub(super) async fn wait<T>(&mut self, mut news: impl Future<Output = T> + Unpin) -> Result<T, Failure> {
         let Self { idle, whole, began, .. } = *self;

@@ -1,5 +1,7 @@
 //! Feeds a response's bytes to its wire's decoder.
 
+use std::time::Duration;
+
 use futures_util::TryStreamExt;
 use http::Request;
 
@@ -33,7 +35,12 @@ impl Link {
     /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
     pub(crate) async fn open(&self, request: Request<Rope>) -> Result<Reading<'_>, Failure> {
         let mut patience = Patience::new(&self.model);
+        // A response that is not streamed is silent until it is whole.
+        if !self.model.streaming {
+            patience.set_idle_timeout(Duration::MAX);
+        }
         let (head, body) = self.send(request, &mut patience).await?.into_parts();
+        patience.set_idle_timeout(self.model.idle_timeout);
         let framing = self.wire().traits().framing;
         // Compatible servers and gateways do not always answer in the form that was asked for.
         let is_stream = match (framing, transport::media_type(&head.headers)) {
