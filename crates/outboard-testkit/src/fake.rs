@@ -6,6 +6,7 @@ use std::{fmt, io};
 use bytes::Bytes;
 use http::{Method, Response};
 
+use crate::files::{Download, File};
 use crate::ledger::Ledger;
 use crate::rejection::{Failure, Verdict, require};
 use crate::server::Server;
@@ -116,6 +117,16 @@ impl Fake {
     /// The sum of the usage reported by replies, leaving out those that a scripted fault kept from finishing.
     pub fn usage(&self) -> Usage {
         self.state().usage
+    }
+
+    /// Puts a file in one of OpenAI's containers, as code does. No answer cites it, so only the container's list has it.
+    pub fn write_file(&self, container: &str, name: &str, media_type: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        let file =
+            File { name: name.into(), media_type: media_type.into(), bytes: Bytes::copy_from_slice(bytes.as_ref()) };
+        let ledger = &mut self.state().ledger;
+        let id = ledger.id("cfile_", "");
+        ledger.downloads.insert(id, Download { file, container: Some(container.into()) });
+        self
     }
 
     /// Ends every container. Requests that name one get the wire's error from now on.

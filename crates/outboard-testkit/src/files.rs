@@ -68,6 +68,9 @@ pub(crate) fn handle(head: &Parts, body: &Bytes, ledger: &mut Ledger) -> Respons
     let segments: Vec<&str> = head.uri.path().split('/').collect();
     let outcome = match (head.method.as_str(), segments.as_slice()) {
         ("POST", [.., "files"]) => upload(wire, head, body, ledger),
+        ("GET", [.., "containers", container, "files"]) => {
+            list(container, head.uri.query().unwrap_or_default(), ledger)
+        }
         ("GET", [.., "containers", container, "files", id, "content"]) => download(Some(container), id, ledger),
         ("GET", [.., "files", id, "content"]) => download(None, id, ledger),
         ("GET", [.., "files", id]) => describe(wire, id, ledger),
@@ -110,6 +113,41 @@ fn describe(wire: Wire, id: &str, ledger: &Ledger) -> Outcome {
     Ok(response(200, "application/json", Body::whole(metadata.to_string())))
 }
 
+/// One page of a container's files, as in OpenAI's reference for "List container files". Every upload counts as mounted.
+fn list(container: &str, query: &str, ledger: &Ledger) -> Outcome {
+    if ledger.has_expired(container) {
+        return Err(expired());
+    }
+    let parameter = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    let limit = parameter("limit").map_or(Some(20), |limit| limit.parse().ok()).filter(|it| (1..=100).contains(it));
+    let limit: usize = limit.ok_or_else(|| (400, "Invalid 'limit': it must be from 1 to 100.".to_owned()))?;
+
+    let uploads = ledger.uploads.iter().filter(|upload| upload.wire == Wire::Responses);
+    let uploads = uploads.map(|upload| (upload.id.replace("file-", "cfile_"), &upload.file, "user"));
+    let written = ledger.downloads.iter().filter(|(_, download)| download.container.as_deref() == Some(container));
+    let mut files: Vec<_> = uploads.chain(written.map(|(id, it)| (id.clone(), &it.file, "assistant"))).collect();
+    // Ids are issued in order.
+    files.sort_by(|one, other| one.0.cmp(&other.0));
+    if parameter("order") != Some("asc") {
+        files.reverse();
+    }
+    if let Some(after) = parameter("after") {
+        let place = files.iter().position(|(id, ..)| id == after).ok_or_else(|| not_found(after))?;
+        files.drain(..=place);
+    }
+    let describe = |(id, file, source): &(String, &File, &str)| {
+        json!({
+            "object": "container.file", "id": id, "container_id": container, "created_at": CREATED,
+            "path": format!("/mnt/data/{}", file.name), "bytes": file.bytes.len(), "source": source,
+        })
+    };
+    let data: Vec<_> = files.iter().take(limit).map(describe).collect();
+    let [first, last] = [data.first(), data.last()].map(|file| file.map(|file| &file["id"]));
+    let page =
+        json!({"object": "list", "data": data, "first_id": first, "last_id": last, "has_more": files.len() > limit});
+    Ok(response(200, "application/json", Body::whole(page.to_string())))
+}
+
 fn download(container: Option<&str>, id: &str, ledger: &Ledger) -> Outcome {
     if ledger.uploads.iter().any(|upload| upload.id == id) {
         return Err((400, format!("File '{id}' is not downloadable")));
@@ -117,11 +155,15 @@ fn download(container: Option<&str>, id: &str, ledger: &Ledger) -> Outcome {
     let found = ledger.downloads.get(id).filter(|download| download.container.as_deref() == container);
     let Download { file, .. } = found.ok_or_else(|| not_found(id))?;
     if container.is_some_and(|container| ledger.has_expired(container)) {
-        return Err((404, "Container is expired.".into()));
+        return Err(expired());
     }
     let mut response = response(200, &file.media_type, Body::whole(file.bytes.clone()));
     response.headers_mut().insert(header::CONTENT_LENGTH, file.bytes.len().into());
     Ok(response)
+}
+
+fn expired() -> (u16, String) {
+    (404, "Container is expired.".into())
 }
 
 fn not_found(id: &str) -> (u16, String) {

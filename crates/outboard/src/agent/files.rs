@@ -1,21 +1,26 @@
 //! Finds the bytes of a session's files.
 
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, timeout_at};
 
 use super::{Agent, rung::Connection};
 use crate::{
     Attachment, Error, ErrorKind, File, Json, Result,
-    conversation::{Location, Origin},
+    conversation::{Location, Origin, Role},
+    model::{Failure, Link},
     session::TurnLog,
     transport::{self, Body},
 };
 
 /// The most that one produced file may hold.
 pub(super) const MAX_FILE_BYTES: usize = 1 << 30;
+
+/// How long a provider may take to list and name the files of a turn, whose end waits for that.
+pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A file, and where its bytes are.
 #[derive(Clone)]
@@ -36,8 +41,52 @@ enum Place {
     },
 }
 
+/// A container whose files a response names only if its answer cites them.
+pub(super) struct Container {
+    pub(super) id: String,
+    origin: Origin,
+}
+
+impl Container {
+    /// Those in which a turn ran code. Only the Responses API has them: elsewhere a result names all its files.
+    pub(super) fn used_in(turn: &TurnLog) -> Vec<Self> {
+        let mut used: Vec<Self> = Vec::new();
+        let replies = turn.steps.iter().map(|step| &step.reply);
+        for reply in replies.filter(|reply| reply.origin.wire == "responses" && reply.container.is_some()) {
+            // A reply keeps only its last container, and each tool can have its own.
+            let calls = reply.blocks.iter().filter(|block| !matches!(block.role, Role::Text | Role::Reasoning));
+            let named = calls.filter_map(|call| {
+                call.raw.text_at("/container_id").or_else(|| call.raw.text_at("/environment/container_id"))
+            });
+            for id in named.map(String::from).chain(reply.container.clone()) {
+                if !id.is_empty() && used.iter().all(|known| known.id != id) {
+                    used.push(Self { id, origin: reply.origin.clone() });
+                }
+            }
+        }
+        used
+    }
+
+    /// The files that code has written in it, in any turn, and why some may be missing.
+    pub(super) async fn list(&self, agent: &Agent, deadline: Instant) -> (Vec<Produced>, Option<Failure>) {
+        let mut files = Vec::new();
+        let listing = async {
+            let link = &connection(agent, &self.origin)?.link;
+            link.list_container(&self.id, &mut files).await.map_err(|failure| link.redacted(failure))
+        };
+        let late = |_| Err(Failure::broken(format!("the provider did not answer within {LOOKUP_TIMEOUT:?}")));
+        let failure = timeout_at(deadline, listing).await.unwrap_or_else(late).err();
+        (files.into_iter().map(|file| self.locate(file)).collect(), failure)
+    }
+
+    fn locate(&self, file: File) -> Produced {
+        let content = Link::content_path(&self.id, &file.id);
+        Produced { file, place: Place::Provider { origin: self.origin.clone(), content, metadata: None } }
+    }
+}
+
 impl Produced {
-    /// The files of a turn's responses, with whatever has been learnt of them since.
+    /// The files of a turn's responses, with whatever has been learnt of them since, and those found in its containers.
     pub(super) fn list(turn: &TurnLog) -> Vec<Self> {
         let mut list: Vec<Self> = Vec::new();
         for reply in turn.steps.iter().map(|step| &step.reply) {
@@ -57,6 +106,14 @@ impl Produced {
                 }
             }
         }
+        let uncited: Vec<_> = turn.files.iter().filter(|file| list.iter().all(|it| it.file.id != file.id)).collect();
+        if !uncited.is_empty() {
+            let containers = Container::used_in(turn);
+            list.extend(uncited.into_iter().filter_map(|file| {
+                let container = containers.iter().find(|it| file.container.as_ref() == Some(&it.id))?;
+                Some(container.locate(file.clone()))
+            }));
+        }
         list
     }
 
@@ -67,21 +124,24 @@ impl Produced {
         })
     }
 
-    /// Asks the provider for the file's name, if the response gave only an id.
-    async fn describe(&mut self, agent: &Agent) -> Result<()> {
-        if let Place::Provider { origin, metadata: Some(path), .. } = &self.place
-            && self.file.name == self.file.id
+    /// Whether the response gave only an id, and the provider can be asked for more.
+    pub(super) fn lacks_name(&self) -> bool {
+        matches!(self.place, Place::Provider { metadata: Some(_), .. }) && self.file.name == self.file.id
+    }
+
+    /// Asks the provider for a missing name, type and size. A file is worth having without them, so this cannot fail.
+    pub(super) async fn describe(&mut self, agent: &Agent, deadline: Instant) {
+        if self.lacks_name()
+            && let Place::Provider { origin, metadata: Some(path), .. } = &self.place
+            && let Ok(connection) = connection(agent, origin)
         {
-            let link = &connection(agent, origin)?.link;
-            link.describe(path, &mut self.file).await.map_err(|failure| link.redacted(failure))?;
+            let _ = timeout_at(deadline, connection.link.describe(path, &mut self.file)).await;
         }
-        Ok(())
     }
 
     /// Starts on the bytes, and fills in what the provider says of the file.
     pub(super) async fn open(&mut self, agent: &Agent) -> Result<Body> {
-        // The bytes are worth having even with no name.
-        let _ = self.describe(agent).await;
+        self.describe(agent, Instant::now() + LOOKUP_TIMEOUT).await;
         let bytes = match &self.place {
             Place::Here(bytes) => bytes.clone(),
             Place::Block(block, pointer) => {

@@ -29,9 +29,20 @@ pub struct File {
 
 impl File {
     pub(crate) fn new(id: &str, name: Option<&str>) -> Self {
-        let media_type = name.and_then(|name| mime_guess::from_path(name).first_raw()).map(str::to_owned);
+        let media_type = name.and_then(media_type_of);
         Self { id: id.into(), name: name.unwrap_or(id).into(), media_type, ..Self::default() }
     }
+
+    /// Takes the name and the type that a provider gives. Where that type says nothing, the name may.
+    pub(crate) fn describe(&mut self, name: String, media_type: Option<String>) {
+        let is_specific = |stated: &String| stated != "application/octet-stream";
+        self.media_type = media_type.clone().filter(is_specific).or_else(|| media_type_of(&name)).or(media_type);
+        self.name = name;
+    }
+}
+
+fn media_type_of(name: &str) -> Option<String> {
+    mime_guess::from_path(name).first_raw().map(str::to_owned)
 }
 
 /// Where the bytes of a produced file are.

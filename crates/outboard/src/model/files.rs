@@ -10,9 +10,14 @@ use crate::{
     Attachment, File,
     conversation::Rope,
     transport::{self, Body},
+    wire::segment,
 };
 
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
+
+/// The most files that a page of a container's list can have.
+const PAGE_SIZE: usize = 100;
+const MAX_PAGES: usize = 10;
 
 impl Link {
     /// Posts `file` as a form, and returns the provider's id for it.
@@ -45,16 +50,53 @@ impl Link {
     pub(crate) async fn describe(&self, path: &str, file: &mut File) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Description {
-            filename: Option<String>,
+            filename: String,
             mime_type: Option<String>,
             size_bytes: Option<u64>,
         }
 
         let Description { filename, mime_type, size_bytes } = read(self.download(path).await?.1).await?;
-        file.name = filename.unwrap_or_else(|| file.name.clone());
-        file.media_type = mime_type.or(file.media_type.take());
+        file.describe(filename, mime_type);
         file.size = size_bytes.or(file.size);
         Ok(())
+    }
+
+    /// Adds to `files` what code has written in one of OpenAI's containers, oldest first. After a failure it holds the
+    /// pages that did come.
+    pub(crate) async fn list_container(&self, container: &str, files: &mut Vec<File>) -> Result<(), Failure> {
+        #[derive(Deserialize)]
+        struct Page {
+            data: Vec<Listed>,
+            #[serde(default)]
+            has_more: bool,
+        }
+
+        #[derive(Deserialize)]
+        struct Listed {
+            id: String,
+            path: Option<String>,
+            bytes: Option<u64>,
+            source: Option<String>,
+        }
+
+        let first_page = format!("{}?order=asc&limit={PAGE_SIZE}", container_path(container));
+        let mut path = first_page.clone();
+        for _ in 0..MAX_PAGES {
+            let Page { data, has_more } = read(self.download(&path).await?.1).await?;
+            let written = data.iter().filter(|listed| listed.source.as_deref() != Some("user"));
+            files.extend(written.map(|listed| {
+                let name = listed.path.as_deref().and_then(|path| path.rsplit('/').next());
+                File { size: listed.bytes, container: Some(container.into()), ..File::new(&listed.id, name) }
+            }));
+            let Some(last) = data.last().filter(|_| has_more) else { return Ok(()) };
+            path = format!("{first_page}&after={}", segment(&last.id));
+        }
+        Err(Failure::broken(format!("only the first {} are listed", PAGE_SIZE * MAX_PAGES)))
+    }
+
+    /// Where the bytes are of a file that [`list_container`](Self::list_container) found.
+    pub(crate) fn content_path(container: &str, id: &str) -> String {
+        format!("{}/{}/content", container_path(container), segment(id))
     }
 
     /// The size, if it is stated, and the bytes at `path`.
@@ -71,6 +113,10 @@ impl Link {
         });
         Ok((size, watched.boxed()))
     }
+}
+
+fn container_path(container: &str) -> String {
+    format!("/containers/{}/files", segment(container))
 }
 
 async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {

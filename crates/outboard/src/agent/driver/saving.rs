@@ -1,17 +1,34 @@
-//! The end of a turn: names the files that it produced, and saves them if that was asked for.
+//! The end of a turn: finds and names the files that it produced, and saves them if that was asked for.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
+
+use futures_util::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{Driver, Halt};
 use crate::{
     EventKind, File, Result,
-    agent::{download::Download, files::Produced},
+    agent::{
+        download::Download,
+        files::{Container, LOOKUP_TIMEOUT, Produced},
+    },
     event::Problem,
+    model::Failure,
+    wire::Cause,
 };
+
+/// How many files a provider is asked about at once.
+const PARALLEL_LOOKUPS: usize = 8;
 
 impl Driver<'_> {
     pub(super) async fn gather_files(&mut self) -> Result<Vec<File>> {
         let mut list = Produced::list(self.journal.turn());
+        let containers = Container::used_in(self.journal.turn());
+        if !containers.is_empty() || list.iter().any(Produced::lacks_name) {
+            // The answer is stored first, so that no look-up can cost it.
+            self.journal.commit().await?;
+            self.cancellation.clone().run_until_cancelled(self.look_up(&containers, &mut list)).await;
+        }
         let Some(folder) = self.folder.take() else { return Ok(list.into_iter().map(|it| it.file).collect()) };
         for produced in list.iter_mut().filter(|produced| produced.file.path.is_none()) {
             // The answer is stored first, so that no download can cost it.
@@ -27,6 +44,47 @@ impl Driver<'_> {
             }
         }
         Ok(list.into_iter().map(|produced| produced.file).collect())
+    }
+
+    /// Completes `list` with what only the provider knows.
+    async fn look_up(&mut self, containers: &[Container], list: &mut Vec<Produced>) {
+        let (agent, deadline) = (self.agent, Instant::now() + LOOKUP_TIMEOUT);
+        for container in containers {
+            let (found, failure) = container.list(agent, deadline).await;
+            self.add_new(found, list);
+            if let Some(failure) = failure {
+                self.report_unlisted(container, &failure);
+            }
+        }
+        let lookups: Vec<_> = list.iter_mut().map(|produced| produced.describe(agent, deadline)).collect();
+        stream::iter(lookups).buffer_unordered(PARALLEL_LOOKUPS).collect::<()>().await;
+    }
+
+    /// A container outlives a turn, so it also holds the files that earlier turns have listed.
+    fn add_new(&self, found: Vec<Produced>, list: &mut Vec<Produced>) {
+        let turns = &self.journal.state().turns;
+        let known: HashSet<_> = turns.iter().flat_map(|turn| &turn.files).map(|file| &file.id).collect();
+        for found in found {
+            match list.iter_mut().find(|listed| listed.file.id == found.file.id) {
+                Some(listed) => listed.file.size = listed.file.size.or(found.file.size),
+                None if known.contains(&found.file.id) => {}
+                None => list.push(found),
+            }
+        }
+    }
+
+    fn report_unlisted(&mut self, container: &Container, failure: &Failure) {
+        let status = failure.status.map(|status| format!(" (status {status})")).unwrap_or_default();
+        let message = format!(
+            "files that the answer does not cite may be missing, because the container {} could not be listed{status}: {}",
+            container.id, failure.message
+        );
+        if failure.cause == Cause::CannotServe {
+            // A gateway that cannot list containers would say the same after every turn.
+            self.notice(format!("unlisted {}", container.id), Problem::DownloadFailed, message, Vec::new());
+        } else {
+            self.report(Problem::DownloadFailed, message, Vec::new(), false, None);
+        }
     }
 
     async fn save(&mut self, produced: &mut Produced, folder: &Path) -> Result<(), Halt> {
