@@ -41,8 +41,13 @@ impl Provider {
             let (prepared, good) = (prepared.clone(), Reply::say("Done.").render(wire, is_streamed));
             let model = Model::new(id).base_url("http://127.0.0.1:1").api_key("synthetic").max_retries(0);
             let model = model.variable("AWS_REGION", "us-east-1").streaming(is_streamed).transport(move |request| {
-                serde_json::from_slice::<IgnoredAny>(request.body()).expect("every request is JSON");
-                let chunks = prepared.lock().unwrap().take().unwrap_or_else(|| vec![good.clone()]);
+                let chunks = if request.method() == http::Method::POST {
+                    serde_json::from_slice::<IgnoredAny>(request.body()).expect("every request is JSON");
+                    prepared.lock().unwrap().take().unwrap_or_else(|| vec![good.clone()])
+                } else {
+                    // A look-up of produced files.
+                    vec![Bytes::from_static(br#"{"data":[]}"#)]
+                };
                 async { Ok(http::Response::new(stream::iter(chunks.into_iter().map(Ok)))) }
             });
             let lookup = Tool::new("lookup", "Finds an order.", |_: Value| async { Ok::<_, String>("shipped") });

@@ -25,7 +25,7 @@ struct Inner {
 pub enum ErrorKind {
     /// The agent, model, tool or call is wrong. Nothing was sent.
     Usage,
-    /// A key or another secret is missing.
+    /// A key or another secret is missing, or was refused.
     Credentials,
     /// No model can carry a required tool or an attached file.
     Unsupported,

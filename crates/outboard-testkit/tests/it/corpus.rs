@@ -2,7 +2,7 @@
 //! `OUTBOARD_CORPUS=FOLDER cargo test -p outboard-testkit corpus -- --ignored --nocapture`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use outboard_testkit::{Fake, Reply};
 use serde_json::Value;
@@ -12,10 +12,13 @@ use crate::client::post;
 /// Recorders often strip the beta header, so its absence says nothing.
 const BETAS: &str = "mcp-client-2025-11-20,advisor-tool-2026-03-01,mid-conversation-tool-changes-2026-07-01";
 
+/// The folders of the corpus that hold requests on a wire that the fake speaks.
+const WIRES: [&str; 6] = ["anthropic", "bedrock", "google", "ollama", "openai-chat", "openai-responses"];
+
 fn cases() -> Vec<PathBuf> {
     let root = std::env::var_os("OUTBOARD_CORPUS").expect("OUTBOARD_CORPUS names the folder of recordings");
     let entries = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut cases: Vec<PathBuf> = entries(root.into()).filter(|path| path.is_dir()).flat_map(entries).collect();
+    let mut cases: Vec<PathBuf> = WIRES.iter().flat_map(|wire| entries(Path::new(&root).join(wire))).collect();
     cases.sort();
     cases
 }

@@ -52,7 +52,7 @@ impl Container {
     pub(super) fn used_in(turn: &TurnLog) -> Vec<Self> {
         let mut used: Vec<Self> = Vec::new();
         let replies = turn.steps.iter().map(|step| &step.reply);
-        for reply in replies.filter(|reply| reply.origin.wire == "responses" && reply.container.is_some()) {
+        for reply in replies.filter(|reply| reply.origin.wire == "responses") {
             // A reply keeps only its last container, and each tool can have its own.
             let calls = reply.blocks.iter().filter(|block| !matches!(block.role, Role::Text | Role::Reasoning));
             let named = calls.filter_map(|call| {
@@ -183,11 +183,14 @@ pub(super) fn too_large() -> Error {
     Error::new(ErrorKind::Io, format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20))
 }
 
-/// A file can be fetched only from the endpoint and account that made it.
+/// A file can be fetched only from the endpoint that made it. A new key may belong to the same account.
 fn connection(agent: &Agent, origin: &Origin) -> Result<Arc<Connection>> {
-    let mut connections = agent.0.rungs.iter().filter_map(|rung| rung.connect().ok());
-    connections.find(|connection| connection.link.origin.realm == origin.realm).ok_or_else(|| {
-        let message = format!("the file is at {}, and the agent no longer has that endpoint and key", origin.provider);
-        Error::new(ErrorKind::Credentials, message)
-    })
+    let connections = || agent.0.rungs.iter().filter_map(|rung| rung.connect().ok());
+    let same_key = connections().find(|connection| connection.link.origin.realm == origin.realm);
+    same_key.or_else(|| connections().find(|connection| connection.link.origin.shares_endpoint(origin))).ok_or_else(
+        || {
+            let message = format!("the file is at {}, and the agent no longer has that endpoint", origin.provider);
+            Error::new(ErrorKind::Credentials, message)
+        },
+    )
 }

@@ -27,14 +27,26 @@ pub(crate) struct Failure {
     pub(crate) request_id: Option<String>,
     /// The provider may have worked on the request, and billed it.
     pub(crate) may_have_run: bool,
+    /// See [`Complaint::may_hide_refusal`].
+    pub(crate) may_hide_refusal: bool,
 }
 
 impl Failure {
     /// A response that was cut, silent or unreadable.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
         let (kind, cause) = (ErrorKind::Unavailable, Cause::Transient);
-        let (status, param, wait, request_id) = Default::default();
-        Self { kind, cause, status, message: message.into(), param, wait, request_id, may_have_run: true }
+        let (status, param, wait, request_id, may_hide_refusal) = Default::default();
+        Self {
+            kind,
+            cause,
+            status,
+            message: message.into(),
+            param,
+            wait,
+            request_id,
+            may_have_run: true,
+            may_hide_refusal,
+        }
     }
 
     pub(super) fn of(fault: Fault, wire: &dyn Wire) -> Self {
@@ -60,11 +72,22 @@ impl Failure {
             _ => ErrorKind::Rejected,
         };
         let wait = wait_in_headers(headers).or_else(|| complaint.wait());
+        let may_hide_refusal = complaint.may_hide_refusal();
         let Complaint { status, mut message, param, .. } = complaint;
         if message.is_empty() {
             message = "the provider gave no reason".into();
         }
-        Self { kind, cause, status, message, param, wait, request_id: request_id(headers), may_have_run: false }
+        Self {
+            kind,
+            cause,
+            status,
+            message,
+            param,
+            wait,
+            request_id: request_id(headers),
+            may_have_run: false,
+            may_hide_refusal,
+        }
     }
 }
 

@@ -141,6 +141,8 @@ impl Model {
     }
 
     /// Sets how long a response may go without a byte. The default is five minutes.
+    ///
+    /// For a response that is not streamed, it applies once the response has begun.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.idle_timeout = timeout;
         self

@@ -68,11 +68,13 @@ impl State {
                 turn.attempt.iter_mut().for_each(|it| it.reserved = reserved.usd)
             }
             (EventKind::AgentMessage(message), _) => self.message = message.clone(),
-            (EventKind::RequestCompleted(trip), Some(Record::Reply(reply))) => {
+            (EventKind::RequestCompleted(trip), record) => {
                 let is_counted = trip.usage.input_tokens.is_some() && trip.usage.output_tokens.is_some();
                 end_attempt(turn, Some(&trip.cost).filter(|_| !is_counted));
                 self.spend(Some(&trip.usage), Some(&trip.cost));
-                self.step(*reply, Some((**trip).clone()));
+                if let Some(Record::Reply(reply)) = record {
+                    self.step(*reply, Some((**trip).clone()));
+                }
             }
             (EventKind::RequestFailed(failed), record) => self.fail(failed, record),
             (EventKind::CallPending(call), _) => log(turn, &call.call_id).pending = Some((**call).clone()),

@@ -83,7 +83,10 @@ impl Schema {
 
     /// Fails with the reason if `json` is no valid schema, or refers to another document.
     pub(crate) fn new(json: Json) -> Result<Self, String> {
-        let validator = jsonschema::validator_for(&json.to_value()).map_err(|error| error.to_string())?;
+        let validator = jsonschema::options()
+            .should_validate_formats(true)
+            .build(&json.to_value())
+            .map_err(|error| error.to_string())?;
         Ok(Self { json, validator: Arc::new(validator) })
     }
 

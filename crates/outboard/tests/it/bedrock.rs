@@ -217,7 +217,7 @@ async fn an_exception_in_the_stream_is_retried_unless_the_request_is_wrong() {
 
 #[tokio::test]
 async fn claude_is_not_left_with_the_low_default_cap() {
-    for (model, cap) in [(CLAUDE, json!(8192)), ("bedrock/us.amazon.nova-2-lite-v1:0", Value::Null)] {
+    for (model, cap) in [(CLAUDE, json!(64_000)), ("bedrock/us.amazon.nova-2-lite-v1:0", Value::Null)] {
         let world = World::new();
         world.fake.push(Reply::say("Hello"));
 

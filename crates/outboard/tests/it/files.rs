@@ -96,11 +96,11 @@ async fn images_go_inline_text_goes_as_text_and_anything_else_is_refused_before_
         assert_eq!(refused.error.unwrap().kind(), ErrorKind::Unsupported);
 
         let input = Input::new("Look.")
-            .file(Attachment::new("a.png", &b"pixels"[..]))
+            .file(Attachment::new("a.png", &b"\x89PNG\r\n"[..]))
             .file(Attachment::new("notes.rs", "fn main"));
         assert_eq!(watch(world.session(&agent).send(input)).await.report.status(), Status::Done);
         let sent = world.last_request();
-        assert!(sent.raw().contains("cGl4ZWxz") && sent.raw().contains("cannot read it"), "{wire:?}");
+        assert!(sent.raw().contains("iVBORw0K") && sent.raw().contains("cannot read it"), "{wire:?}");
         assert!(sent.raw().contains("fn main") || sent.raw().contains("Zm4gbWFpbg"), "{wire:?}");
     }
 }

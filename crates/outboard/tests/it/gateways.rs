@@ -191,7 +191,7 @@ async fn a_gateways_bill_is_read_on_messages_too() {
 #[tokio::test(start_paused = true)]
 async fn a_gateways_error_type_decides_on_every_wire() {
     for model in ["anthropic/claude-opus-5", "openai/gpt-5.6", "google/gemini-3-flash"] {
-        for (kind, next) in [("payment_required", "fallback"), ("authentication", "stop"), ("timeout", "retry")] {
+        for (kind, next) in [("payment_required", "fallback"), ("authentication", "fallback"), ("timeout", "retry")] {
             let world = World::new();
             let error = json!({"type": "error", "error": {"type": "api_error", "message": "No.", "error_type": kind}});
             world.fake.script([events([error]), Reply::say("Hi")]);

@@ -79,13 +79,14 @@ async fn images_text_files_caps_and_a_schema_go_in_ollamas_own_fields_with_no_ke
     let model = Model::new("ollama/qwen3:4b").variable("OLLAMA_HOST", fake.url()).variable("OLLAMA_API_KEY", "");
     let model = model.max_tokens(99).body(json!({"options": {"num_ctx": 8192}}));
     let agent = Agent::builder().model(model).output_schema(json!({"type": "object"})).build().unwrap();
-    let input = Input::new("Compare").file(Attachment::new("a.png", "png")).file(Attachment::new("b.csv", "x,y"));
+    let input =
+        Input::new("Compare").file(Attachment::new("a.png", &b"\x89PNG\r\n"[..])).file(Attachment::new("b.csv", "x,y"));
 
     agent.run(input).await.unwrap();
 
     let request = &fake.requests()[0];
     let message =
-        json!({"role": "user", "content": "<file name=\"b.csv\">\nx,y\n</file>\n\nCompare", "images": ["cG5n"]});
+        json!({"role": "user", "content": "<file name=\"b.csv\">\nx,y\n</file>\n\nCompare", "images": ["iVBORw0K"]});
     let system = json!({"role": "system", "content": "Answer with JSON that fits this schema:\n{\"type\":\"object\"}"});
     let expected = json!({
         "model": "qwen3:4b", "stream": true, "truncate": false, "shift": false,

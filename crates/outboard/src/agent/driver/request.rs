@@ -106,7 +106,8 @@ impl<'a> Driver<'a> {
         }
 
         let has_pdf = || state.turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
-        let combines = |schema| rung.row.wire.combines_schema(rung.model.name(), schema, &request.terms.offer, has_pdf());
+        let combines =
+            |schema| rung.row.wire.combines_schema(rung.model.name(), schema, &request.terms.offer, has_pdf());
         request.asked = Asked {
             typed: aside.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json)),
             aside: aside.is_some(),

@@ -76,13 +76,11 @@ impl Driver<'_> {
     fn may_be_about_history(&self, failure: &Failure, others: &[usize]) -> bool {
         match failure.cause {
             Cause::Policy => false,
-            // 529 says overload and nothing else.
-            Cause::Transient => failure.status.is_some_and(|status| status >= 500 && status != 529),
-            // A firewall answers 403 to text that it dislikes, and a gateway 404 to an image that no model of its takes.
+            Cause::Transient => failure.may_hide_refusal,
+            // Another model is the surer way, so this is the last resort.
             Cause::CannotServe => {
-                let rungs = &self.agent.0.rungs;
-                matches!(failure.status, Some(403 | 404))
-                    && others.iter().all(|&it| self.preflight(&rungs[it]).is_err())
+                failure.may_hide_refusal
+                    && others.iter().all(|&other| self.preflight(&self.agent.0.rungs[other]).is_err())
             }
             _ => true,
         }

@@ -1,9 +1,9 @@
 //! The end of a turn: finds and names the files that it produced, and saves them if that was asked for.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, path::Path, time::Duration};
 
 use futures_util::{StreamExt, stream};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Driver, Halt};
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
 
 /// How many files a provider is asked about at once.
 const PARALLEL_LOOKUPS: usize = 8;
+const LOOKUP_AFTER_CANCEL: Duration = Duration::from_secs(2);
 
 impl Driver<'_> {
     pub(super) async fn gather_files(&mut self) -> Result<Vec<File>> {
@@ -27,7 +28,13 @@ impl Driver<'_> {
         if !containers.is_empty() || list.iter().any(Produced::lacks_name) {
             // The answer is stored first, so that no look-up can cost it.
             self.journal.commit().await?;
-            self.cancellation.clone().run_until_cancelled(self.look_up(&containers, &mut list)).await;
+            let cancellation = self.cancellation.clone();
+            if cancellation.is_cancelled() {
+                // Code that had finished keeps its files, but whoever cancelled does not want to wait for long.
+                let _ = timeout(LOOKUP_AFTER_CANCEL, self.look_up(&containers, &mut list)).await;
+            } else {
+                cancellation.run_until_cancelled(self.look_up(&containers, &mut list)).await;
+            }
         }
         let Some(folder) = self.folder.take() else { return Ok(list.into_iter().map(|it| it.file).collect()) };
         for produced in list.iter_mut().filter(|produced| produced.file.path.is_none()) {

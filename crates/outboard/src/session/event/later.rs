@@ -43,7 +43,7 @@ impl Fallback {
 /// For events and sessions' summaries. Each is the word on which nothing is run, resumed or taken for complete.
 pub(crate) const EVENT_WORDS: &[Fallback] = &[
     Fallback::new::<Status>(&["status"], "incomplete"),
-    Fallback::new::<Problem>(&["kind"], "result_unreadable"),
+    Fallback::new::<Problem>(&["kind"], "other"),
     Fallback::new::<Next>(&["next"], "stop"),
     Fallback::new::<Decision>(&["decision"], "deny"),
     Fallback::new::<Executor>(&["executedBy"], "provider"),

@@ -39,7 +39,7 @@ pub enum Problem {
     NotReplayed,
     /// Part of the history was left off the wire to make a request acceptable.
     HistoryRepaired,
-    /// A key or another secret is missing.
+    /// A key or another secret is missing, or was refused.
     MissingCredentials,
     /// No attempt gave a whole response.
     RequestFailed,
@@ -47,8 +47,10 @@ pub enum Problem {
     LimitReached,
     /// The answer does not fit the output schema.
     OutputInvalid,
-    /// A produced file could not be saved.
+    /// A produced file could not be saved, or a container's files could not be listed.
     DownloadFailed,
+    /// A kind that a later release stored.
+    Other,
 }
 
 /// The progress of saving a produced file.

@@ -177,6 +177,22 @@ impl Complaint {
         self.status == Some(401) || self.has_code(KEY_CODES) || self.mentions(&["api key", "security token"])
     }
 
+    /// Whether an error that is no refusal by its status may be one in truth.
+    ///
+    /// A dead container can give a bare 500, a firewall answers 403 to text that it dislikes, and a gateway 404 to a
+    /// request that none of its hosts takes.
+    pub(crate) fn may_hide_refusal(&self) -> bool {
+        let known = [KEY_CODES, ACCOUNT_CODES, MODEL_CODES, BUSY_CODES];
+        let is_explained = known.iter().any(|codes| self.has_code(codes)) || self.mentions(ACCOUNT_PHRASES);
+        match self.implied_status() {
+            _ if is_explained => false,
+            Some(403 | 404) => !self.is_about_the_key() && !self.mentions(&["model"]),
+            // 529 says overload and nothing else.
+            Some(status) => status >= 500 && status != 529,
+            None => false,
+        }
+    }
+
     fn is_about_policy(&self) -> bool {
         // OpenRouter's moderation and its guardrails say what they found.
         let has_findings =
