@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use super::{Agent, files::Produced};
 use crate::{
     Cost, Error, ErrorKind, File, Json, Result, Source, Status, Usage,
-    conversation::Stop,
+    conversation::{Block, Role, Stop},
     event::{CallPending, RequestCompleted, SessionError},
     session::TurnLog,
+    wire::paragraphs::paragraph_break,
 };
 
 /// What a turn came to, with totals over all its attempts, also those before a resume.
@@ -43,15 +44,7 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(agent: &Agent, turn: &TurnLog) -> Self {
-        let (mut text, mut sources, mut was_paused) = (String::new(), Vec::new(), false);
-        for step in turn.spoken() {
-            if !was_paused && !text.is_empty() && !step.message.text.is_empty() {
-                text.push_str("\n\n");
-            }
-            sources.extend(step.message.sources.iter().map(|source| source.shifted(text.len())));
-            text.push_str(&step.message.text);
-            was_paused = step.reply.stop == Stop::Pause && (was_paused || !step.message.text.is_empty());
-        }
+        let (text, sources) = joined(turn);
         Self {
             status: turn.status.unwrap_or(Status::Cancelled),
             text,
@@ -73,7 +66,7 @@ impl Report {
         self.status
     }
 
-    /// All that the model said in the turn, with a blank line wherever it stopped to call a function.
+    /// All that the model said in the turn, with a blank line wherever it stopped to use a tool.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -137,6 +130,26 @@ impl Report {
         let missing = || Error::new(ErrorKind::NotFound, format!("the turn produced no file {:?}", file.id));
         Ok(produced.ok_or_else(missing)?.clone().fetch(&self.agent).await?.1)
     }
+}
+
+/// The texts of the turn's responses as one, with their sources.
+fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
+    let is_hosted = |block: &Block| matches!(block.role, Role::Hosted(_) | Role::Result(_) | Role::Work);
+    let is_not_text = |block: &&Block| block.role != Role::Text;
+    let (mut text, mut sources, mut is_apart) = (String::new(), Vec::new(), false);
+    for step in turn.spoken() {
+        let (said, blocks) = (&step.message.text, &step.reply.blocks);
+        if is_apart || blocks.iter().take_while(is_not_text).any(is_hosted) {
+            text.push_str(paragraph_break(&text, said));
+        }
+        sources.extend(step.message.sources.iter().map(|source| source.shifted(text.len())));
+        text.push_str(said);
+        // A pause with no hosted call beside it can fall in the middle of a word.
+        is_apart = is_apart && said.trim().is_empty()
+            || step.reply.stop != Stop::Pause
+            || blocks.iter().rev().take_while(is_not_text).any(is_hosted);
+    }
+    (text, sources)
 }
 
 impl fmt::Debug for Report {

@@ -80,7 +80,16 @@ impl Rung {
                 offer.betas.push(beta.clone());
             }
         }
-        let tariff = Tariff::new(model.provider(), model.name(), &model.prices, Timestamp::now());
+        let base_url = row.base.resolve(None, &model.variables).ok();
+        let deployment = crate::cost::Deployment {
+            provider: model.provider(),
+            model: model.name(),
+            overrides: &model.prices,
+            base_url: base_url.as_deref(),
+            body: None,
+            variables: &model.variables,
+        };
+        let tariff = Tariff::of(&deployment, Timestamp::now())?;
         Ok(Self { model, row, cells, offer, tariff, connection: OnceLock::new(), skips: Once::new() })
     }
 

@@ -23,7 +23,7 @@ const X_SEARCH_BY_RESULT: Timestamp = Timestamp::constant(1_789_948_800, 0);
 /// | `x_query` | An X search whose posts and profiles are counted | xAI (free) |
 /// | `x_posts`, `x_users` | A post or profile that X search fetched | xAI |
 /// | `tool_search`, `mcp` | A call | Anthropic, OpenAI (free) |
-/// | `image_generation` | An image | None: it is billed by another model's tokens |
+/// | `image_generation` | An image | None: see [`BillDetails::tools`](super::BillDetails::tools) |
 /// | `kimi_search`, `kimi_search_pro`, `kimi_fetch` | A call that returned something | Kimi |
 /// | `perplexity_search`, `exa_search`, `parallel_search`, `tako_search` | A call at default settings | The gateway |
 ///

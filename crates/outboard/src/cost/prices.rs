@@ -9,7 +9,8 @@ use super::Usd;
 /// Your own prices for a model, which take the place of the built-in ones.
 ///
 /// Tokens are priced per million and hosted tools per billed request. Each price replaces only its counterpart, at
-/// every context size. Cached tokens that have no price of their own, here or built in, cost the same as other input.
+/// every context size, on every service tier and in every region. Cached tokens that have no price of their own, here
+/// or built in, cost the same as other input.
 ///
 /// ```
 /// use outboard::Prices;

@@ -1,44 +1,71 @@
 //! What one model charges, applied to what one response used.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+mod rates;
 
-use jiff::Timestamp;
+use std::{borrow::Cow, sync::Arc};
 
-use super::catalog::{Listing, Period, Token};
-use super::{Cost, CostParts, Prices, Usd, fees};
-use crate::conversation::Usage;
+use jiff::{Timestamp, civil};
 
-/// What one response used, as its wire counted it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Bill<'a> {
-    pub usage: &'a Usage,
-    /// The provider's own figure. It is used as it is, and nothing is added.
-    pub stated: Option<Usd>,
-    /// The [fee kind](fees::fee) of each entry in [`Usage::server_tool_requests`]. An absent entry's kind is its name.
-    pub kinds: &'a BTreeMap<String, String>,
-    /// The size of the last round's prompt, which selects long-context rates. The input tokens stand in for it.
-    pub context_tokens: Option<u64>,
-    /// What was used but not counted, such as "container time".
-    pub missing: &'a [String],
-}
+pub(crate) use self::rates::WorstRates;
+use super::{
+    Bill, Cost, CostParts, ModelCall, Prices, Service, Usd,
+    bill::token_shares,
+    catalog::{Catalog, Listing, Period, Token},
+    fees,
+    service::region_of,
+};
+use crate::{Result, conversation::Json, variables::Variables};
 
 /// The prices of one model at one time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tariff {
     provider: String,
     model: String,
     overrides: Prices,
     at: Timestamp,
+    catalog: Catalog,
     listing: Option<Arc<Listing>>,
+    /// The endpoint's, unless it is a global one.
+    region: Option<String>,
+    /// What the model's `body` asks for, which counts where a response does not say how it was served.
+    asked: Service,
+}
+
+/// The settings of a model that bear on its prices.
+pub(crate) struct Deployment<'a> {
+    pub(crate) provider: &'a str,
+    pub(crate) model: &'a str,
+    pub(crate) overrides: &'a Prices,
+    pub(crate) base_url: Option<&'a str>,
+    pub(crate) body: Option<&'a Json>,
+    pub(crate) variables: &'a Variables,
 }
 
 impl Tariff {
-    /// The tariff of `model` at the provider that we label `provider`.
+    /// The bundled tariff of `model` at the global endpoint of the provider that we label `provider`.
     pub(crate) fn new(provider: &str, model: &str, overrides: &Prices, at: Timestamp) -> Tariff {
-        let (vendor, name) = vendor_and_model(provider, model);
-        let listing = Listing::find(vendor, name).map(Arc::new);
-        Tariff { provider: provider.to_owned(), model: model.to_owned(), overrides: overrides.clone(), at, listing }
+        Tariff { provider: provider.into(), overrides: overrides.clone(), at, ..Tariff::default() }.for_model(model)
+    }
+
+    /// The tariff of a model as the user has set it up. Fails if the user's price table cannot be read.
+    pub(crate) fn of(deployment: &Deployment<'_>, at: Timestamp) -> Result<Tariff> {
+        let Deployment { provider, model, overrides, base_url, body, variables } = *deployment;
+        let tariff = Tariff {
+            provider: provider.into(),
+            overrides: overrides.clone(),
+            at,
+            catalog: Catalog::load(variables)?,
+            region: base_url.and_then(|url| region_of(provider, url)),
+            asked: Service::asked_in(body),
+            ..Tariff::default()
+        };
+        Ok(tariff.for_model(model))
+    }
+
+    /// The tariff of the same deployment under another name, such as the version that an alias stands for.
+    pub(crate) fn for_model(&self, model: &str) -> Tariff {
+        let (vendor, name) = vendor_and_model(&self.provider, model);
+        Tariff { model: model.into(), listing: self.catalog.find(vendor, name).map(Arc::new), ..self.clone() }
     }
 
     /// The same model's tariff at another time, without another look-up.
@@ -51,12 +78,27 @@ impl Tariff {
         if let Some(stated) = bill.stated {
             return Cost::reported(stated);
         }
-        let tools = bill.usage.server_tool_requests.iter().map(|(entry, &requests)| {
-            let kind = bill.kinds.get(entry).unwrap_or(entry);
-            self.price_tool(entry, kind, requests)
-        });
-        let mut cost = self.price_tokens(bill.usage, bill.context_tokens.or(bill.usage.input_tokens).unwrap_or(0));
-        cost += &tools.chain(bill.missing.iter().map(Cost::unknown)).sum();
+        let Bill { usage, details, context_tokens, .. } = *bill;
+        let service = details.service.or(&self.asked);
+        let mut cost = if details.calls.is_empty() {
+            let whole = ModelCall { usage: usage.clone(), media: details.media, context_tokens, ..Default::default() };
+            self.price_call(&whole, &service)
+        } else {
+            details.calls.iter().map(|call| self.price_call(call, &service)).sum()
+        };
+
+        // A user's fee for a tool stands for its tokens.
+        let is_by_tokens =
+            |entry: &str| details.tools.contains_key(entry) && !self.overrides.server_tools.contains_key(entry);
+        for (entry, call) in details.tools.iter().filter(|(entry, _)| is_by_tokens(entry)) {
+            let tokens = self.price_call(call, &service);
+            let server_tools = tokens.usd.map(|usd| (entry.clone(), usd)).into_iter().collect();
+            cost += &Cost { parts: CostParts { server_tools, ..CostParts::default() }, ..tokens };
+        }
+        for (entry, &requests) in usage.server_tool_requests.iter().filter(|(entry, _)| !is_by_tokens(entry)) {
+            cost += &self.price_tool(entry, bill.kinds.get(entry).unwrap_or(entry), requests);
+        }
+        cost += &bill.missing.iter().map(Cost::unknown).sum();
         if cost == Cost::default() { Cost::estimated(CostParts::default()) } else { cost }
     }
 
@@ -79,7 +121,7 @@ impl Tariff {
         }
         // The catalog answers for Azure with OpenAI's fees, which do not apply there.
         let listed = self.listed().filter(|_| self.provider != "azure");
-        let (vendor, model) = vendor_and_model(&self.provider, &self.model);
+        let (vendor, model) = self.vendor_and_model();
         listed
             .and_then(|listed| listed.fee(kind))
             .or_else(|| fees::fee(&self.provider, &self.model, kind, self.at))
@@ -88,12 +130,12 @@ impl Tariff {
 
     /// How many output tokens `budget` buys after a short prompt. `None` if they are free or have no price.
     pub(crate) fn output_tokens_for(&self, budget: Usd) -> Option<u64> {
-        budget.tokens_at(self.rate(Token::Output, 0)?)
+        budget.tokens_at(self.rate(Token::Output, 0, &self.asked)?.usd)
     }
 
     /// Whether both input and output tokens have a price.
     pub(crate) fn is_priced(&self) -> bool {
-        self.rate(Token::Input, 0).is_some() && self.rate(Token::Output, 0).is_some()
+        [Token::Input, Token::Output].into_iter().all(|token| self.rate(token, 0, &self.asked).is_some())
     }
 
     /// The model's context window in tokens, if the catalog has it.
@@ -101,16 +143,34 @@ impl Tariff {
         self.listing.as_ref()?.context_window
     }
 
-    fn price_tokens(&self, usage: &Usage, context: u64) -> Cost {
+    fn price_call(&self, call: &ModelCall, service: &Service) -> Cost {
+        let tariff = call.model.as_deref().map_or(Cow::Borrowed(self), |model| self.of_other(model));
+        if call.is_for_tool {
+            tariff.price_tokens(call, &service.on_standard_tier())
+        } else {
+            tariff.price_tokens(call, service)
+        }
+    }
+
+    /// The tariff of a model that ran inside a request. The user's prices are only for the one that was asked.
+    fn of_other(&self, model: &str) -> Cow<'_, Tariff> {
+        let (vendor, asked) = self.vendor_and_model();
+        let is_date = |suffix: &str| suffix.trim_start_matches(['-', '@']).parse::<civil::Date>().is_ok();
+        if model.strip_prefix(asked).is_some_and(|suffix| suffix.is_empty() || is_date(suffix)) {
+            return Cow::Borrowed(self);
+        }
+        let listed = Tariff { provider: vendor.into(), overrides: Prices::default(), ..self.clone() };
+        Cow::Owned(listed.for_model(model))
+    }
+
+    fn price_tokens(&self, call: &ModelCall, service: &Service) -> Cost {
+        let context = call.context_tokens.or(call.usage.input_tokens).unwrap_or(0);
         let mut cost = Cost::default();
-        for (token, count) in token_shares(usage) {
+        for (token, count) in token_shares(&call.usage, &call.media) {
             cost += &match count {
                 Some(0) => continue,
-                Some(count) => match self.rate(token, context) {
-                    Some(rate) => Cost::estimated(part(token, rate.for_tokens(count))),
-                    None => Cost::unknown(format!("tokens of {}/{}", self.provider, self.model)),
-                },
-                None if matches!(token, Token::Input) => Cost::unknown("unreported input tokens"),
+                Some(count) => self.price_share(token, count, context, service),
+                None if token == Token::Input => Cost::unknown("unreported input tokens"),
                 None => Cost::unknown("unreported output tokens"),
             };
         }
@@ -121,27 +181,22 @@ impl Tariff {
         cost
     }
 
-    /// The price of a million tokens in a request whose prompt has `context` tokens.
-    fn rate(&self, token: Token, context: u64) -> Option<Usd> {
-        let own = match token {
-            Token::Input => self.overrides.input,
-            Token::CacheRead => self.overrides.cache_read,
-            Token::CacheWrite | Token::CacheWrite1h => self.overrides.cache_write,
-            Token::Output | Token::Reasoning => self.overrides.output,
+    fn price_share(&self, token: Token, count: u64, context: u64, service: &Service) -> Cost {
+        let Some(rate) = self.rate(token, context, service) else {
+            return Cost::unknown(format!("tokens of {}/{}", self.provider, self.model));
         };
-        own.or_else(|| self.listed()?.rate(token, context)).or_else(|| match token.share_of() {
-            Some(wider) => self.rate(wider, context),
-            None => self.is_local().then_some(Usd::ZERO),
-        })
+        let tier = rate.unpriced_tier.map(|tier| format!("the rates of the {tier} tier"));
+        let region = rate.unpriced_region.map(|region| format!("the rates of the region {region}"));
+        let missing = tier.into_iter().chain(region).map(Cost::unknown);
+        missing.chain([Cost::estimated(part(token, rate.usd.for_tokens(count)))]).sum()
     }
 
     fn listed(&self) -> Option<&Period> {
         self.listing.as_ref()?.at(self.at)
     }
 
-    /// Ollama runs a model on the user's machine, unless its tag sends it to Ollama's paid cloud.
-    fn is_local(&self) -> bool {
-        self.provider == "ollama" && !self.model.ends_with(":cloud") && !self.model.ends_with("-cloud")
+    fn vendor_and_model(&self) -> (&str, &str) {
+        vendor_and_model(&self.provider, &self.model)
     }
 }
 
@@ -154,38 +209,13 @@ fn vendor_and_model<'a>(provider: &'a str, model: &'a str) -> (&'a str, &'a str)
     }
 }
 
-/// Splits the token counts into shares that do not overlap. Only plain input and plain output can be unknown.
-///
-/// A share that claims more than its total is cut down to it, so no token is charged twice.
-fn token_shares(usage: &Usage) -> [(Token, Option<u64>); 6] {
-    fn take(total: &mut Option<u64>, share: Option<u64>) -> Option<u64> {
-        let share = share.unwrap_or(0).min(total.unwrap_or(u64::MAX));
-        *total = total.map(|total| total - share);
-        Some(share)
-    }
-
-    let (mut input, mut output) = (usage.input_tokens, usage.output_tokens);
-    let cache_read = take(&mut input, usage.cache_read_tokens);
-    let mut cache_write = take(&mut input, usage.cache_write_tokens.or(usage.cache_write_1h_tokens));
-    let cache_write_1h = take(&mut cache_write, usage.cache_write_1h_tokens);
-    let reasoning = take(&mut output, usage.reasoning_tokens);
-    [
-        (Token::Input, input),
-        (Token::CacheRead, cache_read),
-        (Token::CacheWrite, cache_write),
-        (Token::CacheWrite1h, cache_write_1h),
-        (Token::Output, output),
-        (Token::Reasoning, reasoning),
-    ]
-}
-
 fn part(token: Token, amount: Usd) -> CostParts {
     let mut parts = CostParts::default();
     let channel = match token {
-        Token::Input => &mut parts.input,
-        Token::CacheRead => &mut parts.cache_read,
+        Token::Input | Token::AudioInput | Token::ImageInput | Token::VideoInput => &mut parts.input,
+        Token::CacheRead | Token::AudioCacheRead | Token::ImageCacheRead => &mut parts.cache_read,
         Token::CacheWrite | Token::CacheWrite1h => &mut parts.cache_write,
-        Token::Output => &mut parts.output,
+        Token::Output | Token::AudioOutput | Token::ImageOutput | Token::VideoOutput => &mut parts.output,
         Token::Reasoning => &mut parts.reasoning,
     };
     *channel = Some(amount);

@@ -80,6 +80,10 @@ impl Usd {
         whole_units(self.0.saturating_mul(MILLION.into()), per_million.0)
     }
 
+    pub(super) fn percent(self, percent: u64) -> Usd {
+        Usd::clamped(self.0.saturating_mul(percent.into()) / Decimal::ONE_HUNDRED)
+    }
+
     /// The price of one, where this is the price of a thousand.
     pub(super) fn thousandth(self) -> Usd {
         Usd::clamped(self.0 / Decimal::ONE_THOUSAND)

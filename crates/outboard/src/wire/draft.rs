@@ -1,14 +1,18 @@
 //! The response being read. Every decoder writes into one, so they all report in the same way.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
-use super::{Declared, Family, Offer};
+use super::{
+    Declared, Family, Offer,
+    paragraphs::{Boundary, Breaks, is_open_json, paragraph_break},
+};
 use crate::{
-    conversation::{Block, Call, File, Json, Location, Source, Stop, Usage},
-    cost::Usd,
+    conversation::{Block, Call, File, Json, Location, Role, Source, Stop, Usage},
+    cost::{BillDetails, Usd},
 };
 
 /// What a decoder may need to know about the request.
@@ -64,6 +68,7 @@ pub(crate) struct Draft {
     pub(crate) served_by: Option<String>,
     /// What the provider says that the request cost.
     pub(crate) stated_cost: Option<Usd>,
+    pub(crate) bill_details: BillDetails,
     /// What was used but cannot be counted, such as container time.
     pub(crate) uncounted: Vec<String>,
     /// The fee that applies to each name in `usage.server_tool_requests`.
@@ -76,9 +81,12 @@ pub(crate) struct Draft {
     pub(crate) dropped_reasoning: Vec<String>,
     /// Hosted work was marked unsendable, so later requests retell it as text.
     pub(crate) withholds_work: bool,
-    /// The answer's final message starts here, where commentary comes before it.
+    /// The answer's final passage starts here, where commentary comes before it.
     pub(crate) final_text: usize,
     pub(crate) stopped: Option<(Stop, String)>,
+    /// What lies between the text so far and the next.
+    boundary: Option<Boundary>,
+    breaks: Breaks,
     reasoning_bytes: usize,
     argument_bytes: BTreeMap<String, usize>,
     keys: HashSet<String>,
@@ -101,12 +109,77 @@ impl Draft {
 
     /// Adds to the answer.
     pub(crate) fn say(&mut self, text: impl Into<String>) {
-        let text = text.into();
+        let mut text = text.into();
         if !text.is_empty() {
+            if let Some(boundary) = self.boundary {
+                self.open_passage(boundary, &mut text);
+            }
             let offset = self.text.len();
             self.text.push_str(&text);
             self.pieces.push(Piece::Text { offset, text });
         }
+    }
+
+    /// Has the next text start a paragraph.
+    pub(crate) fn separate(&mut self, boundary: Boundary) {
+        self.boundary = self.boundary.max(Some(boundary));
+    }
+
+    /// The break goes after any white space that `text` starts with, so that it does not matter how deltas are split.
+    #[cold]
+    fn open_passage(&mut self, boundary: Boundary, text: &mut String) {
+        let Some(start) = text.find(|character: char| !character.is_whitespace()) else { return };
+        self.boundary = None;
+        if is_open_json(&self.text[self.final_text..]) {
+            return;
+        }
+        let is_spaced = start > 0 || self.text.ends_with(char::is_whitespace);
+        let gap = if boundary == Boundary::Message && is_spaced { "" } else { paragraph_break(&self.text, text) };
+        text.insert_str(start, gap);
+        let at = self.text.len() + start;
+        self.final_text = at + gap.len();
+        if !gap.is_empty() {
+            self.breaks.add(at..self.final_text);
+        }
+    }
+
+    /// The answer as the provider wrote it, without our paragraph breaks.
+    pub(crate) fn written_text(&self) -> Cow<'_, str> {
+        self.breaks.removed_from(&self.text)
+    }
+
+    /// Makes these passages the answer. Deltas are for display, and some hosts leave part of them out.
+    pub(crate) fn settle_text(&mut self, passages: &[(Boundary, &str)]) {
+        let whole: String = passages.iter().map(|(_, text)| *text).collect();
+        let (written, shown_pieces) = (self.written_text(), self.pieces.len());
+        let continues = whole.starts_with(&*written);
+        let mut skipped = if continues { written.len() } else { 0 };
+        if !continues {
+            self.clear_text();
+        }
+        self.boundary = None;
+        for (boundary, text) in passages {
+            if skipped == 0 {
+                self.separate(*boundary);
+            }
+            self.say(text.get(skipped..).unwrap_or_default());
+            skipped = skipped.saturating_sub(text.len());
+        }
+        // A delta cannot take back what was shown.
+        if !continues {
+            self.pieces.truncate(shown_pieces);
+        }
+    }
+
+    /// Takes the answer back, with its sources.
+    pub(crate) fn clear_text(&mut self) {
+        (self.text, self.sources, self.cited, self.breaks, self.final_text) = Default::default();
+    }
+
+    /// Whether the response holds no answer, call or file. Reasoning alone is none of these.
+    pub(crate) fn is_empty(&self) -> bool {
+        let is_idle = |block: &Block| matches!(block.role, Role::Text | Role::Reasoning | Role::Unsendable);
+        self.text.trim().is_empty() && self.keys.is_empty() && self.files.is_empty() && self.blocks.iter().all(is_idle)
     }
 
     /// Shows reasoning.
@@ -152,9 +225,16 @@ impl Draft {
     pub(crate) fn cite(&mut self, mut source: Source) {
         source.end = source.end.map(|end| self.text.floor_char_boundary(end));
         source.start = source.end.map(|end| self.text.floor_char_boundary(source.start.unwrap_or(0)).min(end));
+        source.start = source.start.zip(source.end).map(|(start, end)| self.breaks.skip(&self.text, start..end));
         if self.cited.insert(source.clone()) {
             self.sources.push(source);
         }
+    }
+
+    /// Adds a source whose span is in the [`written_text`](Self::written_text).
+    pub(crate) fn cite_written(&mut self, source: Source) {
+        let [start, end] = [source.start, source.end].map(|at| at.map(|at| self.breaks.shift(at)));
+        self.cite(Source { start, end, ..source });
     }
 
     /// Adds a produced file unless it is there already.

@@ -29,7 +29,7 @@ async fn a_pause_is_resumed_as_it_stands_and_the_caller_sees_one_turn() {
     assert_eq!(world.request(1).body()["tools"], world.request(0).body()["tools"]);
     assert_eq!(run.each("turn.completed", "status"), json!(["done"]));
     assert_eq!(run.each("tool.call.completed", "isError"), json!([false]));
-    assert_eq!(run.report.text(), "# News\nIt is out.");
+    assert_eq!(run.report.text(), "# News\n\nIt is out.");
 }
 
 #[tokio::test]
@@ -46,7 +46,7 @@ async fn a_chain_of_pauses_sums_what_was_reported_and_marks_the_gap() {
 
     let report = world.say(&agent, "Go.").await.report;
 
-    assert_eq!(report.text(), "abcd");
+    assert_eq!(report.text(), "a\n\nb\n\nc\n\nd");
     assert_eq!((report.usage().input_tokens, report.usage().output_tokens), (Some(60), Some(6)));
     assert_eq!(report.cost().status, CostStatus::Partial);
     assert_eq!(report.trips()[1].usage.input_tokens, None);

@@ -2,7 +2,6 @@
 
 use std::{borrow::Cow, pin::pin};
 
-use jiff::Timestamp;
 use tracing::{Instrument, Span};
 
 use super::{Driver, pieces::Begun, request::Request};
@@ -182,20 +181,22 @@ impl Driver<'_> {
 impl Attempt<'_> {
     /// The prices of the model that answered, if it is another than was asked for and they are known.
     pub(super) fn tariff(&self) -> Cow<'_, Tariff> {
-        let (asked, served) = (&self.request.rung.model, self.draft.model());
-        let other =
-            (served != asked.name()).then(|| Tariff::new(asked.provider(), served, &asked.prices, Timestamp::now()));
+        let served = self.draft.model();
+        let other = (served != self.request.rung.model.name()).then(|| self.tariff.for_model(served));
         other.filter(Tariff::is_priced).map_or(Cow::Borrowed(&self.tariff), Cow::Owned)
     }
 
     fn price(&self) -> Cost {
-        let Draft { usage, stated_cost, fees, context_tokens, uncounted, .. } = &self.draft;
-        self.tariff().price(&Bill {
+        let Draft { usage, stated_cost, fees, context_tokens, uncounted, bill_details, .. } = &self.draft;
+        // A bill that lists its model calls names the model of each.
+        let tariff = if bill_details.calls.is_empty() { self.tariff() } else { Cow::Borrowed(&self.tariff) };
+        tariff.price(&Bill {
             usage,
             stated: *stated_cost,
             kinds: fees,
             context_tokens: *context_tokens,
             missing: uncounted,
+            details: bill_details,
         })
     }
 

@@ -2,19 +2,30 @@
 
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Rule<'a> {
-    And(Vec<Rule<'a>>),
-    Or(Vec<Rule<'a>>),
-    Equals(&'a str),
-    StartsWith(&'a str),
-    EndsWith(&'a str),
-    Contains(&'a str),
+pub(super) enum Rule {
+    And(Vec<Rule>),
+    Or(Vec<Rule>),
+    Equals(String),
+    StartsWith(String),
+    EndsWith(String),
+    Contains(String),
     Regex(String),
 }
 
-impl Rule<'_> {
+impl Rule {
+    /// Fails if a pattern does not compile.
+    pub(super) fn check(&self) -> Result<(), String> {
+        match self {
+            Self::And(rules) | Self::Or(rules) => rules.iter().try_for_each(Self::check),
+            Self::Regex(pattern) => fancy_regex::Expr::parse_tree(pattern)
+                .map(drop)
+                .map_err(|error| format!("the pattern {pattern:?} is not valid: {error}")),
+            _ => Ok(()),
+        }
+    }
+
     /// `name` is in lower case.
     pub(super) fn accepts(&self, name: &str) -> bool {
         match self {

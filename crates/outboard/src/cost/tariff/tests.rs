@@ -1,9 +1,16 @@
 //! Worked bills. The rates in the comments are dollars per million tokens and per thousand requests.
 
+mod service;
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::cost::CostStatus;
+use crate::{
+    conversation::Usage,
+    cost::{BillDetails, CostStatus},
+};
 
 fn usd(text: &str) -> Usd {
     text.parse().unwrap()
@@ -29,7 +36,8 @@ fn usage(counts: Value) -> Usage {
 
 fn bill(usage: &Usage) -> Bill<'_> {
     static NO_KINDS: BTreeMap<String, String> = BTreeMap::new();
-    Bill { usage, stated: None, kinds: &NO_KINDS, context_tokens: None, missing: &[] }
+    static NO_DETAILS: LazyLock<BillDetails> = LazyLock::new(BillDetails::default);
+    Bill { usage, stated: None, kinds: &NO_KINDS, context_tokens: None, missing: &[], details: &NO_DETAILS }
 }
 
 fn price(tariff: &Tariff, counts: Value) -> Cost {
@@ -132,7 +140,7 @@ fn long_context_rates_follow_the_last_prompt_and_not_the_billed_sum() {
 
 #[test]
 fn prices_are_those_of_the_day() {
-    let o3 = |day| tariff_on(day, "openai/o3", json!({})).rate(Token::Input, 0).map(|rate| rate.for_tokens(100_000));
+    let o3 = |day| price(&tariff_on(day, "openai/o3", json!({})), json!({"inputTokens": 100_000})).usd;
     assert_eq!((o3("2025-06-09"), o3("2025-06-10")), (Some(usd("1")), Some(usd("0.2"))));
 
     let x_search = |day| tariff_on(day, "xai/grok-4.5", json!({})).fee("x_search", "x_search");

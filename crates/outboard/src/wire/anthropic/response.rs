@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use super::usage::Meter;
 use crate::{
     conversation::{Block, Call, File, Json, Location, Node, Role, Source, Stop, object},
-    wire::{Draft, Family, Fault, Hosted, Offer, Str, segment},
+    wire::{Draft, Family, Fault, Hosted, Offer, Str, ending, paragraphs::Boundary, segment},
 };
 
 /// A plain response, the message that starts a stream, or a later update of it.
@@ -197,6 +197,7 @@ impl Reader {
         let entry = entry_with(draft.offer(), pointer, value.as_deref());
         let key = draft.key(head.id.as_deref());
         self.meter.note(family);
+        draft.separate(Boundary::HostedCall);
         draft.start(Hosted { key: key.clone(), name, family, entry, input: head.input() });
         Role::Hosted(key)
     }
@@ -231,32 +232,31 @@ impl Reader {
         if !is_error {
             self.meter.note_success(family);
         }
+        draft.separate(Boundary::HostedCall);
         draft.finish(key, output, is_error);
         Role::Result(key.into())
     }
 
-    pub(super) fn end(&mut self, draft: &mut Draft) {
+    pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        self.meter.end(draft);
         let has_calls = !draft.calls.is_empty();
         let reason = self.stop_reason.take().unwrap_or_else(|| if has_calls { "tool_use" } else { "end_turn" }.into());
         let stop = match &*reason {
             // Claude's calls may run only on `tool_use`. Other models behind this API do not always say it.
             "end_turn" | "stop_sequence" if has_calls && draft.model().contains("claude") => Stop::Incomplete,
-            "tool_use" | "end_turn" | "stop_sequence" => Stop::End,
             "pause_turn" | "compaction" => Stop::Pause,
-            _ => Stop::Incomplete,
+            reason => ending::judge(reason, draft)?,
         };
-        // The vendor says to discard the partial output of these.
-        if matches!(&*reason, "refusal" | "schema_enforcement_failed") {
+        // The vendor says to discard the partial output of a refusal.
+        if reason == "refusal" {
             draft.blocks.iter_mut().for_each(|block| block.role = Role::Unsendable);
-            draft.text.clear();
-            draft.sources.clear();
+            draft.clear_text();
         }
         // Blank blocks join cited passages, but a message of nothing else is refused.
         if draft.text.trim().is_empty() {
             let blank = draft.blocks.iter_mut().filter(|block| block.role == Role::Text);
             blank.for_each(|block| block.role = Role::Unsendable);
         }
-        self.meter.end(draft);
         let metadata = object! {
             "id": self.id.as_ref(),
             "container": draft.container.as_ref(),
@@ -265,6 +265,7 @@ impl Reader {
         };
         draft.metadata = Some(object! {"anthropic": metadata}.to_json());
         draft.stop(stop, &reason);
+        Ok(())
     }
 }
 

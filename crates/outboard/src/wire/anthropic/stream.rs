@@ -125,7 +125,7 @@ impl Decoder for Stream {
                 let is_whole = partial.text.is_some() || self.reader.stop_reason() == Some("tool_use");
                 if is_whole { self.close(index, draft)? } else { self.discard(index, draft) }
             }
-            self.reader.end(draft);
+            self.reader.end(draft)?;
         }
         Ok(())
     }

@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 
 use super::usage::Meter;
 use crate::{
-    conversation::{Block, Call, Json, Node, Role, Source, Stop, object},
-    wire::{Declared, Draft, Family, Fault, Hosted, Str},
+    conversation::{Block, Call, Json, Node, Role, Source, object},
+    wire::{Declared, Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
 };
 
 /// A plain response, or one of the two events that end a stream.
@@ -21,6 +21,8 @@ pub(super) struct Response<'a> {
     usage: Option<Json>,
     trace: Option<Json>,
     additional_model_response_fields: Option<Json>,
+    service_tier: Option<Json>,
+    performance_config: Option<Json>,
 }
 
 #[derive(Deserialize)]
@@ -143,6 +145,9 @@ impl Head<'_> {
         draft.say(self.text.as_deref().unwrap_or_default());
         draft.say(joined(self.citations_content.iter().flat_map(|cited| &cited.content).flatten()));
         draft.think(joined(self.reasoning_content.iter().flat_map(|reasoning| &reasoning.reasoning_text)));
+        if self.tool_result.is_some() || self.tool_use.as_ref().is_some_and(Tool::is_hosted) {
+            draft.separate(Boundary::HostedCall);
+        }
         let call = self.tool_use.as_ref().filter(|call| !call.is_hosted());
         shown.client_call = call.map(|call| draft.key(Some(&call.tool_use_id)));
         shown
@@ -170,6 +175,8 @@ impl Reader {
         self.stop_reason = response.stop_reason.or(self.stop_reason.take());
         self.trace = response.trace.or(self.trace.take());
         self.model_fields = response.additional_model_response_fields.or(self.model_fields.take());
+        let service = object! {"serviceTier": response.service_tier, "performanceConfig": response.performance_config};
+        draft.bill_details.service.note(&service.to_json().to_value());
         response.usage.map_or(Ok(()), |usage| self.meter.update(usage, draft))
     }
 
@@ -230,9 +237,8 @@ impl Reader {
         if family == Family::WEB_SEARCH { Role::Unsendable } else { Role::Result(key) }
     }
 
-    pub(super) fn end(&mut self, draft: &mut Draft) {
+    pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         let reason = self.stop_reason.take().unwrap_or_default();
-        let is_finished = matches!(&*reason, "end_turn" | "tool_use" | "stop_sequence");
         // No result comes in a later response, so nothing stays open.
         for call in self.waiting.drain(..) {
             draft.finish(&call.key, Json::string("Bedrock returned no result."), true);
@@ -244,7 +250,8 @@ impl Reader {
             "additionalModelResponseFields": self.model_fields.as_ref(),
         };
         draft.metadata = Some(object! {"bedrock": metadata}.to_json());
-        draft.stop(if is_finished { Stop::End } else { Stop::Incomplete }, &reason);
+        draft.stop(ending::judge(&reason, draft)?, &reason);
+        Ok(())
     }
 }
 

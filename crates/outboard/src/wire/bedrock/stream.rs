@@ -119,7 +119,7 @@ impl Decoder for Stream {
             while let Some(&index) = self.open.keys().next() {
                 self.close(index, draft)?;
             }
-            self.reader.end(draft);
+            self.reader.end(draft)?;
         }
         Ok(())
     }

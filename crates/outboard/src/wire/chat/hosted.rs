@@ -9,6 +9,7 @@ use crate::{
     wire::{
         Draft, Family, Fault, Hosted,
         openai::{self, lenient},
+        paragraphs::Boundary,
     },
 };
 
@@ -63,6 +64,7 @@ impl Executed {
             None => {
                 let call = tool.call(draft);
                 let known = (call.key.clone(), call.family, true);
+                draft.separate(Boundary::HostedCall);
                 draft.start(call);
                 known
             }

@@ -13,8 +13,9 @@ use crate::{
         Draft, Fault,
         openai::{
             lenient,
-            markers::{self, Live, Marked},
+            markers::{Live, Marked},
         },
+        paragraphs::Boundary,
     },
 };
 
@@ -164,8 +165,8 @@ impl Message {
     /// `listed` are the sources that came beside the message.
     pub(super) fn record(self, listed: Vec<Source>, draft: &mut Draft) {
         let marked = Marked::new(&self.content);
-        markers::settle(marked.shown().into(), draft);
-        self.annotations.iter().filter_map(|note| source(note, &marked)).for_each(|source| draft.cite(source));
+        draft.settle_text(&[(Boundary::Message, &marked.shown())]);
+        self.annotations.iter().filter_map(|note| source(note, &marked)).for_each(|source| draft.cite_written(source));
         for source in listed.into_iter().chain(self.executed.sources()) {
             if draft.sources.iter().all(|known| known.url != source.url) {
                 draft.cite(source);

@@ -8,8 +8,8 @@ use super::{
     usage::Meter,
 };
 use crate::{
-    conversation::{Json, Source, Stop, object},
-    wire::{Decoder, Draft, Fault},
+    conversation::{Json, Source, object},
+    wire::{Decoder, Draft, Fault, ending},
 };
 
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub(super) struct Stream {
     citations: Option<Box<RawValue>>,
     search_results: Option<Box<RawValue>>,
     has_choice: bool,
+    /// It had a list of choices, if only an empty one.
+    is_completion: bool,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +34,8 @@ struct Chunk<'a> {
     choices: Option<Vec<Choice<'a>>>,
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
+    #[serde(borrow)]
+    service_tier: Option<&'a RawValue>,
     #[serde(borrow)]
     x_groq: Option<Box<Groq<'a>>>,
     #[serde(borrow)]
@@ -78,10 +82,7 @@ impl Decoder for Stream {
         match data.trim() {
             _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
-            "[DONE]" => {
-                self.settle(draft);
-                Ok(())
-            }
+            "[DONE]" => self.settle(draft),
             chunk if chunk.starts_with('{') => self.read(chunk, true, draft),
             _ => Ok(()),
         }
@@ -89,22 +90,23 @@ impl Decoder for Stream {
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
         self.read(body, false, draft)?;
-        self.settle(draft);
-        if self.has_choice { Ok(()) } else { Err(Fault::in_stream(body)) }
+        if self.is_completion { self.settle(draft) } else { Err(Fault::in_stream(body)) }
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         // Perplexity sends no `[DONE]`.
-        if self.finish_reason.is_some() {
-            self.settle(draft);
-        }
-        Ok(())
+        if self.finish_reason.is_some() { self.settle(draft) } else { Ok(()) }
     }
 }
 
 impl Stream {
     fn read(&mut self, data: &str, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
         let chunk: Chunk = serde_json::from_str(data)?;
+        self.is_completion |= chunk.choices.is_some();
+        // Every chunk repeats the tier.
+        if let Some(tier) = chunk.service_tier.filter(|_| !self.has_choice || chunk.usage.is_some()) {
+            draft.bill_details.service.note_tier(Json::from(tier).text_at("").as_deref());
+        }
         let choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
         let (groq_usage, groq_error) = chunk.x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
         if let Some(usage) = chunk.usage.or(groq_usage).or(choice.as_ref().and_then(|choice| choice.usage)) {
@@ -137,19 +139,18 @@ impl Stream {
             _ => choice.messages.into_iter().flatten().try_for_each(|whole| self.message.add(whole, false, draft))?,
         }
         self.has_choice = true;
-        match choice.finish_reason.filter(|reason| !reason.is_empty()) {
-            Some(reason) if matches!(&*reason, "error" | "network_error" | "insufficient_system_resource") => {
-                return Err(Fault::Broken(format!("the provider ended the response with `{reason}`")));
-            }
-            Some(reason) => self.finish_reason = Some(reason),
-            None => {}
+        // Qwen writes "null" for none. Some gateways close every stream with `stop`, which must not hide a cut.
+        if let Some(reason) = choice.finish_reason.filter(|reason| !matches!(&**reason, "" | "null"))
+            && self.finish_reason.as_deref().is_none_or(ending::is_finished)
+        {
+            self.finish_reason = Some(reason);
         }
         Ok(())
     }
 
-    fn settle(&mut self, draft: &mut Draft) {
+    fn settle(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         if !self.has_choice || draft.stopped.is_some() {
-            return;
+            return Ok(());
         }
         let message = std::mem::take(&mut self.message);
         let (has_refused, gateway) = (message.has_refused(), message.provider_metadata.clone());
@@ -165,14 +166,9 @@ impl Stream {
         };
         draft.metadata = Some(object! {"openai": metadata}.to_json());
 
-        // Hosts make up their own reasons, and say `stop` after calls, so only the known bad ends count.
-        match self.finish_reason.as_deref().unwrap_or("stop") {
-            _ if has_refused => draft.stop(Stop::Incomplete, "refusal"),
-            reason @ ("length" | "model_length" | "content_filter" | "sensitive") => {
-                draft.stop(Stop::Incomplete, reason)
-            }
-            reason => draft.stop(Stop::End, reason),
-        }
+        let reason = if has_refused { "refusal" } else { self.finish_reason.as_deref().unwrap_or("stop") };
+        draft.stop(ending::judge(reason, draft)?, reason);
+        Ok(())
     }
 
     /// The sources beside the message, in the order that `[n]` in the text counts them.

@@ -139,12 +139,13 @@ impl Findings {
     pub(super) fn cite(&self, draft: &mut Draft) {
         let chunks = &self.grounding.grounding_chunks;
         let mut is_cited = vec![false; chunks.len()];
+        let written = draft.written_text().into_owned();
         for support in &self.grounding.grounding_supports {
-            let span = support.segment.locate(&draft.text);
+            let span = support.segment.locate(&written);
             for &index in &support.grounding_chunk_indices {
                 if let Some((_, place)) = chunks.get(index).and_then(Chunk::place) {
                     is_cited[index] = true;
-                    draft.cite(place.source(span.clone()));
+                    draft.cite_written(place.source(span.clone()));
                 }
             }
         }

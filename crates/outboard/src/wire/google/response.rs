@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     conversation::{Block, Call, Json, Node, Role, Stop, object},
-    wire::{Draft, Family, Fault, Hosted, Str},
+    wire::{Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
 };
 
 /// The fields that we read from a part of any kind.
@@ -66,6 +66,8 @@ pub(super) struct Reader {
     pub(super) finish_reason: Option<String>,
     pub(super) finish_message: Option<String>,
     pub(super) prompt_feedback: Option<Json>,
+    /// Why the prompt was refused.
+    pub(super) block_reason: Option<String>,
     pub(super) continuation: Option<String>,
     pub(super) tokens: Tokens,
     pub(super) grounding: Grounding,
@@ -111,6 +113,9 @@ impl Reader {
         } else {
             unknown(&raw, draft)
         };
+        if matches!(role, Role::Hosted(_) | Role::Result(_)) {
+            draft.separate(Boundary::HostedCall);
+        }
         let mut block = Block::new(raw.clone(), role);
         if head.thought_signature.is_some() && !head.is_signed() {
             block.omit.push("thoughtSignature".into());
@@ -171,17 +176,8 @@ impl Reader {
         Role::Result(key)
     }
 
-    pub(super) fn end(&mut self, draft: &mut Draft) {
-        let Some(reason) = self.finish_reason.take() else { return };
-        let stop = match (&*reason, &self.continuation) {
-            ("CONTINUATION", Some(token)) if draft.calls.is_empty() => {
-                draft.blocks.push(Block::new(object! {"continuationToken": token}.to_json(), Role::Other));
-                Stop::Pause
-            }
-            ("STOP", _) | ("CONTINUATION", Some(_)) => Stop::End,
-            _ => Stop::Incomplete,
-        };
-
+    pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        let Some(reason) = self.block_reason.clone().or(self.finish_reason.take()) else { return Ok(()) };
         let findings = self.grounding.read(draft);
         findings.cite(draft);
         // No result comes in a later response, so nothing stays open.
@@ -201,7 +197,27 @@ impl Reader {
         };
         metadata.merge(self.grounding.take());
         draft.metadata = Some(object! {"google": metadata}.to_json());
+        let stop = self.stop(&reason, draft)?;
         draft.stop(stop, &reason);
+        Ok(())
+    }
+
+    fn stop(&self, reason: &str, draft: &mut Draft) -> Result<Stop, Fault> {
+        match (reason, &self.continuation) {
+            _ if self.block_reason.is_some() => Ok(Stop::Policy),
+            ("CONTINUATION", Some(token)) if draft.calls.is_empty() => {
+                draft.blocks.push(Block::new(object! {"continuationToken": token}.to_json(), Role::Other));
+                Ok(Stop::Pause)
+            }
+            ("CONTINUATION", Some(_)) => Ok(Stop::End),
+            // This one refuses the history, so the same request would meet it again.
+            ("MISSING_THOUGHT_SIGNATURE", _) => {
+                let message = self.finish_message.as_deref().unwrap_or("a call is missing a thought signature");
+                let error = object! {"code": 400_u64, "status": reason, "message": message};
+                Err(Fault::in_stream(error.to_json().get()))
+            }
+            _ => ending::judge(reason, draft),
+        }
     }
 }
 

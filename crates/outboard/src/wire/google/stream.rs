@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{
     response::{Head, Reader},
-    usage::Tokens,
+    usage::{self, Tokens},
 };
 use crate::{
     conversation::{Json, Node},
@@ -78,17 +78,17 @@ impl Decoder for Stream {
 
     fn plain(&mut self, body: &str, draft: &mut Draft) -> Result<(), Fault> {
         self.event("", body, draft)?;
-        if !self.has_candidate && self.reader.finish_reason.is_none() {
+        if self.has_candidate {
+            self.reader.finish_reason.get_or_insert_with(|| "STOP".into());
+        } else if self.reader.prompt_feedback.is_none() && self.reader.id.is_none() && draft.usage.is_empty() {
             return Err(Fault::in_stream(body));
         }
-        self.reader.finish_reason.get_or_insert_with(|| "STOP".into());
         Ok(())
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         self.close(None, draft)?;
-        self.reader.end(draft);
-        Ok(())
+        self.reader.end(draft)
     }
 }
 
@@ -107,10 +107,14 @@ impl Stream {
         }
         if let Some(feedback) = chunk.prompt_feedback {
             let blocked = feedback.to_value()["blockReason"].as_str().map(str::to_owned);
-            reader.finish_reason = blocked.or(reader.finish_reason.take());
+            let blocked = blocked.filter(|reason| !reason.ends_with("_UNSPECIFIED"));
+            reader.block_reason = blocked.or(reader.block_reason.take());
             reader.prompt_feedback = Some(feedback);
         }
         let first = chunk.candidates.into_iter().flatten().find(|candidate| candidate.index.unwrap_or(0) == 0);
+        if chunk.usage_metadata.is_some() && first.as_ref().is_none_or(|candidate| candidate.finish_reason.is_some()) {
+            usage::read_details(data, draft)?;
+        }
         first.map_or(Ok(()), |candidate| self.candidate(candidate, draft))
     }
 

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::grounding::{Findings, Page};
 use crate::{
     conversation::{Json, Node, Usage, object},
-    wire::{Draft, Family, Hosted},
+    cost::ByMedium,
+    wire::{Draft, Family, Fault, Hosted},
 };
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -51,6 +53,32 @@ impl Tokens {
     fn input(&self) -> Option<u64> {
         sum([self.prompt, self.tool_use])
     }
+}
+
+/// Reads the tier and the counts by modality. Every chunk repeats them, so only one that ends the response is read.
+pub(super) fn read_details(chunk: &str, draft: &mut Draft) -> Result<(), Fault> {
+    #[derive(Deserialize)]
+    struct Chunk {
+        #[serde(rename = "usageMetadata")]
+        usage: Value,
+    }
+
+    let Chunk { usage } = serde_json::from_str(chunk)?;
+    let by_medium = |lists: &[&str]| {
+        let count = |modality: &str| {
+            let entries = lists.iter().filter_map(|list| usage[list].as_array()).flatten();
+            let entries = entries.filter(|entry| entry["modality"] == modality);
+            entries.filter_map(|entry| entry["tokenCount"].as_u64()).fold(0, u64::saturating_add)
+        };
+        let is_stated = lists.iter().any(|list| usage[list].is_array());
+        is_stated.then(|| ByMedium { audio: count("AUDIO"), image: count("IMAGE"), video: count("VIDEO") })
+    };
+    let media = &mut draft.bill_details.media;
+    media.input = by_medium(&["promptTokensDetails", "toolUsePromptTokensDetails"]).unwrap_or(media.input);
+    media.cache_read = by_medium(&["cacheTokensDetails"]).unwrap_or(media.cache_read);
+    media.output = by_medium(&["candidatesTokensDetails"]).unwrap_or(media.output);
+    draft.bill_details.service.note(&usage);
+    Ok(())
 }
 
 fn sum<const N: usize>(counts: [Option<u64>; N]) -> Option<u64> {

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use crate::{
-    conversation::{Block, Call, Json, Role, Stop},
-    wire::{Draft, Fault},
+    conversation::{Block, Call, Json, Role},
+    wire::{Draft, Fault, ending},
 };
 
 #[derive(Deserialize)]
@@ -51,12 +51,12 @@ impl Reader {
         Ok(())
     }
 
-    pub(super) fn end(&mut self, reason: &str, draft: &mut Draft) {
+    pub(super) fn end(&mut self, reason: &str, draft: &mut Draft) -> Result<(), Fault> {
         for (text, role) in [(&self.thinking, Role::Reasoning), (&draft.text, Role::Text)] {
             draft.blocks.extend((!text.is_empty()).then(|| Block::new(Json::string(text), role)));
         }
         draft.blocks.extend(self.calls.drain(..).map(|call| Block::new(call, Role::Call)));
-        // Ollama says `stop` after calls too. Servers that imitate it may use OpenAI's word.
-        draft.stop(if matches!(reason, "stop" | "tool_calls") { Stop::End } else { Stop::Incomplete }, reason);
+        draft.stop(ending::judge(reason, draft)?, reason);
+        Ok(())
     }
 }

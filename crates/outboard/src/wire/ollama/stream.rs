@@ -41,9 +41,6 @@ impl Decoder for Stream {
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        if let Some(reason) = self.done_reason.take() {
-            self.reader.end(&reason, draft);
-        }
-        Ok(())
+        self.done_reason.take().map_or(Ok(()), |reason| self.reader.end(&reason, draft))
     }
 }

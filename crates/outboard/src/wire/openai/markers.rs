@@ -4,7 +4,7 @@
 
 use std::{borrow::Cow, cell::OnceCell, ops::Range};
 
-use crate::wire::Draft;
+use crate::wire::{Draft, paragraphs::without};
 
 /// An opening character with no end within this many bytes is ordinary text.
 const LONGEST: usize = 512;
@@ -57,15 +57,6 @@ fn scan(text: &str) -> (Vec<Range<usize>>, usize) {
     (markers, text.len())
 }
 
-fn without<'a>(text: &'a str, markers: &[Range<usize>]) -> Cow<'a, str> {
-    if markers.is_empty() {
-        return text.into();
-    }
-    let starts = std::iter::once(0).chain(markers.iter().map(|marker| marker.end));
-    let ends = markers.iter().map(|marker| marker.start).chain([text.len()]);
-    starts.zip(ends).map(|(start, end)| &text[start..end]).collect()
-}
-
 /// Shows a streamed text, holding back only what may turn out to be a marker.
 #[derive(Default)]
 pub(in crate::wire) struct Live {
@@ -80,14 +71,6 @@ impl Live {
         let (markers, clear) = scan(&text);
         self.held = text.split_off(clear);
         draft.say(if markers.is_empty() { text } else { without(&text, &markers).into() });
-    }
-}
-
-/// Makes `text` the answer. Deltas are for display, and some hosts leave part of them out.
-pub(in crate::wire) fn settle(text: String, draft: &mut Draft) {
-    match text.strip_prefix(&draft.text) {
-        Some(rest) => draft.say(rest),
-        None => draft.text = text,
     }
 }
 
@@ -124,6 +107,7 @@ impl<'a> Marked<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::wire::paragraphs::Boundary;
 
     const WRITTEN: &str =
         "【注】é\u{e200}cite\u{e202}turn0search0\u{e202}turn0news1\u{e201} \u{e000}b【4:0†L1-L2】.【12";
@@ -136,7 +120,7 @@ mod tests {
             live.say(WRITTEN[..at].into(), &mut draft);
             live.say(WRITTEN[at..].into(), &mut draft);
             assert_eq!(draft.text, SHOWN.trim_end_matches("【12"));
-            settle(Marked::new(WRITTEN).shown().into(), &mut draft);
+            draft.settle_text(&[(Boundary::Message, &Marked::new(WRITTEN).shown())]);
             assert_eq!(draft.text, SHOWN);
         }
     }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::{
     conversation::Usage,
+    cost::{ByMedium, MediaTokens},
     wire::{Draft, Family, camel_case, charge},
 };
 
@@ -40,6 +41,8 @@ const BILLED: &[(Family, &str)] = &[
 /// Takes in the tokens, the counters and the cost that `usage` states.
 pub(in crate::wire) fn read(usage: &Value, draft: &mut Draft) {
     read_tokens(usage, &mut draft.usage);
+    draft.bill_details.media = media_tokens(usage);
+    draft.bill_details.service.note(usage);
     draft.stated_cost = charge::stated(usage).or(draft.stated_cost);
     for (counter, count) in COUNTERS.iter().filter_map(|key| usage[key].as_object()).flatten() {
         count.as_u64().into_iter().for_each(|count| draft.count(&camel_case(counter), count));
@@ -54,7 +57,21 @@ pub(in crate::wire) fn billed(usage: &Value, family: Family) -> Option<u64> {
     BILLED.iter().filter(|(billed, _)| *billed == family).find_map(|(_, at)| find(usage, at)?.as_u64())
 }
 
-fn read_tokens(stated: &Value, usage: &mut Usage) {
+pub(in crate::wire) fn media_tokens(usage: &Value) -> MediaTokens {
+    let details = |keys: [&str; 2]| keys.into_iter().find_map(|key| usage.get(key)).unwrap_or(&Value::Null);
+    let by_medium = |details: &Value| {
+        let count = |key: &str| details[key].as_u64().unwrap_or(0);
+        ByMedium { audio: count("audio_tokens"), image: count("image_tokens"), video: count("video_tokens") }
+    };
+    let input = details(["input_tokens_details", "prompt_tokens_details"]);
+    MediaTokens {
+        input: by_medium(input),
+        cache_read: by_medium(&input["cached_tokens_details"]),
+        output: by_medium(details(["output_tokens_details", "completion_tokens_details"])),
+    }
+}
+
+pub(in crate::wire) fn read_tokens(stated: &Value, usage: &mut Usage) {
     let count = |places: &[&str]| places.iter().find_map(|at| find(stated, at)?.as_u64());
     let input = count(&["/input_tokens", "/prompt_tokens"]);
     let mut output = count(&["/output_tokens", "/completion_tokens"]);

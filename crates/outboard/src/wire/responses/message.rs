@@ -2,15 +2,16 @@
 
 use serde::Deserialize;
 
-use super::{item::Item, response::Slot};
+use super::{
+    item::Item,
+    response::{Side, Slot},
+};
 use crate::{
     conversation::{File, Json, Location, Source},
     wire::{
         Draft, Fault,
-        openai::{
-            lenient,
-            markers::{self, Marked},
-        },
+        openai::{lenient, markers::Marked},
+        paragraphs::Boundary,
         segment,
     },
 };
@@ -61,11 +62,6 @@ fn parts(message: &Item) -> Result<Vec<Part>, Fault> {
     }
 }
 
-/// What keeps a new message from running into the text before it.
-pub(super) fn separator(before: &str) -> &'static str {
-    if before.is_empty() || before.ends_with(char::is_whitespace) { "" } else { "\n\n" }
-}
-
 /// A message's text for display.
 pub(super) fn text(message: &Item) -> Result<String, Fault> {
     Ok(parts(message)?.iter().map(|part| part.marked().shown()).collect())
@@ -77,15 +73,18 @@ pub(super) fn thoughts(reasoning: &Item) -> impl Iterator<Item = String> {
     parts.filter_map(|part| part.text).filter(|text| !text.is_empty())
 }
 
-/// Makes `messages` the draft's answer. Says whether the model refused.
-pub(super) fn settle<'a>(messages: impl Iterator<Item = &'a Slot>, draft: &mut Draft) -> Result<bool, Fault> {
-    let (mut answer, mut sources, mut has_refused) = (String::new(), Vec::new(), false);
-    for message in messages {
-        let parts = parts(&message.item)?;
-        if parts.iter().any(|part| !part.marked().shown().is_empty()) {
-            answer.push_str(separator(&answer));
-            draft.final_text = answer.len();
+/// Makes the messages among `slots` the draft's answer. Says whether the model refused.
+pub(super) fn settle(slots: &[Slot], draft: &mut Draft) -> Result<bool, Fault> {
+    let (mut answer, mut passages, mut sources, mut has_refused) = (String::new(), Vec::new(), Vec::new(), false);
+    let mut boundary = Boundary::Message;
+    for message in slots {
+        if matches!(message.side, Some(Side::Hosted { .. } | Side::Result(_))) {
+            boundary = Boundary::HostedCall;
         }
+        if message.item.kind != "message" {
+            continue;
+        }
+        let (parts, start) = (parts(&message.item)?, answer.len());
         for (place, part) in parts.iter().enumerate() {
             let (marked, before) = (part.marked(), answer.len());
             answer.push_str(&marked.shown());
@@ -98,9 +97,10 @@ pub(super) fn settle<'a>(messages: impl Iterator<Item = &'a Slot>, draft: &mut D
                 sources.extend(annotation.source(&marked).map(|source| source.shifted(before)));
             }
         }
+        passages.push((std::mem::replace(&mut boundary, Boundary::Message), start..answer.len()));
     }
-    markers::settle(answer, draft);
-    sources.into_iter().for_each(|source| draft.cite(source));
+    draft.settle_text(&passages.into_iter().map(|(boundary, text)| (boundary, &answer[text])).collect::<Vec<_>>());
+    sources.into_iter().for_each(|source| draft.cite_written(source));
     Ok(has_refused)
 }
 

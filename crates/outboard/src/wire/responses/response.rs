@@ -13,8 +13,8 @@ use super::{
     usage::Meter,
 };
 use crate::{
-    conversation::{Json, Node, Stop, object},
-    wire::{Draft, Fault},
+    conversation::{Json, Node, object},
+    wire::{Draft, Fault, ending, paragraphs::Boundary},
 };
 
 /// A plain response, or the one that ends a stream.
@@ -29,6 +29,9 @@ pub(super) struct Response<'a> {
     usage: Option<Json>,
     tool_usage: Option<Json>,
     service_tier: Option<Json>,
+    /// The definitions as they were applied, with their defaults filled in.
+    #[serde(borrow)]
+    tools: Option<&'a RawValue>,
     input_transformations: Option<Json>,
 }
 
@@ -120,7 +123,13 @@ impl Reader {
         let (is_shown, mut side, annotations) = match self.slots.remove(&index) {
             Some(slot) if slot.is_whole => return drop(self.slots.insert(index, slot)),
             Some(slot) => (slot.is_shown, slot.side, slot.annotations),
-            None => Default::default(),
+            None => {
+                // Its place in the text is where it first shows, since it may finish in the middle of a later message.
+                if hosted::shape(&item).is_some() && !client::is_ours(&item, draft.offer()) {
+                    draft.separate(Boundary::HostedCall);
+                }
+                Default::default()
+            }
         };
         // Only these two stream their input, and a stub says too little to place the others.
         if side.is_none()
@@ -142,8 +151,9 @@ impl Reader {
             "message" => {
                 let text = message::text(&slot.item)?;
                 // With no stub to mark, the deltas may have shown it all the same.
-                if !draft.text.ends_with(&text) {
-                    draft.say(message::separator(&draft.text).to_owned() + &text);
+                if !draft.written_text().ends_with(&text) {
+                    draft.separate(Boundary::Message);
+                    draft.say(text);
                 }
             }
             "reasoning" => {
@@ -249,7 +259,9 @@ impl Reader {
     /// `envelope` is the JSON that `response` came in.
     pub(super) fn end(&mut self, response: Response<'_>, envelope: &str, draft: &mut Draft) -> Result<(), Fault> {
         self.merge(response.output.as_deref().unwrap_or_default(), draft)?;
-        self.meter.end(response.usage.as_ref(), response.tool_usage.as_ref(), draft);
+        self.meter.end(response.usage.as_ref(), response.tool_usage.as_ref(), response.tools, draft);
+        let tier = response.service_tier.as_ref().and_then(|tier| tier.text_at(""));
+        draft.bill_details.service.note_tier(tier.as_deref());
         let status =
             response.status.as_deref().unwrap_or(if response.error.is_some() { "failed" } else { "completed" });
         match status {
@@ -269,7 +281,7 @@ impl Reader {
             }
         }
         let messages = || slots.iter().filter(|slot| slot.item.kind == "message");
-        let has_refused = messages().next().is_some() && message::settle(messages(), draft)?;
+        let has_refused = messages().next().is_some() && message::settle(&slots, draft)?;
         if draft.sources.is_empty() {
             slots.iter().flat_map(|slot| hosted::found(&slot.item)).for_each(|page| draft.cite(page));
         }
@@ -277,14 +289,18 @@ impl Reader {
         draft.metadata = Some(metadata(&response, &slots));
         draft.dropped_reasoning = dropped_reasoning(&response);
 
-        let reason = response.incomplete_details.map(|details| details.to_value()["reason"].take());
-        match status {
-            "incomplete" => {
-                draft.stop(Stop::Incomplete, reason.as_ref().and_then(|reason| reason.as_str()).unwrap_or(status))
-            }
-            _ if has_refused => draft.stop(Stop::Incomplete, "refusal"),
-            _ => draft.stop(Stop::End, status),
-        }
+        // Some hosts say `completed` of a response that they cut, and tell of the cut only in its parts.
+        let detail = response.incomplete_details.as_ref().and_then(|details| details.text_at("/reason"));
+        let detail = detail.as_deref().filter(|reason| !reason.is_empty() && !ending::is_finished(reason));
+        let is_cut =
+            messages().next_back().is_some_and(|last| last.item.text("status").as_deref() == Some("incomplete"));
+        let reason = match detail {
+            _ if has_refused => "refusal",
+            Some(detail) => detail,
+            None if is_cut => "incomplete",
+            None => status,
+        };
+        draft.stop(ending::judge(reason, draft)?, reason);
         Ok(())
     }
 }

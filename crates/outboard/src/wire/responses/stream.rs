@@ -6,12 +6,11 @@ use serde_json::value::RawValue;
 use super::{
     Responses, client, hosted,
     item::Item,
-    message::separator,
     response::{Reader, Response},
 };
 use crate::{
     conversation::{Json, Node},
-    wire::{Decoder, Draft, Fault, Str, openai::markers::Live},
+    wire::{Decoder, Draft, Fault, Str, openai::markers::Live, paragraphs::Boundary},
 };
 
 pub(super) struct Stream {
@@ -116,7 +115,7 @@ impl Stream {
                 if self.speaking.replace(index) != Some(index) {
                     self.reader.mark_shown(index);
                     self.live = Live::default();
-                    draft.say(separator(&draft.text));
+                    draft.separate(Boundary::Message);
                 }
                 self.live.say(delta.into(), draft);
             }

@@ -1,10 +1,11 @@
 //! Counts hosted work. A count that the host states wins over the number of items.
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{hosted, item::Item};
 use crate::{
     conversation::{Json, Usage},
+    cost::ModelCall,
     wire::{Draft, Family, openai},
 };
 
@@ -48,7 +49,13 @@ impl Meter {
         self.billable.iter().filter(|billed| **billed == family).count() as u64
     }
 
-    pub(super) fn end(&self, usage: Option<&Json>, tool_usage: Option<&Json>, draft: &mut Draft) {
+    pub(super) fn end(
+        &self,
+        usage: Option<&Json>,
+        tool_usage: Option<&Json>,
+        tools: Option<&RawValue>,
+        draft: &mut Draft,
+    ) {
         let [usage, tool_usage] = [usage, tool_usage].map(|stated| stated.map_or(Value::Null, Json::to_value));
         if draft.offer().find(Family::WEB_SEARCH).is_some() {
             draft.count(Usage::WEB_SEARCH_REQUESTS, self.web_calls);
@@ -61,6 +68,7 @@ impl Meter {
         if let Some(searches) = tool_usage["web_search"]["num_requests"].as_u64() {
             draft.bill(Family::WEB_SEARCH, searches);
         }
+        bill_images(&tool_usage["image_gen"], tools, draft);
         bill_x_results(&usage["server_side_tool_usage_details"], draft);
         if self.has_container && openai::usage::billed(&usage, Family::CODE).is_none() {
             draft.leave_uncounted("container time");
@@ -69,6 +77,35 @@ impl Meter {
         let last_round = usage["context_details"]["input_tokens"].as_u64();
         draft.context_tokens = last_round.or(draft.usage.input_tokens.filter(|_| !self.has_work));
     }
+}
+
+/// An image is billed by the tokens of the model that drew it. If nothing names that model, the tool has no price.
+fn bill_images(stated: &Value, tools: Option<&RawValue>, draft: &mut Draft) {
+    let mut usage = Usage::default();
+    openai::usage::read_tokens(stated, &mut usage);
+    if usage.input_tokens.max(usage.output_tokens) <= Some(0) {
+        return;
+    }
+    draft.count("imageGenerationInputTokens", usage.input_tokens.unwrap_or(0));
+    draft.count("imageGenerationOutputTokens", usage.output_tokens.unwrap_or(0));
+
+    let applied: Vec<Json> = tools.and_then(|tools| serde_json::from_str(tools.get()).ok()).unwrap_or_default();
+    let entry = draft.offer().find(Family::IMAGE);
+    let name = entry.map_or(Family::IMAGE.name(), |entry| &entry.name).to_owned();
+    let is_image_tool = |tool: &&Json| tool.text_at("/type").is_some_and(|kind| Family::of(&kind) == Family::IMAGE);
+    let mut definitions = applied.iter().filter(is_image_tool).chain(entry.map(|entry| &entry.definition));
+    let Some(model) = definitions.find_map(|tool| tool.text_at("/model")).map(String::from) else {
+        if !draft.usage.server_tool_requests.contains_key(&name) {
+            draft.leave_uncounted("the image model's tokens");
+        }
+        return;
+    };
+    let mut media = openai::usage::media_tokens(stated);
+    if stated["output_tokens_details"].is_null() {
+        media.output.image = usage.output_tokens.unwrap_or(0);
+    }
+    let call = ModelCall { model: Some(model), usage, media, context_tokens: None, is_for_tool: true };
+    draft.bill_details.tools.insert(name, call);
 }
 
 fn bill_x_results(counters: &Value, draft: &mut Draft) {

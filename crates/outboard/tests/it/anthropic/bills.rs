@@ -56,14 +56,47 @@ async fn a_fallback_on_the_server_is_priced_as_the_model_that_answered() {
 
     // 1,000 × $1/M + 100 × $5/M
     assert_eq!(bill(&answer(std::slice::from_ref(&served)).await), json!(["0.0015", []]));
-    assert_eq!(bill(&answer(&[declined, served]).await), json!(["0.0015", ["the tokens of a model that declined"]]));
+    // And 900 × $3/M
+    assert_eq!(bill(&answer(&[declined, served]).await), json!(["0.0042", []]));
+    let unlisted = round("fallback_message", "unreleased", 1_000, 100);
+    assert_eq!(bill(&answer(&[unlisted]).await), json!([null, ["tokens of anthropic/unreleased"]]));
 }
 
 #[tokio::test]
-async fn an_advisors_tokens_are_named_as_missing() {
-    let rounds = [round("advisor_message", "claude-opus-5", 2_000, 50), round("message", SONNET, 1_000, 100)];
+async fn an_advisors_tokens_are_counted_and_priced_at_its_own_rates() {
+    let rounds = |advisor| [round("advisor_message", advisor, 100_000, 4_000), round("message", SONNET, 1_000, 100)];
 
-    assert_eq!(bill(&answer(&rounds).await), json!(["0.0045", ["the advisor model's tokens"]]));
+    let report = answer(&rounds("claude-opus-5")).await;
+
+    assert_eq!((report.usage().input_tokens, report.usage().output_tokens), (Some(101_000), Some(4_100)));
+    // 100,000 × $5/M + 4,000 × $25/M, and the answer's $0.0045
+    assert_eq!(bill(&report), json!(["0.6045", []]));
+    assert_eq!(bill(&answer(&rounds("unreleased")).await), json!(["0.0045", ["tokens of anthropic/unreleased"]]));
+}
+
+#[tokio::test]
+async fn a_users_prices_are_only_for_the_model_that_was_asked() {
+    let world = World::new();
+    let prices = serde_json::from_value(json!({"input": 1, "output": 1})).unwrap();
+    let rounds = [
+        round("compaction", "claude-sonnet-4-5-20250929", 10_000, 0),
+        round("advisor_message", "claude-opus-5", 2_000, 0),
+        round("message", SONNET, 1_000, 100),
+    ];
+    world.fake.push(reply(1_000, 100, &rounds));
+
+    let report = sonnet(&world).prices(prices).complete("Is it?", []).await.unwrap();
+
+    // 11,100 × $1/M + 2,000 × $5/M
+    assert_eq!(bill(&report), json!(["0.0211", []]));
+}
+
+#[tokio::test]
+async fn a_long_prompt_that_is_compacted_pays_the_long_context_rate() {
+    let report = answer(&[round("compaction", SONNET, 300_000, 0), round("message", SONNET, 1_000, 100)]).await;
+
+    // 300,000 × $6/M, and the answer's $0.0045
+    assert_eq!(bill(&report), json!(["1.8045", []]));
 }
 
 #[tokio::test]

@@ -42,11 +42,11 @@ async fn gemini_3_bills_each_distinct_query_and_tool_tokens_as_input() {
 
 #[tokio::test]
 async fn gemini_2_bills_once_for_a_grounded_prompt() {
-    let report = grounded("google/gemini-2.5-pro", "gemini-2.5-pro", search()).await;
+    let report = grounded("google/gemini-2.5-flash", "gemini-2.5-flash", search()).await;
 
     assert_eq!(report.usage().server_tool_use["webSearchRequests"], 2);
-    // 9,100 × $1.25/M + 250 × $10/M + 1 × $0.035 = 0.011375 + 0.0025 + 0.035
-    assert_eq!(usd(&report), ("0.048875".into(), CostStatus::Estimated));
+    // 9,100 × $0.30/M + 250 × $2.50/M + 1 × $0.035 = 0.00273 + 0.000625 + 0.035
+    assert_eq!(usd(&report), ("0.038355".into(), CostStatus::Estimated));
 }
 
 #[tokio::test]
