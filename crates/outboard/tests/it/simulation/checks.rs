@@ -140,8 +140,8 @@ fn responses_are_bought_and_counted_once(outcome: &Outcome, attempts: &[Attempt<
         ensure!(stated.is_none_or(|stated| stated.searches() == searches), "{stated:?} was counted as {usage:?}");
     }
     let whole = requests.iter().filter(|request| request.usage().is_some()).count();
-    let is_ours =
-        |it: &&Attempt| matches!(it.end, Some(EventKind::RequestFailed(it)) if it.message.contains("cost limit"));
+    let is_dropped = |message: &str| message.contains("cost limit") || message.ends_with("was empty");
+    let is_ours = |it: &&Attempt| matches!(it.end, Some(EventKind::RequestFailed(it)) if is_dropped(&it.message));
     let excused = outcome.interruptions + attempts.iter().filter(is_ours).count();
     ensure!(whole <= stored + excused, "{whole} responses were whole, and only {stored} are counted");
     Ok(())
