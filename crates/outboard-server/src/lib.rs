@@ -17,6 +17,7 @@
 
 mod agents;
 mod app;
+mod connections;
 mod console;
 mod database;
 mod error;
@@ -26,7 +27,6 @@ mod metrics;
 mod problem;
 mod routes;
 mod server;
-mod socket;
 mod token;
 mod work;
 

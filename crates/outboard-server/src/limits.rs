@@ -1,5 +1,13 @@
 //! What one replica accepts. `docs/server.md` states each of these.
 
+use std::time::Duration;
+
+/// For a request's whole head, counted from the connection's start or its last response. It is above the 60 seconds
+/// for which proxies commonly keep an idle connection, so that none sends a request on one that is being closed.
+pub(crate) const HEAD_TIMEOUT: Duration = Duration::from_secs(65);
+/// How far a request's body may fall behind [`BODY_BYTES_PER_SECOND`], and so also its longest pause.
+pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const BODY_BYTES_PER_SECOND: u32 = 1 << 10;
 pub(crate) const JSON_BYTES: usize = 4 << 20;
 pub(crate) const UPLOAD_BYTES: usize = 32 << 20;
 pub(crate) const FILES_PER_MESSAGE: usize = 32;

@@ -19,7 +19,7 @@ use crate::database::Database;
 use crate::live::{Live, Relay, Signal};
 use crate::token::Token;
 use crate::work::{self, Workers};
-use crate::{Error, limits, routes, socket};
+use crate::{Error, connections, limits, routes};
 
 /// Under the 30 seconds that Kubernetes and ECS allow between SIGTERM and SIGKILL.
 const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
@@ -46,7 +46,7 @@ pub struct ServerBuilder {
 }
 
 impl Server {
-    /// Starts on a server whose `/v1` routes need this bearer token.
+    /// Starts on a server whose `/v1` routes and `/metrics` need this bearer token.
     pub fn builder(token: impl Into<String>) -> ServerBuilder {
         ServerBuilder {
             token: token.into(),
@@ -69,8 +69,7 @@ impl Server {
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
         let Server { app, relay, token, drain } = self;
         let _stop = Stop(&app);
-        let http = axum::serve(socket::Listener(listener), routes::router(app.clone(), token));
-        let http = tokio::spawn(http.with_graceful_shutdown(app.stopped.clone().cancelled_owned()).into_future());
+        let http = tokio::spawn(connections::serve(listener, routes::router(app.clone(), token), app.stopped.clone()));
         let life = async {
             shutdown.await;
             app.draining.cancel();
@@ -107,7 +106,7 @@ impl Drop for Stop<'_> {
 async fn exchange_signals(app: &App, relay: Option<&Relay>) {
     let Some(relay) = relay else { return pending().await };
     let receive = |session: &str, signal: &Signal| match signal {
-        Signal::Cancel { place } => app.workers.cancel(session, *place),
+        Signal::Cancel { turn } => app.workers.cancel(session, *turn),
         _ => app.live.receive(session, signal),
     };
     tokio::join!(relay.notify(), relay.listen(|| app.live.resync(), receive));

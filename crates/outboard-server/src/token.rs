@@ -1,4 +1,4 @@
-//! The bearer token that guards `/v1`.
+//! The bearer token that guards `/v1` and `/metrics`.
 
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};

@@ -7,10 +7,13 @@ mod tests;
 use std::ops::Range;
 
 use axum::Json;
+use axum::extract::Request;
 use pulldown_cmark::{Alignment, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 
+use crate::limits;
 use crate::problem::{Problem, Result};
+use crate::routes::read_body;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS);
 
@@ -47,7 +50,9 @@ pub(super) enum Piece {
     Note(usize),
 }
 
-pub(super) async fn outline_all(Json(answers): Json<Vec<Answer>>) -> Result<Json<Vec<Vec<Piece>>>> {
+pub(super) async fn outline_all(request: Request) -> Result<Json<Vec<Vec<Piece>>>> {
+    let answers: Vec<Answer> = serde_json::from_slice(&read_body(request, limits::JSON_BYTES).await?)
+        .map_err(|error| Problem::bad_request(format!("the body is not a list of answers: {error}")))?;
     let work = tokio::task::spawn_blocking(move || answers.into_iter().map(outline).collect());
     work.await.map(Json).map_err(|_| Problem::refused("the text could not be read as Markdown"))
 }

@@ -4,6 +4,7 @@
 //! stays to recognise a repeat. Any replica may carry out the first open entry at any time: the session's lease lets
 //! one through, and the log shows a second attempt what is already done.
 
+use outboard::Status;
 use serde::{Deserialize, Serialize};
 use sqlx::Result;
 
@@ -15,6 +16,7 @@ use crate::limits;
 pub(crate) enum Command {
     Message { text: String, files: Vec<String> },
     Decision { call: String, approve: bool, reason: Option<String> },
+    Cancel { turn: u64 },
 }
 
 /// An open entry, without its command.
@@ -22,9 +24,11 @@ pub(crate) enum Command {
 pub(crate) struct Entry {
     /// Counts from 1 in each session.
     pub(crate) place: i64,
+    /// It is about a turn and begins none: a decision on a call, or a cancel.
     pub(crate) is_decision: bool,
     /// It was queued before the turn began to wait for a decision, so it must not push that turn aside.
     pub(crate) held: bool,
+    /// It runs only to end its turn as cancelled.
     pub(crate) cancelled: bool,
 }
 
@@ -52,17 +56,19 @@ impl Database {
     pub(crate) async fn enqueue(&self, session: &str, key: &str, command: &Command, seen: u64) -> Result<Receipt> {
         // Two writers pick the same place and one of them tries again, so places become visible in order.
         let insert = "
-            INSERT INTO outboard_inbox (session, place, key, digest, decision, seen, command)
-            SELECT $1, (SELECT coalesce(max(place), 0) + 1 FROM outboard_inbox WHERE session = $1), $2, $3, $4, $5, $6
+            INSERT INTO outboard_inbox (session, place, key, digest, decision, seen, command, cancelled)
+            SELECT $1, (SELECT coalesce(max(place), 0) + 1 FROM outboard_inbox WHERE session = $1),
+                   $2, $3, $4, $5, $6, $8
             WHERE $4 OR (SELECT count(*) FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL) < $7
             ON CONFLICT DO NOTHING RETURNING place";
-        let (json, is_decision) = (to_json(command), matches!(command, Command::Decision { .. }));
+        let (json, is_decision) = (to_json(command), !matches!(command, Command::Message { .. }));
+        let is_cancel = matches!(command, Command::Cancel { .. });
         let (hashed_key, content) = (digest(key), digest(&json));
         loop {
             // `fetch_all` runs the statement to its end, which is when SQLite commits.
             let added: Vec<i64> = on_pool!(self, |pool| {
                 let query = sqlx::query_scalar(insert).bind(session).bind(&hashed_key).bind(&content).bind(is_decision);
-                query.bind(seen.cast_signed()).bind(&json).bind(limits::QUEUED).fetch_all(pool).await
+                query.bind(seen.cast_signed()).bind(&json).bind(limits::QUEUED).bind(is_cancel).fetch_all(pool).await
             })?;
             if let Some(&place) = added.first() {
                 return Ok(Receipt::Added(place));
@@ -105,25 +111,43 @@ impl Database {
         json.as_deref().map(from_json).transpose()
     }
 
-    /// Closes an entry. If its turn now waits, `waiting_since` is the `seq` that said so, and earlier messages are held.
-    pub(crate) async fn close(&self, session: &str, place: i64, waiting_since: Option<u64>) -> Result<()> {
+    /// Closes an entry. `ending` is the `seq` and the status of the `turn.completed` that the log now ends with.
+    ///
+    /// If the turn waits, earlier messages are held. If it cannot go on, its decisions and cancels are closed too.
+    pub(crate) async fn close(&self, session: &str, place: i64, ending: Option<(u64, Status)>) -> Result<()> {
         let update = "
             UPDATE outboard_inbox
-            SET command = CASE WHEN place <> $2 THEN command END, held = (NOT decision AND seen < $3)
+            SET command = CASE WHEN place <> $2 AND NOT (decision AND seen < $4) THEN command END,
+                held = (NOT decision AND seen < $3)
             WHERE session = $1 AND command IS NOT NULL
               AND EXISTS (SELECT 1 FROM outboard_inbox WHERE session = $1 AND place = $2 AND command IS NOT NULL)";
-        let since = waiting_since.unwrap_or(0).cast_signed();
-        on_pool!(self, |pool| sqlx::query(update).bind(session).bind(place).bind(since).execute(pool).await.map(drop))
+        let (waiting_since, over_since) = match ending {
+            Some((seq, Status::Waiting)) => (seq.cast_signed(), 0),
+            None | Some((_, Status::Failed)) => (0, 0),
+            Some((seq, _)) => (0, seq.cast_signed()),
+        };
+        on_pool!(self, |pool| {
+            let query = sqlx::query(update).bind(session).bind(place).bind(waiting_since).bind(over_since);
+            query.execute(pool).await.map(drop)
+        })
     }
 
-    pub(crate) async fn cancel(&self, session: &str, place: i64) -> Result<()> {
-        let update = "UPDATE outboard_inbox SET cancelled = true WHERE session = $1 AND place = $2";
-        on_pool!(self, |pool| sqlx::query(update).bind(session).bind(place).execute(pool).await.map(drop))
+    /// The turns that open cancels name.
+    pub(crate) async fn cancelled_turns(&self, session: &str) -> Result<Vec<u64>> {
+        let select = "SELECT command FROM outboard_inbox WHERE session = $1 AND cancelled AND command IS NOT NULL";
+        let rows: Vec<String> = on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).fetch_all(pool).await)?;
+        let mut turns = Vec::new();
+        for json in rows {
+            if let Command::Cancel { turn } = from_json(&json)? {
+                turns.push(turn);
+            }
+        }
+        Ok(turns)
     }
 
-    /// Each session that has something to run, with the place of its last entry that is to be cancelled.
-    pub(crate) async fn sessions_with_work(&self) -> Result<Vec<(String, Option<i64>)>> {
-        let select = "SELECT session, max(CASE WHEN cancelled THEN place END) FROM outboard_inbox
+    /// Each session that has something to run, and whether a cancel is among it.
+    pub(crate) async fn sessions_with_work(&self) -> Result<Vec<(String, bool)>> {
+        let select = "SELECT session, count(CASE WHEN cancelled THEN 1 END) > 0 FROM outboard_inbox
                       WHERE command IS NOT NULL GROUP BY session HAVING count(CASE WHEN NOT held THEN 1 END) > 0";
         on_pool!(self, |pool| sqlx::query_as(select).fetch_all(pool).await)
     }

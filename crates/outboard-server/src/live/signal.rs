@@ -20,9 +20,9 @@ pub(crate) enum Signal {
     Replay,
     /// Tells readers to look in the store.
     Resync,
-    /// Tells whoever runs this entry of the inbox to stop.
+    /// Tells whoever runs this turn to stop.
     Cancel {
-        place: i64,
+        turn: u64,
     },
 }
 

@@ -1,10 +1,13 @@
 //! Reading requests, within the limits.
 
+use std::time::Duration;
+
 use axum::extract::{FromRequest, Request};
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 
 use crate::limits;
 use crate::problem::{Problem, Result};
@@ -16,37 +19,71 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        const BOM: &[u8] = "\u{feff}".as_bytes();
-        let mut json = body(request, limits::JSON_BYTES).await?;
-        if json.starts_with(BOM) {
-            json.advance(BOM.len());
-        }
-        if !json.trim_ascii_start().starts_with(b"{") {
-            return Err(Problem::bad_request("the body must be a JSON object"));
-        }
-        serde_json::from_slice(&json).map(Object).map_err(|error| match error.is_data() {
-            true => Problem::refused(error.to_string()),
-            false => Problem::bad_request(format!("the body is not valid JSON: {error}")),
-        })
+        parse_object(&read_json(request).await?).map(Object)
     }
 }
 
+/// A body that is a JSON object, `null` or empty.
+pub(super) struct OptionalObject<T>(pub(super) Option<T>);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for OptionalObject<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        match read_json(request).await?.trim_ascii() {
+            b"" | b"null" => Ok(OptionalObject(None)),
+            json => parse_object(json).map(Some).map(OptionalObject),
+        }
+    }
+}
+
+async fn read_json(request: Request) -> Result<Bytes> {
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    let mut json = read_body(request, limits::JSON_BYTES).await?;
+    if json.starts_with(BOM) {
+        json.advance(BOM.len());
+    }
+    Ok(json)
+}
+
+fn parse_object<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Problem::bad_request("the body must be a JSON object"));
+    }
+    serde_json::from_slice(json).map_err(|error| match error.is_data() {
+        true => Problem::refused(error.to_string()),
+        false => Problem::bad_request(format!("the body is not valid JSON: {error}")),
+    })
+}
+
 /// Reads a body of at most `limit` bytes. One that announces more is refused unread.
-pub(super) async fn body(request: Request, limit: usize) -> Result<Bytes> {
+///
+/// Every route reads its body through this, as nothing else limits the time that a body takes.
+pub(crate) async fn read_body(request: Request, limit: usize) -> Result<Bytes> {
     let too_large = || Problem::too_large(format!("the body is larger than the limit of {} MiB", limit >> 20));
     let announced = request.headers().get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
     if announced.is_some_and(|length: u64| length > limit as u64) {
         return Err(too_large());
     }
     let (mut chunks, mut body) = (request.into_body().into_data_stream(), BytesMut::new());
-    while let Some(chunk) = chunks.next().await {
+    let mut deadline = Instant::now() + limits::BODY_TIMEOUT;
+    while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(|_| too_slow())? {
         let chunk = chunk.map_err(|error| Problem::bad_request(format!("cannot read the body: {error}")))?;
         if body.len() + chunk.len() > limit {
             return Err(too_large());
         }
         body.extend_from_slice(&chunk);
+        // Bytes earn time, but a fast start cannot save it up for a long silence.
+        let earned = Duration::from_secs(chunk.len() as u64) / limits::BODY_BYTES_PER_SECOND;
+        deadline = (deadline + earned).min(Instant::now() + limits::BODY_TIMEOUT);
     }
     Ok(body.freeze())
+}
+
+fn too_slow() -> Problem {
+    let (seconds, rate) = (limits::BODY_TIMEOUT.as_secs(), limits::BODY_BYTES_PER_SECOND);
+    let detail = format!("the body came too slowly: it fell {seconds} seconds behind {rate} bytes a second");
+    Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
 }
 
 pub(super) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {

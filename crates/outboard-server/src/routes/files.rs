@@ -62,7 +62,7 @@ pub(super) async fn upload_file(
     }
     app.info(&id).await?;
     app.session(&id).await?;
-    let mut attachment = Attachment::new(name, extract::body(request, limits::UPLOAD_BYTES).await?);
+    let mut attachment = Attachment::new(name, extract::read_body(request, limits::UPLOAD_BYTES).await?);
     if !UNINFORMED.contains(&stated.as_str()) {
         attachment = attachment.with_media_type(stated);
     }

@@ -18,6 +18,7 @@ use axum::{Extension, Router, middleware};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use self::extract::read_body;
 use crate::app::App;
 use crate::problem::{self, Problem};
 use crate::token::{self, Token};
@@ -36,11 +37,11 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
         .routes(routes!(events::read_events))
         .routes(routes!(files::upload_file))
         .routes(routes!(files::download_file))
+        .routes(routes!(operations::metrics))
         .route_layer(middleware::from_fn_with_state(token, token::require));
     let (router, description) = OpenApiRouter::with_openapi(openapi::outline())
         .merge(guarded)
         .routes(routes!(operations::health))
-        .routes(routes!(operations::metrics))
         .routes(routes!(operations::description))
         .split_for_parts();
     router

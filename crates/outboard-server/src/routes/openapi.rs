@@ -30,13 +30,16 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> String {
         for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten() {
             let responses = &mut operation.responses.responses;
             let mut add = |status: &str, text: &str| responses.insert(status.into(), Response::new(text).into());
-            if path.starts_with("/v1/") {
+            if path.starts_with("/v1/") || path == "/metrics" {
                 operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
-                add("400", "The request is malformed.");
                 add("401", "The token is missing or wrong.");
+            }
+            if path.starts_with("/v1/") {
+                add("400", "The request is malformed.");
                 add("503", "The store failed, or this replica is stopping.");
             }
             if operation.request_body.is_some() {
+                add("408", "The body came too slowly.");
                 add("413", "The body is too large.");
             }
             for (_, response) in responses.range_mut("400".to_owned()..) {
@@ -66,6 +69,8 @@ pub(super) struct Event {
     request: Option<u64>,
     /// On a message or a delta.
     text: Option<String>,
+    /// On an `agent.message`: the turn was cancelled while this was being written, so it is only the text so far.
+    stopped: Option<bool>,
     /// On a delta: the UTF-8 bytes of text before it.
     offset: Option<u64>,
     /// On the events of a tool call.

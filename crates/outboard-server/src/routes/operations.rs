@@ -1,4 +1,4 @@
-//! The routes that need no token.
+//! The routes for those who run the server. Only the metrics need the token.
 
 use std::sync::Arc;
 

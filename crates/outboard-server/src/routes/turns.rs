@@ -5,22 +5,21 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
-use outboard::{Attachment, EventKind};
+use outboard::{Attachment, EventKind, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::extract::Object;
+use super::extract::{Object, OptionalObject};
 use crate::app::App;
-use crate::database::{Command, Entry, Receipt};
-use crate::live::Signal;
+use crate::database::{Command, Receipt};
 use crate::problem::{Problem, Result};
 use crate::{limits, work};
 
 const MAX_KEY_BYTES: usize = 255;
 
 #[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct NewMessage {
     /// May be empty if there are files.
     text: String,
@@ -28,6 +27,10 @@ pub(super) struct NewMessage {
     #[serde(default)]
     #[schema(max_items = 32)]
     files: Vec<String>,
+    /// The `seq` of the last event that the sender has seen. If the turn has begun to wait for a decision since then,
+    /// the message is refused, as it would deny calls that the sender knows nothing of.
+    #[schema(format = "uint64")]
+    last_seq: Option<u64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -48,7 +51,7 @@ pub(super) struct Accepted {
     responses(
         (status = 202, description = "It is stored, and will be answered once.", body = Accepted),
         (status = 404, description = "There is no such session."),
-        (status = 409, description = "The server cannot run this session's agent."),
+        (status = 409, description = "The server cannot run this session's agent, or a call began to wait after `lastSeq`."),
         (status = 422, description = "The message is empty, a file is unknown, or the key was used for another message."),
         (status = 429, description = "The session's queue or this replica is full."),
     ),
@@ -59,7 +62,7 @@ pub(super) async fn send_message(
     headers: HeaderMap,
     Object(message): Object<NewMessage>,
 ) -> Result<(StatusCode, Json<Accepted>)> {
-    let seen = app.info(&id).await?.last_seq;
+    let info = app.info(&id).await?;
     let key = match headers.get("idempotency-key") {
         Some(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => format!("key {}", key.as_bytes().escape_ascii()),
         Some(_) => {
@@ -68,7 +71,14 @@ pub(super) async fn send_message(
         None => format!("unkeyed {}", Uuid::now_v7()),
     };
     check(&app, &id, &message).await?;
-    match submit(&app, &id, &key, Command::Message { text: message.text, files: message.files }, seen).await? {
+    let command = Command::Message { text: message.text, files: message.files };
+    let receipt = if info.status == Some(Status::Waiting) && message.last_seq.is_some_and(|seq| seq < info.last_seq) {
+        let unseen = "a call now waits for a decision, and this message would deny it: look at the call first";
+        app.database.earlier(&id, &key, &command).await?.ok_or_else(|| Problem::conflict(unseen))?
+    } else {
+        submit(&app, &id, &key, command, info.last_seq).await?
+    };
+    match receipt {
         Receipt::Added(place) | Receipt::Repeated(place) => {
             Ok((StatusCode::ACCEPTED, Json(Accepted { key: work::message_key(place) })))
         }
@@ -132,7 +142,7 @@ enum Choice {
     responses(
         (status = 202, description = "The decision is stored, and the turn goes on in the background."),
         (status = 404, description = "There is no such session, or no such call ever waited for a decision."),
-        (status = 409, description = "The call has been decided, or its turn is over."),
+        (status = 409, description = "The call has been decided, or its turn is over or cancelled."),
         (status = 422, description = "The decision is not valid."),
         (status = 429, description = "This replica is full."),
     ),
@@ -142,9 +152,16 @@ pub(super) async fn decide_call(
     Path((id, call)): Path<(String, String)>,
     Object(NewDecision { decision, reason }): Object<NewDecision>,
 ) -> Result<StatusCode> {
+    app.info(&id).await?;
+    // The log is read after the inbox, so that a cancel which is carried out in between is never missing from both.
+    let cancelled = app.database.cancelled_turns(&id).await?;
     let events = app.store.events(&id, 0).await?;
+    let is_cancelled = events.last().is_some_and(|last| match &last.kind {
+        EventKind::TurnCompleted(end) if end.status == Status::Cancelled => true,
+        _ => cancelled.contains(&last.turn),
+    });
     let is_pending = events.iter().rev().find_map(|event| match &event.kind {
-        EventKind::CallPending(pending) if pending.call_id == call => Some(true),
+        EventKind::CallPending(pending) if pending.call_id == call => Some(!is_cancelled),
         EventKind::CallDecided(decided) if decided.call_id == call => Some(false),
         EventKind::CallCompleted(completed) if completed.call_id == call => Some(false),
         _ => None,
@@ -161,29 +178,37 @@ pub(super) async fn decide_call(
     }
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewCancellation {
+    /// The `turn` of the events of the turn to cancel. No other is touched, so the request is safe to repeat.
+    #[schema(format = "uint64")]
+    turn: Option<u64>,
+}
+
 #[derive(Serialize, ToSchema)]
 pub(super) struct Cancellation {
     /// Whether there was a turn to cancel.
     running: bool,
 }
 
-/// Cancel the running turn
+/// Cancel the turn that is running or waiting
 ///
-/// It ends with a `turn.completed` whose status is `cancelled`. Messages queued behind it still run.
-#[utoipa::path(post, path = "/v1/sessions/{id}/cancel", tag = "turns", params(("id" = String, Path)), responses(
-    (status = 202, description = "The request is stored.", body = Cancellation),
-    (status = 404, description = "There is no such session."),
-))]
+/// It ends with a `turn.completed` whose status is `cancelled`. None of its calls starts any more, not even an approved
+/// one. Messages queued behind it still run.
+#[utoipa::path(post, path = "/v1/sessions/{id}/cancel", tag = "turns", request_body = Option<NewCancellation>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 202, description = "The request is stored.", body = Cancellation),
+        (status = 404, description = "There is no such session."),
+        (status = 422, description = "The body has an unknown field, or `turn` is not a turn's number."),
+    ),
+)]
 pub(super) async fn cancel_turn(
     State(app): State<Arc<App>>,
     Path(id): Path<String>,
+    OptionalObject(body): OptionalObject<NewCancellation>,
 ) -> Result<(StatusCode, Json<Cancellation>)> {
-    app.info(&id).await?;
-    let entry = Entry::next(&app.database.open_entries(&id).await?);
-    if let Some(Entry { place, .. }) = entry {
-        app.database.cancel(&id, place).await?;
-        app.workers.cancel(&id, place);
-        app.live.broadcast(&id, &Signal::Cancel { place });
-    }
-    Ok((StatusCode::ACCEPTED, Json(Cancellation { running: entry.is_some() })))
+    let running = work::cancel(&app, &id, body.and_then(|body| body.turn)).await?;
+    Ok((StatusCode::ACCEPTED, Json(Cancellation { running })))
 }

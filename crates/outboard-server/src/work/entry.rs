@@ -1,9 +1,10 @@
 //! Carries out one entry of a session's inbox. Every step is safe to repeat, here or on another replica.
 
 use futures_util::StreamExt;
-use outboard::{Attachment, Decision, ErrorKind, Event, EventKind, File, Input, Session, Status, Turn};
+use outboard::{Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Session, SessionInfo, Turn};
 
 use super::Seat;
+use super::cancel::is_unfinished;
 use crate::app::{App, fetch_file};
 use crate::database::{Command, Entry};
 use crate::live::Delta;
@@ -26,11 +27,20 @@ pub(super) async fn run_next(app: &App, seat: &Seat) -> Result<Progress> {
     let Some(command) = app.database.command(id, entry.place).await? else { return Ok(Progress::Made) };
     let (session, slug) = app.session(id).await?;
     let run = Run { app, seat, session, slug, entry };
+    let info = app.info(id).await?;
     let outcome = match command {
-        Command::Message { text, files } => run.follow(run.session.send(run.input(text, &files).await?)).await,
-        Command::Decision { call, approve, reason } => {
-            run.decide(&call, if approve { Decision::Approve } else { Decision::Deny }, reason).await
+        Command::Message { text, files } => {
+            // A turn that has no ending is this message's own, and was cut off.
+            let number = if info.status.is_none() { info.turns.max(1) } else { info.turns + 1 };
+            let turn = run.session.send(run.input(text, &files).await?);
+            run.watch_for_cancel(number, turn.canceller()).await?;
+            run.follow(turn).await
         }
+        Command::Decision { call, approve, reason } => {
+            run.decide(&info, &call, if approve { Decision::Approve } else { Decision::Deny }, reason).await?
+        }
+        Command::Cancel { turn } if turn == info.turns => run.end_as_cancelled(&info).await,
+        Command::Cancel { .. } => Ok(None),
     };
     match outcome {
         Ok(ending) => run.finish(ending).await?,
@@ -43,6 +53,9 @@ pub(super) async fn run_next(app: &App, seat: &Seat) -> Result<Progress> {
     }
     Ok(Progress::Made)
 }
+
+/// The `turn.completed` that the library ended with, if it had anything to do.
+type Outcome = outboard::Result<Option<Event>>;
 
 struct Run<'a> {
     app: &'a App,
@@ -67,23 +80,56 @@ impl Run<'_> {
         Ok(input)
     }
 
-    async fn decide(&self, call: &str, decision: Decision, reason: Option<String>) -> outboard::Result<Option<Event>> {
-        match self.follow(self.session.resume().decide(call, decision, reason)).await {
-            // The decision is in the log already, so only a turn that was killed after it is to be carried on.
-            Err(error) if error.kind() == ErrorKind::Usage => match self.app.store.info(self.id()).await? {
-                Some(info) if info.status.is_none() => self.follow(self.session.resume()).await,
-                _ => Ok(None),
-            },
-            outcome => outcome,
+    /// Lets a cancel of turn `number` reach `canceller`, and says whether one has already.
+    async fn watch_for_cancel(&self, number: u64, canceller: Canceller) -> Result<bool> {
+        // In this order, a cancel is either stored by now or signalled to a worker that listens.
+        self.seat.begin(number, canceller.clone());
+        let is_cancelled =
+            self.entry.cancelled || self.app.database.cancelled_turns(self.id()).await?.contains(&number);
+        if is_cancelled {
+            canceller.cancel();
         }
+        Ok(is_cancelled)
+    }
+
+    async fn decide(
+        &self,
+        info: &SessionInfo,
+        call: &str,
+        decision: Decision,
+        reason: Option<String>,
+    ) -> Result<Outcome> {
+        let turn = self.session.resume().decide(call, decision, reason);
+        if self.watch_for_cancel(info.turns, turn.canceller()).await? {
+            // An approval is not even recorded, or a provider could act on it in a later turn.
+            return Ok(self.end_as_cancelled(info).await);
+        }
+        match self.follow(turn).await {
+            Err(error) if error.kind() == ErrorKind::Usage => {}
+            outcome => return Ok(outcome),
+        }
+        // The decision is in the log already, so only a turn that was killed after it is to be carried on.
+        let info = self.app.info(self.id()).await?;
+        if info.status.is_some() {
+            return Ok(Ok(None));
+        }
+        let turn = self.session.resume();
+        self.watch_for_cancel(info.turns, turn.canceller()).await?;
+        Ok(self.follow(turn).await)
+    }
+
+    /// Ends the last turn, which no worker is running, unless it is over.
+    async fn end_as_cancelled(&self, info: &SessionInfo) -> Outcome {
+        if !is_unfinished(&self.session, info).await? {
+            return Ok(None);
+        }
+        let turn = self.session.resume();
+        turn.canceller().cancel();
+        self.follow(turn).await
     }
 
     /// Passes a turn's events on to readers, but for its last `turn.completed`, which it returns.
-    async fn follow(&self, mut turn: Turn) -> outboard::Result<Option<Event>> {
-        if self.entry.cancelled {
-            turn.canceller().cancel();
-        }
-        self.seat.begin(self.entry.place, turn.canceller());
+    async fn follow(&self, mut turn: Turn) -> Outcome {
         let (mut after, mut ending) = (0, None);
         while let Some(event) = turn.next().await {
             let event = event.inspect_err(|_| self.app.live.abandon(self.id()))?;
@@ -117,14 +163,14 @@ impl Run<'_> {
     }
 
     async fn close(&self, ending: Option<&Event>) -> Result<()> {
-        let mut waiting_since = None;
+        let mut ended = None;
         if let Some(Event { kind: EventKind::TurnCompleted(turn), seq, .. }) = ending {
-            waiting_since = seq.filter(|_| turn.status == Status::Waiting);
+            ended = seq.map(|seq| (seq, turn.status));
             for file in &turn.files {
                 Box::pin(self.copy(file)).await?;
             }
         }
-        Ok(self.app.database.close(self.id(), self.entry.place, waiting_since).await?)
+        Ok(self.app.database.close(self.id(), self.entry.place, ended).await?)
     }
 
     /// Keeps a produced file, since its container will expire.

@@ -1,5 +1,6 @@
 //! Runs turns in the background: one task for each session that has something in its inbox.
 
+mod cancel;
 mod entry;
 mod workers;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::time::sleep;
 
+pub(crate) use self::cancel::cancel;
 use self::entry::Progress;
 pub(crate) use self::entry::message_key;
 use self::workers::Seat;
@@ -56,11 +58,11 @@ pub(crate) async fn sweep_forever(app: &Arc<App>) {
 
 async fn sweep(app: &Arc<App>) -> Result<()> {
     let mut elsewhere = Vec::new();
-    for (id, cancelled) in app.database.sessions_with_work().await? {
+    for (id, has_cancel) in app.database.sessions_with_work().await? {
         if !app.workers.has(&id) {
             elsewhere.push(id);
-        } else if let Some(place) = cancelled {
-            app.workers.cancel(&id, place);
+        } else if has_cancel {
+            app.database.cancelled_turns(&id).await?.into_iter().for_each(|turn| app.workers.cancel(&id, turn));
         }
     }
     if !elsewhere.is_empty() {

@@ -22,10 +22,8 @@ struct Shared {
 struct Worker {
     /// Something may have reached the inbox since it last looked.
     woken: bool,
-    /// The place in the inbox that it is running.
-    running: Option<(i64, Canceller)>,
-    /// A cancel can arrive between reading an entry and starting its turn.
-    cancelled: Option<i64>,
+    /// The turn that it is running, by number.
+    running: Option<(u64, Canceller)>,
 }
 
 impl Workers {
@@ -44,10 +42,11 @@ impl Workers {
         Err(Problem::too_many(format!("this replica is already running its limit of {} turns", self.0.limit)))
     }
 
-    pub(crate) fn cancel(&self, id: &str, place: i64) {
-        if let Some(worker) = self.sessions().get_mut(id) {
-            worker.cancelled = Some(place);
-            worker.running.iter().filter(|(running, _)| *running == place).for_each(|(_, turn)| turn.cancel());
+    pub(crate) fn cancel(&self, id: &str, turn: u64) {
+        if let Some(Worker { running: Some((running, canceller)), .. }) = self.sessions().get(id)
+            && *running == turn
+        {
+            canceller.cancel();
         }
     }
 
@@ -91,12 +90,9 @@ impl Seat {
         &self.session
     }
 
-    pub(super) fn begin(&self, place: i64, turn: Canceller) {
+    pub(super) fn begin(&self, turn: u64, canceller: Canceller) {
         if let Some(worker) = self.workers.sessions().get_mut(&self.session) {
-            if worker.cancelled == Some(place) {
-                turn.cancel();
-            }
-            worker.running = Some((place, turn));
+            worker.running = Some((turn, canceller));
         }
     }
 

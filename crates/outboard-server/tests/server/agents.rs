@@ -4,13 +4,19 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use crate::harness::{World, call, each};
+use crate::harness::{World, call, each, on_each_store};
+
+on_each_store!(
+    a_session_keeps_the_version_that_it_began_with,
+    a_definition_reaches_the_provider_as_it_was_written,
+    a_refused_agent_is_not_stored,
+    agents_are_paged_by_slug,
+    a_function_is_called_with_a_signature_only_while_its_host_is_allowed,
+);
 
 const SECRET: &str = "whsec_c2VjcmV0cyBmb3IgdGVzdHMgb25seSwgbmV2ZXIgdXNlZA==";
 
-#[tokio::test]
-async fn a_session_keeps_the_version_that_it_began_with() {
-    let world = World::new().await;
+async fn a_session_keeps_the_version_that_it_began_with(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.respond_with(|_| Reply::say("Hello."));
@@ -32,9 +38,7 @@ async fn a_session_keeps_the_version_that_it_began_with() {
     }
 }
 
-#[tokio::test]
-async fn a_definition_reaches_the_provider_as_it_was_written() {
-    let world = World::new().await;
+async fn a_definition_reaches_the_provider_as_it_was_written(world: World) {
     let server = world.start().await;
     world.fake.push(Reply::say("Hello."));
     let tool = r#"{"type":"web_search_20250305","name":"web_search","max_uses":5,"allowed_domains":["arxiv.org"]"#;
@@ -48,9 +52,7 @@ async fn a_definition_reaches_the_provider_as_it_was_written() {
     assert!(world.fake.requests()[0].raw().contains(tool));
 }
 
-#[tokio::test]
-async fn a_refused_agent_is_not_stored() {
-    let world = World::new().await;
+async fn a_refused_agent_is_not_stored(world: World) {
     let server = world.start_with(|server| server.allow_host("tools.example").webhook_secret(SECRET)).await;
     let with_tool = |tool: &str| format!(r#"{{"model": "anthropic/m", "tools": [{tool}]}}"#);
     for (slug, agent, status, cause) in [
@@ -70,9 +72,7 @@ async fn a_refused_agent_is_not_stored() {
     assert_eq!(server.get("/v1/agents").await.1["agents"].as_array().unwrap().len(), 1);
 }
 
-#[tokio::test]
-async fn agents_are_paged_by_slug() {
-    let world = World::new().await;
+async fn agents_are_paged_by_slug(world: World) {
     let server = world.start().await;
     for slug in ["b", "Z"] {
         server.put(&format!("/v1/agents/{slug}"), json!({"model": "anthropic/m"})).await;
@@ -86,8 +86,7 @@ async fn agents_are_paged_by_slug() {
     assert_eq!((&second["agents"][0]["slug"], second.get("next")), (&json!("b"), None));
 }
 
-#[tokio::test]
-async fn a_function_is_called_with_a_signature_only_while_its_host_is_allowed() {
+async fn a_function_is_called_with_a_signature_only_while_its_host_is_allowed(world: World) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let host = listener.local_addr().unwrap().to_string();
     let (received, mut receive) = mpsc::unbounded_channel();
@@ -96,7 +95,6 @@ async fn a_function_is_called_with_a_signature_only_while_its_host_is_allowed() 
         "shipped"
     };
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(function)).into_future());
-    let world = World::new().await;
     let mut server = world.start_with(|server| server.allow_host(&host).webhook_secret(SECRET)).await;
     world.fake.script([call("lookup"), Reply::say("It has shipped.")]);
     let agent = json!({"model": "anthropic/m", "tools": [{"name": "lookup", "url": format!("http://{host}/")}]});

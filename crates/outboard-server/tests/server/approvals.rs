@@ -1,15 +1,22 @@
 use outboard_testkit::Reply;
+use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{World, call, each};
+use crate::harness::{World, answer, call, each, on_each_store};
+
+on_each_store!(
+    a_decision_counts_once_even_after_a_restart,
+    calls_of_one_step_are_decided_one_by_one,
+    a_message_queued_before_a_call_was_pending_waits_for_the_decision,
+    a_message_sent_while_a_call_is_pending_takes_its_place,
+    a_message_does_not_deny_a_call_that_its_sender_has_not_seen,
+);
 
 fn path(session: &str, pending: &Value) -> String {
     format!("{session}/calls/{}", pending["callId"].as_str().unwrap())
 }
 
-#[tokio::test]
-async fn a_decision_counts_once_even_after_a_restart() {
-    let world = World::new().await;
+async fn a_decision_counts_once_even_after_a_restart(world: World) {
     let mut server = world.start().await;
     world.fake.script([call("refund"), Reply::say("Refunded.")]);
     let session = server.session("assistant").await;
@@ -31,9 +38,7 @@ async fn a_decision_counts_once_even_after_a_restart() {
     assert_eq!(world.calls(), 1);
 }
 
-#[tokio::test]
-async fn calls_of_one_step_are_decided_one_by_one() {
-    let world = World::new().await;
+async fn calls_of_one_step_are_decided_one_by_one(world: World) {
     let server = world.start().await;
     world.fake.script([call("refund").call("refund", json!({"again": true})), Reply::say("Refunded once.")]);
     let session = server.session("assistant").await;
@@ -49,40 +54,40 @@ async fn calls_of_one_step_are_decided_one_by_one() {
     assert_eq!(world.calls(), 1);
 }
 
-#[tokio::test]
-async fn a_message_queued_before_a_call_was_pending_waits_for_the_decision() {
-    let world = World::new().await;
+async fn a_message_queued_before_a_call_was_pending_waits_for_the_decision(world: World) {
     let server = world.start().await;
-    world.fake.script([call("wait"), call("refund")]).respond_with(|_| Reply::say("Noted."));
-    let session = server.session("assistant").await;
-    let mut stream = server.follow(&session).await;
-    server.say(&session, "Refund it.").await;
-    server.say(&session, "Thank you.").await;
-    world.gate.add_permits(1);
-    let pending = stream.until("tool.call.pending").await;
-    assert_eq!(stream.status().await, "waiting");
+    let (session, mut stream, pending) = world.waiting_with_a_queued_message(&server).await;
 
     assert_eq!(server.post(&path(&session, &pending), json!({"decision": "approve"})).await.0, 202);
     assert_eq!([stream.status().await, stream.status().await], ["done"; 2]);
     assert_eq!(each(&stream.seen, "tool.call.completed", "isError"), [false; 2]);
 }
 
-#[tokio::test]
-async fn a_message_sent_while_a_call_is_pending_takes_its_place() {
-    let world = World::new().await;
+async fn a_message_sent_while_a_call_is_pending_takes_its_place(world: World) {
     let server = world.start().await;
-    world.fake.script([call("wait"), call("refund")]).respond_with(|_| Reply::say("Noted."));
-    let session = server.session("assistant").await;
-    let mut stream = server.follow(&session).await;
-    server.say(&session, "one").await;
-    server.say(&session, "two").await;
-    world.gate.add_permits(1);
-    let pending = stream.until("tool.call.pending").await;
-    stream.status().await;
+    let (session, mut stream, pending) = world.waiting_with_a_queued_message(&server).await;
 
     server.say(&session, "three").await;
     while stream.until("turn.completed").await["turn"] != 3 {}
     assert_eq!(each(&stream.seen, "user.message", "text"), ["one", "two", "three"]);
     assert_eq!(server.post(&path(&session, &pending), json!({"decision": "approve"})).await.0, 409);
     assert_eq!(world.calls(), 1);
+}
+
+async fn a_message_does_not_deny_a_call_that_its_sender_has_not_seen(world: World) {
+    let server = world.start().await;
+    world.fake.script([call("refund"), Reply::say("Noted.")]);
+    let session = server.session("assistant").await;
+    let mut stream = server.follow(&session).await;
+    let send = |text: &str, last_seq: u64| {
+        let request = server.request(Method::POST, &format!("{session}/messages")).header("idempotency-key", text);
+        answer(request.body(json!({"text": text, "lastSeq": last_seq}).to_string()))
+    };
+    let first = send("one", 0).await;
+    let waiting = stream.until("turn.completed").await["seq"].as_u64().unwrap();
+
+    assert_eq!(send("one", 0).await, first);
+    assert_eq!(send("two", 1).await.0, 409);
+    assert_eq!(send("two", waiting).await.0, 202);
+    assert_eq!([stream.status().await, stream.status().await], ["cancelled", "done"]);
 }

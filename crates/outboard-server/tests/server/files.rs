@@ -2,11 +2,14 @@ use outboard_testkit::Reply;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::harness::{World, answer};
+use crate::harness::{World, answer, on_each_store};
 
-#[tokio::test]
-async fn an_upload_reaches_the_model_and_only_its_own_session() {
-    let world = World::new().await;
+on_each_store!(
+    an_upload_reaches_the_model_and_only_its_own_session,
+    a_produced_file_outlives_its_provider_and_is_served_inert,
+);
+
+async fn an_upload_reaches_the_model_and_only_its_own_session(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.push(Reply::say("A picture."));
@@ -29,9 +32,7 @@ async fn an_upload_reaches_the_model_and_only_its_own_session() {
     }
 }
 
-#[tokio::test]
-async fn a_produced_file_outlives_its_provider_and_is_served_inert() {
-    let world = World::new().await;
+async fn a_produced_file_outlives_its_provider_and_is_served_inert(world: World) {
     let mut server = world.start().await;
     let page = "<script>alert(1)</script>";
     world.fake.push(Reply::new().code("write()", "").file("../é\"; x=\r\n.html", "text/html", page).text("Written."));

@@ -16,29 +16,54 @@ pub(crate) const TOKEN: &str = "test-token";
 /// Only reached when a test is failing.
 const HUNG: Duration = Duration::from_secs(60);
 
+/// Makes two tests of each function that takes a [`World`], one for each kind of store.
+macro_rules! on_each_store {
+    ($($test:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::World::on_sqlite().await).await;
+            })+
+        }
+
+        mod postgres {
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $test() {
+                super::$test(super::World::on_postgres().await).await;
+            })+
+        }
+    };
+}
+pub(crate) use on_each_store;
+
 /// An empty store, a fake provider, and the state of the `assistant` agent's functions.
 pub(crate) struct World {
     pub(crate) fake: Fake,
     pub(crate) store: String,
     /// How often a function has been called.
     calls: Arc<AtomicUsize>,
-    /// The function `wait` returns when it gets a permit.
+    /// The functions `wait` and `deploy` return when they get a permit.
     pub(crate) gate: Arc<Semaphore>,
-    _folder: tempfile::TempDir,
+    _folder: Option<tempfile::TempDir>,
 }
 
 impl World {
-    pub(crate) async fn new() -> World {
+    pub(crate) async fn on_sqlite() -> World {
         let folder = tempfile::tempdir().unwrap();
-        let store = match std::env::var("OUTBOARD_TEST_POSTGRES") {
-            Ok(server) => {
-                let schema = format!("test_{}", outboard_server::random_token());
-                let mut connection = PgConnection::connect(&server).await.unwrap();
-                connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
-                format!("{server}{}options[search_path]={schema}", if server.contains('?') { '&' } else { '?' })
-            }
-            Err(_) => folder.path().join("sessions.db").display().to_string(),
-        };
+        World::new(folder.path().join("sessions.db").display().to_string(), Some(folder)).await
+    }
+
+    pub(crate) async fn on_postgres() -> World {
+        let server = std::env::var("OUTBOARD_TEST_POSTGRES").expect("OUTBOARD_TEST_POSTGRES holds a server's URL");
+        let schema = format!("test_{}", outboard_server::random_token());
+        let mut connection = PgConnection::connect(&server).await.unwrap();
+        connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
+        let separator = if server.contains('?') { '&' } else { '?' };
+        World::new(format!("{server}{separator}options[search_path]={schema}"), None).await
+    }
+
+    async fn new(store: String, folder: Option<tempfile::TempDir>) -> World {
         let (calls, gate) = (Arc::default(), Arc::new(Semaphore::new(0)));
         World { fake: Fake::start().await, store, calls, gate, _folder: folder }
     }
@@ -77,6 +102,19 @@ impl World {
         Replica { url, http, running: Some((stop, task)) }
     }
 
+    /// A session whose turn for "one" waits for a decision, with "two" queued before that, and the pending call.
+    pub(crate) async fn waiting_with_a_queued_message(&self, server: &Replica) -> (String, Stream, Value) {
+        self.fake.script([call("wait"), call("refund")]).respond_with(|_| Reply::say("Noted."));
+        let session = server.session("assistant").await;
+        let mut stream = server.follow(&session).await;
+        server.say(&session, "one").await;
+        server.say(&session, "two").await;
+        self.gate.add_permits(1);
+        let pending = stream.until("tool.call.pending").await;
+        assert_eq!(stream.status().await, "waiting");
+        (session, stream, pending)
+    }
+
     fn assistant(&self, model: Model) -> Agent {
         let function = |name: &'static str| {
             let (calls, gate) = (self.calls.clone(), self.gate.clone());
@@ -84,7 +122,7 @@ impl World {
                 let gate = gate.clone();
                 calls.fetch_add(1, Ordering::SeqCst);
                 async move {
-                    if name == "wait" {
+                    if matches!(name, "wait" | "deploy") {
                         gate.acquire().await.unwrap().forget();
                     }
                     Ok::<_, String>("done")
@@ -94,7 +132,11 @@ impl World {
         };
         let agent = Agent::builder().slug("assistant").model(model).tool(function("wait")).tool(function("refund"));
         let agent = agent.tool(ProviderTool::preset("web_search")).tool(ProviderTool::preset("code_execution"));
-        agent.policy(Policy::new(Permission::Allow).ask("refund")).build().unwrap()
+        agent
+            .tool(function("deploy"))
+            .policy(Policy::new(Permission::Allow).ask("refund").ask("deploy"))
+            .build()
+            .unwrap()
     }
 }
 

@@ -3,11 +3,15 @@ use std::time::Duration;
 use outboard_testkit::Reply;
 use serde_json::json;
 
-use crate::harness::{World, call, each, unfinished};
+use crate::harness::{World, call, each, on_each_store, unfinished};
 
-#[tokio::test]
-async fn a_shutdown_finishes_running_turns_and_takes_no_more() {
-    let world = World::new().await;
+on_each_store!(
+    a_shutdown_finishes_running_turns_and_takes_no_more,
+    a_turn_cut_off_in_mid_answer_carries_on_by_itself,
+    a_turn_cut_off_after_an_approval_carries_on_and_repeats_no_call,
+);
+
+async fn a_shutdown_finishes_running_turns_and_takes_no_more(world: World) {
     let mut server = world.start().await;
     world.fake.push(call("wait")).respond_with(|_| Reply::say("Noted."));
     let session = server.session("assistant").await;
@@ -30,9 +34,7 @@ async fn a_shutdown_finishes_running_turns_and_takes_no_more() {
     assert_eq!(each(&stream.seen, "user.message", "text"), ["one", "two"]);
 }
 
-#[tokio::test]
-async fn a_turn_cut_off_in_mid_answer_carries_on_by_itself() {
-    let world = World::new().await;
+async fn a_turn_cut_off_in_mid_answer_carries_on_by_itself(world: World) {
     let mut server = world.start_with(|server| server.drain(Duration::ZERO)).await;
     world.fake.script([unfinished("Once upon a"), Reply::say("Once upon a time.")]);
     let session = server.session("assistant").await;
@@ -47,9 +49,7 @@ async fn a_turn_cut_off_in_mid_answer_carries_on_by_itself() {
     assert_eq!(each(&stream.seen, "agent.message", "text"), ["Once upon a time."]);
 }
 
-#[tokio::test]
-async fn a_turn_cut_off_after_an_approval_carries_on_and_repeats_no_call() {
-    let world = World::new().await;
+async fn a_turn_cut_off_after_an_approval_carries_on_and_repeats_no_call(world: World) {
     let mut server = world.start_with(|server| server.drain(Duration::ZERO)).await;
     world.fake.script([call("refund"), unfinished("It is"), Reply::say("It is done.")]);
     let session = server.session("assistant").await;

@@ -1,9 +1,10 @@
 //! The server as its clients meet it, over HTTP and against the fake provider.
 //!
-//! Every test runs on SQLite, or on PostgreSQL when `OUTBOARD_TEST_POSTGRES` holds a URL.
+//! Each test runs on SQLite, and has an ignored twin for the PostgreSQL whose URL is in `OUTBOARD_TEST_POSTGRES`.
 
 mod agents;
 mod approvals;
+mod cancels;
 mod files;
 mod harness;
 mod lifecycle;

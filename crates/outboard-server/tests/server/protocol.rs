@@ -1,12 +1,23 @@
+use std::time::Duration;
+
 use outboard_testkit::Reply;
 use reqwest::Method;
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
-use crate::harness::{TOKEN, World, answer};
+use crate::harness::{TOKEN, World, answer, on_each_store};
 
-#[tokio::test]
-async fn every_v1_route_refuses_a_missing_or_wrong_token() {
-    let world = World::new().await;
+on_each_store!(
+    every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token,
+    the_committed_description_is_the_one_served,
+    every_refusal_is_a_problem_document_that_names_its_cause,
+    a_body_over_the_limit_is_refused,
+    a_body_may_start_with_a_byte_order_mark,
+    metrics_count_hosted_calls_and_cost,
+);
+
+async fn every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token(world: World) {
     let server = world.start().await;
     let (_, description) = server.get("/openapi.json").await;
     let mut guarded = 0;
@@ -14,7 +25,7 @@ async fn every_v1_route_refuses_a_missing_or_wrong_token() {
         for method in operations.as_object().unwrap().keys() {
             let url = format!("{}{}", server.url, path.replace(['{', '}'], ""));
             let request = || server.http.request(method.to_uppercase().parse().unwrap(), &url);
-            if !path.starts_with("/v1/") {
+            if ["/healthz", "/openapi.json"].contains(&path.as_str()) {
                 assert_eq!(answer(request()).await.0, 200, "{path}");
                 continue;
             }
@@ -28,22 +39,19 @@ async fn every_v1_route_refuses_a_missing_or_wrong_token() {
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 13);
+    assert_eq!(guarded, 14);
 }
 
-#[tokio::test]
-async fn the_committed_description_is_the_one_served() {
-    let world = World::new().await;
+async fn the_committed_description_is_the_one_served(world: World) {
     let (_, served) = world.start().await.get("/openapi.json").await;
     let committed: serde_json::Value = serde_json::from_str(include_str!("../../openapi.json")).unwrap();
     assert!(served == committed, "save /openapi.json as crates/outboard-server/openapi.json");
 }
 
-#[tokio::test]
-async fn every_refusal_is_a_problem_document_that_names_its_cause() {
-    let world = World::new().await;
+async fn every_refusal_is_a_problem_document_that_names_its_cause(world: World) {
     let server = world.start().await;
-    let messages = format!("{}/messages", server.session("assistant").await);
+    let session = server.session("assistant").await;
+    let (messages, cancel) = (format!("{session}/messages"), format!("{session}/cancel"));
     for (method, path, body, status, cause) in [
         (Method::GET, "/v2/agents", "", 404, "no such route"),
         (Method::PATCH, "/v1/sessions", "", 405, "method"),
@@ -60,6 +68,9 @@ async fn every_refusal_is_a_problem_document_that_names_its_cause() {
         (Method::POST, &messages, r#"{"txet": "hello"}"#, 422, "txet"),
         (Method::POST, &messages, r#"{"text": " "}"#, 422, "empty"),
         (Method::POST, &messages, r#"{"text": "hello", "files": ["f"]}"#, 422, "upload"),
+        (Method::POST, &cancel, r#"{"trun": 1}"#, 422, "trun"),
+        (Method::POST, &cancel, "1", 400, "object"),
+        (Method::POST, "/v1/sessions/a%00b/cancel", "", 404, "no session"),
     ] {
         let response = server.request(method, path).body(body).send().await.unwrap();
         assert_eq!(response.headers()["content-type"], "application/problem+json");
@@ -69,9 +80,7 @@ async fn every_refusal_is_a_problem_document_that_names_its_cause() {
     }
 }
 
-#[tokio::test]
-async fn a_body_over_the_limit_is_refused() {
-    let world = World::new().await;
+async fn a_body_over_the_limit_is_refused(world: World) {
     let server = world.start().await;
     let body = futures_util::stream::iter([Ok::<_, std::io::Error>(vec![b' '; (4 << 20) + 1])]);
     let (status, problem) =
@@ -79,15 +88,11 @@ async fn a_body_over_the_limit_is_refused() {
     assert_eq!((status, &problem["detail"]), (413, &json!("the body is larger than the limit of 4 MiB")));
 }
 
-#[tokio::test]
-async fn a_body_may_start_with_a_byte_order_mark() {
-    let world = World::new().await;
+async fn a_body_may_start_with_a_byte_order_mark(world: World) {
     assert_eq!(world.start().await.put("/v1/agents/a", "\u{feff}{\r\n\"model\": \"openai/m\"}\r\n").await.0, 201);
 }
 
-#[tokio::test]
-async fn metrics_count_hosted_calls_and_cost() {
-    let world = World::new().await;
+async fn metrics_count_hosted_calls_and_cost(world: World) {
     let server = world.start().await;
     world.fake.push(Reply::new().search("rust", &[("https://example.com", "Rust")]).text("Found.").usage(1000, 100));
     let session = server.session("assistant").await;
@@ -103,5 +108,29 @@ async fn metrics_count_hosted_calls_and_cost() {
         &format!(r#"outboard_cost_usd_total{{agent="assistant",status="estimated"}} {usd}"#),
     ] {
         assert!(metrics.lines().any(|found| found == line), "{line} is not in\n{metrics}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_is_never_finished_loses_its_connection() {
+    let world = World::on_sqlite().await;
+    let server = world.start().await;
+    let post = |path: &str, token: &str| {
+        format!("POST {path} HTTP/1.1\r\nauthorization: Bearer {token}\r\ncontent-length: 9\r\n\r\n")
+    };
+    tokio::time::pause();
+    for (request, status) in [
+        ("GET /healthz HT".to_owned(), None),
+        (post("/v1/sessions", "wrong"), Some("401")),
+        (post("/v1/sessions", TOKEN), Some("408")),
+        (post("/v1/sessions/any/cancel", TOKEN), Some("408")),
+        (post("/console/markdown", TOKEN), Some("408")),
+    ] {
+        let mut client = TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+        client.write_all(request.as_bytes()).await.unwrap();
+        let mut response = String::new();
+        let closed = tokio::time::timeout(Duration::from_secs(600), client.read_to_string(&mut response));
+        closed.await.expect("the connection is still open").unwrap();
+        assert_eq!(response.split(' ').nth(1), status, "{request}");
     }
 }

@@ -3,11 +3,20 @@ use outboard_testkit::Reply;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::harness::{World, answer, call, each, unfinished};
+use crate::harness::{World, answer, call, each, on_each_store};
 
-#[tokio::test]
-async fn a_message_is_answered_in_the_background() {
-    let world = World::new().await;
+on_each_store!(
+    a_message_is_answered_in_the_background,
+    messages_wait_their_turn_whichever_replica_takes_them,
+    repeats_of_an_idempotency_key_add_one_message,
+    a_full_queue_or_replica_answers_429,
+    a_failed_turn_is_not_tried_again_and_blocks_nothing,
+    sessions_are_filtered_and_paged,
+    deleting_waits_for_the_turn_and_ends_the_streams,
+    a_session_of_the_command_line_can_be_read_but_not_continued,
+);
+
+async fn a_message_is_answered_in_the_background(world: World) {
     let server = world.start().await;
     world.fake.push(Reply::new().search("q", &[("https://example.com/", "E")]).cited(
         "Yes.",
@@ -28,9 +37,7 @@ async fn a_message_is_answered_in_the_background() {
     assert_eq!(page, json!({"events": events[1..3], "next": 3}));
 }
 
-#[tokio::test]
-async fn messages_wait_their_turn_whichever_replica_takes_them() {
-    let world = World::new().await;
+async fn messages_wait_their_turn_whichever_replica_takes_them(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.push(call("wait")).respond_with(|_| Reply::say("Noted."));
@@ -47,9 +54,7 @@ async fn messages_wait_their_turn_whichever_replica_takes_them() {
     assert_eq!(each(&stream.seen, "user.message", "text"), ["one", "two", "three"]);
 }
 
-#[tokio::test]
-async fn repeats_of_an_idempotency_key_add_one_message() {
-    let world = World::new().await;
+async fn repeats_of_an_idempotency_key_add_one_message(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.respond_with(|_| Reply::say("Noted."));
@@ -70,9 +75,7 @@ async fn repeats_of_an_idempotency_key_add_one_message() {
     assert_eq!(each(&stream.seen, "user.message", "text"), ["one", "two"]);
 }
 
-#[tokio::test]
-async fn a_full_queue_or_replica_answers_429() {
-    let world = World::new().await;
+async fn a_full_queue_or_replica_answers_429(world: World) {
     let server = world.start_with(|server| server.max_turns(1)).await;
     world.fake.push(call("wait"));
     let (busy, other) = (server.session("assistant").await, server.session("assistant").await);
@@ -87,27 +90,7 @@ async fn a_full_queue_or_replica_answers_429() {
     assert_eq!(refused.headers()["retry-after"], "1");
 }
 
-#[tokio::test]
-async fn a_cancel_on_any_replica_ends_only_the_running_turn() {
-    let world = World::new().await;
-    let server = world.start().await;
-    let peer = world.peer(&server).await;
-    world.fake.script([unfinished("Once upon a"), Reply::say("Noted.")]);
-    let session = server.session("assistant").await;
-    let cancel = format!("{session}/cancel");
-    assert_eq!(peer.post(&cancel, json!({})).await, (202, json!({"running": false})));
-    let mut stream = server.follow(&session).await;
-    server.say(&session, "one").await;
-    stream.until("agent.message.delta").await;
-    server.say(&session, "two").await;
-
-    assert_eq!(peer.post(&cancel, json!({})).await, (202, json!({"running": true})));
-    assert_eq!([stream.status().await, stream.status().await], ["cancelled", "done"]);
-}
-
-#[tokio::test]
-async fn a_failed_turn_is_not_tried_again_and_blocks_nothing() {
-    let world = World::new().await;
+async fn a_failed_turn_is_not_tried_again_and_blocks_nothing(world: World) {
     let server = world.start().await;
     world.fake.script([Reply::error(400, "No."), Reply::say("Noted.")]);
     let session = server.session("assistant").await;
@@ -119,9 +102,7 @@ async fn a_failed_turn_is_not_tried_again_and_blocks_nothing() {
     assert_eq!(world.fake.requests().len(), 2);
 }
 
-#[tokio::test]
-async fn sessions_are_filtered_and_paged() {
-    let world = World::new().await;
+async fn sessions_are_filtered_and_paged(world: World) {
     let server = world.start().await;
     let mut wanted = Vec::new();
     for plan in ["a&b", "other", "a&b", "a&b"] {
@@ -137,9 +118,7 @@ async fn sessions_are_filtered_and_paged() {
     assert_eq!(second, json!({"sessions": wanted[2..]}));
 }
 
-#[tokio::test]
-async fn deleting_waits_for_the_turn_and_ends_the_streams() {
-    let world = World::new().await;
+async fn deleting_waits_for_the_turn_and_ends_the_streams(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.script([call("wait"), Reply::say("Noted.")]);
@@ -156,13 +135,12 @@ async fn deleting_waits_for_the_turn_and_ends_the_streams() {
     assert_eq!(server.post(&format!("{session}/messages"), json!({"text": "two"})).await.0, 404);
 }
 
-#[tokio::test]
-async fn a_session_of_the_command_line_can_be_read_but_not_continued() {
-    let world = World::new().await;
+async fn a_session_of_the_command_line_can_be_read_but_not_continued(world: World) {
     let server = world.start().await;
     let store = outboard::Store::open(&world.store).await.unwrap();
     store.create("local", "assistant", Default::default()).await.unwrap();
 
     assert_eq!(server.get("/v1/sessions/local/events").await, (200, json!({"events": []})));
     assert_eq!(server.post("/v1/sessions/local/messages", json!({"text": "hello"})).await.0, 409);
+    assert_eq!(server.post("/v1/sessions/local/cancel", json!({})).await, (202, json!({"running": false})));
 }

@@ -2,15 +2,18 @@ use outboard_testkit::Reply;
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::harness::{Stream, World, unfinished};
+use crate::harness::{Stream, World, on_each_store, unfinished};
+
+on_each_store!(
+    a_reader_who_joins_in_mid_answer_gets_the_text_so_far,
+    a_stream_resumes_from_any_event_with_no_gap_or_repeat,
+);
 
 fn stored(events: &[Value]) -> Vec<Value> {
     events.iter().filter(|event| event.get("seq").is_some()).cloned().collect()
 }
 
-#[tokio::test]
-async fn a_reader_who_joins_in_mid_answer_gets_the_text_so_far() {
-    let world = World::new().await;
+async fn a_reader_who_joins_in_mid_answer_gets_the_text_so_far(world: World) {
     let server = world.start().await;
     let text = "Zürich 🦀 \"so\" far\n".repeat(600);
     world.fake.push(unfinished(&text));
@@ -30,9 +33,7 @@ async fn a_reader_who_joins_in_mid_answer_gets_the_text_so_far() {
     assert_eq!(early.seen[before..], stored(&early.seen[before..]), "the replay reached a reader who had the text");
 }
 
-#[tokio::test]
-async fn a_stream_resumes_from_any_event_with_no_gap_or_repeat() {
-    let world = World::new().await;
+async fn a_stream_resumes_from_any_event_with_no_gap_or_repeat(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.push(Reply::new().search("q", &[("https://example.com/", "E")]).text("Long. ".repeat(2_000)));

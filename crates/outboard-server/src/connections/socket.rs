@@ -1,42 +1,26 @@
 //! Connections that close when their peer stops reading.
 
 use std::io::{self, IoSlice};
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Sleep, sleep};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(crate) struct Listener(pub(crate) TcpListener);
-
-impl axum::serve::Listener for Listener {
-    type Io = Socket<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        let (stream, peer) = axum::serve::Listener::accept(&mut self.0).await;
-        // Nagle's algorithm would hold each delta back until the one before it is acknowledged.
-        let _ = stream.set_nodelay(true);
-        (Socket { stream, stalled: None }, peer)
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
-    }
-}
-
 /// A response body is not polled while its connection is full, so only the connection can notice a stall.
-pub(crate) struct Socket<S> {
+pub(super) struct Socket<S> {
     stream: S,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
 impl<S> Socket<S> {
+    pub(super) fn new(stream: S) -> Self {
+        Socket { stream, stalled: None }
+    }
+
     fn watch(&mut self, cx: &mut Context<'_>, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         if write.is_ready() {
             self.stalled = None;
@@ -89,7 +73,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_slow_peer_is_kept_and_a_stalled_one_is_dropped() {
         let (stream, mut peer) = duplex(1);
-        let mut socket = Socket { stream, stalled: None };
+        let mut socket = Socket::new(stream);
         let read_slowly = async {
             for _ in 0..3 {
                 sleep(PATIENCE * 2 / 3).await;
