@@ -11,8 +11,14 @@ use crate::token::{self, Token};
 /// Trusted Types with no policy make the browser refuse every assignment of HTML. Produced images are `data:` URLs,
 /// which have no origin, so an SVG that is opened in a tab cannot reach the token.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
+
+/// For the frame that holds Google's Search Suggestions. They bring their own styles, so the frame has no origin, runs
+/// none of their scripts and loads nothing for them. Their links open in a new tab.
+const FRAME_POLICY: &str = "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox; default-src 'none'; \
+    script-src 'self'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
+const FRAME_PATH: &str = "/console/suggestions.html";
 
 struct Asset {
     path: &'static str,
@@ -34,12 +40,13 @@ macro_rules! assets {
 }
 
 const ASSETS: &[Asset] = assets! {
+    "text/html": "suggestions.html";
     "image/svg+xml": "icon.svg";
     "text/css": "css/base.css" "css/calls.css" "css/insights.css" "css/pages.css" "css/shell.css" "css/transcript.css";
     "text/javascript": "js/agents.js" "js/api.js" "js/call.js" "js/composer.js" "js/cost.js" "js/dom.js" "js/files.js"
-        "js/format.js" "js/home.js" "js/icons.js" "js/insights.js" "js/main.js" "js/outbox.js" "js/payload.js"
-        "js/prose.js" "js/session.js" "js/sidebar.js" "js/sign-in.js" "js/sources.js" "js/stream.js" "js/timeline.js"
-        "js/turn.js" "js/widgets.js";
+        "js/format.js" "js/guard.js" "js/home.js" "js/icons.js" "js/insights.js" "js/main.js" "js/outbox.js"
+        "js/payload.js" "js/prose.js" "js/session.js" "js/sidebar.js" "js/sign-in.js" "js/sources.js" "js/stream.js"
+        "js/suggestions.js" "js/suggestions-frame.js" "js/timeline.js" "js/turn.js" "js/widgets.js";
 };
 
 pub(crate) fn router<S: Clone + Send + Sync + 'static>(token: Token) -> Router<S> {
@@ -47,7 +54,7 @@ pub(crate) fn router<S: Clone + Send + Sync + 'static>(token: Token) -> Router<S
     ASSETS.iter().fold(Router::new().route("/console/markdown", guarded), |router, asset| {
         let headers = [
             (header::CONTENT_TYPE, asset.media_type),
-            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::CONTENT_SECURITY_POLICY, if asset.path == FRAME_PATH { FRAME_POLICY } else { POLICY }),
             (header::REFERRER_POLICY, "no-referrer"),
         ];
         router.route(asset.path, get(async move || (headers, asset.text)))

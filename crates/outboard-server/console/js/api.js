@@ -102,7 +102,7 @@ export async function upload(id, file) {
 
 /**
  * @param {string} id
- * @param {{ text: string, files: string[] }} message
+ * @param {{ text: string, files: string[], lastSeq: number }} message
  * @param {string} idempotencyKey
  * @returns {Promise<{ key: string }>}
  */
@@ -115,9 +115,9 @@ export function decide(id, callId, decision) {
   return post(sessionPath(id, "calls", callId), decision);
 }
 
-/** @param {string} id */
-export function cancel(id) {
-  return request(sessionPath(id, "cancel"), { method: "POST" });
+/** @param {string} id @param {number} turn */
+export function cancel(id, turn) {
+  return post(sessionPath(id, "cancel"), { turn });
 }
 
 /** @param {{ text: string, marks: Mark[] }[]} answers @returns {Promise<Piece[][]>} */

@@ -6,6 +6,7 @@
 import { decide } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted, json, words } from "./format.js";
+import { guarded } from "./guard.js";
 import { icon } from "./icons.js";
 import { codeBlock, fields, resultCount, subject } from "./payload.js";
 import { attempt, disclosure, errorLine } from "./widgets.js";
@@ -109,16 +110,22 @@ export class Call {
     const reason = h("input", { placeholder: "Reason (optional)", "aria-label": "Reason" });
     /** @param {"approve" | "deny"} decision @param {string} style */
     const button = (decision, style) => {
-      const click = () =>
-        attempt(error, () => decide(this.#session, callId, { decision, reason: reason.value || undefined }));
-      return h("button", { type: "button", class: style, click }, words(decision));
+      const send = async () => {
+        await decide(this.#session, callId, { decision, reason: reason.value || undefined });
+        // The decision is carried out only after the calls that are running, so until then the card says that it is made.
+        if (actions.contains(document.activeElement)) this.#summary.focus({ preventScroll: true });
+        fill(actions, h("p", "muted", `${decision === "approve" ? "Approval" : "Denial"} queued`));
+      };
+      return guarded(h("button", { type: "button", class: style, click: () => attempt(error, send) }, words(decision)));
     };
+    const actions = h("div", "approval-actions");
+    fill(actions, reason, button("deny", "button"), button("approve", "button primary"));
     return h(
       "div",
       { role: "group", "aria-label": `Decide on ${name}` },
       server && h("p", "muted", `The provider would make this call on the MCP server ${server}.`),
       h("pre", "code", json(input)),
-      h("div", "approval-actions", reason, button("deny", "button"), button("approve", "button primary")),
+      actions,
       error,
     );
   }

@@ -2,24 +2,33 @@
 
 import { fill, h } from "./dom.js";
 import { size } from "./format.js";
+import { guarded, SETTLE_MILLISECONDS } from "./guard.js";
 import { icon } from "./icons.js";
-import { attempt, errorLine, iconButton } from "./widgets.js";
+import { attempt, errorLine, iconButton, notice } from "./widgets.js";
 
 /** @typedef {{ text: string, files: File[] }} Draft */
 
 /** A longer draft is not kept across a reload, since a tab can store only a few megabytes. */
-const MAX_KEPT_CHARACTERS = 200_000;
+export const MAX_KEPT_CHARACTERS = 200_000;
 
 export class Composer {
-  #text = h("textarea", { rows: 1, placeholder: "Write a message", "aria-label": "Message" });
+  #text = h("textarea", {
+    rows: 1,
+    placeholder: "Write a message",
+    "aria-label": "Message",
+    "aria-describedby": "send-warning",
+  });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
   #attached = h("ul", "chips attached");
-  #send = iconButton("send", "Send", { type: "submit", class: "icon-button primary" });
+  #send = guarded(iconButton("send", "Send", { type: "submit", class: "icon-button primary" }));
+  #warning = h("div", { id: "send-warning", role: "status" });
   #storageKey;
   #onSend;
   /** @type {File[]} */
   #files = [];
   #isSending = false;
+  /** Until then, a press of Enter or Send was meant for things as they were before. */
+  #heldUntil = 0;
 
   error = errorLine();
   /** Where a page puts its own buttons. */
@@ -28,6 +37,7 @@ export class Composer {
     "form",
     "composer",
     this.error,
+    this.#warning,
     h(
       "div",
       "composer-box",
@@ -52,11 +62,11 @@ export class Composer {
     this.#text.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
-      this.element.requestSubmit();
+      if (!event.repeat) this.#submit(event);
     });
     this.element.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#submit();
+      this.#submit(event);
     });
     this.#acceptFiles();
     this.#changed();
@@ -64,6 +74,42 @@ export class Composer {
 
   focus() {
     this.#text.focus();
+  }
+
+  /** Takes the focus from a control that is gone. A second Enter on that control must not send the draft. */
+  inheritFocus() {
+    this.#hold();
+    this.focus();
+  }
+
+  /** Says what else sending would do, or takes that back. @param {string | undefined} consequence */
+  warn(consequence) {
+    if (consequence && !this.#warning.hasChildNodes()) this.#hold();
+    fill(this.#warning, consequence && notice("warning", "alert", consequence));
+  }
+
+  /** Keeps the draft under another name from now on. @param {string} name */
+  keepUnder(name) {
+    sessionStorage.removeItem(this.#storageKey);
+    this.#storageKey = `draft ${name}`;
+    this.#changed();
+  }
+
+  /** Empties the box, if it still holds this text that has been sent. @param {string} text */
+  clear(text) {
+    if (this.#text.value !== text) return;
+    this.#text.value = "";
+    this.error.textContent = "";
+    // While a message is on its way, files may be added for the next one.
+    this.#setFiles(this.#isSending ? this.#files : []);
+  }
+
+  #isEmpty() {
+    return !this.#text.value.trim() && this.#files.length === 0;
+  }
+
+  #hold() {
+    if (!this.#isEmpty()) this.#heldUntil = performance.now() + SETTLE_MILLISECONDS;
   }
 
   #acceptFiles() {
@@ -89,9 +135,9 @@ export class Composer {
     const chips = files.map((file) => {
       const click = () => {
         this.#setFiles(this.#files.filter((other) => other !== file));
-        this.focus();
+        this.inheritFocus();
       };
-      const remove = iconButton("close", `Remove ${file.name}`, { click });
+      const remove = guarded(iconButton("close", `Remove ${file.name}`, { click }));
       return h("li", "chip", icon("file"), h("span", "clip", file.name), h("span", "muted", size(file.size)), remove);
     });
     fill(this.#attached, ...chips);
@@ -100,12 +146,13 @@ export class Composer {
 
   #changed() {
     this.#text.readOnly = this.#isSending;
-    this.#send.disabled = this.#isSending || (!this.#text.value.trim() && this.#files.length === 0);
+    this.#send.disabled = this.#isSending || this.#isEmpty();
     sessionStorage.setItem(this.#storageKey, this.#text.value.length > MAX_KEPT_CHARACTERS ? "" : this.#text.value);
   }
 
-  async #submit() {
-    if (this.#send.disabled) return;
+  /** @param {Event} press */
+  async #submit(press) {
+    if (this.#send.disabled || press.timeStamp < this.#heldUntil) return;
     const draft = { text: this.#text.value, files: this.#files };
     this.#isSending = true;
     this.#changed();

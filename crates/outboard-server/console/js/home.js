@@ -9,9 +9,10 @@ import { h } from "./dom.js";
 import { Outbox } from "./outbox.js";
 import { pageHeader } from "./widgets.js";
 
-/** @param {string | undefined} preferred The slug of the agent to select. */
-export async function homePage(preferred) {
+/** @param {string | undefined} preferred The slug of the agent to select. @param {AbortSignal} signal Aborted when the person leaves. */
+export async function homePage(preferred, signal) {
   const agents = (await listAgents()).filter((agent) => !agent.unavailable);
+  signal.throwIfAborted();
   const selected = agents.find((agent) => agent.slug === preferred) ?? agents[0];
   if (!selected) return h("div", "page", pageHeader("New session"), noAgents());
 
@@ -24,8 +25,11 @@ export async function homePage(preferred) {
     const slug = [...choices.querySelectorAll("input")].find((input) => input.checked)?.value ?? selected.slug;
     const outbox = begun.get(slug) ?? new Outbox((await createSession(slug)).id);
     begun.set(slug, outbox);
-    await outbox.send(draft);
-    location.hash = `#/sessions/${encodeURIComponent(outbox.session)}`;
+    // From here a reload must find this session and its draft, or a second try would start another session.
+    composer.keepUnder(outbox.session);
+    if (!signal.aborted) history.pushState(null, "", `#/sessions/${encodeURIComponent(outbox.session)}`);
+    await outbox.send(draft, 0);
+    if (!signal.aborted) dispatchEvent(new HashChangeEvent("hashchange"));
   });
   const content = h("div", "column home", h("h2", {}, "What would you like to ask?"), composer.element, choices);
   return h("div", "page", pageHeader("New session"), h("div", "scroller", content));

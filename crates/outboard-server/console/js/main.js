@@ -4,6 +4,7 @@ import { agentsPage } from "./agents.js";
 import { isSignedIn } from "./api.js";
 import { fill, h } from "./dom.js";
 import { explain } from "./format.js";
+import { guardControls } from "./guard.js";
 import { homePage } from "./home.js";
 import { sessionPage } from "./session.js";
 import { Sidebar } from "./sidebar.js";
@@ -16,12 +17,16 @@ function start() {
   const skip = h("button", { type: "button", class: "button skip", click: () => main.focus() }, "Skip to the page");
   fill(document.body, h("div", "shell", skip, sidebar.element, main));
 
+  guardControls();
+
   let visit = new AbortController();
   const navigate = async () => {
     visit.abort();
     visit = new AbortController();
     const { signal } = visit;
     sidebar.navigated();
+    // The last page must go at once, or its controls would be taken for those of the one that is loading.
+    fill(main, h("div", { class: "page", "aria-busy": "true" }, pageHeader("Loading…")));
     const page = await openPage(signal, () => sidebar.refresh()).catch(failurePage);
     if (signal.aborted) return;
     fill(main, page);
@@ -37,7 +42,7 @@ function start() {
 async function openPage(signal, onSessionChange) {
   const [, section, name] = location.hash.split("/").map(decodeURIComponent);
   if (section === "sessions" && name) return sessionPage(name, signal, onSessionChange);
-  return section === "agents" ? agentsPage() : homePage(name);
+  return section === "agents" ? agentsPage() : homePage(name, signal);
 }
 
 /** @param {unknown} error */

@@ -5,6 +5,7 @@
 import { cancel, deleteSession, getSession } from "./api.js";
 import { Composer } from "./composer.js";
 import { fill, followEnd, h } from "./dom.js";
+import { guarded } from "./guard.js";
 import { icon } from "./icons.js";
 import { Insights } from "./insights.js";
 import { Outbox } from "./outbox.js";
@@ -20,13 +21,14 @@ import { attempt, iconButton, notice, pageHeader, statusBadge } from "./widgets.
 export async function sessionPage(id, signal, onChange) {
   const session = await getSession(id);
   signal.throwIfAborted();
-  const page = new SessionPage(session, onChange);
+  const page = new SessionPage(session, signal, onChange);
   follow(id, signal, { onEvent: (event) => page.handle(event), onLink: (link) => page.showLink(link) });
   return page.element;
 }
 
 class SessionPage {
   #session;
+  #signal;
   #onChange;
   #outbox;
   #composer;
@@ -38,15 +40,16 @@ class SessionPage {
   #turns = h("div", "turns");
   #status = h("span", { role: "status" });
   #link = h("div", { role: "status" });
-  #stop = h("button", { type: "button", class: "button", click: () => this.#cancel() }, icon("stop"), "Stop");
+  /** The number of the turn that Stop is for. @type {number | undefined} */
+  #stoppable;
 
-  /** @param {Session} session @param {() => void} onChange */
-  constructor(session, onChange) {
+  /** @param {Session} session @param {AbortSignal} signal @param {() => void} onChange */
+  constructor(session, signal, onChange) {
     this.#session = session;
+    this.#signal = signal;
     this.#onChange = onChange;
     this.#outbox = new Outbox(session.id);
-    this.#composer = new Composer(session.id, (draft) => this.#outbox.send(draft).then(this.#toEnd));
-    this.#composer.actions.append(this.#stop);
+    this.#composer = new Composer(session.id, (draft) => this.#outbox.send(draft, session.lastSeq).then(this.#toEnd));
     this.#header = this.#buildHeader();
 
     const column = h("div", "column", this.#turns, this.#outbox.element);
@@ -63,8 +66,11 @@ class SessionPage {
     else this.#turn?.handle(event);
     if (event.seq === undefined) return;
     this.#insights.handle(event);
+    if (event.seq < this.#session.lastSeq) return;
+    this.#session.lastSeq = event.seq;
     const status = event.type === "turn.completed" ? event.status : "running";
-    if (event.seq >= this.#session.lastSeq && status !== this.#session.status) {
+    this.#offerStop(status === "running" || status === "waiting" ? event.turn : undefined);
+    if (status !== this.#session.status) {
       this.#showStatus(status);
       this.#onChange();
     }
@@ -84,7 +90,7 @@ class SessionPage {
     this.#turn?.supersede();
     this.#turn = new Turn(this.#session.id, message);
     this.#turns.append(this.#turn.element);
-    this.#outbox.began(message.key);
+    if (this.#outbox.began(message)) this.#composer.clear(message.text);
     if (!this.#session.title) {
       this.#session.title = message.text.slice(0, 200);
       const header = this.#buildHeader();
@@ -99,7 +105,7 @@ class SessionPage {
       h("span", "chip agent-name", h("span", "clip", this.#session.agent)),
       this.#status,
       iconButton("chart", "Cost and timeline", { class: "icon-button show-insights", popovertarget: "insights" }),
-      iconButton("trash", "Delete the session", { click: () => this.#delete() }),
+      guarded(iconButton("trash", "Delete the session", { click: () => this.#delete() })),
     );
   }
 
@@ -107,19 +113,28 @@ class SessionPage {
   #showStatus(status) {
     this.#session.status = status;
     fill(this.#status, statusBadge(status));
-    if (status !== "running" && document.activeElement === this.#stop) this.#composer.focus();
-    this.#stop.hidden = status !== "running";
+    this.#composer.warn(
+      status === "waiting" ? "Sending a message denies every call that waits for approval." : undefined,
+    );
   }
 
-  #cancel() {
-    attempt(this.#composer.error, () => cancel(this.#session.id));
+  /** Each turn gets a button of its own, so a press that was aimed at one turn never stops the next. @param {number | undefined} turn */
+  #offerStop(turn) {
+    if (turn === this.#stoppable) return;
+    this.#stoppable = turn;
+    const { actions, error } = this.#composer;
+    if (actions.contains(document.activeElement)) this.#composer.inheritFocus();
+    fill(actions);
+    if (turn === undefined) return;
+    const click = () => attempt(error, () => cancel(this.#session.id, turn));
+    fill(actions, guarded(h("button", { type: "button", class: "button", click }, icon("stop"), "Stop")));
   }
 
   #delete() {
-    if (!confirm("Delete this session, with its transcript and files?")) return;
+    if (!confirm(`Delete “${this.#session.title || "Untitled"}”, with its transcript and files?`)) return;
     attempt(this.#composer.error, async () => {
       await deleteSession(this.#session.id);
-      location.hash = "#/new";
+      if (!this.#signal.aborted) location.hash = "#/new";
     });
   }
 }

@@ -6,9 +6,11 @@ import { Call } from "./call.js";
 import { fill, h } from "./dom.js";
 import { Files } from "./files.js";
 import { count, json, price, words } from "./format.js";
+import { icon } from "./icons.js";
 import { codeBlock } from "./payload.js";
 import { Prose } from "./prose.js";
 import { Sources } from "./sources.js";
+import { searchSuggestions } from "./suggestions.js";
 import { disclosure, notice } from "./widgets.js";
 
 /** The providers' words for a response that is to be continued. */
@@ -28,6 +30,7 @@ const ENDINGS = {
 class Attempt {
   #reasoning = h("p", "reasoning");
   #thoughts = disclosure("Reasoning", () => this.#reasoning);
+  #isStopped = false;
   calls = h("div", "calls");
 
   /** @param {SessionEvent<"model.request.started">} event @param {Sources} sources */
@@ -47,7 +50,14 @@ class Attempt {
     this.#thoughts.hidden = false;
   }
 
+  /** A cancel cut the text short. It stays, although the request fails. */
+  markStopped() {
+    this.#isStopped = true;
+    if (!this.isForOutput) this.element.append(h("p", "stopped", icon("stop"), "Stopped here"));
+  }
+
   withdraw() {
+    if (this.#isStopped) return;
     this.#thoughts.hidden = true;
     this.prose.show("");
   }
@@ -98,6 +108,7 @@ export class Turn {
       case "agent.message.delta":
         return attempt?.isForOutput || attempt?.prose.extend(event);
       case "agent.message":
+        if (event.stopped) attempt?.markStopped();
         return attempt?.isForOutput || attempt?.prose.show(event.text, this.#sources.cite(event.sources));
       case "model.request.completed":
         return this.#completeAttempt(event);
@@ -119,6 +130,10 @@ export class Turn {
   /** A later turn has begun, so nothing here can run or be decided any more. */
   supersede() {
     if (this.#isRunning) fill(this.#footer);
+    this.#abandonCalls();
+  }
+
+  #abandonCalls() {
     for (const call of this.#calls.values()) call.abandon();
   }
 
@@ -135,8 +150,10 @@ export class Turn {
   }
 
   /** @param {SessionEvent<"model.request.completed">} event */
-  #completeAttempt({ stopReason }) {
+  #completeAttempt({ stopReason, providerMetadata }) {
     if (this.#attempt) this.#models.add(this.#attempt.model);
+    const suggestions = providerMetadata?.google?.groundingMetadata?.searchEntryPoint?.renderedContent;
+    if (suggestions) this.#flow.append(searchSuggestions(suggestions));
     if (PAUSES.includes(stopReason)) {
       this.#flow.append(notice("info", "pause", "Paused by the provider.", "The turn goes on in the next request."));
     }
@@ -159,6 +176,7 @@ export class Turn {
   /** @param {SessionEvent<"turn.completed">} event */
   #complete({ status, usage, cost, output, files }) {
     this.#isRunning = false;
+    if (status === "cancelled") this.#abandonCalls();
     this.#files.add(files);
     if (output !== undefined) this.#flow.append(h("div", {}, h("h3", "eyebrow", "Output"), codeBlock(json(output))));
     const facts = [

@@ -70,7 +70,12 @@ interface Call {
 interface Payloads {
   "user.message": { text: string; files?: StoredFile[]; key?: string };
   "model.request.started": { provider: string; model: string; forOutput?: boolean };
-  "model.request.completed": { stopReason: string; usage: Usage; cost: Cost };
+  "model.request.completed": {
+    stopReason: string;
+    usage: Usage;
+    cost: Cost;
+    providerMetadata?: { google?: { groundingMetadata?: { searchEntryPoint?: { renderedContent?: string } } } };
+  };
   "model.request.failed": {
     status?: number;
     message: string;
@@ -80,7 +85,7 @@ interface Payloads {
   };
   "agent.message.delta": { text: string; offset: number };
   "agent.reasoning.delta": { text: string; offset: number };
-  "agent.message": { text: string; sources: Source[] };
+  "agent.message": { text: string; sources: Source[]; stopped?: boolean };
   "tool.call.delta": { callId: string };
   "tool.call.pending": Call & { input: unknown; server?: string };
   "tool.call.decided": { callId: string; decision: "approve" | "deny"; reason?: string };

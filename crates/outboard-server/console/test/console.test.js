@@ -1,51 +1,13 @@
 import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
-import { after, afterEach, before, beforeEach, test } from "node:test";
-import { ask, launchBrowser, Stage, signIn } from "./stage.js";
+import { test } from "node:test";
+import { begin, button, page, see, seeStatus, stage, texts, transcript } from "./fixture.js";
+import { ask, signIn } from "./stage.js";
 
 const REPORT = { url: "https://grid.example.org/report", title: "Annual report" };
 const NEWS = { url: "https://news.example.com/wind", title: "Wind farm opens" };
 const HTML = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`;
 const SVG = `<svg xmlns="http://www.w3.org/2000/svg" width="40" height="40" onload="top.ran=1"><script>top.ran=1</script></svg>`;
-
-let browser, stage, page, transcript, faults;
-
-before(async () => {
-  browser = await launchBrowser();
-});
-
-after(() => browser.close());
-
-beforeEach(async () => {
-  stage = new Stage();
-  await stage.start();
-  page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
-  transcript = page.getByRole("region", { name: "Transcript" });
-  faults = [];
-  page.on("pageerror", (error) => faults.push(error.stack));
-  page.on("console", (line) => /Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
-  page.on("request", (request) => request.url().startsWith(stage.url) || faults.push(`loaded ${request.url()}`));
-  await page.goto(stage.url);
-});
-
-afterEach(async () => {
-  await page?.close();
-  await stage.stop();
-  assert.deepEqual(faults, []);
-});
-
-/** Signs in and asks, and returns the response for the test to write. */
-async function begin(question = "How much wind?") {
-  await signIn(page);
-  await ask(page, question);
-  await transcript.waitFor();
-  return stage.provider.next();
-}
-
-const button = (name) => page.getByRole("button", { name, exact: true });
-const see = (words, within = transcript) => within.getByText(words).first().waitFor();
-const seeStatus = (status) => see(status, page.locator(".page-header").getByRole("status"));
-const texts = (selector) => page.locator(selector).allTextContents();
 
 test("a wrong token is refused, the right one opens the console, and signing out forgets it", async () => {
   await signIn(page, "wrong");
@@ -179,6 +141,63 @@ test("a running turn can be stopped, and its session deleted", async () => {
   page.once("dialog", (dialog) => dialog.accept());
   await button("Delete the session").click();
   await see("None yet", page.getByRole("navigation"));
+});
+
+test("Stop keeps the text so far, marked as stopped, and the file of a finished run", async () => {
+  const table = { name: "wind.csv", type: "text/csv", data: "year,share\n" };
+  (await begin()).run("python table.py", "2 rows", [table]).cite("Half is wind.", REPORT).say(" The rest");
+  await see("The rest");
+  await button("Stop").click();
+  for (const show of [() => seeStatus("Cancelled"), () => page.reload()]) {
+    await show();
+    await see("Stopped here");
+    await button("Source 1: Annual report").waitFor();
+    await button("Download wind.csv").waitFor();
+    assert.deepEqual(await texts(".prose"), ["Half is wind.1 The rest"]);
+  }
+});
+
+/** Has the agent on Google answer with these Search Suggestions, and returns their frame. */
+async function suggest(html) {
+  await signIn(page);
+  await page.getByRole("radio", { name: "grounded" }).check();
+  await ask(page, "How much wind?");
+  (await stage.provider.next()).ground("About half.", html);
+  await see("About half.");
+  return transcript.getByTitle("Google Search Suggestions").contentFrame();
+}
+
+test("a grounded answer has Google's Search Suggestions, with their own styles and links", async () => {
+  const url = `${stage.provider.url}/search?q=wind`;
+  const frame = await suggest(
+    `<style>.chip { color: rgb(1, 2, 3) }</style><a class="chip" href="${url}">wind share</a>`,
+  );
+  const link = frame.getByRole("link", { name: "wind share" });
+  await link.waitFor();
+  await page.reload();
+  assert.equal(await link.evaluate((link) => getComputedStyle(link).color), "rgb(1, 2, 3)");
+  const [tab] = await Promise.all([page.context().waitForEvent("page"), link.click()]);
+  await tab.waitForURL(url);
+  assert.deepEqual(await tab.evaluate(() => [window.opener, document.referrer]), [null, ""]);
+});
+
+test("hostile Search Suggestions run nothing, load nothing and cannot reach the token", async () => {
+  // The frame's policy reports each thing that it blocks.
+  page.removeAllListeners("console").removeAllListeners("request");
+  const url = `${stage.provider.url}/pixel`;
+  const frame = await suggest(`<a href="javascript:window.ran=1">Shown</a>${HTML}${SVG}<img src="${url}">
+    <meta http-equiv="refresh" content="0;url=${url}"><link rel="prefetch" href="${url}"><iframe src="${url}"></iframe>
+    <style>@import "${url}"; body { background: url("${url}") }</style>`);
+  await frame.getByText("Shown").click();
+  const body = frame.locator("body");
+  await body.evaluate(() => Promise.allSettled([...document.images].map((image) => image.decode())));
+  assert.deepEqual(await body.evaluate(() => [window.ran, window.origin]), [undefined, "null"]);
+  await assert.rejects(
+    body.evaluate(() => parent.sessionStorage.token),
+    /SecurityError/,
+  );
+  assert.equal(await frame.locator("[href], meta[http-equiv], iframe").count(), 0);
+  assert.deepEqual(stage.provider.strays, []);
 });
 
 test("an attachment reaches the model, and a produced file downloads", async () => {

@@ -9,6 +9,8 @@ let lastId = 0;
 
 export class Provider {
   uploads = [];
+  /** The paths of requests that are no part of the API, as a page that loads something from here would make. */
+  strays = [];
   #files = new Map();
   #requests = [];
   #server = createServer((request, response) => this.#serve(request, response));
@@ -38,6 +40,10 @@ export class Provider {
     if (request.method === "POST") {
       this.#requests.push(new Reply(await json(request), response, this.#files));
       return this.#server.emit("asked");
+    }
+    if (!request.url.startsWith("/v1/files/")) {
+      this.strays.push(request.url);
+      return response.end();
     }
     const [, id, content] = request.url.match(/^\/v1\/files\/(\w+)(\/content)?/);
     const { name, type, data } = this.#files.get(id);
@@ -113,6 +119,15 @@ class Reply {
       .#send("message_delta", { delta: { stop_reason: reason }, usage })
       .#send("message_stop");
     this.#response.end();
+  }
+
+  /** A whole answer in the form of Google's API, with the HTML of its Search Suggestions. */
+  ground(text, renderedContent) {
+    const groundingMetadata = { webSearchQueries: ["wind share"], searchEntryPoint: { renderedContent } };
+    const candidates = [{ content: { role: "model", parts: [{ text }] }, finishReason: "STOP", groundingMetadata }];
+    const usageMetadata = { promptTokenCount: 10, candidatesTokenCount: 10, totalTokenCount: 20 };
+    this.#response.writeHead(200, { "content-type": "text/event-stream" });
+    this.#response.end(`data: ${JSON.stringify({ candidates, usageMetadata })}\n\n`);
   }
 
   breakOff(message) {

@@ -29,7 +29,7 @@ async function newSession(page, question) {
 
 const [stage, browser] = await Promise.all([new Stage().start(), launchBrowser()]);
 try {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 870 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 940 }, deviceScaleFactor: 1.5 });
   await page.goto(stage.url);
   await signIn(page);
   (await newSession(page, "Compare this year's ferry fares")).search("fares", [NEWS]).say("They rose.").end();
@@ -58,6 +58,7 @@ try {
   await page.locator(".file img").waitFor();
   await page.getByRole("navigation").getByText("Needs approval").waitFor();
   await page.getByRole("button", { name: "Source 2" }).waitFor();
+  await page.getByRole("button", { name: "Approve", disabled: false }).waitFor();
   await page.mouse.move(0, 0);
   await page.screenshot({
     path: fileURLToPath(new URL("../../../../docs/console.png", import.meta.url)),

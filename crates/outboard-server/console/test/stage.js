@@ -25,15 +25,17 @@ function agents(baseUrl) {
       search,
       { definition: { type: "code_execution_20250825", name: "code_execution" } },
       { name: "publish_report", description: "Publishes a report.", input: { type: "object" }, command: ["/bin/cat"] },
+      { name: "deploy", description: "Takes long.", input: { type: "object" }, command: ["/bin/sleep", "60"] },
     ],
-    policies: { toolCalls: { ask: ["publish_report"] } },
+    policies: { toolCalls: { ask: ["publish_report", "deploy"] } },
   };
   const researcher = {
     model: rung("anthropic", "claude-opus-5"),
     fallback: [rung("openai", "gpt-5.6"), rung("ollama", "qwen3")],
     tools: [search, { preset: "code_execution" }],
   };
-  return { analyst, researcher };
+  const grounded = { model: rung("google", "gemini-2.5-flash"), tools: [{ preset: "web_search" }] };
+  return { analyst, grounded, researcher };
 }
 
 export function launchBrowser() {
