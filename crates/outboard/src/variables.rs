@@ -39,6 +39,12 @@ impl Variables {
         })
     }
 
+    /// `json` with an empty string for each variable, so that its shape can be checked with no secret.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn blanked(json: &Json) -> Json {
+        substitute(json, &mut |_| Ok(String::new())).unwrap_or_else(|_| json.clone())
+    }
+
     /// The variables that `json` refers to.
     pub(crate) fn named_in(json: &Json) -> Vec<String> {
         let mut names = Vec::new();
@@ -93,12 +99,22 @@ impl Secrets {
         let token = secret.strip_prefix("Bearer ").unwrap_or(secret);
         if token.len() >= Self::SHORTEST {
             self.0.push(token.into());
+            // A message that quotes JSON has the secret with its escapes.
+            let quoted = Json::string(token);
+            let escaped = &quoted.get()[1..quoted.get().len() - 1];
+            self.0.extend((escaped != token).then(|| escaped.into()));
         }
     }
 
     pub(crate) fn and(mut self, others: &Self) -> Self {
         self.0.extend(others.0.iter().cloned());
         self
+    }
+
+    /// `json` with the secrets hidden in each of its strings.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn hide_in(&self, json: &Json) -> Json {
+        if self.0.is_empty() { json.clone() } else { json.map_text(|text| self.hide(text)) }
     }
 
     /// The longest goes first, since hiding a secret that is part of it would leave the rest to be read.

@@ -1,4 +1,5 @@
-//! An agent with MCP servers is defined again at its first turn, with their tools as functions.
+//! An agent with MCP servers is defined again at its first turn, with their tools as functions and their
+//! instructions in its system prompt.
 
 use futures_util::future::try_join_all;
 use tokio::sync::OnceCell;
@@ -10,7 +11,7 @@ pub(super) struct Servers {
     pub(super) list: Vec<McpServer>,
     /// The agent's definition, without the servers.
     rest: AgentBuilder,
-    /// The tools are listed once, so that every request declares the same ones and prompt caches hold.
+    /// The servers are asked once, so that every request has the same tools and instructions and prompt caches hold.
     connected: OnceCell<Agent>,
 }
 
@@ -32,11 +33,13 @@ impl Servers {
     }
 
     async fn define(&self, parts: &Parts) -> Result<Agent> {
-        let lists = try_join_all(self.list.iter().map(|server| server.tools(&parts.hidden))).await?;
+        let lists = try_join_all(self.list.iter().map(|server| server.list(&parts.hidden))).await?;
         let mut toolbox = parts.toolbox.clone();
         let mut definition = parts.hidden.iter().fold(self.rest.clone(), AgentBuilder::hide_variable);
-        for (server, tools) in self.list.iter().zip(lists) {
-            for tool in tools {
+        let mut system = Vec::from_iter(parts.system.clone());
+        for (server, listing) in self.list.iter().zip(lists) {
+            system.extend(listing.instructions);
+            for tool in listing.tools {
                 if toolbox.is_taken(&tool.name) {
                     let advice = "give the server a `prefix`, or choose its tools with `only`";
                     return Err(Error::usage(format!(
@@ -48,6 +51,6 @@ impl Servers {
                 definition = definition.tool(tool);
             }
         }
-        definition.build()
+        definition.system(system.join("\n\n")).build()
     }
 }

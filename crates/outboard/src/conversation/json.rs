@@ -25,7 +25,8 @@ impl Json {
     /// Serialises `value`. Fails if JSON cannot hold it, as with a map whose keys are not strings.
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
         let text = serde_json::to_string(value).map_err(|e| Error::usage("the value is not JSON").caused_by(e))?;
-        Ok(Self::compact(&text))
+        // Raw JSON inside `value` is written unchecked.
+        Ok(Self::compact(&mend_surrogates(&text)))
     }
 
     /// The JSON text.
@@ -51,6 +52,37 @@ impl Json {
     /// The keys and values, if this is an object.
     pub(crate) fn fields(&self) -> Option<impl Iterator<Item = (Cow<'_, str>, Self)>> {
         Some(scan::fields(&self.0)?.map(|(key, value)| (key, Self(value.into()))))
+    }
+
+    /// The value under `key`, unless it is null.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn field(&self, key: &str) -> Option<Self> {
+        let (_, value) = scan::fields(&self.0)?.find(|(name, _)| name == key)?;
+        Some(Self(value.into())).filter(|value| !value.is_null())
+    }
+
+    #[cfg(feature = "mcp")]
+    pub(crate) fn is_null(&self) -> bool {
+        self.get() == "null"
+    }
+
+    /// The same value, with a string in place of each key, string or number whose text `edit` changes.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn map_text(&self, edit: impl Fn(&str) -> String) -> Self {
+        let (mut mapped, mut rest) = (String::with_capacity(self.0.len()), self.get());
+        while let Some(start) = rest.find(|first: char| matches!(first, '"' | '-' | '0'..='9')) {
+            let end = match rest.as_bytes()[start] {
+                b'"' => scan::end_of_string(rest.as_bytes(), start + 1),
+                _ => rest[start..].find([',', ']', '}']).map_or(rest.len(), |length| start + length),
+            };
+            let token = &rest[start..end];
+            let text = scan::text(token).unwrap_or(token.into());
+            let edited = Some(edit(&text)).filter(|edited| *edited != text).map(|edited| Self::string(&edited));
+            mapped.push_str(&rest[..start]);
+            mapped.push_str(edited.as_ref().map_or(token, Self::get));
+            rest = &rest[end..];
+        }
+        Self((mapped + rest).into())
     }
 
     /// The string at a path of keys such as `/container/type`.
@@ -183,6 +215,14 @@ mod tests {
         let is_blank = |text: &str| Json::string(text).is_blank();
         assert!(["", " \n\t\r", "\u{a0}\u{b}\u{c}"].into_iter().all(is_blank));
         assert!(!["\n.", "\"", "\\n", "\0"].into_iter().any(is_blank));
+    }
+
+    #[cfg(feature = "mcp")]
+    #[test]
+    fn mapping_text_reaches_keys_escapes_and_numbers_and_leaves_the_rest_as_written() {
+        let json: Json = r#"{"k77":["\u00377!",-1770,1.10,true,"\u00e9"],"n":null}"#.parse().unwrap();
+        let mapped = json.map_text(|text| text.replace("77", "*"));
+        assert_eq!(mapped.get(), r#"{"k*":["*!","-1*0",1.10,true,"\u00e9"],"n":null}"#);
     }
 
     #[test]

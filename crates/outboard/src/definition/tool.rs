@@ -97,11 +97,28 @@ fn mcp(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
         (None, _, Some(env)) => return Err(env.flaw("only applies to a `command`")),
         (None, url, None) => McpServer::http(url.ok_or_else(|| field.flaw("needs `command` or `url`"))?.text()?),
     };
+    server = field.set(server, "env", server_env, McpServer::env)?;
     server = field.set(server, "headers", Field::object, McpServer::headers)?;
     server = field.set(server, "signingSecretEnv", Field::variable, McpServer::signing_secret_env)?;
     server = field.set(server, "prefix", Field::text, McpServer::prefix)?;
     server = field.set(server, "only", Field::texts, McpServer::only)?;
     Ok(field.set(server, "timeout", Field::seconds, McpServer::timeout)?.into())
+}
+
+/// An MCP server's `env`, whose values are text or name a variable.
+#[cfg(feature = "mcp")]
+fn server_env(env: &Field<'_>) -> Read<Json> {
+    let mut variables = serde_json::Map::new();
+    for (name, field) in env.entries()? {
+        let value = if field.is_table() {
+            field.allow(&["$env"])?;
+            json!({"$env": field.require("$env")?.variable()?})
+        } else {
+            json!(field.text()?)
+        };
+        variables.insert(name.into(), value);
+    }
+    Ok(json!(variables).into())
 }
 
 #[cfg(not(feature = "mcp"))]
@@ -114,7 +131,10 @@ fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {
         (Some(_), Some(url)) => Err(url.flaw("cannot be used together with `command`")),
         (Some(_), None) => {
             let returns_parts = |returns: &Field<'_>| returns.choice(&[("text", false), ("parts", true)]);
-            let command = field.set(command(field, host)?, "returns", returns_parts, Command::returns_parts)?;
+            let mut command = field.set(command(field, host)?, "returns", returns_parts, Command::returns_parts)?;
+            for (name, value) in field.get("env").map_or(Ok(Vec::new()), |env| env.entries())? {
+                command = command.env(name, value.text()?);
+            }
             Ok(Some(Handler::command(command)))
         }
         (None, url) => match field.get("env").or(field.get("returns")) {
@@ -124,17 +144,13 @@ fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {
     }
 }
 
-/// Reads `command` and `env` from the table that holds them.
+/// Reads `command` from the table that holds it.
 fn command(field: &Field<'_>, host: &Host<'_>) -> Read<Command> {
     let words = field.require("command")?;
     if !words.is_list() || words.items().is_empty() {
         return Err(words.flaw("must be a list of a program and its arguments, such as [python3, lookup.py]"));
     }
-    let mut command = host.dir.into_iter().fold(Command::new(words.texts()?), Command::dir);
-    for (name, value) in field.get("env").map_or(Ok(Vec::new()), |env| env.entries())? {
-        command = command.env(name, value.text()?);
-    }
-    Ok(command)
+    Ok(host.dir.into_iter().fold(Command::new(words.texts()?), Command::dir))
 }
 
 fn webhook(url: &Field<'_>, host: &Host<'_>) -> Read<Handler> {

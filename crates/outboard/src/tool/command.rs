@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::{Context, Handler, MAX_OUTPUT_BYTES, Output};
+use super::{Context, Handler, MAX_OUTPUT_BYTES, Output, group::Group};
 use crate::{
     Json,
     conversation::{Image, clip},
@@ -60,14 +60,14 @@ impl Command {
         self
     }
 
-    /// The process to start, in a group of its own and without the `hidden` variables.
-    pub(crate) fn process(&self, hidden: &[String]) -> io::Result<tokio::process::Command> {
+    /// The process to start, in a group of its own, with the `inherited` variables and its own and no others.
+    pub(super) fn process(
+        &self,
+        inherited: impl Iterator<Item = (OsString, OsString)>,
+    ) -> io::Result<tokio::process::Command> {
         let (program, arguments) = self.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut process = tokio::process::Command::new(program);
-        for variable in hidden {
-            process.env_remove(variable);
-        }
-        process.args(arguments).envs(self.env.iter().cloned()).kill_on_drop(true);
+        process.args(arguments).env_clear().envs(inherited).envs(self.env.iter().cloned()).kill_on_drop(true);
         if let Some(dir) = &self.dir {
             process.current_dir(dir);
         }
@@ -77,7 +77,11 @@ impl Command {
     }
 
     async fn run(&self, input: Json, context: Context) -> io::Result<Output> {
-        let mut child = (self.process(&context.hidden)?)
+        // Windows ignores the case of a variable's name.
+        let is_hidden = |name: &OsString| {
+            context.hidden.iter().any(|hidden| *name == **hidden || cfg!(windows) && name.eq_ignore_ascii_case(hidden))
+        };
+        let mut child = (self.process(std::env::vars_os().filter(|(name, _)| !is_hidden(name)))?)
             .env("OUTBOARD_SESSION", context.session())
             .env("OUTBOARD_CALL_ID", context.call_id())
             .env("OUTBOARD_CALL_NAME", context.name())
@@ -85,7 +89,7 @@ impl Command {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let mut group = Group(child.id());
+        let group = Group::of(&child);
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
         let write = async move {
@@ -95,7 +99,7 @@ impl Command {
         };
         let ((), stdout, stderr) = tokio::try_join!(write, read(stdout), read(stderr))?;
         let status = child.wait().await?;
-        group.0 = None;
+        group.release();
 
         Ok(if !status.success() {
             let said = format!("the command failed ({status})\n{stderr}\n{stdout}");
@@ -123,19 +127,6 @@ impl Handler {
 impl fmt::Debug for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the command `{}`", self.argv.first().cloned().unwrap_or_default().display())
-    }
-}
-
-/// Kills the process group of this leader when dropped.
-pub(crate) struct Group(pub(crate) Option<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            // It fails only if the group is gone already.
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
     }
 }
 

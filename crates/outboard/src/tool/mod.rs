@@ -2,6 +2,7 @@
 
 mod command;
 mod function;
+mod group;
 mod handler;
 pub mod kimi;
 #[cfg(feature = "mcp")]

@@ -59,11 +59,14 @@ impl Endpoint {
         let (head, body) = self.transport.send(request).await?.into_parts();
         let bytes = transport::collect(body, MAX_OUTPUT_BYTES).await?.ok_or_else(Output::too_large)?;
         let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
         if !head.status.is_success() {
-            return Err(format!("the function's URL answered {}: {}", head.status, clip(&text, 2_000)).into());
+            return Err(format!("the function's URL answered {}: {}", head.status, clip(text, 2_000)).into());
         }
         let is_json = transport::media_type(&head.headers) == "application/json";
-        Ok(if is_json { Output::json(text.parse::<Json>()?) } else { Output::text(text) })
+        // The function has run, so a body that is not quite JSON, such as one with `NaN`, is still its result.
+        let json = is_json.then(|| text.parse::<Json>().ok()).flatten();
+        Ok(json.map_or_else(|| Output::text(text), Output::json))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use outboard::{Context, CostStatus, Handler, Output, Prices, ProviderTool, Status, Tool, Usage};
+use outboard::{AgentBuilder, Context, CostStatus, Handler, Json, Output, Prices, ProviderTool, Status, Tool, Usage};
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
@@ -218,4 +218,66 @@ fn a_name_that_some_provider_refuses_is_refused_at_once() {
         assert!(build(name).unwrap_err().to_string().contains("1 to 64 letters"), "{name}");
     }
     assert!(["_a", "find-order_2", &"a".repeat(64)].iter().all(|name| build(name).is_ok()));
+}
+
+/// Numbers that no float holds, under keys that are not in order.
+pub(crate) const DIGITS: &str = r#"{"parcel":18446744073709563961,"grams":0.12345678901234567890123}"#;
+
+/// An agent whose model calls `tool` with [`DIGITS`], and then answers.
+pub(crate) fn call_with_digits(world: &World, wire: Wire, tool: &str) -> AgentBuilder {
+    let call = Reply::new().call(tool, json!({"key-one": 1_111_111, "key-two": 2_222_222})).render(wire, false);
+    let call = String::from_utf8_lossy(&call).replace("key-one", "parcel").replace("key-two", "grams");
+    let call = call.replace("1111111", "18446744073709563961").replace("2222222", "0.12345678901234567890123");
+    world.fake.trust_unknown_state(true).script([Reply::raw(200, "application/json", call), Reply::say("Done.")]);
+    world.agent(wire).map_models(|model| model.streaming(false))
+}
+
+#[tokio::test]
+async fn every_digit_reaches_each_kind_of_handler_and_comes_back_on_every_wire() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let echo = |body: String| async move {
+        let call: std::collections::BTreeMap<String, Json> = serde_json::from_str(&body).unwrap();
+        ([("content-type", "application/json")], format!("\u{feff}{}", call["input"]))
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(echo)).into_future());
+
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Parcel {
+        parcel: u128,
+        #[schemars(with = "f64")]
+        grams: Json,
+    }
+    let mut handlers = vec![
+        Handler::webhook(&url, "whsec_c3ludGhldGljLXNpZ25pbmctc2VjcmV0").unwrap(),
+        Handler::new(|Parcel { parcel, grams }| async move {
+            format!(r#"{{"parcel":{parcel},"grams":{grams}}}"#).parse::<Json>()
+        }),
+    ];
+    #[cfg(unix)]
+    handlers.extend([
+        Handler::command(outboard::Command::new(["cat"])),
+        Handler::command(outboard::Command::new(["sed", r#"s/.*/{"json":&}/"#]).returns_parts(true)),
+    ]);
+    for (wire, handler) in WIRES.into_iter().flat_map(|wire| handlers.iter().map(move |handler| (wire, handler))) {
+        let world = World::new();
+        let agent = call_with_digits(&world, wire, "weigh").tool(Tool::with_handler("weigh", "", handler.clone()));
+
+        world.say(&agent.build().unwrap(), "Go.").await;
+
+        // Once in the call, and once in its result.
+        let sent = world.request(1).raw().replace('\\', "");
+        assert_eq!(sent.matches(DIGITS).count(), 2, "{wire:?}: {sent}");
+    }
+}
+
+#[tokio::test]
+async fn half_a_surrogate_pair_in_a_functions_raw_json_becomes_a_replacement_character() {
+    let world = World::new();
+    let raw = |_: Order| async { serde_json::value::RawValue::from_string(r#""Cut \ud83d""#.into()) };
+    world.fake.script([Reply::new().call("cut", json!({"id": 1})), Reply::say("Done.")]);
+
+    world.say(&world.agent(Wire::Anthropic).tool(Tool::new("cut", "", raw)).build().unwrap(), "Go.").await;
+
+    assert_eq!(world.last_request().body()["messages"][2]["content"][0]["content"], "Cut \u{fffd}");
 }

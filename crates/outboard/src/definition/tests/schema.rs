@@ -42,7 +42,7 @@ tools:
     name: shell
   - { <<: [*call, *command], name: note, description: Takes a note., body: { defer_loading: true } }
   - mcp: { url: "http://127.0.0.1:9", headers: { a: b }, signingSecretEnv: SECRET, only: [a], prefix: p_, timeout: 5 }
-  - mcp: { command: [server], env: { A: b } }
+  - mcp: { command: [server], env: { A: b, B: { $env: KEY } } }
   - { preset: kimi_search, options: { mode: pro } }
   - { definition: { type: memory_20250818, name: memory }, url: "http://127.0.0.1:9" }
   - { name: notify, url: "http://127.0.0.1:9" }

@@ -1,37 +1,33 @@
 //! The connection to one server, over either transport.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+use std::{ffi::OsString, sync::Arc, time::Duration};
 
-use http::HeaderMap;
+use ::http::{HeaderMap, header::AUTHORIZATION};
 use rmcp::{
     ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError,
     model::{ClientConfig, Implementation, ProtocolVersion},
     service::{ClientInitializeError, RunningService},
     transport::{
-        IntoTransport, StreamableHttpClientTransport, common::client_side_sse::ExponentialBackoff,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        IntoTransport, StreamableHttpClientTransport, async_rw::AsyncRwTransport,
+        common::client_side_sse::ExponentialBackoff, streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use secrecy::ExposeSecret;
 use standardwebhooks::Webhook;
-use tokio::{
-    io::AsyncReadExt,
-    process::{Child, ChildStderr},
-    sync::Mutex,
-};
+use tokio::{sync::Mutex, time::timeout};
 
-use super::{McpServer, Place, Secret, signing};
+use super::{McpServer, Place, Secret, environment, http, message::MAX_MESSAGE_BYTES, program::Program};
 use crate::{
     Command, Result,
     conversation::clip,
     error::chain,
-    tool::{command::Group, webhook},
+    tool::webhook,
     transport,
     variables::{Secrets, Variables, missing},
 };
 
-/// How much of the end of a server's log is kept, to say why it did not start.
-const LOG_BYTES: usize = 1_000;
+/// How long the first greeting may take. An old server can hang on a method that it does not know.
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
@@ -40,15 +36,23 @@ pub(super) struct Line {
     server: McpServer,
     headers: HeaderMap,
     signer: Option<Arc<Webhook>>,
-    secrets: Secrets,
-    hidden: Vec<String>,
+    environment: Vec<(OsString, OsString)>,
+    pub(super) secrets: Arc<Secrets>,
     connection: Mutex<Option<Arc<Connection>>>,
 }
 
-/// Dropping it ends the session and kills the program.
+/// Dropping it ends the session and the program.
 pub(super) struct Connection {
     pub(super) service: Service,
-    _program: Option<(Group, Child)>,
+    _program: Option<Program>,
+}
+
+/// The first request of a connection.
+#[derive(Clone, Copy)]
+enum Greeting {
+    /// The newest protocol's `server/discover`, then `initialize` if the server refuses or ignores that.
+    Discover,
+    Initialize,
 }
 
 impl Line {
@@ -57,7 +61,8 @@ impl Line {
         let (variables, mut secrets) = (Variables::default(), Secrets::default());
         let headers = server.headers.as_ref().map(|it| transport::header_map(&variables.fill(it, &mut secrets)?));
         let headers = headers.transpose()?.unwrap_or_default();
-        headers.get(http::header::AUTHORIZATION).into_iter().flat_map(|it| it.to_str()).for_each(|it| secrets.add(it));
+        headers.get(AUTHORIZATION).into_iter().flat_map(|it| it.to_str()).for_each(|it| secrets.add(it));
+        let environment = environment::read(server.env.as_ref(), hidden, &mut secrets)?;
         let signer = match &server.secret {
             Some(Secret::Given(secret)) => Some(webhook::signer(secret.expose_secret())?.into()),
             Some(Secret::Variable(name)) => {
@@ -65,7 +70,7 @@ impl Line {
             }
             None => None,
         };
-        Ok(Self { server, headers, signer, secrets, hidden: hidden.into(), connection: Mutex::default() })
+        Ok(Self { server, headers, signer, environment, secrets: secrets.into(), connection: Mutex::default() })
     }
 
     /// Says that the server failed. It may have quoted our request.
@@ -79,12 +84,50 @@ impl Line {
         if let Some(connection) = &*held {
             return Ok(connection.clone());
         }
-        let connection = match &self.server.place {
-            Place::Stdio(command) => start(command, &self.hidden).await?,
-            Place::Http(url) => dial(url, self).await?,
+        // Old servers meet an unknown first method in every way: they exit, hang, or answer with nonsense.
+        let connection = match timeout(DISCOVER_TIMEOUT, self.connect(Greeting::Discover)).await {
+            Ok(Ok(connection)) => connection,
+            Ok(Err(first)) => self.connect(Greeting::Initialize).await.map_err(|second| both(first, second))?,
+            Err(_) => self.connect(Greeting::Initialize).await?,
         };
         Ok(held.insert(connection.into()).clone())
     }
+
+    async fn connect(&self, greeting: Greeting) -> Result<Connection, String> {
+        match &self.server.place {
+            Place::Stdio(command) => self.start(command, greeting).await,
+            Place::Http(url) => self.dial(url, greeting).await,
+        }
+    }
+
+    async fn start(&self, command: &Command, greeting: Greeting) -> Result<Connection, String> {
+        let process = command.process(self.environment.iter().cloned());
+        let started = process.and_then(|process| Program::start(process, &self.secrets));
+        let (program, pipes) = started.map_err(|error| error.to_string())?;
+        let transport = AsyncRwTransport::<RoleClient, _, _>::new(pipes.from_server, pipes.to_server);
+        match greet(transport.with_max_line_length(MAX_MESSAGE_BYTES), greeting).await {
+            Ok(service) => Ok(Connection { service, _program: Some(program) }),
+            Err(why) => Err(format!("{why}\n{}", program.stop().await).trim_end().into()),
+        }
+    }
+
+    async fn dial(&self, url: &str, greeting: Greeting) -> Result<Connection, String> {
+        let http = transport::client(!url.starts_with("http:"))?;
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url);
+        config.custom_headers = self.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+        // By default a broken stream is resumed for ever, so a call to a dead server would wait for its time-out.
+        let mut resumption = ExponentialBackoff::default();
+        (resumption.max_times, resumption.base_duration) = (Some(2), Duration::from_millis(250));
+        config.retry_config = Arc::new(resumption);
+        let client = http::Client { http, signer: self.signer.clone(), secrets: self.secrets.clone() };
+        let service = greet(StreamableHttpClientTransport::with_client(client, config), greeting).await?;
+        Ok(Connection { service, _program: None })
+    }
+}
+
+/// The reason of a server that knows only the newest protocol is in its first refusal.
+fn both(first: String, second: String) -> String {
+    if first == second { second } else { format!("{second}\nAt the first try: {first}") }
 }
 
 pub(super) fn explain(error: ServiceError) -> String {
@@ -97,53 +140,17 @@ pub(super) fn explain(error: ServiceError) -> String {
     }
 }
 
-async fn start(command: &Command, hidden: &[String]) -> Result<Connection, String> {
-    let spawn = || command.process(hidden)?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawn().map_err(|error| error.to_string())?;
-    let group = Group(child.id());
-    let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
-    let log = tokio::spawn(tail(stderr));
-    match greet((stdout, stdin)).await {
-        Ok(service) => Ok(Connection { service, _program: Some((group, child)) }),
-        Err(why) => {
-            drop((group, child));
-            let log = tokio::time::timeout(Duration::from_secs(1), log).await.ok().and_then(Result::ok);
-            Err(format!("{why}\n{}", log.unwrap_or_default()).trim_end().into())
-        }
-    }
-}
-
-/// Reads the log to its end, so that the server never blocks on it.
-async fn tail(mut stderr: ChildStderr) -> String {
-    let mut log = Vec::with_capacity(8 * LOG_BYTES);
-    while stderr.read_buf(&mut log).await.is_ok_and(|count| count > 0) {
-        log.drain(..log.len().saturating_sub(LOG_BYTES));
-    }
-    String::from_utf8_lossy(&log).into_owned()
-}
-
-async fn dial(url: &str, line: &Line) -> Result<Connection, String> {
-    let http = transport::client(!url.starts_with("http:"))?;
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
-    config.custom_headers = line.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-    // By default a broken stream is resumed for ever, so a call to a dead server would wait for its time-out.
-    let mut resumption = ExponentialBackoff::default();
-    (resumption.max_times, resumption.base_duration) = (Some(2), Duration::from_millis(250));
-    config.retry_config = Arc::new(resumption);
-    let client = signing::Client { http, signer: line.signer.clone() };
-    Ok(Connection { service: greet(StreamableHttpClientTransport::with_client(client, config)).await?, _program: None })
-}
-
-/// Speaks the newest protocol where the server does, and else the one that starts with `initialize`.
-async fn greet<E, A>(transport: impl IntoTransport<RoleClient, E, A>) -> Result<Service, String>
+async fn greet<E, A>(transport: impl IntoTransport<RoleClient, E, A>, greeting: Greeting) -> Result<Service, String>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let client = ClientConfig::new(Default::default(), Implementation::new("outboard", env!("CARGO_PKG_VERSION")));
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+    let mut client = ClientConfig::new(Default::default(), Implementation::new("outboard", env!("CARGO_PKG_VERSION")));
+    client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+    let lifecycle = match greeting {
+        Greeting::Discover => {
+            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None }
+        }
+        Greeting::Initialize => ClientLifecycleMode::Initialize,
     };
     client.serve_with_lifecycle(transport, lifecycle).await.map_err(refusal)
 }

@@ -1,31 +1,37 @@
 //! The tools of an MCP server that we call ourselves.
 
 mod connection;
+mod environment;
+mod http;
+mod instructions;
+mod message;
+mod program;
 mod result;
-mod signing;
+mod schema;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use http::Uri;
-use rmcp::model::{CallToolRequestParams, Tool as Listed};
+use ::http::Uri;
+use rmcp::model::Tool as Listed;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
 
 use self::connection::{Line, explain};
 use super::{AnyTool, Command, Handler, Kind, Output, Tool, portable, webhook};
 use crate::{Error, ErrorKind, Json, Result, transport, variables::Variables};
 
-/// How long a server may take to start and list its tools. A package runner may have to download it first.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a server may take to start and list its tools, over two tries. A package runner may have to download it.
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 
 const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1_000;
 
 /// An MCP server whose tools this program calls, under the agent's policy.
 ///
-/// An agent connects at its first turn and declares the server's tools as functions. That turn fails if the server
-/// cannot be reached or a tool's name is taken. After that a failure is a tool error that the model sees, and the next
-/// call connects afresh. A server that the provider is to call is a [`ProviderTool`](crate::ProviderTool) instead.
+/// An agent connects at its first turn, declares the server's tools as functions, and adds its instructions to the
+/// system prompt. That turn fails if the server cannot be reached or a tool's name is taken. After that a failure is a
+/// tool error that the model sees, and the next call connects afresh.
+///
+/// A server that the provider is to call is a [`ProviderTool`](crate::ProviderTool) instead.
 ///
 /// ```
 /// use outboard::{Command, McpServer};
@@ -37,6 +43,7 @@ const MAX_TOOLS: usize = 1_000;
 #[must_use]
 pub struct McpServer {
     place: Place,
+    env: Option<Json>,
     headers: Option<Json>,
     secret: Option<Secret>,
     prefix: String,
@@ -56,11 +63,23 @@ enum Secret {
     Variable(String),
 }
 
+/// What a server gives an agent.
+pub(crate) struct Listing {
+    /// The connection lasts as long as one of these does.
+    pub(crate) tools: Vec<Tool>,
+    /// A paragraph for the system prompt.
+    pub(crate) instructions: Option<String>,
+}
+
 impl McpServer {
     /// A program that speaks MCP on its standard input and output.
     ///
-    /// Its environment lacks provider keys and the agent's other secrets. It is killed, on Unix with all that it
-    /// started, once the agent and its sessions and reports are dropped.
+    /// Of this process's environment it gets only `PATH`, `HOME` and the settings for the locale, the temporary folder,
+    /// proxies and certificates. Give it more with [`env`](Self::env).
+    ///
+    /// Once the agent and its sessions and reports are dropped, its input is closed. If it has not exited two seconds
+    /// later it gets SIGTERM, and after two more SIGKILL, on Unix with all that it started. Call
+    /// [`stop_all`](Self::stop_all) before your program ends.
     pub fn stdio(command: Command) -> Self {
         Self::at(Place::Stdio(command))
     }
@@ -71,7 +90,23 @@ impl McpServer {
     }
 
     fn at(place: Place) -> Self {
-        Self { place, headers: None, secret: None, prefix: String::new(), only: None, timeout: None }
+        Self { place, env: None, headers: None, secret: None, prefix: String::new(), only: None, timeout: None }
+    }
+
+    /// Sets variables for its program, as an object of strings. `{"$env": "NAME"}` stands for a variable of this process.
+    ///
+    /// Such a value is a secret: wherever the server repeats it, it is replaced by `[redacted]`.
+    ///
+    /// ```
+    /// use outboard::{Command, McpServer};
+    /// use serde_json::json;
+    ///
+    /// let env = json!({"SHOP_MODE": "test", "SHOP_TOKEN": {"$env": "STAGING_TOKEN"}});
+    /// let shop = McpServer::stdio(Command::new(["shop-mcp"])).env(env);
+    /// ```
+    pub fn env(mut self, variables: impl Into<Json>) -> Self {
+        self.env = Some(variables.into());
+        self
     }
 
     /// Sets headers for every HTTP request, as an object of strings. `{"$env": "NAME"}` stands for a variable.
@@ -112,11 +147,21 @@ impl McpServer {
         self
     }
 
+    /// Ends the programs of all servers in this process as [`stdio`](Self::stdio) describes, and waits until they are gone.
+    ///
+    /// A runtime that shuts down cannot wait, and kills them at once. An agent that is used again restarts its own.
+    pub async fn stop_all() {
+        program::stop_all().await;
+    }
+
     /// Checks what can be checked with no variable and no network.
     pub(crate) fn check(&self) -> Result<()> {
         match &self.place {
             Place::Stdio(_) if self.headers.is_some() || self.secret.is_some() => {
                 return Err(Error::usage(format!("{self} takes no headers or signing secret: they need a `url`")));
+            }
+            Place::Http(_) if self.env.is_some() => {
+                return Err(Error::usage(format!("{self} takes no `env`: that needs a `command`")));
             }
             Place::Http(url) if host(url).is_none() => {
                 return Err(Error::usage("an MCP server's `url` must be an http or https URL"));
@@ -126,21 +171,24 @@ impl McpServer {
         if let Some(Secret::Given(secret)) = &self.secret {
             webhook::signer(secret.expose_secret())?;
         }
+        self.env.iter().try_for_each(environment::check)?;
         self.headers.iter().try_for_each(transport::check_headers)
     }
 
     /// The variables that it names as secrets.
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = String> {
         let secret = if let Some(Secret::Variable(name)) = &self.secret { Some(name.clone()) } else { None };
-        self.headers.iter().flat_map(Variables::named_in).chain(secret)
+        // Passing `PATH` on under another name must not take it from every program.
+        let passed = self.env.iter().flat_map(Variables::named_in).filter(|name| !environment::is_base(name));
+        self.headers.iter().flat_map(Variables::named_in).chain(passed).chain(secret)
     }
 
-    /// Connects, and gives each tool as a function. The connection lasts as long as one of them does.
-    pub(crate) async fn tools(&self, hidden: &[String]) -> Result<Vec<Tool>> {
+    /// Connects, and gives each tool as a function.
+    pub(crate) async fn list(&self, hidden: &[String]) -> Result<Listing> {
         let line = Arc::new(Line::new(self.clone(), hidden)?);
         let listed = tokio::time::timeout(START_TIMEOUT, list(&line)).await;
         let listed = listed.unwrap_or_else(|_| Err(format!("it did not list its tools within {START_TIMEOUT:?}")));
-        let mut listed = listed.map_err(|why| Error::new(ErrorKind::Unavailable, line.failed(&why)))?;
+        let (mut listed, said) = listed.map_err(|why| Error::new(ErrorKind::Unavailable, line.failed(&why)))?;
 
         if let Some(only) = &self.only {
             if let Some(name) = only.iter().find(|name| listed.iter().all(|tool| tool.name != **name)) {
@@ -151,33 +199,40 @@ impl McpServer {
         if listed.len() > MAX_TOOLS {
             return Err(Error::usage(format!("{self} has more than {MAX_TOOLS} tools: choose some with `only`")));
         }
-        Ok(listed.into_iter().map(|tool| self.function(tool, line.clone())).collect())
+        let tools: Vec<_> = listed.into_iter().map(|tool| self.function(tool, line.clone())).collect();
+        Ok(Listing { instructions: said.and_then(|said| instructions::paragraph(&said, &tools)), tools })
     }
 
     fn function(&self, listed: Listed, line: Arc<Line>) -> Tool {
-        let name = portable(&format!("{}{}", self.prefix, listed.name));
+        let (name, written) = (portable(&format!("{}{}", self.prefix, listed.name)), message::tool(&listed));
         let handler = Handler::untyped(move |input, _| {
-            let (line, request) = (line.clone(), CallToolRequestParams::new(listed.name.clone()));
-            async move { call(&line, request, &input).await.map_err(|why| line.failed(&why)) }
+            let (line, name) = (line.clone(), listed.name.clone());
+            async move { call(&line, &name, &input).await.map_err(|why| line.failed(&why)) }
         });
-        let mut schema = Arc::unwrap_or_clone(listed.input_schema);
-        schema.entry("type").or_insert("object".into());
-        let mut tool =
-            Tool::with_handler(name, listed.description.unwrap_or_default(), handler).input(Value::Object(schema));
+        let mut description = written.text_at("/description").unwrap_or_default().into_owned();
+        let input = schema::input(written.field("inputSchema"));
+        if let Some(listed) = input.listed {
+            // A model can still make sense of what a validator cannot.
+            description = format!("{description}\n\nThe server describes its input as: {listed}").trim_start().into();
+        }
+        let mut tool = Tool::with_handler(name, description, handler).input(input.schema);
         tool.settings.timeout = self.timeout;
-        tool.settings.action = listed.title;
+        tool.settings.action = written.text_at("/title").map(Into::into);
         tool
     }
 }
 
-async fn list(line: &Line) -> Result<Vec<Listed>, String> {
-    Ok(line.open().await?.service.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(explain)?.items)
+/// The server's tools and its instructions.
+async fn list(line: &Line) -> Result<(Vec<Listed>, Option<String>), String> {
+    let connection = line.open().await?;
+    let tools = connection.service.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(explain)?.items;
+    Ok((tools, connection.service.peer_info().and_then(|server| server.instructions.clone())))
 }
 
-async fn call(line: &Line, mut request: CallToolRequestParams, input: &Json) -> Result<Output, String> {
-    request.arguments = Some(input.decode().map_err(|error| error.to_string())?);
+async fn call(line: &Line, name: &str, input: &Json) -> Result<Output, String> {
     let connection = line.open().await?;
-    connection.service.call_tool(request).await.map(result::output).map_err(explain)
+    let answer = connection.service.call_tool(message::call(name, input)).await.map_err(explain)?;
+    Ok(result::output(&message::result(&answer), &line.secrets))
 }
 
 fn host(url: &str) -> Option<String> {

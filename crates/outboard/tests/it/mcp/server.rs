@@ -1,6 +1,9 @@
 //! A small MCP server on loopback, which lists its tools on two pages and remembers what it was sent.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use axum::{
     Json, Router,
@@ -16,7 +19,11 @@ pub(super) struct Server {
     url: String,
     seen: watch::Sender<Vec<Seen>>,
     status: Arc<Mutex<Option<u16>>>,
+    scripts: Arc<Mutex<HashMap<&'static str, Script>>>,
 }
+
+/// A status, a media type and a body.
+type Script = (u16, &'static str, String);
 
 #[derive(Clone)]
 pub(super) struct Seen {
@@ -31,7 +38,7 @@ impl Server {
     pub(super) async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-        let server = Self { url, seen: watch::Sender::default(), status: Arc::default() };
+        let server = Self { url, seen: watch::Sender::default(), status: Arc::default(), scripts: Arc::default() };
         tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(server.clone())).into_future());
         server
     }
@@ -43,6 +50,15 @@ impl Server {
     /// Answers everything with this status, quoting the request's `Authorization` header.
     pub(super) fn answer_with(&self, status: Option<u16>) {
         *self.status.lock().unwrap() = status;
+    }
+
+    /// Answers `method` with this body, in which `@ID` stands for the request's id.
+    pub(super) fn script(&self, method: &'static str, status: u16, media_type: &'static str, body: &str) {
+        self.scripts.lock().unwrap().insert(method, (status, media_type, body.into()));
+    }
+
+    pub(super) fn script_result(&self, method: &'static str, result: &str) {
+        self.script(method, 200, "application/json", &response(result));
     }
 
     pub(super) fn seen(&self) -> Vec<Seen> {
@@ -58,6 +74,11 @@ impl Server {
     }
 }
 
+/// The body for [`Server::script`] that gives `result`.
+pub(super) fn response(result: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":@ID,"result":{result}}}"#)
+}
+
 async fn answer(State(server): State<Server>, verb: Method, uri: Uri, headers: HeaderMap, body: String) -> Response {
     let message: Value = serde_json::from_str(&body).unwrap_or_default();
     let (method, params) = (message["method"].as_str().unwrap_or(verb.as_str()), &message["params"]);
@@ -65,6 +86,10 @@ async fn answer(State(server): State<Server>, verb: Method, uri: Uri, headers: H
     server.seen.send_modify(|seen| seen.push(Seen { method: method.into(), path: uri.path().into(), headers, body }));
     if let Some(status) = *server.status.lock().unwrap() {
         return (StatusCode::from_u16(status).unwrap(), [("location", "/elsewhere")], quoted).into_response();
+    }
+    if let Some((status, media_type, body)) = server.scripts.lock().unwrap().get(method) {
+        let body = body.replace("@ID", &message["id"].to_string());
+        return (StatusCode::from_u16(*status).unwrap(), [("content-type", *media_type)], body).into_response();
     }
 
     let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}});
