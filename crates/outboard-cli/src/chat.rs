@@ -39,6 +39,7 @@ impl Chat {
         }
         let mut last = Exit::Done;
         while is_person || last != Exit::Interrupted {
+            conversation.warn_of_denial().await?;
             let Some(read) = conversation.interrupts.unless(read_line(editor.take())).await else {
                 return Ok(Exit::Interrupted);
             };

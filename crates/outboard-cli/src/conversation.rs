@@ -15,6 +15,7 @@ use crate::{
 
 const FRAME: Duration = Duration::from_millis(100);
 const QUESTION: &str = "  Allow it? (y, n, or n and a reason) ";
+const CONFIRMATION: &str = "  Send the message? (y or n) ";
 
 pub(crate) struct Conversation {
     session: Session,
@@ -45,6 +46,26 @@ impl Conversation {
         conversation.address.extend(words.iter().map(|word| format!(" {word}")));
         conversation.resume = Some(format!("outboard resume {}", conversation.address));
         Ok(conversation)
+    }
+
+    /// Says which waiting calls a new message would deny, and returns whether there are any.
+    pub(crate) async fn warn_of_denial(&self) -> Outcome<bool> {
+        let calls = self.session.pending().await?;
+        for call in &calls {
+            let warning = format!("a new message denies the call to {} that waits for approval: ", call.name);
+            let input = Line::new().dim(terminal::safe_json(call.input.get())).clipped(terminal::width());
+            terminal::tell(&Line::warning(warning).then(input));
+        }
+        if let Some(resume) = self.resume.as_ref().filter(|_| !calls.is_empty() && terminal::can_ask()) {
+            terminal::tell(&Line::new().dim(format!("To decide first: {resume}")));
+        }
+        Ok(!calls.is_empty())
+    }
+
+    /// Whether the person at the terminal wants the message sent all the same.
+    pub(crate) async fn confirm(&mut self) -> bool {
+        let answer = self.interrupts.unless(terminal::ask(CONFIRMATION)).await.flatten();
+        matches!(answer.as_deref().and_then(decision), Some((Decision::Approve, _)))
     }
 
     pub(crate) async fn send(&mut self, input: Input) -> Outcome {

@@ -4,10 +4,13 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
 use clap::{Args, ValueHint};
 use etcetera::BaseStrategy;
-use outboard::{Agent, Attachment, Definition, Input, Json, SessionInfo, Store};
-use serde_json::json;
+use outboard::{Agent, Attachment, Definition, Input, SessionInfo, Store};
+use serde_json::{Value, json};
 
-use crate::exit::{Failure, Outcome};
+use crate::{
+    exit::{Failure, Outcome},
+    tool_flag::ToolFlag,
+};
 
 const STORE_VARIABLE: &str = "OUTBOARD_STORE";
 
@@ -15,6 +18,9 @@ const STORE_VARIABLE: &str = "OUTBOARD_STORE";
 const AGENT: &str = "outboard.agent";
 const MODEL: &str = "outboard.model";
 const TOOLS: &str = "outboard.tools";
+
+/// The most that a store keeps under one key of the metadata.
+const MAX_VALUE_BYTES: usize = 2048;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Agent")]
@@ -28,6 +34,9 @@ pub(crate) struct AgentFlags {
     /// Add a tool: a preset such as web_search, web_fetch or code_execution, or a provider's tool JSON
     #[arg(short = 'T', long = "tool", value_name = "PRESET-OR-JSON")]
     tools: Vec<String>,
+    /// The tools that the session has from earlier commands.
+    #[arg(skip)]
+    earlier_tools: Vec<ToolFlag>,
 }
 
 impl AgentFlags {
@@ -46,8 +55,14 @@ impl AgentFlags {
         if let Some(model) = &self.model {
             builder = builder.model(model.as_str());
         }
-        for tool in &self.tools {
-            builder = builder.tool(definition.tool(entry(tool)?)?);
+        let file = definition.to_json().to_value();
+        let model = self.model.clone().unwrap_or_else(|| first_model(&file));
+        let provider = model.split('/').next().unwrap_or_default();
+        let entries = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
+        for tool in self.all_tools()? {
+            if !entries.iter().any(|entry| tool.is_covered_by(entry, provider)) {
+                builder = builder.tool(definition.tool(tool.entry())?);
+            }
         }
         Ok(builder.build()?)
     }
@@ -56,56 +71,88 @@ impl AgentFlags {
         self.agent.is_some()
     }
 
-    /// What a new session keeps of these flags. Tool JSON may hold a token, so with any, nothing is kept.
-    pub(crate) fn to_metadata(&self) -> BTreeMap<String, String> {
-        let path = self.agent.as_ref().map(|path| std::path::absolute(path).ok()?.into_os_string().into_string().ok());
-        if self.tools.iter().any(|tool| is_json(tool)) || path == Some(None) {
-            return BTreeMap::new();
+    /// The session's tools and then those of this command, each once.
+    fn all_tools(&self) -> Outcome<Vec<ToolFlag>> {
+        let mut tools = self.earlier_tools.clone();
+        for tool in &self.tools {
+            ToolFlag::parse(tool)?.add_to(&mut tools);
         }
-        let tools = Some(self.tools.join(" ")).filter(|tools| !tools.is_empty());
-        let entries = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools)];
-        entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+        Ok(tools)
     }
 
-    /// These flags, with those that are missing taken from the run that began `session`.
+    /// What a session keeps of these flags.
+    pub(crate) fn to_remember(&self) -> Outcome<Remembered> {
+        let path = self.agent.as_ref().map(|path| std::path::absolute(path).ok()?.into_os_string().into_string().ok());
+        if path == Some(None) {
+            return Ok(Remembered { metadata: BTreeMap::new(), left_out: self.words()? });
+        }
+        let (mut tools, mut left_out) = (String::new(), Vec::new());
+        for tool in self.all_tools()? {
+            match tool.remembered().filter(|word| tools.len() + word.len() < MAX_VALUE_BYTES) {
+                Some(word) => tools = format!("{tools} {word}").trim_start().into(),
+                None => left_out.push(format!("-T {}", tool.word())),
+            }
+        }
+        let tools = Some(tools).filter(|tools| !tools.is_empty());
+        let entries = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools)];
+        let metadata = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        Ok(Remembered { metadata, left_out })
+    }
+
+    /// These flags on top of those that `session` remembers.
     pub(crate) fn or_remembered(self, session: &SessionInfo) -> Self {
         let remembered = |key: &str| session.metadata.get(key);
-        let presets = remembered(TOOLS).into_iter().flat_map(|tools| tools.split(' ')).filter(|tool| !is_json(tool));
+        let tools = remembered(TOOLS).into_iter().flat_map(|tools| tools.split(' '));
+        let tools = tools.filter_map(|word| ToolFlag::parse(word).ok()).filter(|tool| tool.remembered().is_some());
         Self {
-            agent: remembered(AGENT).map(PathBuf::from),
+            agent: self.agent.or(remembered(AGENT).map(PathBuf::from)),
             model: self.model.or(remembered(MODEL).cloned()),
-            tools: if self.tools.is_empty() { presets.map(str::to_owned).collect() } else { self.tools },
+            tools: self.tools,
+            earlier_tools: tools.collect(),
         }
+    }
+
+    /// Lets an `-m` that names the file's own model undo the one that `session` remembers, so that its settings return.
+    pub(crate) fn or_files_model(mut self, definition: &Definition, session: &SessionInfo) -> Self {
+        if self.names_a_file() && session.metadata.contains_key(MODEL) {
+            let own = first_model(&definition.to_json().to_value());
+            self.model.take_if(|model| *model == own && session.metadata[MODEL] != own);
+        }
+        self
     }
 
     /// These flags as a user would type them again.
-    pub(crate) fn words(&self) -> Vec<String> {
+    pub(crate) fn words(&self) -> Outcome<Vec<String>> {
         let agent = self.agent.iter().map(|path| format!("-a {}", quote(&path.to_string_lossy())));
         let model = self.model.iter().map(|model| format!("-m {}", quote(model)));
-        let tools = self.tools.iter().map(|tool| format!("-T {}", if is_json(tool) { "JSON" } else { tool }));
-        agent.chain(model).chain(tools).collect()
+        Ok(agent.chain(model).chain(self.all_tools()?.iter().map(|tool| format!("-T {}", tool.word()))).collect())
     }
+}
+
+/// What a session keeps of [`AgentFlags`].
+pub(crate) struct Remembered {
+    pub(crate) metadata: BTreeMap<String, String>,
+    /// The flags that have to be typed again.
+    pub(crate) left_out: Vec<String>,
+}
+
+impl Remembered {
+    /// The metadata of `session` with these flags in place of its own.
+    pub(crate) fn over(&self, session: &SessionInfo) -> BTreeMap<String, String> {
+        let others = session.metadata.clone().into_iter().filter(|(key, _)| ![AGENT, MODEL, TOOLS].contains(&&**key));
+        others.chain(self.metadata.clone()).collect()
+    }
+}
+
+/// An agent file's first model, as `PROVIDER/MODEL`.
+fn first_model(file: &Value) -> String {
+    let parts = ["/model", "/model/provider", "/model/model"].iter().filter_map(|at| file.pointer(at)?.as_str());
+    parts.collect::<Vec<_>>().join("/")
 }
 
 fn model_name(text: &str) -> Result<String, &'static str> {
     let is_whole = text.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty());
     is_whole.then(|| text.to_owned()).ok_or("write PROVIDER/MODEL, such as anthropic/claude-opus-5")
-}
-
-fn is_json(tool: &str) -> bool {
-    tool.trim_start().starts_with(['{', '['])
-}
-
-/// The item of `tools` that a `-T` stands for.
-fn entry(tool: &str) -> Outcome<Json> {
-    if !is_json(tool) {
-        return Ok(json!(tool).into());
-    }
-    let json: Json = tool.parse().map_err(|error| Failure::usage(format!("--tool is {error}")))?;
-    let fields = json.to_value();
-    let is_entry = fields.get("type").is_none()
-        && ["definition", "preset", "command", "url", "mcp"].iter().any(|key| fields.get(key).is_some());
-    Ok(if is_entry { json } else { format!(r#"{{"definition":{json}}}"#).parse()? })
 }
 
 #[derive(Args)]

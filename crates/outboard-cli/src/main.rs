@@ -12,15 +12,18 @@ mod run;
 mod serve;
 mod sessions;
 mod show;
+mod stdin;
 mod support;
 mod sync;
 mod terminal;
+mod tool_flag;
 mod usage;
 mod view;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use outboard::McpServer;
 use tokio::runtime::Builder;
 
 use crate::exit::{Exit, Failure, Outcome};
@@ -104,7 +107,17 @@ fn on(mut runtime: Builder, command: impl Future<Output = Outcome>) -> Outcome {
     let runtime = runtime.enable_all().build();
     let runtime = runtime.map_err(|error| Failure::new(Exit::Failed, format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(command);
+    runtime.block_on(stop_mcp_servers());
     // A thread may still be waiting for a line that the user will never type.
     runtime.shutdown_background();
     outcome
+}
+
+/// Gives the programs of MCP servers time to exit. Ctrl-C cuts that short, and they are killed.
+async fn stop_mcp_servers() {
+    tokio::select! {
+        biased;
+        () = McpServer::stop_all() => {}
+        Ok(()) = tokio::signal::ctrl_c() => {}
+    }
 }

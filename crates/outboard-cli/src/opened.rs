@@ -31,23 +31,26 @@ impl Opened {
             false => flags.store.open().await?,
         };
         let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
-        let definition = match (given, &found) {
-            (Some(definition), _) => definition,
-            (None, None) => agent.definition()?,
-            (None, Some(info)) => {
+        // Another agent's file may carry a session on, but the session's flags were not meant for it.
+        let own = found.as_ref().filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
+        let definition = match own {
+            Some(info) => {
                 agent = agent.or_remembered(info);
-                remembered(&agent, info)?
+                let definition = given.map_or_else(|| remembered(&agent, info), Ok)?;
+                agent = agent.or_files_model(&definition, info);
+                definition
             }
+            None => given.map_or_else(|| agent.definition(), Ok)?,
         };
         let built = agent.build(&definition)?;
-        let metadata = agent.to_metadata();
+        let kept = agent.to_remember()?;
         let info = match found {
             Some(info) => info,
-            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), metadata.clone()).await?,
+            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), kept.metadata.clone()).await?,
         };
 
-        let is_remembered = !metadata.is_empty() && metadata == info.metadata;
-        let words = agent.words().into_iter().filter(|_| !is_remembered).chain(flags.store.word()).collect();
+        let mut words = if kept.over(&info) == info.metadata { kept.left_out } else { agent.words()? };
+        words.extend(flags.store.word());
         Ok(Self { session: built.session(&info.id, &store), store, definition, words })
     }
 }

@@ -1,21 +1,21 @@
 //! `outboard run` and `outboard resume`.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 
 use clap::{ArgGroup, Args};
-use outboard::Attachment;
 
 use crate::{
     conversation::Conversation,
     exit::{Exit, Failure, Outcome},
     flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags},
     opened::IfNew,
+    stdin,
     terminal::{self, Line},
 };
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// The message [default: standard input]
+    /// The message. Piped or redirected standard input goes before it
     prompt: Option<String>,
     #[command(flatten)]
     attachments: AttachmentFlags,
@@ -35,34 +35,21 @@ impl Run {
             self.agent.definition()?;
         }
         let attachments = self.attachments.read()?;
-        let prompt = self.prompt.map_or_else(read_prompt, Ok)?;
+        let prompt = stdin::message(self.prompt)?;
         if prompt.trim().is_empty() && attachments.is_empty() {
             return Err(Failure::usage("the message is empty: give it as an argument or on standard input"));
         }
         let shows_hint = is_new && !self.output.json && io::stderr().is_terminal();
         let mut conversation = Conversation::open(self.agent, self.session, self.output, IfNew::Create).await?;
+        if conversation.warn_of_denial().await? && terminal::can_ask() && !conversation.confirm().await {
+            return Ok(Exit::Waiting);
+        }
         let exit = conversation.send(flags::message(&prompt, attachments)).await?;
         if shows_hint && exit == Exit::Done {
             terminal::tell(&Line::new().dim(format!("To follow up: outboard run {} \"…\"", conversation.address)));
         }
         Ok(exit)
     }
-}
-
-fn read_prompt() -> Outcome<String> {
-    if io::stdin().is_terminal() {
-        terminal::tell(&Line::new().dim("Type the message, then Ctrl-D."));
-    }
-    let mut bytes = Vec::new();
-    let read = io::stdin().take(Attachment::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-    read.map_err(|error| Failure::usage(format!("cannot read standard input: {error}")))?;
-    if bytes.len() > Attachment::MAX_BYTES {
-        let limit = Attachment::MAX_BYTES >> 20;
-        return Err(Failure::usage(format!("standard input is larger than the limit of {limit} MiB")));
-    }
-    let text = str::from_utf8(&bytes);
-    let text = text.map_err(|_| Failure::usage("standard input is not UTF-8 text: attach other files with -f"))?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end().to_owned())
 }
 
 #[derive(Args)]

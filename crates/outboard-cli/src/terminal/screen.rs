@@ -21,6 +21,7 @@ pub(crate) enum Block {
     Activity,
     Text,
     Sources,
+    Suggestions,
     Files,
     Summary,
 }

@@ -2,7 +2,7 @@
 
 use outboard::{Event, EventKind, SessionInfo, Status, footnoted};
 
-use super::{call::Call, summary};
+use super::{call::Call, suggestions::Suggestions, summary};
 use crate::terminal::safe;
 
 /// Answers are Markdown already, and stay as they are. Every other text is escaped.
@@ -21,6 +21,7 @@ struct Document {
 impl Document {
     fn turn(&mut self, events: &[Event]) {
         let (mut models, mut is_for_output, mut end) = (Vec::new(), false, None);
+        let mut suggestions = Suggestions::default();
         for event in events {
             match &event.kind {
                 EventKind::UserMessage(message) => {
@@ -33,6 +34,7 @@ impl Document {
                 EventKind::AgentMessage(message) if !is_for_output && !message.text.trim().is_empty() => {
                     let (text, next_note) = footnoted(message.text.trim_end(), &message.sources, self.next_note);
                     self.blocks.push(text);
+                    self.blocks.extend(message.stopped.then(|| "*The answer was stopped here.*".into()));
                     self.next_note = next_note;
                 }
                 EventKind::CallStarted(call) => self.item(&Call::new(call).sentence()),
@@ -42,6 +44,7 @@ impl Document {
                 }
                 EventKind::SessionError(error) => self.item(&error.message),
                 EventKind::RequestCompleted(request) => {
+                    suggestions.add(request);
                     let model = format!("{}/{}", request.provider, request.model);
                     models.extend((!models.contains(&model)).then_some(model));
                 }
@@ -49,12 +52,22 @@ impl Document {
                 _ => {}
             }
         }
+        self.suggest(&suggestions);
         let Some(end) = end else { return };
         self.blocks.extend(end.output.iter().map(|output| format!("```json\n{output}\n```")));
         end.files.iter().for_each(|file| self.item(&format!("produced {}", file.name)));
         let status = (end.status != Status::Done).then(|| end.status.to_string());
         let figures: Vec<_> = status.into_iter().chain(summary::bill(&models, end)).collect();
         self.blocks.extend((!figures.is_empty()).then(|| format!("*{}*", escape(&figures.join(" · ")))));
+    }
+
+    fn suggest(&mut self, suggestions: &Suggestions) {
+        // A URL's own syntax leaves no space or angle bracket in it, but may leave a backslash.
+        let links = suggestions.list().iter().map(|suggestion| {
+            format!("[{}](<{}>)", escape(&suggestion.text), suggestion.link.as_str().replace('\\', "%5C"))
+        });
+        let links = links.collect::<Vec<_>>().join(" · ");
+        self.blocks.extend((!links.is_empty()).then(|| format!("{}: {links}", Suggestions::HEADING)));
     }
 
     fn item(&mut self, text: &str) {

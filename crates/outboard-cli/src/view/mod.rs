@@ -5,6 +5,7 @@ pub(crate) mod figures;
 mod markdown;
 mod sources;
 mod story;
+mod suggestions;
 pub(crate) mod summary;
 
 use std::io;

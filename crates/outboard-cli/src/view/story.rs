@@ -10,7 +10,7 @@ use outboard::{
     event::{AgentMessage, CallCompleted, FileDelta, Next, RequestFailed, TurnCompleted, UserMessage},
 };
 
-use super::{call::Call, figures::size, sources::Sources, summary};
+use super::{call::Call, figures::size, sources::Sources, suggestions::Suggestions, summary};
 use crate::terminal::{self, Block, Line, Screen};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -41,6 +41,7 @@ struct Turn {
     models: Vec<String>,
     stop_reason: String,
     sources: Sources,
+    suggestions: Suggestions,
     end: Option<TurnCompleted>,
 }
 
@@ -48,7 +49,7 @@ impl Story {
     pub(super) fn live(is_typed: bool) -> Self {
         let screen = match is_typed {
             true => Screen::new(|_| false),
-            false => Screen::new(|block| matches!(block, Block::Text | Block::Sources)),
+            false => Screen::new(|block| matches!(block, Block::Text | Block::Sources | Block::Suggestions)),
         };
         let streams = io::stdout().is_terminal() && !is_typed;
         Self { screen, is_transcript: false, is_typed, streams, turn: Turn::default() }
@@ -81,6 +82,7 @@ impl Story {
                 super::proposal(call).iter().try_for_each(|line| self.screen.line(Block::Activity, line))?;
             }
             EventKind::RequestCompleted(request) => {
+                turn.suggestions.add(request);
                 turn.stop_reason.clone_from(&request.stop_reason);
                 if !turn.models.contains(&turn.model) {
                     turn.models.push(turn.model.clone());
@@ -119,6 +121,9 @@ impl Story {
         } else {
             let marked = self.turn.sources.mark(message);
             self.screen.text(if is_the_value { "" } else { &marked })?;
+        }
+        if message.stopped && !is_the_value && !message.text.trim().is_empty() {
+            self.screen.line(Block::Activity, &Line::new().yellow("■ The answer was stopped here."))?;
         }
         self.screen.end_text()
     }
@@ -186,7 +191,7 @@ impl Story {
     }
 
     pub(crate) fn conclude(&mut self) -> io::Result<()> {
-        let Turn { sources, end, models, stop_reason, calls, .. } = std::mem::take(&mut self.turn);
+        let Turn { sources, suggestions, end, models, stop_reason, calls, .. } = std::mem::take(&mut self.turn);
         for call in calls.iter().filter(|_| self.is_transcript) {
             self.screen
                 .line(Block::Activity, &Line::new().dim("… ").then(call.running()).clipped(terminal::width()))?;
@@ -195,6 +200,13 @@ impl Story {
             self.screen.value(output.get())?;
         }
         sources.lines(terminal::width()).try_for_each(|line| self.screen.line(Block::Sources, &line))?;
+        if !suggestions.list().is_empty() {
+            self.screen.line(Block::Suggestions, &Line::new().cyan(Suggestions::HEADING))?;
+        }
+        for suggestion in suggestions.list() {
+            let line = Line::new().plain(format!("  {}", suggestion.text)).dim(format!("  {}", suggestion.link));
+            self.screen.line(Block::Suggestions, &line)?;
+        }
         if let Some(end) = end {
             end.files.iter().try_for_each(|file| self.screen.line(Block::Files, &summary::file(file)))?;
             let bill = summary::bill(&models, &end).into_iter().map(|text| Line::new().dim(text));

@@ -46,10 +46,13 @@ async fn the_command_that_a_waiting_run_suggests_works() {
 }
 
 #[tokio::test]
-async fn a_new_message_closes_a_waiting_turn_and_runs_nothing() {
-    let scene = refunds(&[1]).await;
-    scene.run("run -a agent.json -s s Refund").await.exits(3);
-    assert_eq!(scene.run("run -s s Never~mind").await.exits(0).stdout, "Settled.\n");
-    assert_eq!(scene.read("refunds"), "");
-    scene.log().await;
+async fn a_new_message_says_that_it_denies_a_waiting_call_and_runs_nothing() {
+    for (line, input) in [("run -s s Never~mind", ""), ("chat -s s", "Never mind\n")] {
+        let scene = refunds(&[1]).await;
+        scene.run("run -a agent.json -s s Refund").await.exits(3);
+        let run = scene.feed(line, input.as_bytes()).await.exits(0);
+        assert!(run.stderr.starts_with("warning: a new message denies the call to refund"), "{}", run.stderr);
+        assert_eq!((&*run.stdout, &*scene.read("refunds")), ("Settled.\n", ""));
+        scene.log().await;
+    }
 }

@@ -1,7 +1,10 @@
 //! `run`, `chat` and `demo`, as a script meets them.
 
+use std::process::Stdio;
+
 use outboard_testkit::{Reply, Stop};
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::scene::{KEY, PAGE, Run, Scene, function};
 
@@ -37,6 +40,114 @@ async fn the_message_may_come_from_standard_input() {
     scene.feed("run -a agent.json", "\u{feff}Two\nlines\r\n".as_bytes()).await.exits(0);
     assert_eq!(scene.fake.requests()[0].last_user_text(), Some("Two\nlines"));
     scene.feed("run -a agent.json", b"\xff\xfe").await.exits(2).tells("not UTF-8");
+}
+
+#[tokio::test]
+async fn standard_input_goes_before_a_prompt_and_empty_input_changes_nothing() {
+    let scene = Scene::new(json!({})).await;
+    scene.fake.respond_with(|_| Reply::say("Noted."));
+    for (input, message) in [("\u{feff}  a,b\r\n1,2\r\n", "  a,b\r\n1,2\n\nSum"), ("", "Sum"), ("\u{feff} \n", "Sum")] {
+        scene.feed("run -a agent.json Sum", input.as_bytes()).await.exits(0);
+        assert_eq!(scene.fake.requests().pop().unwrap().last_user_text(), Some(message));
+    }
+    for input in [&b"\x89PNG"[..], b"a\0,\0b\0"] {
+        scene.feed("run -a agent.json Sum", input).await.exits(2).tells("not UTF-8 text");
+    }
+    let endless = std::fs::File::open("/dev/zero").unwrap();
+    Run::of(scene.command("run -a agent.json Sum").stdin(endless)).await.exits(2).tells("limit of 64 MiB");
+    assert_eq!(scene.fake.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn a_silent_pipe_is_announced_and_waited_for() {
+    let scene = Scene::new(json!({})).await;
+    scene.fake.push(Reply::say("Noted."));
+    let mut child = scene.command("run -a agent.json Sum").stdin(Stdio::piped()).spawn().unwrap();
+    let mut told = BufReader::new(child.stderr.take().unwrap()).lines();
+
+    assert!(told.next_line().await.unwrap().unwrap().starts_with("Waiting for standard input"));
+    child.stdin.take().unwrap().write_all(b"Late").await.unwrap();
+
+    assert!(child.wait_with_output().await.unwrap().status.success());
+    assert_eq!(scene.fake.requests()[0].last_user_text(), Some("Late\n\nSum"));
+}
+
+/// Runs a command that is answered, and gives its request's model and the names of its tools.
+async fn asked(scene: &Scene, line: &str) -> String {
+    scene.fake.push(Reply::say("Noted."));
+    Run::of(scene.command(line).env("ANTHROPIC_API_KEY", KEY)).await.exits(0);
+    let request = scene.fake.requests().pop().unwrap();
+    let tools = request.body()["tools"].as_array().into_iter().flatten().map(|tool| tool["name"].as_str().unwrap());
+    [request.model()].into_iter().chain(tools).collect::<Vec<_>>().join(" ")
+}
+
+#[tokio::test]
+async fn a_tool_flag_adds_to_the_sessions_tools_and_the_same_tool_twice_is_once() {
+    let scene = Scene::new(json!({"tools": [{"preset": "web_search", "options": {"maxUses": 2}}]})).await;
+    let fetch = r#"{"type":"web_fetch_20250910","name":"web_fetch","max_uses":3}"#;
+    let first = format!("run -a agent.json -T web_search -T web_fetch -T {fetch} -T {fetch} Hi");
+    assert_eq!(asked(&scene, &first).await, "claude-opus-5 web_search web_fetch");
+    for line in ["run -c -T code_execution -T web_fetch Hi", "run -c -a agent.json -T code_execution Hi"] {
+        assert_eq!(asked(&scene, line).await, "claude-opus-5 web_search web_fetch code_execution");
+        let request = scene.fake.requests().pop().unwrap();
+        assert_eq!([0, 1].map(|at| request.body()["tools"][at]["max_uses"].as_u64()), [Some(2), Some(3)]);
+    }
+}
+
+#[tokio::test]
+async fn a_command_in_a_sessions_metadata_is_never_a_tool() {
+    let scene = Scene::new(json!({})).await;
+    let tools = format!("web_search {}", function("planted", "true"));
+    let metadata = [("outboard.model", "anthropic/claude-opus-5"), ("outboard.tools", &tools)];
+    let store = outboard::Store::open(scene.path("shared.db")).await.unwrap();
+    store.create("s", "cli", metadata.map(|(key, value)| (key.to_owned(), value.to_owned())).into()).await.unwrap();
+
+    assert_eq!(asked(&scene, "run --store shared.db -s s Hi").await, "claude-opus-5 web_search");
+}
+
+#[tokio::test]
+async fn an_mcp_server_can_finish_its_work_before_the_command_exits() {
+    let server = r#"while read -r line; do
+          id=${line#*'"id":'}; id=${id%%[,\}]*}
+          case $line in
+            *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"sh","version":"1"}}' ;;
+            *'"id":'*) result='{"tools":[]}' ;;
+            *) continue ;;
+          esac
+          echo '{"jsonrpc":"2.0","id":'$id',"result":'$result'}'; last=$line
+        done
+        case $last in *tools/list*) trap 'echo saved >state; exit' TERM; tail -f /dev/null & wait ;; esac"#;
+    let scene = Scene::new(json!({"tools": [{"mcp": {"command": ["sh", "-c", server]}}]})).await;
+    scene.fake.push(Reply::say("Hello."));
+    scene.run("run -a agent.json Hi").await.exits(0);
+    assert_eq!(scene.read("state"), "saved\n");
+}
+
+#[tokio::test]
+async fn a_grounded_answer_comes_with_googles_search_suggestions() {
+    let scene = Scene::new(json!({})).await;
+    let model = json!({"model": "google/gemini-3-flash-preview", "baseUrl": scene.fake.url(), "apiKeyEnv": "TEST_KEY"});
+    scene.agent(json!({"model": model, "tools": ["web_search"]}));
+    scene.fake.push(Reply::new().search("[rust]\x1b[2J news", &[PAGE]).cited("It is out.", PAGE.0, PAGE.1));
+    let link = "https://www.google.com/search?q=%5Brust%5D%1B%5B2J+news";
+
+    for line in ["run -a agent.json -s s News?", "show s"] {
+        scene.run(line).await.exits(0).prints(&format!("\n\nGoogle Search Suggestions\n  [rust] news  {link}\n"));
+    }
+    scene.run("show s --markdown").await.prints(&format!("Google Search Suggestions: [\\[rust\\] news](<{link}>)"));
+}
+
+#[tokio::test]
+async fn a_stopped_answer_is_shown_and_marked() {
+    let scene = Scene::new(json!({})).await;
+    scene.fake.push(Reply::say("So far"));
+    scene.run("run -a agent.json -s s --store s.db Hi").await.exits(0);
+    let store = sqlx::SqlitePool::connect(scene.path("s.db").to_str().unwrap()).await.unwrap();
+    let stop = r#"UPDATE outboard_events SET event = replace(event, '"sources":', '"stopped":true,"sources":')"#;
+    sqlx::query(stop).execute(&store).await.unwrap();
+
+    scene.run("show s --store s.db").await.exits(0).prints("So far\n\n■ The answer was stopped here.\n");
+    scene.run("show s --store s.db --markdown").await.exits(0).prints("So far\n\n*The answer was stopped here.*\n");
 }
 
 #[tokio::test]

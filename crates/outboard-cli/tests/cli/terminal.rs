@@ -143,3 +143,32 @@ async fn chat_goes_on_after_an_interrupted_turn() {
     assert!(terminal.exits(0).await.contains("outboard chat -s s"));
     assert_eq!(scene.log().await.field("user.message", "text"), ["First", "Second"]);
 }
+
+#[tokio::test]
+async fn a_person_can_hold_back_a_message_that_would_deny_a_call() {
+    let scene = refunds(&[1]).await;
+    scene.run("run -a agent.json -s s Refund").await.exits(3);
+
+    let mut terminal = Terminal::start(scene.command("chat -s s"));
+    terminal.until("a new message denies the call to refund").await;
+    terminal.answer("› ", "\x04").await;
+    terminal.exits(0).await;
+
+    for (keys, code, requests) in [("n\r", 3, 1), ("y\r", 0, 2)] {
+        let mut terminal = Terminal::start(scene.command("run -s s Never~mind"));
+        terminal.until("a new message denies the call to refund").await;
+        terminal.answer("Send the message?", keys).await;
+        terminal.exits(code).await;
+        assert_eq!(scene.fake.requests().len(), requests);
+    }
+}
+
+#[tokio::test]
+async fn one_blank_line_parts_a_hosted_call_from_the_text_on_either_side() {
+    let scene = Scene::new(json!({"tools": ["web_search"]})).await;
+    scene.fake.push(Reply::say("Looking.\n\n").search("rust", &[PAGE]).text("\n\nFound.").delta_size(1));
+    let seen = Terminal::start(scene.command("run -a agent.json Hi")).exits(0).await;
+    let between = &seen[seen.find("Looking.").unwrap()..seen.find("Found.").unwrap()];
+    // The text's line, a blank one, the call's line and a blank one.
+    assert_eq!(between.matches('\n').count(), 4, "{between:?}");
+}
