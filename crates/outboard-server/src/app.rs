@@ -19,6 +19,7 @@ pub(crate) struct App {
     pub(crate) store: Store,
     pub(crate) database: Database,
     pub(crate) agents: Agents,
+    pub(crate) cooldown: outboard::Cooldown,
     pub(crate) workers: Workers,
     pub(crate) live: Arc<Live>,
     pub(crate) readers: Arc<Semaphore>,
@@ -42,7 +43,7 @@ impl App {
         let agent = self.agents.version(&slug, number).await?.map(|version| version.agent);
         let agent = agent.unwrap_or_else(|| Err("it is no longer among the server's agents".into()));
         let agent = agent.map_err(|reason| Problem::conflict(format!("the agent {slug:?} cannot run: {reason}")))?;
-        Ok((agent.session(id, &self.store), slug))
+        Ok((agent.session(id, &self.store).cooldown(&self.cooldown), slug))
     }
 
     pub(crate) fn require_not_draining(&self) -> Result<()> {

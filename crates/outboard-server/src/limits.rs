@@ -19,3 +19,5 @@ pub(crate) const READERS: usize = 10_000;
 pub(crate) const BACKLOG_BYTES: usize = 4 << 20;
 pub(crate) const PAGE: usize = 1_000;
 pub(crate) const DEFAULT_PAGE: usize = 100;
+/// How long all sessions skip a model after one has given it up.
+pub(crate) const COOLDOWN: std::time::Duration = std::time::Duration::from_secs(30);

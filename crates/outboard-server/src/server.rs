@@ -183,6 +183,7 @@ impl ServerBuilder {
             store,
             agents: Agents::new(database.clone(), own, workshop),
             database,
+            cooldown: outboard::Cooldown::new(limits::COOLDOWN),
             workers: Workers::new(self.max_turns),
             live: Arc::new(Live::new(relay.clone())),
             readers: Arc::new(Semaphore::new(limits::READERS)),

@@ -81,12 +81,17 @@ impl Reader {
     async fn read_page(&mut self) -> Option<()> {
         let limit = (self.goal - self.cursor).min(PAGE) as usize;
         let events = self.store.events_page(&self.session, self.cursor, limit).await.ok()?;
-        if events.len() < limit {
-            self.goal = 0;
-        }
+        let is_last_page = events.len() < limit;
         for event in events {
             self.cursor = event.seq?;
             self.ready.push_back(Frame::Stored { seq: self.cursor, json: serde_json::to_string(&event).ok()?.into() });
+        }
+        if is_last_page {
+            // The store leaves out events of types that this release does not know, and the goal may be one.
+            if self.goal != u64::MAX {
+                self.cursor = self.cursor.max(self.goal);
+            }
+            self.goal = 0;
         }
         Some(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 
-use super::{Agent, Cooldown, Limits, Parts, Policy, Rung, Toolbox, toolbox};
+use super::{Agent, Limits, Parts, Policy, Rung, Toolbox, toolbox};
 use crate::{AnyTool, Error, Json, Model, Result, Usd, provider, tool::Schema};
 
 /// Our own secrets. A store's URL can hold a password.
@@ -21,7 +21,6 @@ pub struct AgentBuilder {
     pub(super) tools: Vec<AnyTool>,
     policy: Policy,
     limits: Limits,
-    cooldown: Option<Cooldown>,
     output: Option<Json>,
     hidden: Vec<String>,
     /// The author's functions have been checked. Any that came since are an MCP server's, which the author cannot fix.
@@ -50,14 +49,6 @@ impl AgentBuilder {
     /// Adds a model to ask when those before it are down, out of quota, or cannot carry a required tool.
     pub fn fallback(mut self, model: impl Into<Model>) -> Self {
         self.fallbacks.push(model.into());
-        self
-    }
-
-    /// Skips a model that has just failed in any session of an agent with this `cooldown`, as long as another can serve.
-    ///
-    /// Without one, a model that was given up on is skipped only for the rest of that turn.
-    pub fn cooldown(mut self, cooldown: Cooldown) -> Self {
-        self.cooldown = Some(cooldown);
         self
     }
 
@@ -122,7 +113,7 @@ impl AgentBuilder {
         }
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, cooldown, output, mut hidden, .. } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden, .. } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         let toolbox = Toolbox::new(tools)?;
         let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
@@ -149,7 +140,6 @@ impl AgentBuilder {
             toolbox,
             policy,
             limits,
-            cooldown,
             output,
             hidden: hidden.into(),
             #[cfg(feature = "mcp")]

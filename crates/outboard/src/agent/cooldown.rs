@@ -8,15 +8,14 @@ use std::{
 
 use tokio::time::Instant;
 
-/// Lets agents skip a model for a while after one of them gave it up as down or out of credit. Clones share what they
+/// Lets sessions skip a model for a while after one of them gave it up as down or out of credit. Clones share what they
 /// know. A model is skipped only as long as another can serve.
 ///
 /// ```
-/// use std::time::Duration;
-/// use outboard::{Agent, Cooldown};
-///
-/// let cooldown = Cooldown::new(Duration::from_secs(30));
-/// let agent = Agent::builder().model("anthropic/claude-opus-5").fallback("openai/gpt-5.6").cooldown(cooldown);
+/// # fn open(agent: outboard::Agent, store: outboard::Store) {
+/// let cooldown = outboard::Cooldown::new(std::time::Duration::from_secs(30));
+/// let sessions = ["a", "b"].map(|id| agent.session(id, &store).cooldown(&cooldown));
+/// # }
 /// ```
 #[derive(Clone, Debug)]
 pub struct Cooldown {

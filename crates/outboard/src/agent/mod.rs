@@ -62,7 +62,6 @@ struct Parts {
     toolbox: Toolbox,
     policy: Policy,
     limits: Limits,
-    cooldown: Option<Cooldown>,
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,

@@ -8,7 +8,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Agent, Turn, download::Download, driver, files::Produced, turn::Order};
+use super::{Agent, Cooldown, Turn, download::Download, driver, files::Produced, turn::Order};
 use crate::{
     Decision, Error, ErrorKind, File, Input, Result, Store,
     event::{CallDecided, CallPending},
@@ -35,6 +35,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Session {
     pub(super) agent: Agent,
+    pub(super) cooldown: Option<Cooldown>,
     id: Arc<str>,
     store: Option<Store>,
     known: Arc<Mutex<Snapshot>>,
@@ -42,16 +43,25 @@ pub struct Session {
 
 impl Session {
     pub(super) fn stored(agent: Agent, id: &str, store: Store) -> Self {
-        Self { agent, id: id.into(), store: Some(store), known: Arc::default() }
+        Self { agent, cooldown: None, id: id.into(), store: Some(store), known: Arc::default() }
     }
 
     pub(super) fn unstored(agent: Agent) -> Self {
-        Self { agent, id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default() }
+        Self { agent, cooldown: None, id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default() }
     }
 
     /// The session's id.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Skips a model that has just failed in any session with this `cooldown`, as long as another can serve.
+    ///
+    /// Without one, a model that was given up on is skipped only for the rest of that turn.
+    #[must_use]
+    pub fn cooldown(mut self, cooldown: &Cooldown) -> Self {
+        self.cooldown = Some(cooldown.clone());
+        self
     }
 
     /// Starts a turn.

@@ -128,11 +128,6 @@ impl Tariff {
             .or_else(|| fees::fee(vendor, model, kind, self.at))
     }
 
-    /// How many output tokens `budget` buys after a short prompt. `None` if they are free or have no price.
-    pub(crate) fn output_tokens_for(&self, budget: Usd) -> Option<u64> {
-        budget.tokens_at(self.rate(Token::Output, 0, &self.asked)?.usd)
-    }
-
     /// Whether both input and output tokens have a price.
     pub(crate) fn is_priced(&self) -> bool {
         [Token::Input, Token::Output].into_iter().all(|token| self.rate(token, 0, &self.asked).is_some())

@@ -109,15 +109,15 @@ async fn a_model_that_was_given_up_on_is_the_last_resort() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn agents_that_share_a_cooldown_skip_a_failed_model_for_a_while() {
+async fn sessions_that_share_a_cooldown_skip_a_failed_model_for_a_while() {
     let (world, cooldown) = (World::new(), Cooldown::new(Duration::from_secs(30)));
-    let agent = || ladder(&world).cooldown(cooldown.clone()).build().unwrap();
+    let session = |id| ladder(&world).build().unwrap().session(id, &world.store).cooldown(&cooldown);
     world.fake.push(Reply::error(402, "No credit")).respond_with(|_| Reply::say("Done."));
 
-    watch(agent().stream("One.")).await;
-    let soon = watch(agent().stream("Two.")).await;
+    watch(session("a").send("Go.")).await;
+    let soon = watch(session("b").send("Go.")).await;
     tokio::time::advance(Duration::from_secs(31)).await;
-    let later = watch(agent().stream("Three.")).await;
+    let later = watch(session("c").send("Go.")).await;
 
     assert_eq!(
         (soon.each("model.request.started", "provider"), soon.problems()),

@@ -66,14 +66,14 @@ impl<'a> Driver<'a> {
     /// The places of the agent's models, with those that have just failed moved to the end.
     fn order(&mut self) -> Vec<usize> {
         let (agent, turn) = (&self.agent.0, self.journal.turn());
-        if agent.rungs.len() == 1 || turn.given_up.is_empty() && agent.cooldown.is_none() {
+        if agent.rungs.len() == 1 || turn.given_up.is_empty() && self.cooldown.is_none() {
             return (0..agent.rungs.len()).collect();
         }
         let (mut ready, mut failed, mut cooling) = (Vec::new(), Vec::new(), Vec::new());
         for (place, rung) in agent.rungs.iter().enumerate() {
             match rung.connect().map(|connection| connection.link.origin.account_model()) {
                 Ok(model) if turn.given_up.contains(&model) => failed.push(place),
-                Ok(model) if agent.cooldown.as_ref().is_some_and(|it| it.covers(&model)) => cooling.push(place),
+                Ok(model) if self.cooldown.is_some_and(|it| it.covers(&model)) => cooling.push(place),
                 _ => ready.push(place),
             }
         }

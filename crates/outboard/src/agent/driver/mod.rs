@@ -19,7 +19,7 @@ use tracing::{Instrument, Span};
 
 pub(super) use self::recovery::decide;
 use super::{
-    Agent, Report, Session,
+    Agent, Cooldown, Report, Session,
     next::{Move, next},
     spans,
     turn::Order,
@@ -34,6 +34,7 @@ const CANCELLED: &str = "the turn was cancelled";
 
 struct Driver<'a> {
     agent: &'a Agent,
+    cooldown: Option<&'a Cooldown>,
     journal: Journal,
     cancellation: CancellationToken,
     /// Where produced files are saved.
@@ -70,7 +71,8 @@ pub(super) async fn drive(
     let journal = session.open(outbox, input.is_some()).await?;
     let agent = &session.agent;
     let span = spans::turn(agent.slug(), session.id());
-    let mut driver = Driver { agent, journal, cancellation, folder, rejected: Vec::new() };
+    let mut driver =
+        Driver { agent, cooldown: session.cooldown.as_ref(), journal, cancellation, folder, rejected: Vec::new() };
 
     let resumed_at = driver.journal.state().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());

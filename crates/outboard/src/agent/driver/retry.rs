@@ -120,7 +120,9 @@ impl Driver<'_> {
 
         let is_down = matches!(sequel, Sequel::NextModel | Sequel::NextModelWithNotice);
         let given_up = is_down.then(|| request.connection.link.origin.account_model());
-        if let Some((cooldown, model)) = self.agent.0.cooldown.as_ref().zip(given_up.clone()) {
+        // What may be about this one request is no reason for other sessions to skip the model.
+        let may_be_own = broken.failure.cause == Cause::CannotServe && broken.failure.may_hide_refusal;
+        if let Some((cooldown, model)) = self.cooldown.filter(|_| !may_be_own).zip(given_up.clone()) {
             cooldown.begin(model);
         }
         self.fail(broken, if is_down && !is_last { Next::Fallback } else { Next::Stop }, given_up);

@@ -228,7 +228,6 @@ fn local_models_are_free() {
     let counts = json!({"inputTokens": 10, "outputTokens": 10});
 
     assert_estimate(price(&local, counts), "0", json!({"input": "0", "output": "0"}));
-    assert_eq!(local.output_tokens_for(usd("1")), None);
     assert!(!listed("ollama/gpt-oss:120b-cloud").is_priced());
 }
 
@@ -244,13 +243,6 @@ fn absurd_counts_neither_panic_nor_charge_twice() {
     let most = u64::MAX;
     let counts = json!({"inputTokens": most, "outputTokens": most, "serverToolRequests": {"web_search": most}});
     assert_eq!(price(&tariff, counts).usd, Some(usd("1000000000000")));
-}
-
-#[test]
-fn a_budget_turns_into_output_tokens() {
-    assert_eq!(listed("anthropic/claude-opus-5").output_tokens_for(usd("0.05")), Some(2_000));
-    assert_eq!(listed("anthropic/claude-sonnet-4-5").output_tokens_for(usd("0.05")), Some(3_333));
-    assert_eq!(listed("acme/large").output_tokens_for(usd("0.05")), None);
 }
 
 #[test]
