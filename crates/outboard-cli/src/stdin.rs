@@ -56,7 +56,7 @@ fn read_text() -> Outcome<String> {
     }
     // UTF-16 and many binary formats are valid UTF-8 but for their NULs.
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let not_text = "standard input is not UTF-8 text: convert it to UTF-8, or attach an image or a PDF with -f";
+    let not_text = "standard input is not UTF-8 text, or holds a NUL byte: convert it, or attach it with -f";
     Ok(text.ok_or_else(|| Failure::usage(not_text))?.trim_start_matches('\u{feff}').trim_end().to_owned())
 }
 
