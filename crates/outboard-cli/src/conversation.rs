@@ -8,7 +8,7 @@ use outboard::{Decision, EventKind, Input, Session, Status, Turn};
 use crate::{
     exit::{Exit, Outcome},
     flags::{AgentFlags, OutputFlags, SessionFlags, quote},
-    opened::{IfNew, Opened},
+    opened::{Change, IfNew, Opened},
     terminal::{self, Interrupts, Line},
     view::{self, View},
 };
@@ -26,13 +26,15 @@ pub(crate) struct Conversation {
     pub(crate) address: String,
     /// What to type to carry on a turn, where that can be done.
     pub(crate) resume: Option<String>,
+    /// Kept after a turn that does not fail, so that a mistyped model or an unfit tool does not spoil later ones.
+    change: Option<Change>,
 }
 
 impl Conversation {
     pub(crate) fn new(session: Session, output: OutputFlags, is_typed: bool) -> Outcome<Self> {
         let view = if output.json { View::Json } else { View::live(is_typed) };
-        let address = format!("-s {}", quote(session.id()));
-        Ok(Self { session, view, files: output.files, interrupts: Interrupts::listen()?, address, resume: None })
+        let (address, interrupts) = (address(&session, &[]), Interrupts::listen()?);
+        Ok(Self { session, view, files: output.files, interrupts, address, resume: None, change: None })
     }
 
     pub(crate) async fn open(
@@ -41,9 +43,10 @@ impl Conversation {
         output: OutputFlags,
         if_new: IfNew,
     ) -> Outcome<Self> {
-        let Opened { session, definition, words, .. } = Opened::new(agent, flags, if_new).await?;
+        let Opened { session, definition, words, change, .. } = Opened::new(agent, flags, if_new).await?;
         let mut conversation = Self::new(session, output, definition.to_json().to_value()["output"].is_object())?;
-        conversation.address.extend(words.iter().map(|word| format!(" {word}")));
+        conversation.address = address(&conversation.session, &words);
+        conversation.change = change;
         conversation.resume = Some(format!("outboard resume {}", conversation.address));
         Ok(conversation)
     }
@@ -81,6 +84,9 @@ impl Conversation {
     async fn finish(&mut self, mut turn: Turn) -> Outcome {
         loop {
             let status = self.watch(turn).await?;
+            if let Some(change) = self.change.take_if(|_| status != Status::Failed) {
+                self.address = address(&self.session, &change.keep(self.session.id()).await?);
+            }
             if status != Status::Waiting || !terminal::can_ask() {
                 self.view.conclude()?;
                 self.advise(status).await?;
@@ -161,6 +167,10 @@ impl Conversation {
         }
         Ok(())
     }
+}
+
+fn address(session: &Session, words: &[String]) -> String {
+    words.iter().fold(format!("-s {}", quote(session.id())), |address, word| format!("{address} {word}"))
 }
 
 /// Only a plain yes approves. Anything that is neither yes nor no is asked again.

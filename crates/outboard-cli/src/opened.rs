@@ -1,5 +1,7 @@
 //! Finds the session that the flags name, and builds its agent.
 
+use std::collections::BTreeMap;
+
 use outboard::{Definition, Session, SessionInfo, SessionQuery, Store};
 
 use crate::{
@@ -13,6 +15,23 @@ pub(crate) struct Opened {
     pub(crate) definition: Definition,
     /// The flags, beside the session's id, that lead back to it.
     pub(crate) words: Vec<String>,
+    pub(crate) change: Option<Change>,
+}
+
+/// Flags that the session does not remember yet.
+pub(crate) struct Change {
+    store: Store,
+    metadata: BTreeMap<String, String>,
+    /// The flags that lead back to the session once it does.
+    words: Vec<String>,
+}
+
+impl Change {
+    /// Stores the flags, and returns the words that then lead back to the session.
+    pub(crate) async fn keep(self, session: &str) -> Outcome<Vec<String>> {
+        self.store.set_metadata(session, self.metadata).await?;
+        Ok(self.words)
+    }
 }
 
 /// Whether a session that does not exist yet is made.
@@ -33,6 +52,7 @@ impl Opened {
         let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
         // Another agent's file may carry a session on, but the session's flags were not meant for it.
         let own = found.as_ref().filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
+        let is_own = own.is_some();
         let definition = match own {
             Some(info) => {
                 agent = agent.or_remembered(info);
@@ -49,9 +69,16 @@ impl Opened {
             None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), kept.metadata.clone()).await?,
         };
 
-        let mut words = if kept.over(&info) == info.metadata { kept.left_out } else { agent.words()? };
-        words.extend(flags.store.word());
-        Ok(Self { session: built.session(&info.id, &store), store, definition, words })
+        let with_store = |words: Vec<String>| words.into_iter().chain(flags.store.word()).collect::<Vec<_>>();
+        let (metadata, left_out) = (kept.over(&info), with_store(kept.left_out));
+        let (words, change) = match metadata == info.metadata {
+            true => (left_out, None),
+            false => {
+                let change = is_own.then(|| Change { store: store.clone(), metadata, words: left_out });
+                (with_store(agent.words()?), change)
+            }
+        };
+        Ok(Self { session: built.session(&info.id, &store), store, definition, words, change })
     }
 }
 

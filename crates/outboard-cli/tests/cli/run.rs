@@ -95,6 +95,36 @@ async fn a_tool_flag_adds_to_the_sessions_tools_and_the_same_tool_twice_is_once(
 }
 
 #[tokio::test]
+async fn a_later_tool_or_model_lasts_unless_its_turn_fails() {
+    for start in ["-a agent.json", "-m anthropic/claude-opus-5"] {
+        let scene = Scene::new(json!({})).await;
+        asked(&scene, &format!("run {start} -s s -T web_search Hi")).await;
+        asked(&scene, "run -s s -T code_execution Hi").await;
+        scene.run("run -s s -m anthropic/claude-haiku-4-5 Hi").await.exits(1).tells("ANTHROPIC_API_KEY");
+        assert_eq!(asked(&scene, "run -c Hi").await, "claude-opus-5 web_search code_execution");
+
+        asked(&scene, "run -c -m anthropic/claude-sonnet-5 Hi").await;
+        assert_eq!(asked(&scene, "run -c Hi").await, "claude-sonnet-5 web_search code_execution");
+    }
+}
+
+#[tokio::test]
+async fn flags_of_resume_and_chat_last_and_the_files_own_model_brings_its_settings_back() {
+    let scene = crate::approvals::refunds(&[1]).await;
+    let waiting = scene.run("run -a agent.json -s s --json Refund").await.exits(3);
+    let call = &waiting.field("tool.call.pending", "callId")[0];
+    let resume = format!("resume -c --approve {} -m anthropic/claude-sonnet-5", call.as_str().unwrap());
+    Run::of(scene.command(&resume).env("ANTHROPIC_API_KEY", KEY)).await.exits(0);
+    assert_eq!(asked(&scene, "run -c -a agent.json Hi").await, "claude-sonnet-5 refund");
+
+    // Only the file's settings name a key that is set here.
+    scene.fake.respond_with(|_| Reply::say("Noted."));
+    scene.feed("chat -c -m anthropic/claude-opus-5 -T web_search", b"Hi\n").await.exits(0);
+    scene.run("run -c Hi").await.exits(0);
+    assert!(scene.fake.requests().pop().unwrap().declares_search());
+}
+
+#[tokio::test]
 async fn a_command_in_a_sessions_metadata_is_never_a_tool() {
     let scene = Scene::new(json!({})).await;
     let tools = format!("web_search {}", function("planted", "true"));

@@ -84,7 +84,10 @@ async fn text_and_calls_show_before_the_response_ends() {
     let mut terminal = Terminal::start(scene.command("run -a agent.json -s s Hi"));
     terminal.until("A start that is never").await;
     terminal.interrupt();
-    assert!(terminal.exits(130).await.contains("outboard resume -s s"));
+    let shown = terminal.exits(130).await;
+    assert!(
+        shown.contains("outboard resume -s s") && shown.contains("was stopped here") && !shown.contains("withdrawn")
+    );
 
     scene.fake.script([Reply::new().open_search("rust news"), Reply::say("Never.").stall_at(0)]);
     let mut terminal = Terminal::start(scene.command("resume -s s"));

@@ -156,7 +156,8 @@ pub(crate) trait Decoder: Send {
     /// The response is complete only if [`Draft::stop`] has been called by the time this returns.
     fn end(&mut self, draft: &mut Draft) -> Result<(), Fault>;
 
-    /// The attempt has failed. Reports the hosted calls that were announced without their input, since they may have run.
+    /// The response will not be read to its end. Gives the draft the sources and files so far, and reports the hosted
+    /// calls that were announced without their input, since they may have run.
     fn break_off(&mut self, _draft: &mut Draft) {}
 }
 

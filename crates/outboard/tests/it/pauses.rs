@@ -143,7 +143,11 @@ async fn a_cancel_between_call_and_result_leaves_the_call_off_the_wire() {
         assert_eq!(cancelled.of("tool.call.completed").len(), 1);
         assert_eq!(cancelled.report.cost().missing.first().unwrap(), "an attempt that broke off");
         assert_eq!(next.report.status(), Status::Done);
-        assert!(["server_tool_use", "web_search_call"].iter().all(|block| !world.last_request().raw().contains(block)));
+        assert!(
+            ["server_tool_use", "web_search_call"]
+                .iter()
+                .all(|kind| !world.last_request().raw().contains(&format!("{kind:?}")))
+        );
     }
 }
 

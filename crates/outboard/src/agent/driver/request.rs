@@ -63,7 +63,7 @@ impl Request<'_> {
 impl<'a> Driver<'a> {
     /// The request for the model at `place`, with the repairs of a `trial`. Fails if the budget cannot pay for it.
     pub(super) fn request<'r>(
-        &mut self,
+        &self,
         place: usize,
         connection: &'r Connection,
         aside: Option<&'r Json>,
@@ -116,13 +116,16 @@ impl<'a> Driver<'a> {
             is_capped_by_budget: request.output_cap.is_set_by_budget,
             ..request.asked
         };
+        Ok(request)
+    }
+
+    pub(super) fn report_spent_tools(&mut self, request: &Request<'_>) {
         if !request.terms.spent.is_empty() {
             let spent = request.terms.spent.clone();
             let message =
                 format!("the turn's limits leave no use of {}, so the model answers without", spent.join(", "));
             self.notice(format!("{} spent", self.journal.turn().number), Problem::LimitReached, message, spent);
         }
-        Ok(request)
     }
 
     pub(super) fn weights(&self, request: &Request<'_>) -> Weights {

@@ -17,8 +17,10 @@ use crate::{
         rung::Connection,
         trials::{Refused, Trials},
     },
+    conversation::Fingerprint,
     event::{Next, Problem},
     model::Failure,
+    session::Repair,
     wire::{Cause, Declared},
 };
 
@@ -37,9 +39,10 @@ impl Driver<'_> {
         let retries = self.agent.0.rungs[place].model.max_retries as usize;
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_jitter();
         let mut waits = backoff.with_max_delay(Duration::from_secs(8)).with_max_times(retries).build();
-        let (mut trials, mut first_refusal) = (Trials::default(), None::<Failure>);
+        let (mut trials, mut first_refusal, mut refused_bodies) = (Trials::default(), None::<Failure>, Vec::new());
         loop {
             let mut request = self.request(place, connection, aside, trials.repairs())?;
+            self.report_spent_tools(&request);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
             let (failure, may_repeat) = (&broken.failure, !broken.has_acted);
@@ -53,24 +56,41 @@ impl Driver<'_> {
                 self.rejected.push((place, name));
                 continue;
             }
-            let may_pass = may_repeat && matches!(failure.cause, Cause::Transient | Cause::Unrecognized);
-            let wait = may_pass.then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
+            let is_in_stream = failure.status.is_none();
+            let may_pass = failure.cause == Cause::Transient || failure.cause == Cause::Unrecognized && is_in_stream;
+            let wait =
+                (may_repeat && may_pass).then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
             if let Some(wait) = wait.filter(|wait| *wait <= MAX_WAIT) {
                 self.fail(broken, Next::Retry, None);
                 self.journal.commit().await?;
                 self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
                 continue;
             }
-            if may_repeat
-                && self.may_be_about_history(failure, others)
-                && trials.advance(&self.refused(&request, failure))
-            {
-                first_refusal.get_or_insert_with(|| failure.clone());
-                self.fail(broken, Next::Retry, None);
-                continue;
+            if may_repeat && self.may_be_about_history(failure, others) {
+                refused_bodies.push(Fingerprint::of(request.body.to_bytes()));
+                let is_new = |repairs| {
+                    !self.would_send(place, connection, aside, repairs).is_some_and(|it| refused_bodies.contains(&it))
+                };
+                if trials.advance(&self.refused(&request, failure), is_new) {
+                    first_refusal.get_or_insert_with(|| failure.clone());
+                    self.fail(broken, Next::Retry, None);
+                    continue;
+                }
             }
             return Ok(Some(self.give_up(&request, broken, first_refusal, others.is_empty())));
         }
+    }
+
+    /// A fingerprint of the body that a trial would have.
+    fn would_send(
+        &self,
+        place: usize,
+        connection: &Connection,
+        aside: Option<&Json>,
+        trial: Vec<Repair>,
+    ) -> Option<Fingerprint> {
+        let mut request = self.request(place, connection, aside, trial).ok()?;
+        Some(Fingerprint::of(self.encode(&mut request).ok()?.body().to_bytes()))
     }
 
     fn may_be_about_history(&self, failure: &Failure, others: &[usize]) -> bool {

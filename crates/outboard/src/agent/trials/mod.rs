@@ -57,8 +57,9 @@ impl Trials {
         self.kept.iter().chain(&self.current).cloned().collect()
     }
 
-    /// Moves on to the next trial, and says whether there is one.
-    pub(super) fn advance(&mut self, refused: &Refused<'_>) -> bool {
+    /// Moves on to the next trial, and says whether there is one. `is_new` tells whether some repairs give a request
+    /// that has not been refused already.
+    pub(super) fn advance(&mut self, refused: &Refused<'_>, is_new: impl Fn(Vec<Repair>) -> bool) -> bool {
         let cause = &refused.failure.cause;
         let is_outage = *cause == Cause::Transient;
         if self.made == MAX_TRIALS || is_outage && self.cause.as_ref().is_some_and(|first| first != cause) {
@@ -71,9 +72,14 @@ impl Trials {
             self.planned = if is_outage { suspects::of_outage(refused) } else { plan(refused, MAX_TRIALS - self.made) };
             self.cause = Some(cause.clone());
         }
-        let Some(next) = self.planned.pop_front() else { return false };
-        (self.current, self.made) = (next, self.made + 1);
-        true
+        while let Some(next) = self.planned.pop_front() {
+            self.current = next;
+            if is_new(self.repairs()) {
+                self.made += 1;
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether the provider has said something that the plan does not allow for.

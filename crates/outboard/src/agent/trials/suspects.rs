@@ -67,7 +67,7 @@ pub(super) fn of_refusal(refused: &Refused<'_>, trials: usize) -> Vec<Suspect> {
     }
     list.add(0, refused.other_keys());
     list.add(0, refused.container());
-    list.add(if refused.has_opaque_state() { 0 } else { 4 }, refused.opaque());
+    list.add(if refused.has_opaque_state() { 0 } else { 6 }, refused.opaque());
     list.add(2, refused.media(|count| count / 2));
     list.add(0, refused.media(|count| count));
     refused.add_blind_cuts(&mut list);

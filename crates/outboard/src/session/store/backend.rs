@@ -17,6 +17,9 @@ pub(super) trait Backend: Debug + Send + Sync {
     /// Does what `create` does, and takes the session's lease.
     fn lease(&self, session: SessionInfo) -> Reply<'_, (SessionInfo, Box<dyn Lease>)>;
 
+    /// Stores the metadata of `session`, and nothing else of it.
+    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()>;
+
     fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>>;
 
     /// Ordered by `updated` and then by the bytes of `id`, both descending.

@@ -77,6 +77,13 @@ impl Backend for Memory {
         })
     }
 
+    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()> {
+        if let Some(log) = self.state().logs.get_mut(&session.id) {
+            log.info.metadata.clone_from(&session.metadata);
+        }
+        Box::pin(ready(Ok(())))
+    }
+
     fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
         Box::pin(ready(Ok(self.state().logs.get(id).map(|log| log.info.clone()))))
     }

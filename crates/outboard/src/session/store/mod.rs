@@ -117,6 +117,15 @@ impl Store {
         self.backend.create(SessionInfo::new(id, agent, metadata)?).await
     }
 
+    /// Replaces a session's metadata, within the limits of [`create`](Store::create). A running turn keeps the old.
+    ///
+    /// Fails with [`ErrorKind::NotFound`] if there is no such session.
+    pub async fn set_metadata(&self, id: &str, metadata: BTreeMap<String, String>) -> Result<()> {
+        let absent = || Error::new(ErrorKind::NotFound, format!("there is no session {id:?}"));
+        let agent = self.info(id).await?.ok_or_else(absent)?.agent;
+        self.backend.set_metadata(&SessionInfo::new(id, &agent, metadata)?).await
+    }
+
     /// Describes a session, if it exists.
     pub async fn info(&self, id: &str) -> Result<Option<SessionInfo>> {
         if info::is_valid_id(id) { self.backend.info(id).await } else { Ok(None) }

@@ -151,6 +151,14 @@ impl Backend for Postgres {
         Box::pin(async { task.await.unwrap_or_else(|_| Err(sql::write_failed(sqlx::Error::WorkerCrashed))) })
     }
 
+    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()> {
+        Box::pin(async move {
+            let update = sqlx::query("UPDATE outboard_sessions SET metadata = $2::jsonb WHERE id = $1");
+            let update = update.bind(&session.id).bind(sql::json(&session.metadata));
+            update.execute(&self.0.pool).await.map(drop).map_err(sql::write_failed)
+        })
+    }
+
     fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
         let select = "SELECT id, agent, metadata::text, created, updated, last_seq, summary
                       FROM outboard_sessions WHERE id = $1";

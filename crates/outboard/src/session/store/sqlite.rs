@@ -157,6 +157,14 @@ impl Backend for Sqlite {
         })
     }
 
+    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()> {
+        Box::pin(async move {
+            let update = sqlx::query("UPDATE outboard_sessions SET metadata = ?2 WHERE id = ?1");
+            let update = update.bind(&session.id).bind(sql::json(&session.metadata));
+            update.execute(&mut *self.0.connection.lock().await).await.map(drop).map_err(sql::write_failed)
+        })
+    }
+
     fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
         Box::pin(async move { find(&mut *self.0.connection.lock().await, id).await })
     }

@@ -57,6 +57,10 @@ impl Backend for Unmigrated {
         Box::pin(ready(Err(self.refusal.clone())))
     }
 
+    fn set_metadata<'a>(&'a self, _: &'a SessionInfo) -> Reply<'a, ()> {
+        Box::pin(ready(Err(self.refusal.clone())))
+    }
+
     fn delete<'a>(&'a self, _: &'a str) -> Reply<'a, bool> {
         Box::pin(ready(Err(self.refusal.clone())))
     }

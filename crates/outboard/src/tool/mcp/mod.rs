@@ -7,7 +7,6 @@ mod instructions;
 mod message;
 mod program;
 mod result;
-mod schema;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -209,13 +208,9 @@ impl McpServer {
             let (line, name) = (line.clone(), listed.name.clone());
             async move { call(&line, &name, &input).await.map_err(|why| line.failed(&why)) }
         });
-        let mut description = written.text_at("/description").unwrap_or_default().into_owned();
-        let input = schema::input(written.field("inputSchema"));
-        if let Some(listed) = input.listed {
-            // A model can still make sense of what a validator cannot.
-            description = format!("{description}\n\nThe server describes its input as: {listed}").trim_start().into();
-        }
-        let mut tool = Tool::with_handler(name, description, handler).input(input.schema);
+        let description = written.text_at("/description").unwrap_or_default();
+        let input = written.field("inputSchema").filter(Json::is_object).unwrap_or_else(Json::empty_object);
+        let mut tool = Tool::with_handler(name, description, handler).input(input);
         tool.settings.timeout = self.timeout;
         tool.settings.action = written.text_at("/title").map(Into::into);
         tool

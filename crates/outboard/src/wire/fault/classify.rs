@@ -80,7 +80,6 @@ const MODEL_CODES: &[&str] = &[
     "invalid_model",
     "unknown_model",
     "DeploymentNotFound",
-    "ResourceNotFoundException",
     "1211",
 ];
 
@@ -126,7 +125,7 @@ const REFUSAL_CODES: &[(Cause, &[&str])] = &[
 /// Types that are another name for a status.
 const EXACT_TYPES: &[(u16, &[&str])] = &[
     (403, &["permission_error", "permission_denied*", "forbidden", "AccessDenied*"]),
-    (404, &["not_found", "not_found_error", "resource_not_found_error"]),
+    (404, &["not_found", "not_found_error", "resource_not_found_error", "ResourceNotFoundException"]),
     (413, &["request_too_large", "payload_too_large"]),
 ];
 

@@ -90,6 +90,10 @@ impl Decoder for Stream {
         self.close(None, draft)?;
         self.reader.end(draft)
     }
+
+    fn break_off(&mut self, draft: &mut Draft) {
+        self.reader.grounding.read(draft).cite(draft);
+    }
 }
 
 impl Stream {

@@ -1,5 +1,7 @@
 //! Reads the text of messages and of reasoning, with its citations and files.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 
 use super::{
@@ -73,8 +75,38 @@ pub(super) fn thoughts(reasoning: &Item) -> impl Iterator<Item = String> {
     parts.filter_map(|part| part.text).filter(|text| !text.is_empty())
 }
 
+/// What the messages of a response say.
+struct Answer {
+    text: String,
+    passages: Vec<(Boundary, Range<usize>)>,
+    sources: Vec<Source>,
+    has_refused: bool,
+}
+
 /// Makes the messages among `slots` the draft's answer. Says whether the model refused.
 pub(super) fn settle(slots: &[Slot], draft: &mut Draft) -> Result<bool, Fault> {
+    let Answer { text, passages, sources, has_refused } = read(slots, draft)?;
+    draft.settle_text(&passages.into_iter().map(|(boundary, at)| (boundary, &text[at])).collect::<Vec<_>>());
+    sources.into_iter().for_each(|source| draft.cite_written(source));
+    Ok(has_refused)
+}
+
+/// Gives the text that was shown before a response broke off its sources: those of the `whole` messages, and those
+/// that had come for the `unfinished` one.
+pub(super) fn cite_so_far(whole: &[Slot], unfinished: &[Slot], draft: &mut Draft) {
+    let Ok(Answer { text, mut sources, .. }) = read(whole, draft) else { return };
+    let written = draft.written_text().into_owned();
+    let Some(rest) = written.strip_prefix(&text).map(Marked::new) else { return };
+    let annotations = unfinished.iter().flat_map(|slot| &slot.annotations);
+    for annotation in annotations.filter_map(|(_, annotation)| annotation.decode::<Annotation>().ok()) {
+        annotation.produce(draft);
+        sources.extend(annotation.source(&rest).map(|source| source.shifted(text.len())));
+    }
+    sources.into_iter().for_each(|source| draft.cite_written(source));
+}
+
+/// Also gives the draft the files that the messages name.
+fn read(slots: &[Slot], draft: &mut Draft) -> Result<Answer, Fault> {
     let (mut answer, mut passages, mut sources, mut has_refused) = (String::new(), Vec::new(), Vec::new(), false);
     let mut boundary = Boundary::Message;
     for message in slots {
@@ -99,9 +131,7 @@ pub(super) fn settle(slots: &[Slot], draft: &mut Draft) -> Result<bool, Fault> {
         }
         passages.push((std::mem::replace(&mut boundary, Boundary::Message), start..answer.len()));
     }
-    draft.settle_text(&passages.into_iter().map(|(boundary, text)| (boundary, &answer[text])).collect::<Vec<_>>());
-    sources.into_iter().for_each(|source| draft.cite_written(source));
-    Ok(has_refused)
+    Ok(Answer { text: answer, passages, sources, has_refused })
 }
 
 impl Annotation {

@@ -231,6 +231,12 @@ impl Reader {
         for index in announced.map(|(index, _)| *index).collect::<Vec<_>>() {
             self.start(index, draft);
         }
+        let (whole, unfinished): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.slots).into_values().partition(|it| it.is_whole);
+        message::cite_so_far(&whole, &unfinished, draft);
+        if draft.blocks.is_empty() {
+            record::all(&self.wire, &whole, draft);
+        }
     }
 
     /// Takes in the final `output`. A stream can leave items out of its events, or out of its last one.
