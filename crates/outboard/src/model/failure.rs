@@ -20,11 +20,11 @@ pub(crate) struct Failure {
     pub(crate) status: Option<u16>,
     pub(crate) message: String,
     /// The field of the request that the provider points at.
-    pub(crate) param: Option<String>,
+    pub(crate) param: Option<Box<str>>,
     /// How long the provider asks us to wait.
     pub(crate) wait: Option<Duration>,
     /// What the provider's support knows the request by.
-    pub(crate) request_id: Option<String>,
+    pub(crate) request_id: Option<Box<str>>,
     /// The provider may have worked on the request, and billed it.
     pub(crate) may_have_run: bool,
     /// See [`Complaint::may_hide_refusal`].
@@ -53,7 +53,7 @@ impl Failure {
         match fault {
             Fault::Broken(message) => Self::broken(message),
             Fault::Oversized(message) => Self { cause: Cause::CannotServe, ..Self::broken(message) },
-            Fault::Said(complaint) => Self::said(complaint, &HeaderMap::new(), wire),
+            Fault::Said(complaint) => Self::said(*complaint, &HeaderMap::new(), wire),
         }
     }
 
@@ -73,7 +73,7 @@ impl Failure {
         };
         let wait = wait_in_headers(headers).or_else(|| complaint.wait());
         let may_hide_refusal = complaint.may_hide_refusal();
-        let Complaint { status, mut message, param, .. } = complaint;
+        let (status, mut message, param) = (complaint.status, complaint.message, complaint.param.map(Into::into));
         if message.is_empty() {
             message = "the provider gave no reason".into();
         }
@@ -119,7 +119,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
-pub(super) fn request_id(headers: &HeaderMap) -> Option<String> {
+pub(super) fn request_id(headers: &HeaderMap) -> Option<Box<str>> {
     let id = ["request-id", "x-request-id", "x-amzn-requestid"].iter().find_map(|name| header(headers, name))?;
     (1..=MAX_ID_BYTES).contains(&id.len()).then(|| id.into())
 }

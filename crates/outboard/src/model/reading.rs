@@ -20,7 +20,7 @@ pub(crate) struct Reading<'a> {
     link: &'a Link,
     body: Body,
     patience: Patience,
-    request_id: Option<String>,
+    request_id: Option<Box<str>>,
     size: usize,
     shape: Shape,
     decoder: Box<dyn Decoder>,

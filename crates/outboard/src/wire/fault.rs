@@ -10,7 +10,7 @@ use crate::conversation::clip;
 #[derive(Debug)]
 pub(crate) enum Fault {
     /// The provider said what is wrong, by its status or in the stream.
-    Said(Complaint),
+    Said(Box<Complaint>),
     /// The response was cut, silent or unreadable.
     Broken(String),
     /// The response is beyond one of our limits, and another would be too.
@@ -20,7 +20,7 @@ pub(crate) enum Fault {
 impl Fault {
     /// An error that arrived after the status 200.
     pub(crate) fn in_stream(body: &str) -> Self {
-        Self::Said(Complaint::read(None, body))
+        Self::Said(Complaint::read(None, body).into())
     }
 }
 
@@ -57,8 +57,8 @@ pub(crate) enum Cause {
     /// A replayed block has a field that the provider does not take.
     UnknownField {
         /// A JSON pointer to the block in the request.
-        block: String,
+        block: Box<str>,
         /// The dotted path of the field in the block, without array indexes.
-        path: String,
+        path: Box<str>,
     },
 }

@@ -192,7 +192,7 @@ async fn a_tool_with_a_broken_schema_is_declared_with_what_is_sound_in_it() {
         assert_eq!(request.function_names(), ["draw", "bare", "odd"]);
         let declared = &request.body()["tools"][0];
         assert_eq!(declared["input_schema"]["properties"]["city"], city, "{broken}");
-        assert!(declared["description"].as_str().unwrap().contains(r#""n":"#), "{declared}");
+        assert!(declared["input_schema"]["properties"]["n"].is_object(), "{declared}");
     }
 }
 

@@ -47,6 +47,7 @@ impl Broken {
 
     fn event(self, next: Next) -> EventKind {
         let Self { failure: Failure { status, message, request_id, .. }, usage, cost, .. } = self;
+        let request_id = request_id.map(Into::into);
         EventKind::RequestFailed(RequestFailed { status, message, request_id, next, usage, cost }.into())
     }
 }

@@ -159,7 +159,7 @@ impl Refused<'_> {
             Cause::UnknownField { block, path } if trials > 2 && self.replayed().next().is_some() => {
                 let body: Value = serde_json::from_slice(&self.body.to_bytes()).ok()?;
                 let block = body.pointer(block)?["type"].as_str().map(str::to_owned);
-                Some(Repair::Field { realm: self.selection.origin.realm.clone(), block, path: path.clone() })
+                Some(Repair::Field { realm: self.selection.origin.realm.clone(), block, path: path.to_string() })
             }
             _ => self.opaque(),
         }

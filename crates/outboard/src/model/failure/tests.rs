@@ -222,7 +222,7 @@ fn bedrocks_errors_have_their_type_in_a_header_or_in_the_frame() {
         (400, "ValidationException", "Output blocked by content filtering policy", Policy),
         (400, "ServiceQuotaExceededException", "No.", CannotServe),
         (403, "AccessDeniedException", "No access to this inference profile.", CannotServe),
-        (404, "ResourceNotFoundException", "It has reached the end of its life.", CannotServe),
+        (404, "ResourceNotFoundException", "This model has reached the end of its life.", CannotServe),
         (408, "ModelTimeoutException", "No.", Transient),
         (424, "ModelErrorException", "No.", Transient),
         (424, "ModelStreamErrorException", "No.", Transient),

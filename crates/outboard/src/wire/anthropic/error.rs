@@ -13,5 +13,8 @@ pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
     };
     let (field, way) = path.split_last()?;
     let keys: Vec<_> = way.iter().filter(|step| NESTING_KEYS.contains(step)).chain([field]).copied().collect();
-    Some(Cause::UnknownField { block: format!("/messages/{message}/content/{block}"), path: keys.join(".") })
+    Some(Cause::UnknownField {
+        block: format!("/messages/{message}/content/{block}").into(),
+        path: keys.join(".").into(),
+    })
 }

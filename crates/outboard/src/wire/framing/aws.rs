@@ -36,7 +36,7 @@ impl Messages {
             if let Some(kind) = header(":exception-type").or(header(":error-code")) {
                 let mut complaint = Complaint::read(None, header(":error-message").unwrap_or(&payload));
                 complaint.codes.push(kind.into());
-                return Err(Fault::Said(complaint));
+                return Err(Fault::Said(complaint.into()));
             }
             read(header(":event-type").unwrap_or_default(), &payload)?;
         }

@@ -12,5 +12,5 @@ fn unknown_field(complaint: &Complaint) -> Option<Cause> {
     let place = complaint.param.as_deref().filter(|_| complaint.has_code(&["unknown_parameter"])).or_else(quoted)?;
     let (item, path) = place.strip_prefix("input[")?.split_once("].")?;
     let keys: Vec<_> = path.split('.').filter_map(|key| key.split('[').next()).collect();
-    Some(Cause::UnknownField { block: format!("/input/{item}"), path: keys.join(".") })
+    Some(Cause::UnknownField { block: format!("/input/{item}").into(), path: keys.join(".").into() })
 }
