@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Usage,
     /// A key or another secret is missing, or was refused.
     Credentials,
-    /// No model can carry a required tool or an attached file.
+    /// No model supports a required tool or an attached file.
     Unsupported,
     /// The provider refused the request. Sending it again will not help.
     Rejected,

@@ -19,22 +19,26 @@
 //! # }
 //! ```
 //!
-//! - An [`Agent`] has a ladder of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
+//! - An [`Agent`] has a fallback list of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
 //! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
 //! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has the bill.
 //!
 //! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
 
 mod agent;
-mod conversation;
+mod config;
 mod cost;
-mod definition;
 mod error;
+pub mod event;
+mod history;
+mod json;
+pub mod message;
 mod model;
 mod provider;
 mod session;
+mod store;
+mod text;
 mod tool;
-mod transport;
 mod variables;
 mod wire;
 
@@ -42,16 +46,17 @@ pub use agent::{
     Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
     Verdict,
 };
-pub use conversation::{Attachment, File, Input, Json, Source, Usage, footnoted};
+pub use config::Definition;
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
-pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
+pub use event::{Decision, Event, EventKind, Status};
+pub use json::Json;
+pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage, footnoted};
 pub use model::Model;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[doc(hidden)]
-pub use session::database;
-pub use session::event::{self, Decision, Event, EventKind, Status};
-pub use session::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
+pub use store::database;
+pub use store::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
 #[cfg(feature = "mcp")]
 pub use tool::McpServer;
 pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};

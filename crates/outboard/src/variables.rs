@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    Error, ErrorKind, Result,
-    conversation::{Json, Node},
+    error::{Error, ErrorKind, Result},
+    json::{Json, Node},
 };
 
 /// The process's environment, under the values that the program set for one model.

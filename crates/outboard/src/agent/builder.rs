@@ -4,8 +4,15 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 
-use super::{Agent, Limits, Parts, Policy, Rung, Toolbox, toolbox};
-use crate::{AnyTool, Error, Json, Model, Result, Usd, provider, tool::Schema};
+use super::{Agent, Candidate, Limits, Parts, Policy, Toolbox, toolbox};
+use crate::{
+    cost::Usd,
+    error::{Error, Result},
+    json::Json,
+    model::Model,
+    provider,
+    tool::{AnyTool, Schema},
+};
 
 /// Our own secrets. A store's URL can hold a password.
 const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OUTBOARD_STORE"];
@@ -46,7 +53,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a model to ask when those before it are down, out of quota, or cannot carry a required tool.
+    /// Adds a model to ask when those before it are down, out of quota, or does not support a required tool.
     pub fn fallback(mut self, model: impl Into<Model>) -> Self {
         self.fallbacks.push(model.into());
         self
@@ -116,13 +123,13 @@ impl AgentBuilder {
         let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden, .. } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         let toolbox = Toolbox::new(tools)?;
-        let rungs = std::iter::once(model).chain(fallbacks).map(|model| Rung::new(model, &toolbox));
-        let rungs = rungs.collect::<Result<Vec<_>>>()?;
-        limits.check(&rungs)?;
+        let candidates = std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox));
+        let candidates = candidates.collect::<Result<Vec<_>>>()?;
+        limits.check(&candidates)?;
         #[cfg(feature = "mcp")]
         match &servers {
             // The policy may name their tools, so it is checked once those are known.
-            Some(servers) => hidden.extend(servers.list.iter().flat_map(crate::McpServer::secret_variables)),
+            Some(servers) => hidden.extend(servers.list.iter().flat_map(crate::tool::McpServer::secret_variables)),
             None => policy.check(&toolbox)?,
         }
         #[cfg(not(feature = "mcp"))]
@@ -131,12 +138,17 @@ impl AgentBuilder {
         let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
 
         hidden.extend(provider::secret_variables().chain(OWN_SECRETS).map(str::to_owned));
-        hidden.extend(rungs.iter().flat_map(|rung| rung.model.secret_variables()).chain(toolbox.secret_variables()));
+        hidden.extend(
+            candidates
+                .iter()
+                .flat_map(|candidate| candidate.model.secret_variables())
+                .chain(toolbox.secret_variables()),
+        );
         let (slug, system) = (slug.unwrap_or_else(|| "agent".into()), system.filter(|text| !text.trim().is_empty()));
         Ok(Agent(Arc::new(Parts {
             slug,
             system,
-            rungs,
+            candidates,
             toolbox,
             policy,
             limits,

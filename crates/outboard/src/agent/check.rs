@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::{Agent, Rung};
+use super::{Agent, Candidate};
 use crate::wire::Cap;
 
 /// What an agent would send to each of its models, from [`Agent::check`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
-    /// The ladder, from the first model to the last.
+    /// The fallback list, from the first model to the last.
     pub models: Vec<ModelCheck>,
     /// What else to know, such as which tools the policy cannot govern.
     pub notes: Vec<String>,
@@ -25,7 +25,7 @@ pub struct ModelCheck {
     pub model: String,
     /// The wire that it is reached on.
     pub api: String,
-    /// False if it is passed over, because it cannot carry a required tool.
+    /// False if it is passed over, because it does not support a required tool.
     pub usable: bool,
     /// Each of the agent's provider tools, in order.
     pub tools: Vec<ToolCheck>,
@@ -54,7 +54,7 @@ pub enum Verdict {
     Sent,
     /// It is pinned to another provider, which is no error.
     Skipped,
-    /// It is meant for this model, which cannot carry it.
+    /// It is meant for this model, which does not support it.
     Refused,
 }
 
@@ -62,9 +62,11 @@ impl Agent {
     /// Shows which provider tools each model is sent, and why. It needs no key and no network.
     pub fn check(&self) -> Check {
         let mut hosted = Vec::new();
-        for entry in self.0.toolbox.entries.iter().filter(|entry| entry.runner.settings.handler.is_none()) {
-            if !hosted.contains(&&*entry.name) {
-                hosted.push(&*entry.name);
+        for provider_tool in
+            self.0.toolbox.provider_tools.iter().filter(|provider_tool| provider_tool.runner.settings.handler.is_none())
+        {
+            if !hosted.contains(&&*provider_tool.name) {
+                hosted.push(&*provider_tool.name);
             }
         }
         let note = (self.0.policy.restricts() && !hosted.is_empty())
@@ -74,23 +76,29 @@ impl Agent {
         let notes = notes.chain(self.0.servers.iter().flat_map(|servers| &servers.list).map(|server| {
             format!("The tools of {server} are listed at the first turn, and their names are checked then.")
         }));
-        Check { models: self.0.rungs.iter().map(|rung| self.check_rung(rung)).collect(), notes: notes.collect() }
+        Check {
+            models: self.0.candidates.iter().map(|candidate| self.check_candidate(candidate)).collect(),
+            notes: notes.collect(),
+        }
     }
 
-    fn check_rung(&self, rung: &Rung) -> ModelCheck {
-        let entries = rung.cells.iter().map(|cell| ToolCheck {
-            name: cell.name.clone(),
-            verdict: cell.verdict,
-            reason: cell.reason.clone(),
+    fn check_candidate(&self, candidate: &Candidate) -> ModelCheck {
+        let provider_tools = candidate.tool_support.iter().map(|support| ToolCheck {
+            name: support.name.clone(),
+            verdict: support.verdict,
+            reason: support.reason.clone(),
         });
-        let (limits, wire, tariff) = (&self.0.limits, rung.row.wire, rung.tariff());
+        let (limits, wire, rates) = (&self.0.limits, candidate.spec.wire, candidate.rates());
         let mut notes = Vec::new();
-        for entry in rung.offer.entries.iter().filter(|entry| entry.family.is_metered()) {
-            let name = &entry.name;
-            if (limits.cost.is_some() || limits.server_tool_requests.is_some()) && wire.cap(entry) == Cap::None {
+        for provider_tool in
+            candidate.tool_set.provider_tools.iter().filter(|provider_tool| provider_tool.family.is_metered())
+        {
+            let name = &provider_tool.name;
+            if (limits.cost.is_some() || limits.server_tool_requests.is_some()) && wire.cap(provider_tool) == Cap::None
+            {
                 notes.push(format!("The provider has no cap on {name}, so a limit stops it only at the next request."));
             }
-            if limits.cost.is_some() && tariff.fee(name, entry.fee()).is_none() {
+            if limits.cost.is_some() && rates.fee(name, provider_tool.fee()).is_none() {
                 notes.push(format!("The fee for {name} is not known, so maxCostUsd does not count it."));
             }
         }
@@ -98,16 +106,16 @@ impl Agent {
             .0
             .output
             .as_ref()
-            .is_some_and(|it| !wire.combines_schema(rung.model.name(), &it.json, &rung.offer, false))
+            .is_some_and(|it| !wire.combines_schema(candidate.model.name(), &it.json, &candidate.tool_set, false))
         {
             notes.push("The typed answer takes a request of its own.".into());
         }
         ModelCheck {
-            provider: rung.model.provider().into(),
-            model: rung.model.name().into(),
+            provider: candidate.model.provider().into(),
+            model: candidate.model.name().into(),
             api: wire.traits().name.into(),
-            usable: rung.obstacles().next().is_none(),
-            tools: entries.collect(),
+            usable: candidate.obstacles().next().is_none(),
+            tools: provider_tools.collect(),
             notes,
         }
     }

@@ -12,7 +12,12 @@ use super::{
     Agent,
     files::{MAX_FILE_BYTES, Produced, broken, too_large},
 };
-use crate::{Error, ErrorKind, File, Result, event::FileDelta, transport::Body};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    event::FileDelta,
+    message::File,
+    provider::transport::Body,
+};
 
 /// File systems allow 255 bytes, and a number may be added.
 const MAX_NAME_BYTES: usize = 200;

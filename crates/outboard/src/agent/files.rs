@@ -7,13 +7,14 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Agent, rung::Connection};
+use super::{Agent, candidate::Connection};
 use crate::{
-    Attachment, Error, ErrorKind, File, Json, Result,
-    conversation::{Location, Origin, Role},
+    error::{Error, ErrorKind, Result},
+    history::TurnLog,
+    json::Json,
+    message::{Attachment, BlockRole, File, Location, Origin},
     model::{Failure, Link},
-    session::TurnLog,
-    transport::{self, Body},
+    provider::transport::{self, Body},
 };
 
 /// The most that one produced file may hold.
@@ -54,7 +55,8 @@ impl Container {
         let replies = turn.steps.iter().map(|step| &step.reply);
         for reply in replies.filter(|reply| reply.origin.wire == "responses") {
             // A reply keeps only its last container, and each tool can have its own.
-            let calls = reply.blocks.iter().filter(|block| !matches!(block.role, Role::Text | Role::Reasoning));
+            let calls =
+                reply.blocks.iter().filter(|block| !matches!(block.role, BlockRole::Text | BlockRole::Reasoning));
             let named = calls.filter_map(|call| {
                 call.raw.text_at("/container_id").or_else(|| call.raw.text_at("/environment/container_id"))
             });
@@ -185,8 +187,8 @@ pub(super) fn too_large() -> Error {
 
 /// A file can be fetched only from the endpoint that made it. A new key may belong to the same account.
 fn connection(agent: &Agent, origin: &Origin) -> Result<Arc<Connection>> {
-    let connections = || agent.0.rungs.iter().filter_map(|rung| rung.connect().ok());
-    let same_key = connections().find(|connection| connection.link.origin.realm == origin.realm);
+    let connections = || agent.0.candidates.iter().filter_map(|candidate| candidate.connect().ok());
+    let same_key = connections().find(|connection| connection.link.origin.account == origin.account);
     same_key.or_else(|| connections().find(|connection| connection.link.origin.shares_endpoint(origin))).ok_or_else(
         || {
             let message = format!("the file is at {}, and the agent no longer has that endpoint", origin.provider);

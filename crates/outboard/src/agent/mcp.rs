@@ -5,7 +5,10 @@ use futures_util::future::try_join_all;
 use tokio::sync::OnceCell;
 
 use super::{Agent, AgentBuilder, Parts};
-use crate::{AnyTool, Error, McpServer, Result, tool::Kind};
+use crate::{
+    error::{Error, Result},
+    tool::{AnyTool, Kind, McpServer},
+};
 
 pub(super) struct Servers {
     pub(super) list: Vec<McpServer>,

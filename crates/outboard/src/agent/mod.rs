@@ -1,6 +1,7 @@
 //! An agent: its definition, and the machine that runs its turns.
 
 mod builder;
+mod candidate;
 mod check;
 mod cooldown;
 mod download;
@@ -12,7 +13,6 @@ mod mcp;
 mod next;
 mod policy;
 mod report;
-mod rung;
 mod session;
 mod spans;
 mod toolbox;
@@ -29,8 +29,14 @@ pub use report::Report;
 pub use session::Session;
 pub use turn::{Canceller, Turn};
 
-use self::{limits::Limits, rung::Rung, toolbox::Toolbox, turn::Order};
-use crate::{Input, Model, ProviderTool, Result, Store, tool::Schema};
+use self::{candidate::Candidate, limits::Limits, toolbox::Toolbox, turn::Order};
+use crate::{
+    error::Result,
+    message::Input,
+    model::Model,
+    store::Store,
+    tool::{ProviderTool, Schema},
+};
 
 /// Models, tools, a policy and limits. It holds no conversation, and is cheap to clone.
 ///
@@ -57,8 +63,8 @@ pub struct Agent(Arc<Parts>);
 struct Parts {
     slug: String,
     system: Option<String>,
-    /// The fallback ladder. Never empty.
-    rungs: Vec<Rung>,
+    /// The fallback list. Never empty.
+    candidates: Vec<Candidate>,
     toolbox: Toolbox,
     policy: Policy,
     limits: Limits,
@@ -100,7 +106,7 @@ impl Agent {
 
 impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let models: Vec<_> = self.0.rungs.iter().map(|rung| &rung.model).collect();
+        let models: Vec<_> = self.0.candidates.iter().map(|candidate| &candidate.model).collect();
         f.debug_struct("Agent").field("slug", &self.0.slug).field("models", &models).finish_non_exhaustive()
     }
 }

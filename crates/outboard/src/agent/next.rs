@@ -2,9 +2,11 @@
 
 use super::Parts;
 use crate::{
-    Json, Status,
-    conversation::{Stop, clip},
-    session::{Step, TurnLog},
+    event::Status,
+    history::{Step, TurnLog},
+    json::Json,
+    message::Stop,
+    text::clip,
     tool::Schema,
 };
 
@@ -42,7 +44,7 @@ pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
         (Stop::Stopped, _) => within_limits(Move::Ask),
         (Stop::Incomplete, _) if step.reply.asked.is_capped_by_budget => Move::Limit(agent.limits.cost_reached(turn)),
         (Stop::Incomplete | Stop::Policy, _) => finish(Status::Incomplete),
-        (Stop::Pause, _) if !step.reply.asked.aside => within_limits(Move::Ask),
+        (Stop::Pause, _) if !step.reply.asked.for_output => within_limits(Move::Ask),
         _ if !step.calls().is_empty() && !is_silent(agent, turn, step) => within_limits(Move::Ask),
         (_, None) => finish(Status::Done),
         (_, Some(_)) if !is_typed_answer(step) => within_limits(Move::AskForOutput { flaw: None }),
@@ -65,7 +67,7 @@ fn is_silent(agent: &Parts, turn: &TurnLog, step: &Step) -> bool {
 }
 
 fn is_typed_answer(step: &Step) -> bool {
-    step.reply.asked.typed && step.calls().is_empty() && (step.reply.stop == Stop::End || step.reply.asked.aside)
+    step.reply.asked.typed && step.calls().is_empty() && (step.reply.stop == Stop::End || step.reply.asked.for_output)
 }
 
 fn typed_answer(step: &Step, schema: &Schema) -> Result<Json, String> {

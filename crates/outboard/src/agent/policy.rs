@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt, panic::AssertUnwindSafe, sync::Arc};
 use futures_util::{FutureExt, future::BoxFuture};
 
 use super::Toolbox;
-use crate::{Error, Result, event::CallPending};
+use crate::{
+    error::{Error, Result},
+    event::CallPending,
+};
 
 type Hook = dyn Fn(CallPending) -> BoxFuture<'static, Permission> + Send + Sync;
 
@@ -90,7 +93,8 @@ impl Policy {
     /// A misspelt name would leave the tool ungoverned.
     pub(super) fn check(&self, toolbox: &Toolbox) -> Result<()> {
         let functions = toolbox.functions.iter().map(|(function, _)| &*function.name);
-        let known: Vec<_> = functions.chain(toolbox.entries.iter().map(|entry| &*entry.name)).collect();
+        let known: Vec<_> =
+            functions.chain(toolbox.provider_tools.iter().map(|provider_tool| &*provider_tool.name)).collect();
         match self.named.keys().find(|name| !known.contains(&name.as_str())) {
             Some(name) if known.is_empty() => {
                 Err(Error::usage(format!("the policy names `{name}`, but the agent has no tools")))

@@ -7,10 +7,12 @@ use serde::de::DeserializeOwned;
 
 use super::{Agent, files::Produced};
 use crate::{
-    Cost, Error, ErrorKind, File, Json, Result, Source, Status, Usage,
-    conversation::{Block, Role, Stop},
-    event::{CallPending, RequestCompleted, SessionError},
-    session::TurnLog,
+    cost::Cost,
+    error::{Error, ErrorKind, Result},
+    event::{CallPending, RequestCompleted, SessionError, Status},
+    history::TurnLog,
+    json::Json,
+    message::{Block, BlockRole, File, Source, Stop, Usage},
     wire::paragraphs::paragraph_break,
 };
 
@@ -78,7 +80,7 @@ impl Report {
 
     /// The text as Markdown, with a footnote after each cited passage.
     pub fn markdown(&self) -> String {
-        crate::footnoted(&self.text, &self.sources, 1).0
+        crate::message::footnoted(&self.text, &self.sources, 1).0
     }
 
     /// What hosted tools produced.
@@ -134,8 +136,8 @@ impl Report {
 
 /// The texts of the turn's responses as one, with their sources.
 fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
-    let is_hosted = |block: &Block| matches!(block.role, Role::Hosted(_) | Role::Result(_) | Role::Work);
-    let is_not_text = |block: &&Block| block.role != Role::Text;
+    let is_hosted = |block: &Block| matches!(block.role, BlockRole::Hosted(_) | BlockRole::Result(_) | BlockRole::Work);
+    let is_not_text = |block: &&Block| block.role != BlockRole::Text;
     let (mut text, mut sources, mut is_apart) = (String::new(), Vec::new(), false);
     for step in turn.spoken() {
         let (said, blocks) = (&step.message.text, &step.reply.blocks);

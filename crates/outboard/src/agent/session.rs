@@ -10,9 +10,11 @@ use bytes::Bytes;
 
 use super::{Agent, Cooldown, Turn, download::Download, driver, files::Produced, turn::Order};
 use crate::{
-    Decision, Error, ErrorKind, File, Input, Result, Store,
-    event::{CallDecided, CallPending},
+    error::{Error, ErrorKind, Result},
+    event::{CallDecided, CallPending, Decision},
+    message::{File, Input},
     session::{Journal, Outbox, Snapshot},
+    store::Store,
 };
 
 /// A conversation that outlives its process. Clones refer to the same one.
@@ -85,7 +87,7 @@ impl Session {
             Err(error) if error.kind() == ErrorKind::NotFound => Snapshot::default(),
             known => known?,
         };
-        let pending = known.state.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect();
+        let pending = known.state.history.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect();
         self.keep(known);
         Ok(pending)
     }
@@ -116,7 +118,7 @@ impl Session {
 
     async fn file(&self, id: &str) -> Result<Produced> {
         let known = self.read().await?;
-        let found = known.state.turns.iter().rev().find_map(|turn| {
+        let found = known.state.history.turns.iter().rev().find_map(|turn| {
             Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == id)
         });
         self.keep(known);

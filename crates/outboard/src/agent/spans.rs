@@ -5,8 +5,10 @@
 use tracing::{Span, field::Empty, info_span};
 
 use crate::{
-    Cost, Model, Usage,
+    cost::Cost,
     event::{CallError, CallStarted, Executor},
+    message::Usage,
+    model::Model,
 };
 
 pub(super) fn turn(agent: &str, session: &str) -> Span {

@@ -1,24 +1,25 @@
 //! An agent's tools, checked and ready to be declared and run.
 
 use crate::{
-    AnyTool, Error, Json, ProviderTool, Result, Tool,
-    conversation::{Call, Node, Origin, object},
+    error::{Error, Result},
     event::CallStarted,
+    json::{Json, Node, object},
+    message::{Call, Origin},
     provider,
-    tool::{Form, Kind, Schema, Settings, kimi, portable},
+    tool::{AnyTool, Form, Kind, ProviderTool, Schema, Settings, Tool, kimi, portable},
     variables::Variables,
     wire::{Function, schema},
 };
 
 #[derive(Clone, Default)]
 pub(super) struct Toolbox {
-    pub(super) entries: Vec<Entry>,
+    pub(super) provider_tools: Vec<CheckedTool>,
     pub(super) functions: Vec<(Function, Runner)>,
 }
 
 /// A provider tool with its name settled.
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct CheckedTool {
     pub(super) name: String,
     pub(super) tool: ProviderTool,
     pub(super) runner: Runner,
@@ -40,7 +41,7 @@ impl Toolbox {
                 Kind::Function(function) => functions.push(function),
                 Kind::Provider(tool) => match kimi::preset(&tool)? {
                     Some(function) => functions.push(function),
-                    None => toolbox.entries.push(Entry::new(tool)?),
+                    None => toolbox.provider_tools.push(CheckedTool::new(tool)?),
                 },
                 #[cfg(feature = "mcp")]
                 Kind::Mcp(server) => server.check()?,
@@ -52,7 +53,7 @@ impl Toolbox {
 
     /// Adds a function. Fails if its name is taken.
     pub(super) fn add(&mut self, Tool { name, description, body, settings }: Tool) -> Result<()> {
-        // Otherwise a rung of the ladder would be found to be broken only when it is needed.
+        // Otherwise a fallback would be found to be broken only when it is needed.
         if portable(&name) != name {
             let rule = "use 1 to 64 letters, digits, `_` and `-`, and start with a letter or `_`";
             return Err(Error::usage(format!("providers refuse the function name {name:?}: {rule}")));
@@ -60,10 +61,10 @@ impl Toolbox {
         if self.function(&name).is_some() {
             return Err(Error::usage(format!("two functions are named `{name}`: rename one")));
         }
-        if let Some(entry) = self.entries.iter().find(|entry| entry.is_called(&name)) {
-            let entry = entry.describe();
+        if let Some(provider_tool) = self.provider_tools.iter().find(|provider_tool| provider_tool.is_called(&name)) {
+            let provider_tool = provider_tool.describe();
             return Err(Error::usage(format!(
-                "the function `{name}` and {entry} have the same name: rename the function"
+                "the function `{name}` and {provider_tool} have the same name: rename the function"
             )));
         }
         if body.as_ref().is_some_and(|body| !body.is_object()) {
@@ -81,34 +82,41 @@ impl Toolbox {
 
     #[cfg(feature = "mcp")]
     pub(super) fn is_taken(&self, name: &str) -> bool {
-        self.function(name).is_some() || self.entries.iter().any(|entry| entry.is_called(name))
+        self.function(name).is_some() || self.provider_tools.iter().any(|provider_tool| provider_tool.is_called(name))
     }
 
     pub(super) fn function(&self, name: &str) -> Option<&Runner> {
         self.functions.iter().find(|(function, _)| function.name == name).map(|(_, runner)| runner)
     }
 
-    /// The entry called `name` that `origin` was sent. Entries for different providers may share a name.
-    pub(super) fn entry(&self, name: &str, origin: &Origin) -> Option<&Entry> {
-        let row = provider::row(&origin.provider, &origin.model, Some(&origin.wire)).ok()?;
-        self.entries.iter().find(|entry| entry.name == name && entry.is_for(&origin.provider, row))
+    /// The provider tool called `name` that `origin` was sent. Provider tools for different providers may share a name.
+    pub(super) fn provider_tool(&self, name: &str, origin: &Origin) -> Option<&CheckedTool> {
+        let spec = provider::spec(&origin.provider, &origin.model, Some(&origin.wire)).ok()?;
+        self.provider_tools
+            .iter()
+            .find(|provider_tool| provider_tool.name == name && provider_tool.is_for(&origin.provider, spec))
     }
 
     pub(super) fn runner(&self, call: &Call, origin: &Origin) -> Option<&Runner> {
-        match &call.entry {
-            Some(name) => self.entry(name, origin).map(|entry| &entry.runner),
+        match &call.provider_tool {
+            Some(name) => self.provider_tool(name, origin).map(|provider_tool| &provider_tool.runner),
             None => self.function(&call.name),
         }
     }
 
     /// The variables that the tools name as secrets.
     pub(super) fn secret_variables(&self) -> impl Iterator<Item = String> {
-        let entries = self.entries.iter().flat_map(|entry| entry.definition().into_iter().chain(&entry.tool.body));
-        entries.chain(self.functions.iter().flat_map(|(function, _)| &function.body)).flat_map(Variables::named_in)
+        let provider_tools = self
+            .provider_tools
+            .iter()
+            .flat_map(|provider_tool| provider_tool.definition().into_iter().chain(&provider_tool.tool.body));
+        provider_tools
+            .chain(self.functions.iter().flat_map(|(function, _)| &function.body))
+            .flat_map(Variables::named_in)
     }
 }
 
-impl Entry {
+impl CheckedTool {
     fn new(tool: ProviderTool) -> Result<Self> {
         let name = tool.checked_name()?;
         let schema = tool.settings.input.as_ref().map(read_schema).transpose();
@@ -118,9 +126,9 @@ impl Entry {
     }
 
     /// Whether its pin, if it has one, lets it go to this provider.
-    pub(super) fn is_for(&self, label: &str, row: &provider::Row) -> bool {
-        let speaks_anthropic = row.wire.traits().name == "messages";
-        let fits = |pin: &str| pin == label || pin == row.serves || pin == "anthropic" && speaks_anthropic;
+    pub(super) fn is_for(&self, label: &str, spec: &provider::ProviderSpec) -> bool {
+        let speaks_anthropic = spec.wire.traits().name == "messages";
+        let fits = |pin: &str| pin == label || pin == spec.serves || pin == "anthropic" && speaks_anthropic;
         self.tool.provider.as_deref().is_none_or(fits)
     }
 

@@ -13,7 +13,12 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use tokio_util::sync::CancellationToken;
 
 use super::{Report, Session, driver};
-use crate::{Decision, Error, Event, Input, Result, event::CallDecided, session::Outbox};
+use crate::{
+    error::{Error, Result},
+    event::{CallDecided, Decision, Event},
+    message::Input,
+    session::Outbox,
+};
 
 /// One turn. Nothing happens until it is polled.
 ///

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{Service, Usd, catalog::Token};
-use crate::conversation::Usage;
+use crate::message::Usage;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bill<'a> {
     pub usage: &'a Usage,
     /// The provider's own figure. It is used as it is, and nothing is added.
     pub stated: Option<Usd>,
-    /// The [fee kind](super::fees::fee) of each entry in [`Usage::server_tool_requests`]. An absent entry's kind is its
+    /// The [fee kind](super::fees::fee) of each provider tool in [`Usage::server_tool_requests`]. A absent provider tool's kind is its
     /// name.
     pub kinds: &'a BTreeMap<String, String>,
     /// The size of the last round's prompt, which selects long-context rates. The input tokens stand in for it.
@@ -27,7 +27,7 @@ pub(crate) struct BillDetails {
     pub media: MediaTokens,
     /// Where more ran than the model that was asked, the tokens of each. Together they are those of [`Bill::usage`].
     pub calls: Vec<ModelCall>,
-    /// The tool entries that are billed by the tokens of a model of their own, which [`Bill::usage`] leaves out.
+    /// The provider tools that are billed by the tokens of a model of their own, which [`Bill::usage`] leaves out.
     pub tools: BTreeMap<String, ModelCall>,
 }
 

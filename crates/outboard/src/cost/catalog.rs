@@ -20,7 +20,7 @@ pub(super) use self::{
     listing::{Listing, Period},
     token::Token,
 };
-use crate::{Result, variables::Variables};
+use crate::{error::Result, variables::Variables};
 
 const BUNDLED: &str = include_str!("../../prices/catalog.jsonl");
 

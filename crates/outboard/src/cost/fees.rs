@@ -9,7 +9,7 @@ const X_SEARCH_BY_RESULT: Timestamp = Timestamp::constant(1_789_948_800, 0);
 
 /// The list price of one billed request, before any free allowance. Prices are those of August to November 2026.
 ///
-/// A wire counts billed requests under the entry's name, and gives each entry one of these kinds:
+/// A wire counts billed requests under the provider tool's name, and gives each provider tool one of these kinds:
 ///
 /// | Kind | One request is | Priced on |
 /// |---|---|---|

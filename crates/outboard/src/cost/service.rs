@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::catalog::Token;
-use crate::conversation::{Json, clip};
+use crate::{json::Json, text::clip};
 
 /// The list price, in percent.
 pub(super) const LIST_PRICE: u64 = 100;

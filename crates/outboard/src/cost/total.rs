@@ -77,7 +77,7 @@ pub struct CostParts {
     /// Reasoning tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Usd>,
-    /// The fees of hosted tools, by the name of the tool entry.
+    /// The fees of hosted tools, by the name of the provider tool.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub server_tools: BTreeMap<String, Usd>,
 }
@@ -131,8 +131,8 @@ impl CostParts {
         add_amount(&mut self.cache_read, other.cache_read);
         add_amount(&mut self.cache_write, other.cache_write);
         add_amount(&mut self.reasoning, other.reasoning);
-        for (entry, fee) in &other.server_tools {
-            *self.server_tools.entry(entry.clone()).or_default() += *fee;
+        for (provider_tool, fee) in &other.server_tools {
+            *self.server_tools.entry(provider_tool.clone()).or_default() += *fee;
         }
     }
 }

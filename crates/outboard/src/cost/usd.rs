@@ -185,7 +185,7 @@ impl fmt::Display for ParseUsdError {
 
 impl std::error::Error for ParseUsdError {}
 
-impl From<ParseUsdError> for crate::Error {
+impl From<ParseUsdError> for crate::error::Error {
     fn from(error: ParseUsdError) -> Self {
         Self::usage(error.to_string())
     }

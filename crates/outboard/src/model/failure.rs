@@ -6,8 +6,8 @@ use http::HeaderMap;
 use jiff::{Timestamp, fmt::rfc2822};
 
 use crate::{
-    Error, ErrorKind,
-    wire::{Cause, Complaint, Fault, Wire},
+    error::{Error, ErrorKind},
+    wire::{ApiError, Cause, Fault, Wire},
 };
 
 const MAX_ID_BYTES: usize = 200;
@@ -27,7 +27,7 @@ pub(crate) struct Failure {
     pub(crate) request_id: Option<Box<str>>,
     /// The provider may have worked on the request, and billed it.
     pub(crate) may_have_run: bool,
-    /// See [`Complaint::may_hide_refusal`].
+    /// See [`ApiError::may_hide_refusal`].
     pub(crate) may_hide_refusal: bool,
 }
 
@@ -53,27 +53,27 @@ impl Failure {
         match fault {
             Fault::Broken(message) => Self::broken(message),
             Fault::Oversized(message) => Self { cause: Cause::CannotServe, ..Self::broken(message) },
-            Fault::Said(complaint) => Self::said(*complaint, &HeaderMap::new(), wire),
+            Fault::Said(api_error) => Self::said(*api_error, &HeaderMap::new(), wire),
         }
     }
 
-    pub(super) fn said(mut complaint: Complaint, headers: &HeaderMap, wire: &dyn Wire) -> Self {
+    pub(super) fn said(mut api_error: ApiError, headers: &HeaderMap, wire: &dyn Wire) -> Self {
         // AWS gives an error's type only in a header, as `ThrottlingException:http://…`.
         let aws_type = header(headers, "x-amzn-errortype").and_then(|value| value.split(':').next());
-        complaint.codes.extend(aws_type.map(str::to_owned));
-        let cause = match wire.diagnose(&complaint).unwrap_or_else(|| complaint.cause()) {
+        api_error.codes.extend(aws_type.map(str::to_owned));
+        let cause = match wire.diagnose(&api_error).unwrap_or_else(|| api_error.cause()) {
             Cause::Transient if header(headers, "x-should-retry") == Some("false") => Cause::CannotServe,
             Cause::Rejected if header(headers, "x-should-retry") == Some("true") => Cause::Transient,
             cause => cause,
         };
         let kind = match cause {
-            Cause::CannotServe if complaint.is_about_the_key() => ErrorKind::Credentials,
+            Cause::CannotServe if api_error.is_about_the_key() => ErrorKind::Credentials,
             Cause::Transient | Cause::Unrecognized | Cause::CannotServe => ErrorKind::Unavailable,
             _ => ErrorKind::Rejected,
         };
-        let wait = wait_in_headers(headers).or_else(|| complaint.wait());
-        let may_hide_refusal = complaint.may_hide_refusal();
-        let (status, mut message, param) = (complaint.status, complaint.message, complaint.param.map(Into::into));
+        let wait = wait_in_headers(headers).or_else(|| api_error.wait());
+        let may_hide_refusal = api_error.may_hide_refusal();
+        let (status, mut message, param) = (api_error.status, api_error.message, api_error.param.map(Into::into));
         if message.is_empty() {
             message = "the provider gave no reason".into();
         }

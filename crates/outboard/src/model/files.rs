@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use super::{Failure, Link, patience::Patience};
+use super::{Failure, Link, timeouts::Timeouts};
 use crate::{
-    Attachment, File,
-    conversation::Rope,
-    transport::{self, Body},
+    json::RequestBody,
+    message::{Attachment, File},
+    provider::transport::{self, Body},
     wire::segment,
 };
 
@@ -107,11 +107,11 @@ impl Link {
 
     /// The size, if it is stated, and the bytes at `path`.
     pub(crate) async fn download(&self, path: &str) -> Result<(Option<u64>, Body), Failure> {
-        self.exchange(self.request(Method::GET, path, Rope::default())?).await
+        self.exchange(self.request(Method::GET, path, RequestBody::default())?).await
     }
 
-    async fn exchange(&self, request: http::Request<Rope>) -> Result<(Option<u64>, Body), Failure> {
-        let (head, body) = self.send(request, &mut Patience::new(&self.model)).await?.into_parts();
+    async fn exchange(&self, request: http::Request<RequestBody>) -> Result<(Option<u64>, Body), Failure> {
+        let (head, body) = self.send(request, &mut Timeouts::new(&self.model)).await?.into_parts();
         let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         let idle = self.model.idle_timeout;
         let watched = stream::try_unfold(body, move |mut body| async move {

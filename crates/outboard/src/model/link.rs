@@ -4,18 +4,21 @@ use std::pin::pin;
 
 use http::{HeaderMap, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
 
-use super::{Failure, Model, patience::Patience};
+use super::{Failure, Model, timeouts::Timeouts};
 use crate::{
-    Error, Json, Result,
-    conversation::{Node, Origin, Rope},
-    provider::{Endpoint, Row},
-    transport::{self, Body, header_map, header_value},
+    error::{Error, Result},
+    json::{Json, Node, RequestBody},
+    message::Origin,
+    provider::{
+        Endpoint, ProviderSpec,
+        transport::{self, Body, header_map, header_value},
+    },
     variables::Secrets,
-    wire::{BodyCaps, Complaint, Prompt, Wire},
+    wire::{ApiError, BodyCaps, Prompt, Wire},
 };
 
 /// How much of an error's body is read.
-const MAX_COMPLAINT_BYTES: usize = 1 << 20;
+const MAX_ERROR_BYTES: usize = 1 << 20;
 
 pub(crate) struct Link {
     pub(super) model: Model,
@@ -29,22 +32,22 @@ pub(crate) struct Link {
 
 impl Link {
     /// Reads variables only. Fails, naming the variable, if a secret is not set.
-    pub(crate) fn new(model: &Model, row: &'static Row) -> Result<Self> {
+    pub(crate) fn new(model: &Model, spec: &'static ProviderSpec) -> Result<Self> {
         let (base, key, variable) = (model.base_url.as_deref(), model.api_key.as_ref(), model.api_key_env.as_deref());
-        let endpoint = Endpoint::new(row, base, key, variable, &model.variables)?;
+        let endpoint = Endpoint::new(spec, base, key, variable, &model.variables)?;
         let mut secrets = Secrets::default();
         let mut fill = |json: &Option<Json>| json.as_ref().map(|j| model.variables.fill(j, &mut secrets)).transpose();
         let (body, headers) = (fill(&model.body)?, fill(&model.headers)?);
         let mut headers = headers.as_ref().map(header_map).transpose()?.unwrap_or_default();
-        for (name, value) in row.auth.scope(&model.variables) {
+        for (name, value) in spec.auth.scope(&model.variables) {
             headers.entry(name).or_insert(header_value(name, &value)?);
         }
         let origin = Origin {
             provider: model.provider.clone(),
-            wire: row.wire.traits().name.into(),
+            wire: spec.wire.traits().name.into(),
             model: model.name.clone(),
-            realm: endpoint.realm(&model.name),
-            endpoint: Some(endpoint.keyless_realm(&model.name)),
+            account: endpoint.account(&model.name),
+            endpoint: Some(endpoint.keyless_digest(&model.name)),
         };
         let body_caps = body.as_ref().map(BodyCaps::read).unwrap_or_default();
         Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, headers })
@@ -65,15 +68,21 @@ impl Link {
     }
 
     pub(crate) fn wire(&self) -> &'static dyn Wire {
-        self.endpoint.row.wire
+        self.endpoint.spec.wire
     }
 
-    /// The request for `prompt`, with the fields that the entries and the user add.
+    /// The request for `prompt`, with the fields that the provider tools and the user add.
     ///
     /// If we have lowered the output cap, `is_lowered` makes those fields give way. None may raise the cap on calls.
-    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_lowered: bool) -> Result<Request<Rope>> {
+    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_lowered: bool) -> Result<Request<RequestBody>> {
         let mut encoded = self.wire().encode(prompt);
-        for json in prompt.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(&self.body) {
+        for json in prompt
+            .tool_set
+            .provider_tools
+            .iter()
+            .filter_map(|provider_tool| provider_tool.body.as_ref())
+            .chain(&self.body)
+        {
             let mut fields = Node::from(json);
             if let Some(cap) = prompt.max_tokens.filter(|_| is_lowered) {
                 BodyCaps::read(json).lower(&mut fields, cap);
@@ -83,7 +92,7 @@ impl Link {
             }
             encoded.body.merge(fields);
         }
-        let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_rope())?;
+        let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_request_body())?;
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         for (name, ours) in encoded.headers {
             let theirs = self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
@@ -95,7 +104,7 @@ impl Link {
         Ok(request)
     }
 
-    pub(super) fn request(&self, method: Method, path: &str, body: Rope) -> Result<Request<Rope>> {
+    pub(super) fn request(&self, method: Method, path: &str, body: RequestBody) -> Result<Request<RequestBody>> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.endpoint.base));
         let request = self.wire().traits().headers.iter().fold(request, |request, &(k, v)| request.header(k, v));
         let mut request =
@@ -107,8 +116,8 @@ impl Link {
     /// Sends `request` once. Any status but 2xx is a failure.
     pub(super) async fn send(
         &self,
-        mut request: Request<Rope>,
-        patience: &mut Patience,
+        mut request: Request<RequestBody>,
+        timeouts: &mut Timeouts,
     ) -> Result<Response<Body>, Failure> {
         let exchange = async {
             self.endpoint.authorize(&mut request).await?;
@@ -117,10 +126,10 @@ impl Link {
                 return Ok(response);
             }
             let (head, body) = response.into_parts();
-            let body = transport::collect(body, MAX_COMPLAINT_BYTES).await.ok().flatten().unwrap_or_default();
+            let body = transport::collect(body, MAX_ERROR_BYTES).await.ok().flatten().unwrap_or_default();
             let said = self.hide(&String::from_utf8_lossy(&body));
-            Err(Failure::said(Complaint::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
+            Err(Failure::said(ApiError::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
         };
-        patience.wait(pin!(exchange)).await?
+        timeouts.wait(pin!(exchange)).await?
     }
 }

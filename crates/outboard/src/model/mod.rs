@@ -3,8 +3,8 @@
 mod failure;
 mod files;
 mod link;
-mod patience;
 mod reading;
+mod timeouts;
 
 use std::{fmt, io, time::Duration};
 
@@ -15,10 +15,10 @@ pub(crate) use link::Link;
 use secrecy::SecretString;
 
 use crate::{
-    Error, Json, Prices, Result,
-    conversation::Node,
-    provider::{self, Row},
-    transport::Transport,
+    cost::Prices,
+    error::{Error, Result},
+    json::{Json, Node},
+    provider::{self, ProviderSpec, transport::Transport},
     variables::Variables,
 };
 
@@ -211,8 +211,8 @@ impl Model {
         self
     }
 
-    /// Checks all that can be checked with no key, and finds the provider's row.
-    pub(crate) fn row(&self) -> Result<&'static Row> {
+    /// Checks all that can be checked with no key, and finds the provider's spec.
+    pub(crate) fn spec(&self) -> Result<&'static ProviderSpec> {
         if self.provider.is_empty() || self.name.is_empty() {
             let written = self.to_string();
             return Err(Error::usage(format!(
@@ -220,18 +220,18 @@ impl Model {
                 written.trim_start_matches('/')
             )));
         }
-        let row = provider::row(&self.provider, &self.name, self.api.as_deref())?;
+        let spec = provider::spec(&self.provider, &self.name, self.api.as_deref())?;
         let checked = || {
             // A base URL made of variables may lack them until it is used.
-            row.base
+            spec.base
                 .resolve(self.base_url.as_deref(), &self.variables)
                 .map(drop)
-                .or_else(|error| if error.kind() == crate::ErrorKind::Usage { Err(error) } else { Ok(()) })?;
-            self.body.iter().try_for_each(|body| check_body(body, row))?;
-            self.headers.iter().try_for_each(crate::transport::check_headers)
+                .or_else(|error| if error.kind() == crate::error::ErrorKind::Usage { Err(error) } else { Ok(()) })?;
+            self.body.iter().try_for_each(|body| check_body(body, spec))?;
+            self.headers.iter().try_for_each(crate::provider::transport::check_headers)
         };
         checked().map_err(|error| Error::usage(format!("{self}: {error}")))?;
-        Ok(row)
+        Ok(spec)
     }
 
     /// The variables that hold this model's own secrets.
@@ -240,12 +240,12 @@ impl Model {
     }
 }
 
-/// Checks extra top-level fields for a request on `row`.
-pub(crate) fn check_body(body: &Json, row: &Row) -> Result<()> {
+/// Checks extra top-level fields for a request on `spec`.
+pub(crate) fn check_body(body: &Json, spec: &ProviderSpec) -> Result<()> {
     if !body.is_object() {
         return Err(Error::usage("`body` must be an object"));
     }
-    match row.wire.traits().reserved.iter().find(|key| Node::from(body).remove(key)) {
+    match spec.wire.traits().reserved.iter().find(|key| Node::from(body).remove(key)) {
         Some(key) => Err(Error::usage(format!("`body` cannot set `{key}`, which Outboard writes itself"))),
         None => Ok(()),
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use http::Request;
 
-use super::{Failure, Link, failure, patience::Patience};
+use super::{Failure, Link, failure, timeouts::Timeouts};
 use crate::{
-    conversation::{Rope, mend_surrogates},
-    transport::{self, Body},
+    json::{RequestBody, mend_surrogates},
+    provider::transport::{self, Body},
     wire::{Decoder, Draft, Fault, Frames, Framing, MAX_EVENT_BYTES},
 };
 
@@ -19,7 +19,7 @@ const MAX_STREAM_BYTES: usize = 256 << 20;
 pub(crate) struct Reading<'a> {
     link: &'a Link,
     body: Body,
-    patience: Patience,
+    timeouts: Timeouts,
     request_id: Option<Box<str>>,
     size: usize,
     shape: Shape,
@@ -33,14 +33,14 @@ enum Shape {
 
 impl Link {
     /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
-    pub(crate) async fn open(&self, request: Request<Rope>) -> Result<Reading<'_>, Failure> {
-        let mut patience = Patience::new(&self.model);
+    pub(crate) async fn open(&self, request: Request<RequestBody>) -> Result<Reading<'_>, Failure> {
+        let mut timeouts = Timeouts::new(&self.model);
         // A response that is not streamed is silent until it is whole.
         if !self.model.streaming {
-            patience.set_idle_timeout(Duration::MAX);
+            timeouts.set_idle_timeout(Duration::MAX);
         }
-        let (head, body) = self.send(request, &mut patience).await?.into_parts();
-        patience.set_idle_timeout(self.model.idle_timeout);
+        let (head, body) = self.send(request, &mut timeouts).await?.into_parts();
+        timeouts.set_idle_timeout(self.model.idle_timeout);
         let framing = self.wire().traits().framing;
         // Compatible servers and gateways do not always answer in the form that was asked for.
         let is_stream = match (framing, transport::media_type(&head.headers)) {
@@ -50,7 +50,7 @@ impl Link {
         };
         let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
         let request_id = failure::request_id(&head.headers);
-        Ok(Reading { link: self, body, patience, request_id, size: 0, shape, decoder: self.wire().decoder() })
+        Ok(Reading { link: self, body, timeouts, request_id, size: 0, shape, decoder: self.wire().decoder() })
     }
 }
 
@@ -73,7 +73,7 @@ impl Reading<'_> {
     }
 
     async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
-        let chunk = match self.patience.wait(self.body.try_next()).await {
+        let chunk = match self.timeouts.wait(self.body.try_next()).await {
             Ok(Ok(chunk)) => chunk,
             // What follows the closing event does not matter, and the response is paid for.
             _ if draft.stopped.is_some() => None,

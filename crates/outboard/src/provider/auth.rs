@@ -3,10 +3,10 @@
 use http::{HeaderName, HeaderValue, Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Endpoint, Row};
+use super::{Endpoint, ProviderSpec};
 use crate::{
-    Error, ErrorKind, Result,
-    conversation::Rope,
+    error::{Error, ErrorKind, Result},
+    json::RequestBody,
     variables::{Secrets, Variables, missing},
 };
 
@@ -50,20 +50,20 @@ pub(super) enum Credentials {
 }
 
 impl Credentials {
-    /// The key given in code, else in the variable that the user named, else in one of the row's, else the cloud's.
-    /// A row with no variables, such as a local server's, needs none.
+    /// The key given in code, else in the variable that the user named, else in one of the spec's, else the cloud's.
+    /// A spec with no variables, such as a local server's, needs none.
     pub(super) fn find(
-        row: &Row,
+        spec: &ProviderSpec,
         given: Option<&SecretString>,
         variable: Option<&str>,
         variables: &Variables,
     ) -> Result<Self> {
-        let (source, key) = match (given, variables.first(variable.as_ref().map_or(row.keys, std::slice::from_ref))) {
+        let (source, key) = match (given, variables.first(variable.as_ref().map_or(spec.keys, std::slice::from_ref))) {
             (Some(key), _) => (None, key.clone()),
             (None, Some((name, key))) => (Some(name), key.into()),
-            (None, None) => return variable.map_or_else(|| Self::keyless(row, variables), |name| Err(missing(name))),
+            (None, None) => return variable.map_or_else(|| Self::keyless(spec, variables), |name| Err(missing(name))),
         };
-        Ok(match row.auth {
+        Ok(match spec.auth {
             Auth::Header { name, bearer_variable } if source != Some(bearer_variable) => Self::Header(name, key),
             Auth::GoogleCloud { key_header: Some(name) } => Self::Header(name, key),
             _ => Self::Bearer(key),
@@ -71,11 +71,11 @@ impl Credentials {
     }
 
     #[cfg_attr(not(feature = "aws"), expect(unused_variables))]
-    fn keyless(row: &Row, variables: &Variables) -> Result<Self> {
-        match row.auth {
+    fn keyless(spec: &ProviderSpec, variables: &Variables) -> Result<Self> {
+        match spec.auth {
             Auth::Optional => Ok(Self::None),
             Auth::Bearer | Auth::Scoped(_) | Auth::Header { .. } => {
-                row.keys.first().map_or(Ok(Self::None), |name| Err(missing(name)))
+                spec.keys.first().map_or(Ok(Self::None), |name| Err(missing(name)))
             }
             #[cfg(feature = "aws")]
             Auth::Aws => Ok(Self::Aws(super::aws::Signer::new(variables)?.into())),
@@ -109,7 +109,7 @@ impl Credentials {
 
 impl Endpoint {
     /// Signs one attempt. Call it last, when the URL, headers and body are final.
-    pub(crate) async fn authorize(&self, request: &mut Request<Rope>) -> Result<()> {
+    pub(crate) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
         match &self.credentials {
             Credentials::None => Ok(()),
             Credentials::Bearer(key) => insert(request, AUTHORIZATION, &format!("Bearer {}", key.expose_secret())),
@@ -122,7 +122,7 @@ impl Endpoint {
     }
 }
 
-pub(super) fn insert(request: &mut Request<Rope>, name: HeaderName, secret: &str) -> Result<()> {
+pub(super) fn insert(request: &mut Request<RequestBody>, name: HeaderName, secret: &str) -> Result<()> {
     let mut value = HeaderValue::from_str(secret)
         .map_err(|_| Error::new(ErrorKind::Credentials, "the API key holds a character that a header cannot"))?;
     value.set_sensitive(true);

@@ -19,8 +19,8 @@ use http::{HeaderName, Request};
 
 use super::{auth::insert, endpoint::aws_region};
 use crate::{
-    Error, ErrorKind, Result,
-    conversation::Rope,
+    error::{Error, ErrorKind, Result},
+    json::RequestBody,
     variables::{Secrets, Variables},
 };
 
@@ -46,7 +46,7 @@ impl Signer {
         })
     }
 
-    pub(super) async fn sign(&self, request: &mut Request<Rope>, now: SystemTime) -> Result<()> {
+    pub(super) async fn sign(&self, request: &mut Request<RequestBody>, now: SystemTime) -> Result<()> {
         let identity = self.credentials(now).await?.into();
         let parameters = SigningParams::builder()
             .identity(&identity)

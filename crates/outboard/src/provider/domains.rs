@@ -1,6 +1,6 @@
 //! Makes one list of a search's two, where the provider takes either but not both.
 
-use crate::conversation::{Json, Node};
+use crate::json::{Json, Node};
 
 /// The fields of Anthropic's and xAI's tools that exclude each other: what is allowed, and what is blocked.
 const EXCLUSIVE: [(&str, &str); 3] = [

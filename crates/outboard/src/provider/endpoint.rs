@@ -1,16 +1,16 @@
-//! Where a row is reached, and as whom.
+//! Where a spec is reached, and as whom.
 
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::{Row, auth::Credentials};
+use super::{ProviderSpec, auth::Credentials};
 use crate::{
-    Error, Result,
+    error::{Error, Result},
     variables::{Secrets, Variables, missing},
     wire::segment,
 };
 
-/// Where a row's base URL comes from when the user gives none.
+/// Where a spec's base URL comes from when the user gives none.
 pub(crate) enum Base {
     /// The vendor's variable, else its default.
     Url { default: &'static str, variable: &'static str },
@@ -128,10 +128,10 @@ fn place(setting: Option<(&str, String)>) -> Result<Option<String>> {
     }
 }
 
-/// A row with its URL and credentials looked up. Clones share the tokens that a cloud hands out.
+/// A spec with its URL and credentials looked up. Clones share the tokens that a cloud hands out.
 #[derive(Clone)]
 pub(crate) struct Endpoint {
-    pub(crate) row: &'static Row,
+    pub(crate) spec: &'static ProviderSpec,
     pub(crate) base: String,
     pub(super) credentials: Credentials,
 }
@@ -139,41 +139,41 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Reads only variables and AWS's files; nothing is sent. Fails, naming the variable, if a key is needed and not set.
     pub(crate) fn new(
-        row: &'static Row,
+        spec: &'static ProviderSpec,
         base: Option<&str>,
         key: Option<&SecretString>,
         key_variable: Option<&str>,
         variables: &Variables,
     ) -> Result<Self> {
-        let base = row.base.resolve(base, variables)?;
-        let credentials = Credentials::find(row, key, key_variable, variables)?;
-        if let Base::Vertex(vertex) = row.base
+        let base = spec.base.resolve(base, variables)?;
+        let credentials = Credentials::find(spec, key, key_variable, variables)?;
+        if let Base::Vertex(vertex) = spec.base
             && !base.contains("/projects/")
             && !credentials.is_api_key()
         {
             return Err(missing(vertex.project[0]));
         }
-        Ok(Self { row, base, credentials })
+        Ok(Self { spec, base, credentials })
     }
 
     /// Names who can read the opaque state that `model` writes here. The key cannot be recovered from it.
-    pub(crate) fn realm(&self, model: &str) -> String {
+    pub(crate) fn account(&self, model: &str) -> String {
         // A Vertex URL names the account, and its tokens change every hour.
         let key = self
             .credentials
             .key()
-            .filter(|_| !self.base.contains("/projects/") || !matches!(self.row.base, Base::Vertex(_)));
+            .filter(|_| !self.base.contains("/projects/") || !matches!(self.spec.base, Base::Vertex(_)));
         self.digest(model, key.map_or("", ExposeSecret::expose_secret))
     }
 
     /// The same for every key.
-    pub(crate) fn keyless_realm(&self, model: &str) -> String {
+    pub(crate) fn keyless_digest(&self, model: &str) -> String {
         self.digest(model, "")
     }
 
     fn digest(&self, model: &str, key: &str) -> String {
-        let traits = self.row.wire.traits();
-        let scope = if traits.shares_blocks_across_models { self.row.serves } else { model };
+        let traits = self.spec.wire.traits();
+        let scope = if traits.shares_blocks_across_models { self.spec.serves } else { model };
         let digest = Sha256::digest([traits.name, &self.base, scope, key].join("\n"));
         digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
     }

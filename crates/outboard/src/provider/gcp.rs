@@ -6,7 +6,10 @@ use google_cloud_auth::credentials::{Builder, CacheableResource, Credentials};
 use http::{Extensions, Request};
 use tokio::sync::Mutex;
 
-use crate::{Error, ErrorKind, Result, conversation::Rope};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    json::RequestBody,
+};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
@@ -18,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Tokens(Mutex<Option<Credentials>>);
 
 impl Tokens {
-    pub(super) async fn authorize(&self, request: &mut Request<Rope>) -> Result<()> {
+    pub(super) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
         let mut held = self.0.lock().await;
         // Credentials remember a failure for good, so they are put back only if they work.
         let credentials = match held.take() {

@@ -1,4 +1,4 @@
-//! Providers, as rows of data: which wire each speaks, where, and with what credentials.
+//! Providers, as data: which wire each speaks, where, and with what credentials.
 
 mod auth;
 #[cfg(feature = "aws")]
@@ -8,20 +8,24 @@ mod endpoint;
 #[cfg(feature = "gcp")]
 mod gcp;
 mod preset;
-mod rows;
+mod specs;
+pub(crate) mod transport;
 
 pub(crate) use auth::Auth;
 pub(crate) use domains::with_one_list;
 pub(crate) use endpoint::{Base, Endpoint};
 pub(crate) use preset::{Recipe, Slot};
 
-use crate::{Error, Result, wire::Wire};
+use crate::{
+    error::{Error, Result},
+    wire::Wire,
+};
 
-/// One way to reach a provider. A provider with several wires has a row for each.
-pub(crate) struct Row {
+/// One way to reach a provider. A provider with several wires has a spec for each.
+pub(crate) struct ProviderSpec {
     /// What users write before the slash.
     pub(crate) label: &'static str,
-    /// Unless the user names an `api`, a model gets its provider's first row whose prefix it starts with.
+    /// Unless the user names an `api`, a model gets its provider's first spec whose prefix it starts with.
     pub(crate) models: &'static str,
     pub(crate) wire: &'static dyn Wire,
     /// The vendor whose API this is. Entries pinned to it are sent here too.
@@ -33,16 +37,16 @@ pub(crate) struct Row {
     pub(crate) presets: &'static [Recipe],
 }
 
-/// Finds the row for a model. A label that we do not know gets the generic row of its `api`.
-pub(crate) fn row(label: &str, model: &str, api: Option<&str>) -> Result<&'static Row> {
-    let rows_of = |label| rows::all().filter(move |row| row.label == label);
-    let speaks = |row: &&Row| api.is_none_or(|api| api == row.wire.traits().name);
-    let known = rows_of(label).filter(speaks).find(|row| model.starts_with(row.models));
-    let generic = || rows_of(rows::GENERIC).find(speaks).filter(|_| api.is_some());
-    known.or_else(|| rows_of(label).rfind(speaks)).or_else(generic).ok_or_else(|| match api {
+/// Finds the spec for a model. A label that we do not know gets the generic spec of its `api`.
+pub(crate) fn spec(label: &str, model: &str, api: Option<&str>) -> Result<&'static ProviderSpec> {
+    let specs_of = |label| specs::all().filter(move |spec| spec.label == label);
+    let speaks = |spec: &&ProviderSpec| api.is_none_or(|api| api == spec.wire.traits().name);
+    let known = specs_of(label).filter(speaks).find(|spec| model.starts_with(spec.models));
+    let generic = || specs_of(specs::GENERIC).find(speaks).filter(|_| api.is_some());
+    known.or_else(|| specs_of(label).rfind(speaks)).or_else(generic).ok_or_else(|| match api {
         Some(api) => Error::usage(format!("unknown api `{api}`: use messages, responses or chat")),
         None => {
-            let mut labels: Vec<_> = rows::all().map(|row| row.label).filter(|l| *l != rows::GENERIC).collect();
+            let mut labels: Vec<_> = specs::all().map(|spec| spec.label).filter(|l| *l != specs::GENERIC).collect();
             labels.sort_unstable();
             labels.dedup();
             let labels = labels.join(", ");
@@ -51,13 +55,13 @@ pub(crate) fn row(label: &str, model: &str, api: Option<&str>) -> Result<&'stati
     })
 }
 
-/// The rows of `row`'s provider that `model` could use instead.
-pub(crate) fn alternatives(row: &Row, model: &str) -> impl Iterator<Item = &'static Row> {
-    rows::all().filter(move |other| other.label == row.label && model.starts_with(other.models))
+/// The specs of `spec`'s provider that `model` could use instead.
+pub(crate) fn alternatives(spec: &ProviderSpec, model: &str) -> impl Iterator<Item = &'static ProviderSpec> {
+    specs::all().filter(move |other| other.label == spec.label && model.starts_with(other.models))
 }
 
 /// The variables that any provider reads a secret from.
 pub(crate) fn secret_variables() -> impl Iterator<Item = &'static str> {
     let clouds = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"];
-    rows::all().flat_map(|row| row.keys).copied().chain(clouds)
+    specs::all().flat_map(|spec| spec.keys).copied().chain(clouds)
 }

@@ -1,6 +1,6 @@
 //! Turns a preset into one provider's definition.
 
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 /// How one provider spells a preset.
 pub(crate) struct Recipe {

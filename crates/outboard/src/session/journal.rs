@@ -8,20 +8,23 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    LedgerEntry, Record, State, Store, TurnLog,
-    event::later::{self, Fallback},
-    store::{Row, Tally, Writer},
-};
+use super::State;
 use crate::{
-    Event, EventKind, Result,
-    conversation::{Fingerprint, Role, Stop},
+    error::Result,
+    event::{
+        Event, EventKind,
+        later::{self, Fallback},
+    },
+    history::{History, Record, TurnLog},
+    message::{BlockRole, Stop},
+    store::{LedgerEntry, Row, Store, Tally, Writer},
+    text::Fingerprint,
 };
 
 /// A response with a word from a later release stays in the history, and none of its calls runs on an unknown stop.
 const RECORD_WORDS: &[Fallback] = &[
     Fallback::new::<Stop>(&["reply", "stop"], "incomplete"),
-    Fallback::new::<Role>(&["reply", "blocks", "*", "role"], "other"),
+    Fallback::new::<BlockRole>(&["reply", "blocks", "*", "role"], "other"),
 ];
 
 /// Events on their way to whoever polls the turn.
@@ -112,9 +115,13 @@ impl Journal {
         &self.snapshot.state
     }
 
+    pub(crate) fn history(&self) -> &History {
+        &self.snapshot.state.history
+    }
+
     /// The last turn. There must be one.
     pub(crate) fn turn(&self) -> &TurnLog {
-        self.state().turns.last().expect("a turn has begun")
+        self.history().turns.last().expect("a turn has begun")
     }
 
     /// Adds an event that is stored.
@@ -138,7 +145,7 @@ impl Journal {
     }
 
     fn event(&mut self, kind: EventKind, request: Option<u64>) -> Event {
-        let turn = self.state().turns.len() as u64 + u64::from(matches!(kind, EventKind::UserMessage(_)));
+        let turn = self.history().turns.len() as u64 + u64::from(matches!(kind, EventKind::UserMessage(_)));
         let at = *self.now.get_or_insert_with(Timestamp::now);
         Event { kind, session: self.id.clone(), turn, seq: None, request, at }
     }

@@ -1,19 +1,21 @@
 //! The reducer: all that a session's log implies, kept current one event at a time.
 
-use std::collections::{HashMap, HashSet};
-
-use super::{
-    event::{
-        AgentMessage, CallCompleted, CallDecided, CallError, Executor, RequestCompleted, RequestFailed, UserMessage,
-    },
-    record::{Record, Reply, Upload},
-    repair::Repair,
-    store::Summary,
-    turn::{Attached, CallLog, OpenAttempt, Step, TurnLog},
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
 };
+
 use crate::{
-    Cost, Decision, Event, EventKind, Json, Status, Usage,
-    conversation::{Outcome, Stop, clip},
+    cost::Cost,
+    event::{
+        AgentMessage, CallCompleted, CallDecided, CallError, Decision, Event, EventKind, Executor, RequestCompleted,
+        RequestFailed, Status, UserMessage,
+    },
+    history::{Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
+    json::Json,
+    message::{Outcome, Stop, Usage},
+    store::Summary,
+    text::clip,
 };
 
 const MAX_TITLE_BYTES: usize = 120;
@@ -21,30 +23,21 @@ const MAX_TITLE_BYTES: usize = 120;
 #[derive(Default)]
 pub(crate) struct State {
     pub(crate) seq: u64,
-    /// How many attempts there have been.
-    pub(crate) requests: u64,
-    pub(crate) turns: Vec<TurnLog>,
+    pub(crate) history: History,
     /// The turn of each message that had a key.
     pub(crate) keys: HashMap<String, u64>,
     /// The keys of the notices that have been given.
     pub(crate) said: HashSet<String>,
     pub(crate) call_ids: HashSet<String>,
-    /// Each repair, with the first attempt that it applied to.
-    pub(super) repairs: Vec<(u64, Repair)>,
     summary: Summary,
     /// The text of the response whose record comes next.
     message: AgentMessage,
 }
 
 impl State {
-    /// The responses of all turns that are part of the conversation.
-    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        self.turns.iter().flat_map(TurnLog::spoken)
-    }
-
     pub(crate) fn summary(&self) -> Summary {
-        let status = self.turns.last().and_then(|turn| turn.status);
-        Summary { status, turns: self.turns.len() as u64, ..self.summary.clone() }
+        let status = self.history.turns.last().and_then(|turn| turn.status);
+        Summary { status, turns: self.history.turns.len() as u64, ..self.summary.clone() }
     }
 
     /// Takes in the next stored event.
@@ -53,12 +46,13 @@ impl State {
         if let EventKind::UserMessage(message) = &event.kind {
             return self.begin(message, record);
         }
-        let Some(turn) = self.turns.last_mut() else { return };
+        let History { turns, requests, .. } = &mut self.history;
+        let Some(turn) = turns.last_mut().map(Arc::make_mut) else { return };
         turn.status = None;
         match (&event.kind, record) {
             (EventKind::RequestStarted(_), record) => {
-                self.requests = event.request.unwrap_or(self.requests);
-                let request = self.requests;
+                *requests = event.request.unwrap_or(*requests);
+                let request = *requests;
                 turn.attempt = Some(OpenAttempt { number: request, ..OpenAttempt::default() });
                 if let Some(Record::Uploads(uploads)) = record {
                     turn.uploads.extend(uploads.into_iter().map(|upload| Upload { request, ..upload }));
@@ -105,36 +99,36 @@ impl State {
     }
 
     fn begin(&mut self, message: &UserMessage, record: Option<Record>) {
-        let number = self.turns.len() as u64 + 1;
+        let number = self.history.turns.len() as u64 + 1;
         if number == 1 {
             let line = message.text.trim().lines().next().unwrap_or_default();
             self.summary.title = clip(line, MAX_TITLE_BYTES).replace(char::is_control, " ");
         }
         self.keys.extend(message.key.clone().map(|key| (key, number)));
         let files = if let Some(Record::Attachments(files)) = record { files } else { Vec::new() };
-        self.turns.push(TurnLog {
+        self.history.turns.push(Arc::new(TurnLog {
             number,
             text: (!message.text.trim().is_empty()).then(|| Json::string(&message.text)),
             attachments: files.into_iter().map(Attached::new).collect(),
             ..TurnLog::default()
-        });
+        }));
     }
 
     fn step(&mut self, reply: Reply, trip: Option<RequestCompleted>) {
         self.call_ids.extend(reply.calls.iter().map(|call| call.id.clone()));
-        let Some(turn) = self.turns.last_mut() else { return };
+        let (request, message) = (self.history.requests, std::mem::take(&mut self.message));
+        let Some(turn) = self.history.last_turn_mut() else { return };
         turn.metered = turn.metered.saturating_add(reply.metered);
         turn.broke_policy |= reply.stop == Stop::Policy;
         if reply.stop == Stop::Stopped {
             turn.calls.iter_mut().for_each(|call| call.abandoned = true);
         }
-        let (request, message) = (self.requests, std::mem::take(&mut self.message));
         turn.steps.push(Step { request, reply, message, trip, told: Default::default() });
     }
 
     fn fail(&mut self, failed: &RequestFailed, record: Option<Record>) {
         self.spend(failed.usage.as_ref(), failed.cost.as_ref());
-        let Some(turn) = self.turns.last_mut() else { return };
+        let Some(turn) = self.history.last_turn_mut() else { return };
         end_attempt(turn, failed.cost.as_ref());
         match record {
             Some(Record::Metered(uses)) => turn.metered = turn.metered.saturating_add(uses),
@@ -148,7 +142,7 @@ impl State {
     }
 
     fn complete(&mut self, call: &CallCompleted, record: Option<Record>) {
-        let Some(turn) = self.turns.last_mut() else { return };
+        let Some(turn) = self.history.last_turn_mut() else { return };
         let log = log(turn, &call.call_id);
         log.completed = Some(call.clone());
         if call.executed_by == Executor::Provider {
@@ -165,7 +159,7 @@ impl State {
     }
 
     fn spend(&mut self, usage: Option<&Usage>, cost: Option<&Cost>) {
-        let Some(turn) = self.turns.last_mut() else { return };
+        let Some(turn) = self.history.last_turn_mut() else { return };
         if let Some(usage) = usage {
             turn.usage += usage;
             self.summary.usage += usage;
@@ -177,13 +171,13 @@ impl State {
     }
 
     fn repair(&mut self, repair: Repair) {
-        if let Some(turn) = self.turns.last_mut().filter(|_| repair.ends_open_calls()) {
+        if let Some(turn) = self.history.last_turn_mut().filter(|_| repair.ends_open_calls()) {
             // The attempt that proved the repair may have opened calls of its own.
             let accepted = turn.attempt_number();
             let earlier = turn.calls.iter_mut().filter(|call| accepted.is_none() || call.request != accepted);
             earlier.for_each(|call| call.abandoned = true);
         }
-        self.repairs.push((self.requests, repair));
+        self.history.repairs.push((self.history.requests, repair));
     }
 }
 

@@ -7,13 +7,10 @@ use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::{Context, Handler, MAX_OUTPUT_BYTES, Output, group::Group};
-use crate::{
-    Json,
-    conversation::{Image, clip},
-};
+use crate::{json::Json, message::Image, text::clip};
 
-/// How much of a failed program's complaint the model is shown.
-const MAX_COMPLAINT_BYTES: usize = 8 << 10;
+/// How much of a failed program's error the model is shown.
+const MAX_ERROR_BYTES: usize = 8 << 10;
 
 /// A program that answers calls. No shell is involved.
 ///
@@ -103,7 +100,7 @@ impl Command {
 
         Ok(if !status.success() {
             let said = format!("the command failed ({status})\n{stderr}\n{stdout}");
-            Output::error(clip(said.trim_end(), MAX_COMPLAINT_BYTES))
+            Output::error(clip(said.trim_end(), MAX_ERROR_BYTES))
         } else if self.returns_parts {
             parts(&stdout).unwrap_or_else(|why| Output::error(format!("the command did not print parts: {why}")))
         } else {

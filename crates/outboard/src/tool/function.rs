@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Handler, Output, Settings, settings::setters};
-use crate::Json;
+use crate::json::Json;
 
 /// A function that the model can call and this program runs.
 ///

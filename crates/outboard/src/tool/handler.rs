@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use super::{Output, Schema};
-use crate::Json;
+use crate::json::Json;
 
 type Run = dyn Fn(Json, Context) -> Result<BoxFuture<'static, Output>, String> + Send + Sync;
 

@@ -22,12 +22,16 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 pub(crate) use self::tools::preset;
 use crate::{
-    Error, ErrorKind, Result, Usage,
-    conversation::{Node, clip, mend_surrogates, object},
-    provider::{self, Endpoint},
-    transport::{self, Transport},
+    error::{Error, ErrorKind, Result},
+    json::{Node, mend_surrogates, object},
+    message::Usage,
+    provider::{
+        self, Endpoint,
+        transport::{self, Transport},
+    },
+    text::clip,
     variables::Variables,
-    wire::{Cause, Complaint},
+    wire::{ApiError, Cause},
 };
 
 /// How long the server may search. We wait a little longer for its answer.
@@ -211,8 +215,8 @@ impl Kimi {
     }
 
     async fn post<T: DeserializeOwned>(&self, name: &str, body: Node<'_>) -> Result<T> {
-        let (row, key) = (provider::row("kimi", "", None)?, self.api_key.as_ref());
-        let endpoint = Endpoint::new(row, self.base_url.as_deref(), key, None, &Variables::default())?;
+        let (spec, key) = (provider::spec("kimi", "", None)?, self.api_key.as_ref());
+        let endpoint = Endpoint::new(spec, self.base_url.as_deref(), key, None, &Variables::default())?;
         let request =
             http::Request::post(format!("{}/tools/{name}", endpoint.base)).header(CONTENT_TYPE, "application/json");
         let request = request.body(body.to_bytes().into());
@@ -238,16 +242,16 @@ impl Kimi {
             return reply
                 .map_err(|error| lost(&format!("sent an unreadable reply: {}", clip(&error.to_string(), 200))));
         }
-        let complaint = Complaint::read(Some(status.as_u16()), &endpoint.secrets().hide(&text));
+        let api_error = ApiError::read(Some(status.as_u16()), &endpoint.secrets().hide(&text));
         // A 403 with a body is about the URL, not the account.
         let (kind, said) = match status.as_u16() {
-            401 | 403 if complaint.message.is_empty() => (ErrorKind::Credentials, "the key or the account was refused"),
-            _ if complaint.cause() == Cause::Transient => (ErrorKind::Unavailable, &*complaint.message),
-            _ => (ErrorKind::Rejected, &*complaint.message),
+            401 | 403 if api_error.message.is_empty() => (ErrorKind::Credentials, "the key or the account was refused"),
+            _ if api_error.cause() == Cause::Transient => (ErrorKind::Unavailable, &*api_error.message),
+            _ => (ErrorKind::Rejected, &*api_error.message),
         };
-        let code = complaint.codes.first().map_or_else(String::new, |code| format!(" ({})", clip(code, 100)));
+        let code = api_error.codes.first().map_or_else(String::new, |code| format!(" ({})", clip(code, 100)));
         let message = format!("Kimi's {name} answered {}{code}: {said}", status.as_u16());
-        Err(Error::new(kind, message).with_status(complaint.status))
+        Err(Error::new(kind, message).with_status(api_error.status))
     }
 }
 

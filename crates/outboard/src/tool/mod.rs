@@ -1,4 +1,4 @@
-//! Tools: functions that we run, and entries that are declared to a provider.
+//! Tools: functions that we run, and provider tools that are declared to a provider.
 
 mod command;
 mod function;

@@ -3,7 +3,11 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 
-use crate::{Json, Usage, Usd, conversation::Image};
+use crate::{
+    cost::Usd,
+    json::Json,
+    message::{Image, Usage},
+};
 
 /// The most that one call may return, images included.
 pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;

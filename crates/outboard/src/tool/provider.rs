@@ -2,8 +2,9 @@
 
 use super::{Handler, Settings, settings::setters};
 use crate::{
-    Error, Json, Result,
-    conversation::{Node, clip},
+    error::{Error, Result},
+    json::{Json, Node},
+    text::clip,
 };
 
 const PRESETS: [&str; 5] = ["web_search", "web_fetch", "code_execution", "kimi_search", "kimi_fetch"];
@@ -62,7 +63,7 @@ impl ProviderTool {
 
     /// Sets a preset's `maxUses`, `allowedDomains`, `blockedDomains` or `userLocation`.
     ///
-    /// A provider that lacks a domain filter cannot carry the tool. Any other option that it lacks is reported.
+    /// A provider that lacks a domain filter does not support the tool. Any other option that it lacks is reported.
     pub fn option(mut self, name: impl Into<String>, value: impl Into<Json>) -> Self {
         self.options.push((name.into(), value.into()));
         self
@@ -86,7 +87,7 @@ impl ProviderTool {
         self
     }
 
-    /// With `false`, a model that cannot carry it runs without it. By default that model is passed over.
+    /// With `false`, a model that does not support it runs without it. By default that model is passed over.
     pub fn required(mut self, required: bool) -> Self {
         self.required = required;
         self
@@ -106,7 +107,7 @@ impl ProviderTool {
 
     setters!();
 
-    /// The entry's name. Fails if it is no tool at all.
+    /// The provider tool's name. Fails if it is no tool at all.
     pub(crate) fn checked_name(&self) -> Result<String> {
         let own = match &self.form {
             Form::Definition(_) if !self.options.is_empty() => {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use schemars::{JsonSchema, generate::SchemaSettings};
 
 use super::Handler;
-use crate::conversation::{Json, clip};
+use crate::{json::Json, text::clip};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
@@ -26,7 +26,7 @@ impl Settings {
 macro_rules! setters {
     () => {
         /// Sets the JSON Schema that a call's input must fit before the handler runs.
-        pub fn input(mut self, schema: impl Into<$crate::Json>) -> Self {
+        pub fn input(mut self, schema: impl Into<$crate::json::Json>) -> Self {
             self.settings.input = Some(schema.into());
             self
         }
@@ -44,7 +44,7 @@ macro_rules! setters {
         }
 
         /// Sets a value that is copied to this tool's events.
-        pub fn meta(mut self, meta: impl Into<$crate::Json>) -> Self {
+        pub fn meta(mut self, meta: impl Into<$crate::json::Json>) -> Self {
             self.settings.meta = Some(meta.into());
             self
         }

@@ -8,10 +8,10 @@ use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHO
 
 use super::{Context, Handler, MAX_OUTPUT_BYTES, Output};
 use crate::{
-    Error, Json, Result,
-    conversation::{clip, object},
-    error::chain,
-    transport::{self, Transport},
+    error::{Error, Result, chain},
+    json::{Json, object},
+    provider::transport::{self, Transport},
+    text::clip,
 };
 
 struct Endpoint {

@@ -1,12 +1,12 @@
 //! Chooses where to mark a prompt for Claude, which caches only up to a mark, on whichever wire it is reached.
 
 use super::{Message, Prompt};
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 /// "A maximum of 4 blocks with cache_control may be provided."
 const MAX_MARKS: usize = 4;
 
-/// Claude looks for an earlier entry only in the 20 blocks before a mark, and a cited answer alone can have more.
+/// Claude looks for an earlier provider tool only in the 20 blocks before a mark, and a cited answer alone can have more.
 /// A gateway may split what is one block here, so the gap gets a mark well before that.
 const MAX_GAP: usize = 10;
 
@@ -29,9 +29,9 @@ impl Marks {
         if !prompt.cache || !is_claude {
             return marks;
         }
-        let offer = prompt.offer;
-        let tools = offer.entries.iter().map(|entry| &entry.definition);
-        let tools = tools.chain(offer.functions.iter().filter_map(|function| function.body.as_ref()));
+        let tool_set = prompt.tool_set;
+        let tools = tool_set.provider_tools.iter().map(|provider_tool| &provider_tool.definition);
+        let tools = tools.chain(tool_set.functions.iter().filter_map(|function| function.body.as_ref()));
         let own = |fields: &Json| Node::from(fields).get(key).map(|mark| mark.to_json());
         let on_request = prompt.bodies().filter_map(own).last();
         let mut left = MAX_MARKS.saturating_sub(tools.filter_map(own).chain(on_request.clone()).count());

@@ -4,8 +4,12 @@
 
 use std::borrow::Cow;
 
-use super::{Offer, Replayed};
-use crate::conversation::{Fingerprint, Json, Node, Role, object};
+use super::{Replayed, ToolSet};
+use crate::{
+    json::{Json, Node, object},
+    message::BlockRole,
+    text::Fingerprint,
+};
 
 /// `name` as every provider accepts it.
 pub(crate) fn portable_name(name: &str) -> Cow<'_, str> {
@@ -42,10 +46,10 @@ impl CallFormat {
         Self { inside: None, arguments: "arguments", as_text: false, punctuation: "_-", longest_name: 64 };
 
     /// The name for a call and for its result. A provider tool's own name is legal, since the provider took it.
-    pub(super) fn name<'a>(&self, name: &'a str, offer: &Offer) -> Cow<'a, str> {
+    pub(super) fn name<'a>(&self, name: &'a str, tool_set: &ToolSet) -> Cow<'a, str> {
         let is_declared = || {
             let field = format!(r#""name":{}"#, Json::string(name));
-            offer.entries.iter().any(|entry| entry.definition.get().contains(&field))
+            tool_set.provider_tools.iter().any(|provider_tool| provider_tool.definition.get().contains(&field))
         };
         if is_name(name, self.punctuation, self.longest_name) || is_declared() {
             name.into()
@@ -55,13 +59,13 @@ impl CallFormat {
     }
 
     /// `block` as it goes back, which is as it came unless it is a call that the provider would refuse.
-    pub(super) fn replay<'a>(&self, block: &'a Replayed<'a>, offer: &Offer) -> Node<'a> {
-        self.mended(block, offer).unwrap_or_else(|| block.into())
+    pub(super) fn replay<'a>(&self, block: &'a Replayed<'a>, tool_set: &ToolSet) -> Node<'a> {
+        self.mended(block, tool_set).unwrap_or_else(|| block.into())
     }
 
     /// The legal form of `block`, if it is a call that the provider would refuse.
-    pub(super) fn mended<'a>(&self, block: &'a Replayed<'a>, offer: &Offer) -> Option<Node<'a>> {
-        if *block.role != Role::Call {
+    pub(super) fn mended<'a>(&self, block: &'a Replayed<'a>, tool_set: &ToolSet) -> Option<Node<'a>> {
+        if *block.role != BlockRole::Call {
             return None;
         }
         let mut edited = Node::from(block);
@@ -69,13 +73,13 @@ impl CallFormat {
             Some(key) => edited.get(key)?,
             None => &mut edited,
         };
-        (self.mend_name(call, offer) | self.mend_arguments(call)).then_some(edited)
+        (self.mend_name(call, tool_set) | self.mend_arguments(call)).then_some(edited)
     }
 
-    fn mend_name(&self, call: &mut Node<'_>, offer: &Offer) -> bool {
+    fn mend_name(&self, call: &mut Node<'_>, tool_set: &ToolSet) -> bool {
         let written = call.get("name").map(|name| name.to_json());
         let written = written.as_ref().filter(|name| name.is_string()).map(Json::to_text).unwrap_or_default();
-        let Cow::Owned(legal) = self.name(&written, offer) else { return false };
+        let Cow::Owned(legal) = self.name(&written, tool_set) else { return false };
         call.set("name", legal);
         true
     }

@@ -7,12 +7,13 @@ use std::{
 };
 
 use super::{
-    Declared, Family, Offer,
+    DeclaredTool, Family, ToolSet,
     paragraphs::{Boundary, Breaks, is_open_json, paragraph_break},
 };
 use crate::{
-    conversation::{Block, Call, File, Json, Location, Role, Source, Stop, Usage},
     cost::{BillDetails, Usd},
+    json::Json,
+    message::{Block, BlockRole, Call, File, Location, Source, Stop, Usage},
 };
 
 /// What a decoder may need to know about the request.
@@ -21,7 +22,7 @@ pub(crate) struct Setting {
     /// The attempt's number in the session.
     pub(crate) request: u64,
     pub(crate) model: String,
-    pub(crate) offer: Arc<Offer>,
+    pub(crate) tool_set: Arc<ToolSet>,
     /// The `providerMetadata` of the response before, if it was in this turn.
     pub(crate) previous: Option<Json>,
 }
@@ -44,8 +45,8 @@ pub(crate) struct Hosted {
     /// The provider's own name for it.
     pub(crate) name: String,
     pub(crate) family: Family,
-    /// The entry that it belongs to, where the family does not settle that.
-    pub(crate) entry: Option<String>,
+    /// The provider tool that it belongs to, where the family does not settle that.
+    pub(crate) provider_tool: Option<String>,
     pub(crate) input: Json,
 }
 
@@ -53,7 +54,7 @@ pub(crate) struct Hosted {
 pub(crate) struct Draft {
     pub(crate) setting: Setting,
     pub(crate) pieces: Vec<Piece>,
-    /// The answer for display, which [`say`](Self::say) builds.
+    /// The answer for display, which [`say`](Self::push_text) builds.
     pub(crate) text: String,
     pub(crate) sources: Vec<Source>,
     pub(crate) blocks: Vec<Block>,
@@ -79,7 +80,7 @@ pub(crate) struct Draft {
     pub(crate) unknown: Vec<String>,
     /// The provider's reasons for leaving replayed reasoning out of the prompt.
     pub(crate) dropped_reasoning: Vec<String>,
-    /// Hosted work was marked unsendable, so later requests retell it as text.
+    /// Hosted work was marked unsendable, so later requests send it as text.
     pub(crate) withholds_work: bool,
     /// The answer's final passage starts here, where commentary comes before it.
     pub(crate) final_text: usize,
@@ -98,8 +99,8 @@ impl Draft {
         Self { setting, ..Self::default() }
     }
 
-    pub(crate) fn offer(&self) -> &Offer {
-        &self.setting.offer
+    pub(crate) fn tool_set(&self) -> &ToolSet {
+        &self.setting.tool_set
     }
 
     /// The model that is answering.
@@ -108,7 +109,7 @@ impl Draft {
     }
 
     /// Adds to the answer.
-    pub(crate) fn say(&mut self, text: impl Into<String>) {
+    pub(crate) fn push_text(&mut self, text: impl Into<String>) {
         let mut text = text.into();
         if !text.is_empty() {
             if let Some(boundary) = self.boundary {
@@ -162,7 +163,7 @@ impl Draft {
             if skipped == 0 {
                 self.separate(*boundary);
             }
-            self.say(text.get(skipped..).unwrap_or_default());
+            self.push_text(text.get(skipped..).unwrap_or_default());
             skipped = skipped.saturating_sub(text.len());
         }
         // A delta cannot take back what was shown.
@@ -178,12 +179,13 @@ impl Draft {
 
     /// Whether the response holds no answer, call or file. Reasoning alone is none of these.
     pub(crate) fn is_empty(&self) -> bool {
-        let is_idle = |block: &Block| matches!(block.role, Role::Text | Role::Reasoning | Role::Unsendable);
+        let is_idle =
+            |block: &Block| matches!(block.role, BlockRole::Text | BlockRole::Reasoning | BlockRole::Unsendable);
         self.text.trim().is_empty() && self.keys.is_empty() && self.files.is_empty() && self.blocks.iter().all(is_idle)
     }
 
     /// Shows reasoning.
-    pub(crate) fn think(&mut self, text: impl Into<String>) {
+    pub(crate) fn push_reasoning(&mut self, text: impl Into<String>) {
         let text = text.into();
         if !text.is_empty() {
             let offset = self.reasoning_bytes;
@@ -193,7 +195,7 @@ impl Draft {
     }
 
     /// Shows part of a client call's arguments.
-    pub(crate) fn argue(&mut self, key: &str, text: &str) {
+    pub(crate) fn push_arguments(&mut self, key: &str, text: &str) {
         if !text.is_empty() {
             let sent = self.argument_bytes.entry(key.into()).or_default();
             self.pieces.push(Piece::Arguments { key: key.into(), offset: *sent, text: text.into() });
@@ -261,10 +263,10 @@ impl Draft {
 
     /// Sets how many requests of `family` are billed. A zero for a family that was not declared says nothing.
     pub(crate) fn bill(&mut self, family: Family, count: u64) {
-        let entry = self.setting.offer.find(family);
-        if count > 0 || entry.is_some() {
-            let name = entry.map_or(family.name(), |entry| &entry.name);
-            self.fees.insert(name.into(), entry.map_or(family.name(), Declared::fee).into());
+        let provider_tool = self.setting.tool_set.find(family);
+        if count > 0 || provider_tool.is_some() {
+            let name = provider_tool.map_or(family.name(), |provider_tool| &provider_tool.name);
+            self.fees.insert(name.into(), provider_tool.map_or(family.name(), DeclaredTool::fee).into());
             self.usage.server_tool_requests.insert(name.into(), count);
         }
     }

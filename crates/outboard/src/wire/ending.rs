@@ -3,7 +3,7 @@
 //! Gateways and compatible servers pass one vendor's words on over another's wire, so all wires share these lists.
 
 use super::{Draft, Fault};
-use crate::conversation::{Stop, clip};
+use crate::{message::Stop, text::clip};
 
 /// Any word that is in no list counts as a cut, since an answer that is wrongly taken as whole goes unnoticed.
 const FINISHED: &[&str] = &[

@@ -1,10 +1,10 @@
 //! What a provider tool does, whatever its vendor and date.
 
-/// A kind of hosted tool. It ties a call to the entry that declared it, and an entry to its fee.
+/// A kind of hosted tool. It ties a call to the provider tool that declared it, and a provider tool to its fee.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Family(&'static str);
 
-/// The first prefix that a type starts with gives its family, so a new dated version needs no entry.
+/// The first prefix that a type starts with gives its family, so a new dated version needs no provider tool.
 const PREFIXES: &[(Family, &[&str])] = &[
     (Family::WEB_SEARCH, &["web_search", "googleSearch", "google_search", "enterpriseWebSearch", "browser_search"]),
     (Family::WEB_SEARCH, &["nova_grounding", "enterprise_web_search", "exaAiSearch", "parallelAiSearch"]),

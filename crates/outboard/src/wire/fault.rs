@@ -1,16 +1,16 @@
 //! Why an attempt failed.
 
+mod api_error;
 mod classify;
-mod complaint;
 mod wait;
 
-pub(crate) use self::complaint::Complaint;
-use crate::conversation::clip;
+pub(crate) use self::api_error::ApiError;
+use crate::text::clip;
 
 #[derive(Debug)]
 pub(crate) enum Fault {
     /// The provider said what is wrong, by its status or in the stream.
-    Said(Box<Complaint>),
+    Said(Box<ApiError>),
     /// The response was cut, silent or unreadable.
     Broken(String),
     /// The response is beyond one of our limits, and another would be too.
@@ -20,7 +20,7 @@ pub(crate) enum Fault {
 impl Fault {
     /// An error that arrived after the status 200.
     pub(crate) fn in_stream(body: &str) -> Self {
-        Self::Said(Complaint::read(None, body).into())
+        Self::Said(ApiError::read(None, body).into())
     }
 }
 

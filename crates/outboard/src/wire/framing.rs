@@ -11,7 +11,7 @@ use sse_core::{SseDecoder, SseEvent};
 
 use self::lines::{Lines, Paragraphs};
 use super::Fault;
-use crate::conversation::mend_surrogates;
+use crate::json::mend_surrogates;
 
 /// The most that one event of a stream may hold. A generated image is a few megabytes.
 pub(crate) const MAX_EVENT_BYTES: usize = 64 << 20;

@@ -1,6 +1,6 @@
 //! The wire formats. Each is an encoder and a push decoder, and none does I/O.
 //!
-//! A wire's folder has the same files as the others: `mod` (its quirks, and what it can carry), `request`, `stream`
+//! A wire's folder has the same files as the others: `mod` (its quirks, and what it supports), `request`, `stream`
 //! (events to whole blocks), `response` (whole blocks to the draft), `usage` and `error`.
 
 pub(crate) mod anthropic;
@@ -15,7 +15,6 @@ mod family;
 mod fault;
 mod framing;
 pub(crate) mod google;
-mod offer;
 pub(crate) mod ollama;
 mod openai;
 mod output_cap;
@@ -23,19 +22,23 @@ pub(crate) mod paragraphs;
 mod prompt;
 pub(crate) mod responses;
 pub(crate) mod schema;
+mod tool_set;
 
 use std::borrow::Cow;
 
 pub(crate) use call::portable_name;
 pub(crate) use draft::{Draft, Hosted, Piece, Setting};
 pub(crate) use family::Family;
-pub(crate) use fault::{Cause, Complaint, Fault};
+pub(crate) use fault::{ApiError, Cause, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
-pub(crate) use offer::{Declared, Function, Offer, Refusals};
 pub(crate) use output_cap::{BodyCaps, max_output_tokens};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
+pub(crate) use tool_set::{DeclaredTool, Function, Refusals, ToolSet};
 
-use crate::conversation::{Attachment, Json, Node};
+use crate::{
+    json::{Json, Node},
+    message::Attachment,
+};
 
 /// How long a provider is asked to keep an uploaded attachment: a week.
 const UPLOAD_SECONDS: &str = "604800";
@@ -45,18 +48,18 @@ pub(crate) trait Wire: Send + Sync {
     /// What is true of this wire whatever the model.
     fn traits(&self) -> &'static Traits;
 
-    /// Why `entry` cannot be sent to `model` beside the rest of `offer`, and what to use instead.
-    fn refuses(&self, _model: &str, _entry: &Declared, _offer: &Offer) -> Option<String> {
+    /// Why `provider_tool` cannot be sent to `model` beside the rest of `tool_set`, and what to use instead.
+    fn refuses(&self, _model: &str, _provider_tool: &DeclaredTool, _tool_set: &ToolSet) -> Option<String> {
         None
     }
 
-    /// Whether the provider would go on with an open hosted call of this name and entry, given `offer`.
-    fn can_resume(&self, _call: &str, _tool: &str, _offer: &Offer) -> bool {
+    /// Whether the provider would go on with an open hosted call of this name and provider tool, given `tool_set`.
+    fn can_resume(&self, _call: &str, _tool: &str, _tool_set: &ToolSet) -> bool {
         true
     }
 
-    /// How the provider can be told to stop using `entry`.
-    fn cap(&self, _entry: &Declared) -> Cap {
+    /// How the provider can be told to stop using `provider_tool`.
+    fn cap(&self, _provider_tool: &DeclaredTool) -> Cap {
         Cap::None
     }
 
@@ -65,34 +68,34 @@ pub(crate) trait Wire: Send + Sync {
         None
     }
 
-    /// How many requests of `entry` one hosted call is billed as, where the call alone tells.
-    fn billed(&self, _model: &str, _entry: &Declared, _input: &Json, _is_error: bool) -> Option<u64> {
+    /// How many requests of `provider_tool` one hosted call is billed as, where the call alone tells.
+    fn billed(&self, _model: &str, _provider_tool: &DeclaredTool, _input: &Json, _is_error: bool) -> Option<u64> {
         None
     }
 
     /// How `file` reaches the model. One that is refused is sent as text if it is text.
-    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake;
+    fn takes(&self, file: &Attachment, tool_set: &ToolSet) -> Intake;
 
     /// `function` with its input in a form that `model` takes. Calls are still checked against what the author wrote.
     fn declare(&self, model: &str, function: &Function) -> Function;
 
     /// Whether the provider keeps `name` for a tool of its own, so that a function has to go by another.
-    fn reserves(&self, _model: &str, _name: &str, _offer: &Offer) -> bool {
+    fn reserves(&self, _model: &str, _name: &str, _tool_set: &ToolSet) -> bool {
         false
     }
 
-    /// Whether `schema` can be sent as [`Prompt::schema`] beside `offer`, with its meaning kept.
+    /// Whether `schema` can be sent as [`Prompt::schema`] beside `tool_set`, with its meaning kept.
     ///
-    /// If not, the typed answer gets a request of its own, with an empty offer. That one's last message spells the
+    /// If not, the typed answer gets a request of its own, with no tools. That one's last message spells the
     /// schema out, so a wire that has no form for it sends none.
-    fn combines_schema(&self, model: &str, schema: &Json, offer: &Offer, has_pdf: bool) -> bool;
+    fn combines_schema(&self, model: &str, schema: &Json, tool_set: &ToolSet, has_pdf: bool) -> bool;
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
 
-    /// What the provider's complaint means, where its status does not say it all.
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause>;
+    /// What the provider's error means, where its status does not say it all.
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause>;
 }
 
 /// The facts about a wire that the layers above it act on.

@@ -1,6 +1,6 @@
 //! The cap on a response's tokens: how much models can write, and where requests say so.
 
-use crate::conversation::{Json, Node};
+use crate::json::{Json, Node};
 
 /// The cap for a model that we do not know, where one has to be sent. If it is too high, the refusal lowers it.
 const UNKNOWN_MODEL: u64 = 32_000;

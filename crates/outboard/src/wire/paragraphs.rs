@@ -72,15 +72,15 @@ pub(super) fn without<'a>(text: &'a str, ranges: &[Range<usize>]) -> Cow<'a, str
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{conversation::Source, wire::Draft};
+    use crate::{message::Source, wire::Draft};
 
     /// The draft of two passages around a boundary, the second in two deltas.
     fn joined(before: &str, boundary: Boundary, after: &str, split: usize) -> Draft {
         let mut draft = Draft::default();
-        draft.say(before);
+        draft.push_text(before);
         draft.separate(boundary);
-        draft.say(&after[..split]);
-        draft.say(&after[split..]);
+        draft.push_text(&after[..split]);
+        draft.push_text(&after[split..]);
         draft
     }
 

@@ -2,24 +2,27 @@
 
 use std::borrow::Cow;
 
-use super::Offer;
-use crate::conversation::{Attachment, Call, Json, Node, Outcome, Role};
+use super::ToolSet;
+use crate::{
+    json::{Json, Node},
+    message::{Attachment, BlockRole, Call, Outcome},
+};
 
 pub(crate) struct Prompt<'a> {
     pub(crate) model: &'a str,
     pub(crate) system: Option<&'a str>,
     /// Starts with a user message. Two messages of one side may follow each other.
     pub(crate) messages: Vec<Message<'a>>,
-    pub(crate) offer: &'a Offer,
+    pub(crate) tool_set: &'a ToolSet,
     pub(crate) stream: bool,
     /// Ask for prompt caching, where it has to be asked for.
     pub(crate) cache: bool,
     pub(crate) max_tokens: Option<u64>,
-    /// For entries whose cap is [`Cap::Request`](super::Cap::Request).
+    /// For provider tools whose cap is [`Cap::Request`](super::Cap::Request).
     pub(crate) max_tool_calls: Option<u64>,
     /// The tools stay declared, but the model may call none.
     pub(crate) forbid_tools: bool,
-    /// The latest container of this realm.
+    /// The latest container of this account.
     pub(crate) container: Option<&'a str>,
     /// The provider has given a container for these same tools, whether or not one of them is known to run code.
     pub(crate) is_sandboxed: bool,
@@ -34,15 +37,15 @@ pub(crate) struct Prompt<'a> {
 impl Prompt<'_> {
     /// The user's top-level fields, in the order in which they are merged into the encoded request.
     pub(super) fn bodies(&self) -> impl Iterator<Item = &Json> {
-        self.offer.entries.iter().filter_map(|entry| entry.body.as_ref()).chain(self.body)
+        self.tool_set.provider_tools.iter().filter_map(|provider_tool| provider_tool.body.as_ref()).chain(self.body)
     }
 }
 
 pub(crate) enum Message<'a> {
     User(Vec<Part<'a>>),
-    /// Blocks that this realm wrote, to go back in this order. Never empty.
+    /// Blocks that this account wrote, to go back in this order. Never empty.
     Native(Vec<Replayed<'a>>),
-    /// An answer retold in terms that every wire has. It has text, calls, or both.
+    /// An answer put into words in terms that every wire has. It has text, calls, or both.
     Foreign {
         text: Option<&'a Json>,
         calls: Vec<ForeignCall<'a>>,
@@ -61,7 +64,7 @@ pub(crate) enum Part<'a> {
 
 pub(crate) struct Replayed<'a> {
     pub(crate) json: Cow<'a, Json>,
-    pub(crate) role: &'a Role,
+    pub(crate) role: &'a BlockRole,
 }
 
 /// A call to be written as a function call, whatever it was.

@@ -6,27 +6,27 @@ use tracing::{Instrument, Span};
 
 use super::{CANCELLED, Driver, Halt, attempt_end::Broken, pieces::Begun, request::Request};
 use crate::{
-    Cost, Error, EventKind, Usd,
     agent::{limits::Meter, spans},
-    conversation::Rope,
-    cost::{Bill, Tariff},
-    event::{Next, RequestReserved, RequestStarted},
+    cost::{Bill, Cost, Rates, Usd},
+    error::Error,
+    event::{EventKind, Next, RequestReserved, RequestStarted},
+    history::Record,
+    json::RequestBody,
     model::Failure,
-    session::Record,
-    wire::{Declared, Draft, Family, Setting},
+    wire::{DeclaredTool, Draft, Family, Setting},
 };
 
 pub(super) struct Attempt<'r> {
     pub(super) number: u64,
     pub(super) span: Span,
     pub(super) draft: Draft,
-    tariff: Tariff,
+    rates: Rates,
     pub(super) request: &'r Request<'r>,
     /// The hosted calls that began in it.
     pub(super) hosted: Vec<Begun>,
     /// The hosted calls whose results it brought.
     pub(super) work: Vec<String>,
-    /// For each entry with a fee, the fee's name and the uses that those calls came to.
+    /// For each provider tool with a fee, the fee's name and the uses that those calls came to.
     pub(super) finished: BTreeMap<String, (String, u64)>,
     /// Only under a budget.
     meter: Option<Meter<'r>>,
@@ -48,8 +48,8 @@ impl From<Error> for Interruption {
 impl Driver<'_> {
     /// The outer error ends the turn.
     pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>, Halt> {
-        let number = self.journal.state().requests + 1;
-        let span = spans::request(&request.rung.model, number);
+        let number = self.journal.history().requests + 1;
+        let span = spans::request(&request.candidate.model, number);
         self.exchange(number, span.clone(), request).instrument(span).await
     }
 
@@ -65,21 +65,21 @@ impl Driver<'_> {
 
         let origin = &request.connection.link.origin;
         let (provider, model) = (origin.provider.clone(), origin.model.clone());
-        let started = RequestStarted { provider, model: model.clone(), for_output: request.aside.is_some() };
+        let started = RequestStarted { provider, model: model.clone(), for_output: request.output_request.is_some() };
         let uploads = (!uploads.is_empty()).then_some(Record::Uploads(uploads));
         self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
         let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
 
         let previous = self.journal.turn().spoken().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
-        let draft = Draft::new(Setting { request: number, model, offer: request.terms.offer.clone(), previous });
+        let draft = Draft::new(Setting { request: number, model, tool_set: request.terms.tool_set.clone(), previous });
         let mut meter = request.budget.as_ref().map(Meter::new);
         let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {
-            Some(cap) if !request.rung.model.streaming => Some(meter.reserve_all(cap)),
+            Some(cap) if !request.candidate.model.streaming => Some(meter.reserve_all(cap)),
             _ => meter.reserve(),
         });
-        let (tariff, (hosted, work, finished)) = (request.rung.tariff(), Default::default());
-        let mut attempt = Attempt { number, span, draft, tariff, request, hosted, work, finished, meter };
+        let (rates, (hosted, work, finished)) = (request.candidate.rates(), Default::default());
+        let mut attempt = Attempt { number, span, draft, rates, request, hosted, work, finished, meter };
         self.reserve(reserved, number);
         self.journal.commit().await?;
 
@@ -104,7 +104,11 @@ impl Driver<'_> {
         Ok(Ok(()))
     }
 
-    async fn read(&mut self, encoded: http::Request<Rope>, attempt: &mut Attempt<'_>) -> Result<(), Interruption> {
+    async fn read(
+        &mut self,
+        encoded: http::Request<RequestBody>,
+        attempt: &mut Attempt<'_>,
+    ) -> Result<(), Interruption> {
         let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
         let mut reading = tokio::select! {
             biased;
@@ -117,7 +121,7 @@ impl Driver<'_> {
                 () = &mut cancel => break Halt::Cancelled,
                 has_more = reading.advance(&mut attempt.draft) => has_more,
             };
-            self.tell_pieces(attempt);
+            self.emit_pieces(attempt);
             if !has_more.map_err(Interruption::Failed)? {
                 return Ok(());
             }
@@ -128,14 +132,14 @@ impl Driver<'_> {
             self.journal.commit().await?;
         };
         let is_complete = reading.stop(&mut attempt.draft);
-        self.tell_pieces(attempt);
+        self.emit_pieces(attempt);
         if is_complete { Ok(()) } else { Err(Interruption::Stopped(halt)) }
     }
 
-    fn tell_pieces(&mut self, attempt: &mut Attempt<'_>) {
+    fn emit_pieces(&mut self, attempt: &mut Attempt<'_>) {
         attempt.meter.iter_mut().for_each(|meter| meter.count(&attempt.draft));
         let mut pieces = std::mem::take(&mut attempt.draft.pieces);
-        pieces.drain(..).for_each(|piece| self.tell(piece, attempt));
+        pieces.drain(..).for_each(|piece| self.emit(piece, attempt));
         attempt.draft.pieces = pieces;
     }
 
@@ -149,17 +153,17 @@ impl Driver<'_> {
 
 impl Attempt<'_> {
     /// The prices of the model that answered, if it is another than was asked for and they are known.
-    pub(super) fn tariff(&self) -> Cow<'_, Tariff> {
+    pub(super) fn rates(&self) -> Cow<'_, Rates> {
         let served = self.draft.model();
-        let other = (served != self.request.rung.model.name()).then(|| self.tariff.for_model(served));
-        other.filter(Tariff::is_priced).map_or(Cow::Borrowed(&self.tariff), Cow::Owned)
+        let other = (served != self.request.candidate.model.name()).then(|| self.rates.for_model(served));
+        other.filter(Rates::is_priced).map_or(Cow::Borrowed(&self.rates), Cow::Owned)
     }
 
     pub(super) fn price(&self) -> Cost {
         let Draft { usage, stated_cost, fees, context_tokens, uncounted, bill_details, .. } = &self.draft;
         // A bill that lists its model calls names the model of each.
-        let tariff = if bill_details.calls.is_empty() { self.tariff() } else { Cow::Borrowed(&self.tariff) };
-        tariff.price(&Bill {
+        let rates = if bill_details.calls.is_empty() { self.rates() } else { Cow::Borrowed(&self.rates) };
+        rates.price(&Bill {
             usage,
             stated: *stated_cost,
             kinds: fees,
@@ -172,8 +176,9 @@ impl Attempt<'_> {
     /// The uses that count towards `maxServerToolRequests`: those that were billed, else those that were seen.
     pub(super) fn metered(&self) -> u64 {
         let family = |name: &str| {
-            let entry: Option<&Declared> = self.draft.offer().entries.iter().find(|entry| entry.name == name);
-            entry.map_or_else(|| Family::of(name), |entry| entry.family)
+            let provider_tool: Option<&DeclaredTool> =
+                self.draft.tool_set().provider_tools.iter().find(|provider_tool| provider_tool.name == name);
+            provider_tool.map_or_else(|| Family::of(name), |provider_tool| provider_tool.family)
         };
         let billed = self.draft.usage.server_tool_requests.iter().filter(|(name, _)| family(name).is_metered());
         billed.map(|(_, uses)| *uses).reduce(u64::saturating_add).unwrap_or_else(|| self.seen())

@@ -4,12 +4,14 @@ use std::mem::take;
 
 use super::{Driver, attempt::Attempt};
 use crate::{
-    Cost, EventKind, Json, Usage,
     agent::spans,
-    conversation::{Role, Stop, clip},
-    event::{AgentMessage, Next, Problem, RequestCompleted, RequestFailed},
+    cost::Cost,
+    event::{AgentMessage, EventKind, Next, Problem, RequestCompleted, RequestFailed},
+    history::{Record, Reply},
+    json::Json,
+    message::{BlockRole, Stop, Usage},
     model::Failure,
-    session::{Record, Reply},
+    text::clip,
     wire::Family,
 };
 
@@ -29,10 +31,10 @@ pub(super) struct Broken {
 impl Broken {
     pub(super) fn new(attempt: &mut Attempt<'_>, failure: Failure) -> Self {
         // Most providers count hosted calls only at the end of a response, but bill each one that ran.
-        for (entry, (fee, uses)) in take(&mut attempt.finished) {
-            let counted = attempt.draft.usage.server_tool_requests.entry(entry.clone()).or_default();
+        for (provider_tool, (fee, uses)) in take(&mut attempt.finished) {
+            let counted = attempt.draft.usage.server_tool_requests.entry(provider_tool.clone()).or_default();
             *counted = uses.max(*counted);
-            attempt.draft.fees.entry(entry).or_insert(fee);
+            attempt.draft.fees.entry(provider_tool).or_insert(fee);
         }
         let failure = attempt.request.connection.link.redacted(failure);
         attempt.span.record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
@@ -73,7 +75,8 @@ impl Driver<'_> {
             let message = format!("the provider left earlier reasoning out of the prompt: {}", clip(&reason, 100));
             self.notice(message.clone(), Problem::HistoryRepaired, message, Vec::new());
         }
-        let waits = |id: &str| reply.blocks.iter().any(|block| matches!(&block.role, Role::Hosted(own) if own == id));
+        let waits =
+            |id: &str| reply.blocks.iter().any(|block| matches!(&block.role, BlockRole::Hosted(own) if own == id));
         self.interrupt_hosted("the response ended without its result", |call| {
             call.request == Some(number) && !waits(&call.id)
         });
@@ -90,7 +93,7 @@ impl Driver<'_> {
     /// Ends an attempt that we stopped, and keeps its text and the hosted calls that had finished.
     pub(super) fn stop_attempt(&mut self, mut attempt: Attempt<'_>, why: &str) {
         let broken = Broken::new(&mut attempt, Failure::broken(why));
-        if attempt.request.aside.is_some() || attempt.draft.text.is_empty() && attempt.work.is_empty() {
+        if attempt.request.output_request.is_some() || attempt.draft.text.is_empty() && attempt.work.is_empty() {
             return self.fail(broken, Next::Stop, None);
         }
         let (message, reply) = self.reply(&mut attempt, Stop::Stopped);
@@ -112,14 +115,15 @@ impl Driver<'_> {
     fn reply(&self, attempt: &mut Attempt<'_>, stop: Stop) -> (AgentMessage, Reply) {
         let (mut blocks, mut calls) = (take(&mut attempt.draft.blocks), take(&mut attempt.draft.calls));
         for block in &mut blocks {
-            let own = if let Role::Hosted(key) | Role::Result(key) = &mut block.role { Some(key) } else { None };
+            let own =
+                if let BlockRole::Hosted(key) | BlockRole::Result(key) = &mut block.role { Some(key) } else { None };
             own.into_iter().chain(&mut block.parent).for_each(|key| *key = self.hosted_id(key, attempt));
         }
         for call in &mut calls {
             call.id = self.new_id(&call.id, attempt.number);
-            call.name = attempt.request.terms.offer.own_name(&call.name).into();
+            call.name = attempt.request.terms.tool_set.own_name(&call.name).into();
         }
-        if attempt.request.aside.is_some() {
+        if attempt.request.output_request.is_some() {
             calls.clear();
         }
         let (metered, Attempt { draft, request, work, .. }) = (attempt.metered(), attempt);
@@ -136,6 +140,7 @@ impl Driver<'_> {
             metered,
             context_tokens: draft.context_tokens,
             asked: request.asked.clone(),
+            layout: Vec::new(),
         };
         let (text, sources) = (take(&mut draft.text), take(&mut draft.sources));
         (AgentMessage { text, sources, stopped: stop == Stop::Stopped }, reply)

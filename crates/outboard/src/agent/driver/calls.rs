@@ -9,13 +9,14 @@ use tracing::{Instrument, Span};
 
 use super::{CANCELLED, Driver, Halt};
 use crate::{
-    Context, Cost, Decision, EventKind, Handler, Json, Output, Permission,
-    agent::{spans, toolbox::Runner},
-    conversation::{Call, Origin, clip},
-    cost::Tariff,
-    event::{CallCompleted, CallDecided, CallError, CallPending, CallStarted, Executor},
-    session::Record,
-    tool::Settings,
+    agent::{Permission, spans, toolbox::Runner},
+    cost::{Cost, Rates},
+    event::{CallCompleted, CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor},
+    history::Record,
+    json::Json,
+    message::{Call, Origin},
+    text::clip,
+    tool::{Context, Handler, Output, Settings},
 };
 
 /// A call that may run.
@@ -107,7 +108,7 @@ impl<'a> Driver<'a> {
         call.malformed.iter().try_for_each(|why| Err(invalid(why)))?;
         runner.schema.iter().try_for_each(|schema| schema.check(&call.input)).map_err(|why| invalid(&why))?;
         let timeout = runner.settings.timeout.unwrap_or(Settings::DEFAULT_TIMEOUT);
-        Ok(Job { call: self.started(call, origin), handler, timeout, is_serial: call.entry.is_some() })
+        Ok(Job { call: self.started(call, origin), handler, timeout, is_serial: call.provider_tool.is_some() })
     }
 
     fn started(&self, call: &Call, origin: &Origin) -> CallStarted {
@@ -117,12 +118,12 @@ impl<'a> Driver<'a> {
     }
 
     fn pending(&self, call: &Call, origin: &Origin) -> CallPending {
-        let entry = self.agent.0.toolbox.entry(call.tool(), origin).filter(|_| call.approval);
+        let provider_tool = self.agent.0.toolbox.provider_tool(call.tool(), origin).filter(|_| call.approval);
         CallPending {
             call_id: call.id.clone(),
             name: call.name.clone(),
             tool: call.tool().into(),
-            server: entry.and_then(|entry| entry.field("server_label")),
+            server: provider_tool.and_then(|provider_tool| provider_tool.field("server_label")),
             executed_by: if call.approval { Executor::Provider } else { Executor::Application },
             input: call.input.clone(),
         }
@@ -193,10 +194,10 @@ impl<'a> Driver<'a> {
         if output.is_unaccounted {
             return Some(Cost::unknown(format!("a lost reply of {}", call.tool)));
         }
-        let (usage, rungs) = (output.usage.as_ref()?, &self.agent.0.rungs);
-        let rung = rungs.iter().find(|rung| rung.wrote(origin)).unwrap_or(&rungs[0]);
-        let tariff = Tariff::new(output.vendor.unwrap_or_default(), "", &rung.model.prices, Timestamp::now());
-        let fees = usage.server_tool_requests.iter().map(|(name, uses)| tariff.price_tool(name, name, *uses));
+        let (usage, candidates) = (output.usage.as_ref()?, &self.agent.0.candidates);
+        let candidate = candidates.iter().find(|candidate| candidate.wrote(origin)).unwrap_or(&candidates[0]);
+        let rates = Rates::new(output.vendor.unwrap_or_default(), "", &candidate.model.prices, Timestamp::now());
+        let fees = usage.server_tool_requests.iter().map(|(name, uses)| rates.price_tool(name, name, *uses));
         let has_tokens = usage.input_tokens.max(usage.output_tokens) > Some(0);
         Some(fees.chain(has_tokens.then(|| Cost::unknown(format!("tokens of {}", call.tool)))).sum())
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{Driver, Halt};
 use crate::{
-    Error, ErrorKind, Json,
-    agent::{Rung, Verdict, rung::Connection},
-    conversation::Stop,
+    agent::{Candidate, Verdict, candidate::Connection},
+    error::{Error, ErrorKind},
     event::Problem,
-    session::Record,
+    history::Record,
+    json::Json,
+    message::Stop,
     wire::Intake,
 };
 
@@ -34,23 +35,26 @@ pub(super) enum Sequel {
 }
 
 impl<'a> Driver<'a> {
-    /// Adds one step to the turn. `aside` is the message that asks for the typed answer alone.
-    pub(super) async fn ask(&mut self, aside: Option<&Json>) -> Result<(), Halt> {
-        let order = self.pinned().filter(|_| aside.is_none()).map_or_else(|| self.order(), |place| vec![place]);
+    /// Adds one step to the turn. `output_request` is the message that asks for the typed answer alone.
+    pub(super) async fn ask(&mut self, output_request: Option<&Json>) -> Result<(), Halt> {
+        let order =
+            self.pinned().filter(|_| output_request.is_none()).map_or_else(|| self.order(), |place| vec![place]);
         let mut reasons = Vec::new();
         for (index, &place) in order.iter().enumerate() {
-            let (rung, others) = (&self.agent.0.rungs[place], &order[index + 1..]);
-            rung.warn_of_skips();
-            let failure = match self.preflight(rung) {
+            let (candidate, others) = (&self.agent.0.candidates[place], &order[index + 1..]);
+            candidate.warn_of_skips();
+            let failure = match self.preflight(candidate) {
                 Ok(connection) => {
-                    self.report_reduced_tools(rung);
-                    let Some(failure) = self.try_model(place, &connection, others, aside).await? else { return Ok(()) };
+                    self.report_reduced_tools(candidate);
+                    let Some(failure) = self.try_model(place, &connection, others, output_request).await? else {
+                        return Ok(());
+                    };
                     failure
                 }
                 Err(failure) => failure,
             };
             let ModelFailure { problem, error, tools, sequel } = failure;
-            let reason = format!("{}: {error}", rung.model);
+            let reason = format!("{}: {error}", candidate.model);
             reasons.push(reason.clone());
             if others.is_empty() || matches!(sequel, Sequel::End | Sequel::EndByPolicy) {
                 let record = (sequel == Sequel::EndByPolicy).then_some(Record::Policy);
@@ -66,12 +70,12 @@ impl<'a> Driver<'a> {
     /// The places of the agent's models, with those that have just failed moved to the end.
     fn order(&mut self) -> Vec<usize> {
         let (agent, turn) = (&self.agent.0, self.journal.turn());
-        if agent.rungs.len() == 1 || turn.given_up.is_empty() && self.cooldown.is_none() {
-            return (0..agent.rungs.len()).collect();
+        if agent.candidates.len() == 1 || turn.given_up.is_empty() && self.cooldown.is_none() {
+            return (0..agent.candidates.len()).collect();
         }
         let (mut ready, mut failed, mut cooling) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, rung) in agent.rungs.iter().enumerate() {
-            match rung.connect().map(|connection| connection.link.origin.account_model()) {
+        for (place, candidate) in agent.candidates.iter().enumerate() {
+            match candidate.connect().map(|connection| connection.link.origin.account_model()) {
                 Ok(model) if turn.given_up.contains(&model) => failed.push(place),
                 Ok(model) if self.cooldown.is_some_and(|it| it.covers(&model)) => cooling.push(place),
                 _ => ready.push(place),
@@ -79,7 +83,7 @@ impl<'a> Driver<'a> {
         }
         let (number, first_ready) = (turn.number, ready.first().copied());
         for &place in cooling.iter().filter(|&&place| first_ready.is_some_and(|first| place < first)) {
-            let message = format!("{} is skipped, because it failed a moment ago", agent.rungs[place].model);
+            let message = format!("{} is skipped, because it failed a moment ago", agent.candidates[place].model);
             self.notice(format!("{number} {message}"), Problem::RequestFailed, message, Vec::new());
         }
         [ready, cooling, failed].concat()
@@ -87,49 +91,52 @@ impl<'a> Driver<'a> {
 
     /// The only model that can go on, while the turn is paused or a hosted call is open.
     fn pinned(&self) -> Option<usize> {
-        let (turn, rungs) = (self.journal.turn(), &self.agent.0.rungs);
+        let (turn, candidates) = (self.journal.turn(), &self.agent.0.candidates);
         let reply = &turn.spoken().next_back()?.reply;
         if reply.stop != Stop::Pause && turn.open().is_empty() {
             return None;
         }
-        let has_same_key = |rung: &Rung| {
-            rung.wrote(&reply.origin) && rung.connect().is_ok_and(|it| it.link.origin.realm == reply.origin.realm)
+        let has_same_key = |candidate: &Candidate| {
+            candidate.wrote(&reply.origin)
+                && candidate.connect().is_ok_and(|it| it.link.origin.account == reply.origin.account)
         };
-        let has_same_endpoint = |rung: &Rung| {
-            rung.wrote(&reply.origin)
-                && rung.connect().ok().is_none_or(|it| it.link.origin.shares_endpoint(&reply.origin))
+        let has_same_endpoint = |candidate: &Candidate| {
+            candidate.wrote(&reply.origin)
+                && candidate.connect().ok().is_none_or(|it| it.link.origin.shares_endpoint(&reply.origin))
         };
-        rungs.iter().position(has_same_key).or_else(|| rungs.iter().position(has_same_endpoint))
+        candidates.iter().position(has_same_key).or_else(|| candidates.iter().position(has_same_endpoint))
     }
 
     /// Checks all that can be known before sending.
-    pub(super) fn preflight(&self, rung: &'a Rung) -> Result<Arc<Connection>, ModelFailure> {
+    pub(super) fn preflight(&self, candidate: &'a Candidate) -> Result<Arc<Connection>, ModelFailure> {
         let failure =
             |problem, error, tools| ModelFailure { problem, error, tools, sequel: Sequel::NextModelWithNotice };
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
-        let (tools, reasons): (Vec<_>, Vec<_>) = rung
+        let (tools, reasons): (Vec<_>, Vec<_>) = candidate
             .obstacles()
-            .map(|cell| (cell.name.clone(), format!("cannot carry {}: {}", cell.name, cell.reason)))
+            .map(|support| (support.name.clone(), format!("cannot carry {}: {}", support.name, support.reason)))
             .unzip();
         if !tools.is_empty() {
             return Err(failure(Problem::ToolUnsupported, unsupported(reasons.join("; ")), tools));
         }
         let mut files = self.journal.turn().attachments.iter().map(|attached| &attached.file);
-        if let Some(file) =
-            files.find(|it| rung.row.wire.takes(it, &rung.offer) == Intake::Refused && it.text().is_none())
+        if let Some(file) = files
+            .find(|it| candidate.spec.wire.takes(it, &candidate.tool_set) == Intake::Refused && it.text().is_none())
         {
             let message = format!("cannot take the file {:?} ({})", file.name(), file.media_type());
             return Err(failure(Problem::FileUnsupported, unsupported(message), Vec::new()));
         }
-        rung.connect().map_err(|error| failure(Problem::MissingCredentials, error, Vec::new()))
+        candidate.connect().map_err(|error| failure(Problem::MissingCredentials, error, Vec::new()))
     }
 
-    fn report_reduced_tools(&mut self, rung: &Rung) {
+    fn report_reduced_tools(&mut self, candidate: &Candidate) {
         let number = self.journal.turn().number;
-        for cell in rung.cells.iter().filter(|cell| cell.verdict == Verdict::Refused || cell.is_reduced) {
-            let how = if cell.is_reduced { "is sent" } else { "is left out:" };
-            let message = format!("{}: {} {how} {}", rung.model, cell.name, cell.reason);
-            self.notice(format!("{number} {message}"), Problem::ToolUnsupported, message, vec![cell.name.clone()]);
+        for support in
+            candidate.tool_support.iter().filter(|support| support.verdict == Verdict::Refused || support.is_reduced)
+        {
+            let how = if support.is_reduced { "is sent" } else { "is left out:" };
+            let message = format!("{}: {} {how} {}", candidate.model, support.name, support.reason);
+            self.notice(format!("{number} {message}"), Problem::ToolUnsupported, message, vec![support.name.clone()]);
         }
     }
 }

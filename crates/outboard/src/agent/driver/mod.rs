@@ -25,9 +25,11 @@ use super::{
     turn::Order,
 };
 use crate::{
-    Error, ErrorKind, EventKind, Json, Result, Status,
-    event::{Problem, SessionError, TurnCompleted},
-    session::{Journal, Outbox, Record},
+    error::{Error, ErrorKind, Result},
+    event::{EventKind, Problem, SessionError, Status, TurnCompleted},
+    history::Record,
+    json::Json,
+    session::{Journal, Outbox},
 };
 
 const CANCELLED: &str = "the turn was cancelled";
@@ -39,7 +41,7 @@ struct Driver<'a> {
     cancellation: CancellationToken,
     /// Where produced files are saved.
     folder: Option<PathBuf>,
-    /// The optional entries that a model has rejected in this turn, by the model's place in the ladder.
+    /// The optional provider tools that a model has rejected in this turn, by the model's place in the fallback list.
     rejected: Vec<(usize, String)>,
 }
 
@@ -74,7 +76,7 @@ pub(super) async fn drive(
     let mut driver =
         Driver { agent, cooldown: session.cooldown.as_ref(), journal, cancellation, folder, rejected: Vec::new() };
 
-    let resumed_at = driver.journal.state().turns.last().filter(|turn| turn.status == Some(Status::Failed));
+    let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());
     let ended = match driver.begin(input, decisions) {
         Ok(None) => driver
@@ -93,7 +95,7 @@ pub(super) async fn drive(
         }
     };
     let snapshot = driver.journal.close().await?;
-    let report = Report::new(agent, &snapshot.state.turns[number as usize - 1]);
+    let report = Report::new(agent, &snapshot.state.history.turns[number as usize - 1]);
     session.keep(snapshot);
     match failure {
         Some(error) => Err(error.with_detail(report)),
@@ -178,7 +180,7 @@ impl Driver<'_> {
         ))
     }
 
-    fn complete(&mut self, status: Status, output: Option<Json>, files: Vec<crate::File>) {
+    fn complete(&mut self, status: Status, output: Option<Json>, files: Vec<crate::message::File>) {
         let turn = self.journal.turn();
         let end = TurnCompleted { status, usage: turn.usage.clone(), cost: turn.cost.clone(), output, files };
         self.journal.add(EventKind::TurnCompleted(end.into()), None, None);

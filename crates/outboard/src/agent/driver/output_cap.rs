@@ -26,16 +26,16 @@ pub(super) struct OutputCap {
 impl OutputCap {
     /// The user's cap or the model's maximum, lowered to what the context, the budget and earlier refusals allow.
     pub(super) fn new(request: &Request<'_>, prompt_tokens: u64) -> Self {
-        let (rung, body) = (request.rung, request.connection.link.body_caps);
-        let (model, lowest) = (&rung.model, body.lowest_legal());
+        let (candidate, body) = (request.candidate, request.connection.link.body_caps);
+        let (model, lowest) = (&candidate.model, body.lowest_legal());
         let affordable = request.budget.as_ref().map(|budget| budget.output_tokens());
-        let default = rung.row.wire.default_output_cap(model.name());
+        let default = candidate.spec.wire.default_output_cap(model.name());
         let default = default.or_else(|| affordable.map(|_| max_output_tokens(model.name())));
         let default = default.map(|cap| body.thinking.filter(|it| *it >= cap).map_or(cap, |it| it + ANSWER_TOKENS));
         let Some(wanted) = body.output.or(model.max_tokens).or(default) else { return Self::default() };
 
         // A `contextWindow` under the model's own only asks for a shorter history.
-        let window = model.context_window.max(rung.tariff().context_window());
+        let window = model.context_window.max(candidate.rates().context_window());
         let room = window.map(|window| window.saturating_sub(prompt_tokens + prompt_tokens / 20));
         let allowed = room.filter(|room| *room >= MIN_ROOM).into_iter().chain(request.selection.max_output_tokens);
         let allowed = allowed.map(|cap| cap.max(lowest)).fold(wanted, u64::min);
@@ -46,7 +46,7 @@ impl OutputCap {
             to_send: if is_lowered || body.output.is_none() {
                 Some(cap)
             } else {
-                rung.row.wire.default_output_cap(model.name())
+                candidate.spec.wire.default_output_cap(model.name())
             },
             is_lowered,
             is_set_by_budget: cap < allowed,

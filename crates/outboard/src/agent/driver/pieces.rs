@@ -4,9 +4,10 @@ use tracing::Span;
 
 use super::{Driver, attempt::Attempt};
 use crate::{
-    EventKind, Json, Usage,
     agent::spans,
-    event::{CallDelta, CallError, CallStarted, Delta, Executor},
+    event::{CallDelta, CallError, CallStarted, Delta, EventKind, Executor},
+    json::Json,
+    message::Usage,
     wire::{Family, Hosted, Piece},
 };
 
@@ -19,7 +20,7 @@ pub(super) struct Begun {
 }
 
 impl Driver<'_> {
-    pub(super) fn tell(&mut self, piece: Piece, attempt: &mut Attempt<'_>) {
+    pub(super) fn emit(&mut self, piece: Piece, attempt: &mut Attempt<'_>) {
         let request = Some(attempt.number);
         match piece {
             Piece::Text { offset, text } => self.journal.show(EventKind::MessageDelta(Delta { text, offset }), request),
@@ -35,12 +36,14 @@ impl Driver<'_> {
         }
     }
 
-    fn start_hosted(&mut self, Hosted { key, name, family, entry, input }: Hosted, attempt: &mut Attempt<'_>) {
-        let of_family = || attempt.draft.offer().find(family).filter(|_| family != Family::OTHER);
-        let tool = entry.or_else(|| of_family().map(|entry| entry.name.clone())).unwrap_or_else(|| name.clone());
-        let entry = self.agent.0.toolbox.entry(&tool, &attempt.request.connection.link.origin);
+    fn start_hosted(&mut self, Hosted { key, name, family, provider_tool, input }: Hosted, attempt: &mut Attempt<'_>) {
+        let of_family = || attempt.draft.tool_set().find(family).filter(|_| family != Family::OTHER);
+        let tool = provider_tool
+            .or_else(|| of_family().map(|provider_tool| provider_tool.name.clone()))
+            .unwrap_or_else(|| name.clone());
+        let provider_tool = self.agent.0.toolbox.provider_tool(&tool, &attempt.request.connection.link.origin);
         let call = CallStarted::new(self.new_id(&key, attempt.number), name, tool, Executor::Provider, input);
-        let call = entry.into_iter().fold(call, |call, entry| entry.runner.label(call));
+        let call = provider_tool.into_iter().fold(call, |call, provider_tool| provider_tool.runner.label(call));
         attempt.hosted.push(Begun { key, id: call.call_id.clone(), family, span: Some(spans::call(&call)) });
         self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
     }
@@ -52,16 +55,24 @@ impl Driver<'_> {
         // An attempt that failed may have brought this result already.
         let Some(call) = log.running().filter(|call| call.executed_by == Executor::Provider) else { return };
         let mut end = call.completed(output, is_error.then_some(CallError::Failed));
-        let entry = attempt.draft.offer().entries.iter().find(|entry| entry.name == call.tool);
-        let wire = attempt.request.rung.row.wire;
-        let billed = |entry| Some((entry, wire.billed(attempt.draft.model(), entry, &call.input, is_error)?));
-        if let Some((entry, uses)) = entry.and_then(billed) {
-            end.usage = Some(Usage { server_tool_requests: [(entry.name.clone(), uses)].into(), ..Usage::default() });
-            end.cost = (uses > 0).then(|| attempt.tariff().price_tool(&entry.name, entry.fee(), uses));
+        let provider_tool =
+            attempt.draft.tool_set().provider_tools.iter().find(|provider_tool| provider_tool.name == call.tool);
+        let wire = attempt.request.candidate.spec.wire;
+        let billed = |provider_tool| {
+            Some((provider_tool, wire.billed(attempt.draft.model(), provider_tool, &call.input, is_error)?))
+        };
+        if let Some((provider_tool, uses)) = provider_tool.and_then(billed) {
+            end.usage =
+                Some(Usage { server_tool_requests: [(provider_tool.name.clone(), uses)].into(), ..Usage::default() });
+            end.cost = (uses > 0).then(|| attempt.rates().price_tool(&provider_tool.name, provider_tool.fee(), uses));
         }
-        if let Some(entry) = entry.filter(|entry| entry.family.is_metered()) {
-            let uses = end.usage.as_ref().map_or(u64::from(!is_error), |usage| usage.server_tool_requests[&entry.name]);
-            attempt.finished.entry(entry.name.clone()).or_insert_with(|| (entry.fee().into(), 0)).1 += uses;
+        if let Some(provider_tool) = provider_tool.filter(|provider_tool| provider_tool.family.is_metered()) {
+            let uses = end
+                .usage
+                .as_ref()
+                .map_or(u64::from(!is_error), |usage| usage.server_tool_requests[&provider_tool.name]);
+            attempt.finished.entry(provider_tool.name.clone()).or_insert_with(|| (provider_tool.fee().into(), 0)).1 +=
+                uses;
         }
         if let Some(span) = attempt.hosted.iter_mut().find(|begun| begun.key == key).and_then(|begun| begun.span.take())
         {

@@ -2,18 +2,22 @@
 
 use super::Driver;
 use crate::{
-    Cost, Decision, Error, EventKind, Input, Json, Result, Status,
     agent::{
         files::{self, Produced},
         next::{Move, next},
     },
-    event::{CallDecided, CallError, Executor, Next, RequestFailed, UserMessage},
-    session::{CallLog, Journal, Record},
+    cost::Cost,
+    error::{Error, Result},
+    event::{CallDecided, CallError, Decision, EventKind, Executor, Next, RequestFailed, Status, UserMessage},
+    history::{CallLog, Record},
+    json::Json,
+    message::Input,
+    session::Journal,
 };
 
 /// Adds all of `decisions`, or none if one is for a call that is not pending.
 pub(in crate::agent) fn decide(journal: &mut Journal, decisions: Vec<CallDecided>) -> Result<()> {
-    let turn = journal.state().turns.last();
+    let turn = journal.history().turns.last();
     let mut pending: Vec<_> = turn.into_iter().flat_map(|turn| turn.pending()).map(|call| &*call.call_id).collect();
     for CallDecided { call_id, .. } in &decisions {
         let Some(at) = pending.iter().position(|id| id == call_id) else {
@@ -31,7 +35,7 @@ impl Driver<'_> {
     /// Makes the last turn the one to run, or returns the number of the turn that already answered this message.
     pub(super) fn begin(&mut self, input: Option<Input>, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
         let state = self.journal.state();
-        let last = state.turns.last().map(|turn| (turn.number, turn.status));
+        let last = state.history.turns.last().map(|turn| (turn.number, turn.status));
         let repeated = input.as_ref().and_then(|input| state.keys.get(input.key.as_ref()?).copied());
         if repeated.is_some_and(|number| last != Some((number, None))) {
             return Ok(repeated);
@@ -58,7 +62,7 @@ impl Driver<'_> {
     }
 
     fn open(&mut self, Input { text, files, key }: Input) {
-        let number = self.journal.state().turns.len() as u64 + 1;
+        let number = self.journal.history().turns.len() as u64 + 1;
         let listed = files.iter().enumerate().map(|(index, file)| files::attachment(number, index, file)).collect();
         let record = (!files.is_empty()).then_some(Record::Attachments(files));
         self.journal.add(EventKind::UserMessage(UserMessage { text, files: listed, key }), None, record);

@@ -1,4 +1,4 @@
-//! Prepares one attempt: the turns that fit, the tools on offer, the caps, and the history.
+//! Prepares one attempt: the turns that fit, the tools in the request, the caps, and the history.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -6,17 +6,18 @@ use jiff::Timestamp;
 
 use super::{Driver, Halt, output_cap::OutputCap};
 use crate::{
-    Json, Result,
     agent::{
-        Rung,
+        Candidate,
+        candidate::Connection,
         limits::{Budget, PreviousCaps, PromptSize, Terms},
-        rung::Connection,
         trials::Unproven,
     },
-    conversation::{Role, Rope},
+    error::Result,
     event::Problem,
-    session::{Asked, Plan, Record, Repair, Selection, Step, Target, Weights, plan},
-    wire::{Message, Offer, Part, Prompt},
+    history::{Asked, Plan, Record, Repair, Selection, Step, Target, Weights, plan},
+    json::{Json, RequestBody},
+    message::BlockRole,
+    wire::{Message, Part, Prompt, ToolSet},
 };
 
 /// Old turns are left out once the history takes this share of the context, until it takes the lower one.
@@ -26,9 +27,9 @@ const TRIM_TO: f64 = 0.6;
 
 /// One attempt, as far as it has been prepared. Nothing in it is stored until the provider has accepted it.
 pub(super) struct Request<'a> {
-    pub(super) rung: &'a Rung,
+    pub(super) candidate: &'a Candidate,
     pub(super) connection: &'a Connection,
-    pub(super) aside: Option<&'a Json>,
+    pub(super) output_request: Option<&'a Json>,
     pub(super) selection: Selection,
     /// The repairs that it tries, and what the provider said to call for them.
     trial: Vec<Repair>,
@@ -40,7 +41,7 @@ pub(super) struct Request<'a> {
     pub(super) output_cap: OutputCap,
     pub(super) asked: Asked,
     /// What was sent, once it has been.
-    pub(super) body: Rope,
+    pub(super) body: RequestBody,
     losses: Losses,
 }
 
@@ -49,14 +50,14 @@ pub(super) struct Request<'a> {
 struct Losses {
     /// The open hosted calls that were not sent back.
     calls: Vec<String>,
-    retold: Vec<String>,
+    as_text: Vec<String>,
     unbound: Option<u64>,
 }
 
 impl Request<'_> {
     /// The names of the provider tools in it.
     pub(super) fn declared(&self) -> Vec<String> {
-        self.terms.offer.entries.iter().map(|entry| entry.name.clone()).collect()
+        self.terms.tool_set.provider_tools.iter().map(|provider_tool| provider_tool.name.clone()).collect()
     }
 }
 
@@ -66,25 +67,25 @@ impl<'a> Driver<'a> {
         &self,
         place: usize,
         connection: &'r Connection,
-        aside: Option<&'r Json>,
+        output_request: Option<&'r Json>,
         trial: Vec<Repair>,
     ) -> Result<Request<'r>, Halt>
     where
         'a: 'r,
     {
-        let (agent, state) = (&self.agent.0, self.journal.state());
-        let mut offer = if aside.is_some() { Arc::default() } else { connection.offer.clone() };
+        let (agent, history) = (&self.agent.0, self.journal.history());
+        let mut tool_set = if output_request.is_some() { Arc::default() } else { connection.tool_set.clone() };
         for (_, name) in self.rejected.iter().filter(|(rejecter, _)| *rejecter == place) {
-            Arc::<Offer>::make_mut(&mut offer).entries.retain(|entry| entry.name != *name);
+            Arc::<ToolSet>::make_mut(&mut tool_set).provider_tools.retain(|provider_tool| provider_tool.name != *name);
         }
-        let mut selection = Selection::new(state, &connection.link.origin, Timestamp::now());
-        trial.iter().for_each(|repair| selection.try_repair(state, repair));
-        let (rung, terms) = (&agent.rungs[place], Terms { offer, ..Terms::default() });
+        let mut selection = Selection::new(history, &connection.link.origin, Timestamp::now());
+        trial.iter().for_each(|repair| selection.try_repair(history, repair));
+        let (candidate, terms) = (&agent.candidates[place], Terms { tool_set, ..Terms::default() });
         let (refusal, fitted, budget, output_cap, asked, body, losses) = Default::default();
         let mut request = Request {
-            rung,
+            candidate,
             connection,
-            aside,
+            output_request,
             selection,
             trial,
             refusal,
@@ -105,13 +106,14 @@ impl<'a> Driver<'a> {
             return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
         }
 
-        let has_pdf = || state.turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
-        let combines =
-            |schema| rung.row.wire.combines_schema(rung.model.name(), schema, &request.terms.offer, has_pdf());
+        let has_pdf = || history.turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
+        let combines = |schema| {
+            candidate.spec.wire.combines_schema(candidate.model.name(), schema, &request.terms.tool_set, has_pdf())
+        };
         request.asked = Asked {
-            typed: aside.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json)),
-            aside: aside.is_some(),
-            tools: request.terms.offer.fingerprint(),
+            typed: output_request.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json)),
+            for_output: output_request.is_some(),
+            tools: request.terms.tool_set.fingerprint(),
             caps: request.terms.caps.clone(),
             is_capped_by_budget: request.output_cap.is_set_by_budget,
             ..request.asked
@@ -129,14 +131,14 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) fn weights(&self, request: &Request<'_>) -> Weights {
-        Weights::new(self.journal.state(), &request.selection, request.rung.row.wire, &request.terms.offer)
+        Weights::new(self.journal.history(), &request.selection, request.candidate.spec.wire, &request.terms.tool_set)
     }
 
     /// Adds `repairs` to the request, and says whether there were any.
     fn fit(&self, request: &mut Request<'_>, repairs: impl IntoIterator<Item = Repair>) -> bool {
         let before = request.fitted.len();
         for repair in repairs {
-            request.selection.try_repair(self.journal.state(), &repair);
+            request.selection.try_repair(self.journal.history(), &repair);
             request.fitted.push(repair);
         }
         request.fitted.len() > before
@@ -144,17 +146,17 @@ impl<'a> Driver<'a> {
 
     /// Leaves turns out if the history has outgrown the model, and returns the tokens of what is left.
     fn fit_context(&self, request: &mut Request<'_>) -> u64 {
-        let (state, rung) = (self.journal.state(), request.rung);
-        let window = rung.context_window().unwrap_or(u64::MAX) as f64;
+        let (history, candidate) = (self.journal.history(), request.candidate);
+        let window = candidate.context_window().unwrap_or(u64::MAX) as f64;
         let mut has_cut = false;
         loop {
             let weights = self.weights(request);
-            let tokens = weights.tokens(state, &request.selection);
+            let tokens = weights.tokens(history, &request.selection);
             request.asked.weight = weights.total();
             if has_cut || tokens as f64 <= window * TRIM_ABOVE {
                 return tokens;
             }
-            let unanswered = Unproven::find(state, &request.selection).heavy(&weights);
+            let unanswered = Unproven::find(history, &request.selection).heavy(&weights);
             if !self.fit(request, unanswered) {
                 let (model, from) = (request.selection.model.clone(), weights.cut(window * TRIM_TO / tokens as f64));
                 self.fit(request, from.map(|from| Repair::Trim { model, from }));
@@ -165,24 +167,26 @@ impl<'a> Driver<'a> {
 
     /// Pays for the prompt. What was too dear for an earlier turn is left out if it is still too dear.
     fn fit_budget(&self, request: &mut Request<'_>) -> Result<(), Halt> {
-        let (agent, state, turn) = (&self.agent.0, self.journal.state(), self.journal.turn());
+        let (agent, history, turn) = (&self.agent.0, self.journal.history(), self.journal.turn());
         let Some(left) = agent.limits.money_left(turn) else { return Ok(()) };
         let link = &request.connection.link;
         loop {
             let schema = agent.output.as_ref().map(|schema| schema.json.get());
             let texts = agent.system.as_deref().into_iter().chain(schema);
             let size =
-                PromptSize::new(&self.plan(request).messages, texts, &request.terms.offer, (state, &link.origin));
-            let mut budget = Budget::new(left, request.rung.tariff(), size.tokens, link.body.as_ref());
+                PromptSize::new(&self.plan(request).messages, texts, &request.terms.tool_set, (history, &link.origin));
+            let mut budget = Budget::new(left, request.candidate.rates(), size.tokens, link.body.as_ref());
             for call in turn.open().iter().filter_map(|call| call.started.as_ref()) {
-                let entries = request.terms.offer.entries.iter();
-                entries.filter(|entry| entry.name == call.tool).for_each(|entry| budget.expect_call(entry));
+                let provider_tools = request.terms.tool_set.provider_tools.iter();
+                provider_tools
+                    .filter(|provider_tool| provider_tool.name == call.tool)
+                    .for_each(|provider_tool| budget.expect_call(provider_tool));
             }
             if budget.output_tokens() >= link.body_caps.lowest_legal() {
                 (request.budget, request.asked.estimated_tokens) = (Some(budget), Some(size.estimated));
                 return Ok(());
             }
-            let unanswered = Unproven::find(state, &request.selection).all();
+            let unanswered = Unproven::find(history, &request.selection).all();
             if !self.fit(request, unanswered) {
                 let (reached, input) = (agent.limits.cost_reached(turn), budget.input);
                 return Err(Halt::Limit(format!(
@@ -194,58 +198,65 @@ impl<'a> Driver<'a> {
     }
 
     fn cap_tools(&self, request: &mut Request<'_>) {
-        let (turn, wire, selection) = (self.journal.turn(), request.rung.row.wire, &request.selection);
-        let is_signed = |step: &Step| selection.is_own(step) && step.roles().any(|role| *role == Role::Reasoning);
+        let (turn, wire, selection) = (self.journal.turn(), request.candidate.spec.wire, &request.selection);
+        let is_signed = |step: &Step| selection.is_own(step) && step.roles().any(|role| *role == BlockRole::Reasoning);
         let previous = turn.spoken().rfind(|step| selection.is_own(step)).map(|step| PreviousCaps {
             caps: &step.reply.asked.caps,
             are_relied_on: !turn.open().is_empty()
-                || wire.traits().binds_reasoning && self.journal.state().steps().rev().any(is_signed),
+                || wire.traits().binds_reasoning && self.journal.history().steps().rev().any(is_signed),
         });
-        let offer = request.terms.offer.clone();
-        request.terms = self.agent.0.limits.terms(turn, wire, offer, previous, request.budget.as_mut());
+        let tool_set = request.terms.tool_set.clone();
+        request.terms = self.agent.0.limits.terms(turn, wire, tool_set, previous, request.budget.as_mut());
     }
 
     fn plan<'p>(&'p self, request: &Request<'p>) -> Plan<'p> {
-        let Request { rung, selection, terms, aside, .. } = request;
+        let Request { candidate, selection, terms, output_request, .. } = request;
         let system = self.agent.0.system.as_deref();
-        let target = Target { wire: rung.row.wire, selection, system, offer: &terms.offer, aside: aside.is_some() };
-        let mut plan = plan(self.journal.state(), &target);
-        plan.messages.extend(aside.map(|text| Message::User(vec![Part::Text(Cow::Borrowed(text))])));
+        let target = Target {
+            wire: candidate.spec.wire,
+            selection,
+            system,
+            tool_set: &terms.tool_set,
+            for_output: output_request.is_some(),
+        };
+        let mut plan = plan(self.journal.history(), &target);
+        plan.messages.extend(output_request.map(|text| Message::User(vec![Part::Text(Cow::Borrowed(text))])));
         plan
     }
 
-    pub(super) fn encode(&self, request: &mut Request<'_>) -> Result<http::Request<Rope>> {
-        let Request { rung: Rung { model, .. }, connection, terms, aside, output_cap, .. } = &*request;
+    pub(super) fn encode(&self, request: &mut Request<'_>) -> Result<http::Request<RequestBody>> {
+        let Request { candidate: Candidate { model, .. }, connection, terms, output_request, output_cap, .. } =
+            &*request;
         let agent = &self.agent.0;
-        let Plan { messages, open, prefix, retold, unbound } = self.plan(request);
-        let container = request.selection.container(self.journal.state()).map(|step| &step.reply);
+        let Plan { messages, open, prefix, as_text, unbound } = self.plan(request);
+        let container = request.selection.container(self.journal.history()).map(|step| &step.reply);
         let prompt = Prompt {
             model: model.name(),
             system: agent.system.as_deref(),
             messages,
-            offer: &terms.offer,
+            tool_set: &terms.tool_set,
             stream: model.streaming,
-            cache: model.cache.unwrap_or(true) && aside.is_none(),
+            cache: model.cache.unwrap_or(true) && output_request.is_none(),
             max_tokens: output_cap.to_send,
             max_tool_calls: terms.max_tool_calls,
             forbid_tools: terms.forbid_tools,
-            container: container.and_then(|reply| reply.container.as_deref()).filter(|_| aside.is_none()),
+            container: container.and_then(|reply| reply.container.as_deref()).filter(|_| output_request.is_none()),
             is_sandboxed: container.is_some_and(|reply| reply.asked.tools == request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
-            context_window: request.rung.context_window(),
+            context_window: request.candidate.context_window(),
             body: connection.link.body.as_ref(),
         };
         let encoded = connection.link.encode(&prompt, output_cap.is_lowered)?;
         let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());
         let calls = calls.filter(|id| !open.contains(&&**id)).collect();
-        let losses = Losses { calls, retold: retold.into_iter().map(str::to_owned).collect(), unbound };
+        let losses = Losses { calls, as_text: as_text.into_iter().map(str::to_owned).collect(), unbound };
         (request.asked.prefix, request.losses, request.body) = (prefix, losses, encoded.body().clone());
         Ok(encoded)
     }
 
     /// The provider has accepted the request, so its repairs are stored, and what it lacked is reported.
     pub(super) fn keep_repairs(&mut self, request: &Request<'_>) {
-        let (model, Losses { calls, retold, unbound }) = (&request.rung.model, &request.losses);
+        let (model, Losses { calls, as_text, unbound }) = (&request.candidate.model, &request.losses);
         let said = request.refusal.as_deref().unwrap_or_default();
         let trial =
             request.trial.iter().map(|repair| (repair, format!("{model}: {repair}. The provider said: {said}")));
@@ -257,15 +268,15 @@ impl<'a> Driver<'a> {
         }
 
         self.interrupt_hosted("it could not be sent back to its provider", |call| calls.contains(&call.id));
-        if !retold.is_empty() {
+        if !as_text.is_empty() {
             let message = format!("earlier hosted results go to {model} as text, not in their own form");
-            self.notice("not replayed".into(), Problem::NotReplayed, message, retold.clone());
+            self.notice("not replayed".into(), Problem::NotReplayed, message, as_text.clone());
         }
         if let Some(latest) = unbound {
             let message = "earlier thinking is left out, because the prompt that it was signed over has changed".into();
             self.notice(format!("unbound {latest}"), Problem::HistoryRepaired, message, Vec::new());
         }
-        if let Some(number) = self.journal.state().turns.iter().rfind(|turn| turn.broke_policy).map(|it| it.number) {
+        if let Some(number) = self.journal.history().turns.iter().rfind(|turn| turn.broke_policy).map(|it| it.number) {
             let message = format!("turn {number} is left out, because it was refused on grounds of policy");
             self.notice(message.clone(), Problem::HistoryRepaired, message, Vec::new());
         }

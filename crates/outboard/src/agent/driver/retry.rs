@@ -11,17 +11,18 @@ use super::{
     request::Request,
 };
 use crate::{
-    Error, ErrorKind, Json,
     agent::{
         Verdict,
-        rung::Connection,
+        candidate::Connection,
         trials::{Refused, Trials},
     },
-    conversation::Fingerprint,
+    error::{Error, ErrorKind},
     event::{Next, Problem},
+    history::Repair,
+    json::Json,
     model::Failure,
-    session::Repair,
-    wire::{Cause, Declared},
+    text::Fingerprint,
+    wire::{Cause, DeclaredTool},
 };
 
 /// A provider that asks for a longer wait is treated as down.
@@ -34,21 +35,21 @@ impl Driver<'_> {
         place: usize,
         connection: &Connection,
         others: &[usize],
-        aside: Option<&Json>,
+        output_request: Option<&Json>,
     ) -> Result<Option<ModelFailure>, Halt> {
-        let retries = self.agent.0.rungs[place].model.max_retries as usize;
+        let retries = self.agent.0.candidates[place].model.max_retries as usize;
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_jitter();
         let mut waits = backoff.with_max_delay(Duration::from_secs(8)).with_max_times(retries).build();
         let (mut trials, mut first_refusal, mut refused_bodies) = (Trials::default(), None::<Failure>, Vec::new());
         loop {
-            let mut request = self.request(place, connection, aside, trials.repairs())?;
+            let mut request = self.request(place, connection, output_request, trials.repairs())?;
             self.report_spent_tools(&request);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
             let (failure, may_repeat) = (&broken.failure, !broken.has_acted);
 
-            if let Some(name) = refused_entry(&request, failure).filter(|_| may_repeat && !trials.have_begun()) {
-                let model = &request.rung.model;
+            if let Some(name) = refused_tool(&request, failure).filter(|_| may_repeat && !trials.have_begun()) {
+                let model = &request.candidate.model;
                 let message =
                     format!("{model}: {name} was rejected, so it is left out. The provider said: {}", failure.message);
                 self.fail(broken, Next::Retry, None);
@@ -69,7 +70,9 @@ impl Driver<'_> {
             if may_repeat && self.may_be_about_history(failure, others) {
                 refused_bodies.push(Fingerprint::of(request.body.to_bytes()));
                 let is_new = |repairs| {
-                    !self.would_send(place, connection, aside, repairs).is_some_and(|it| refused_bodies.contains(&it))
+                    !self
+                        .would_send(place, connection, output_request, repairs)
+                        .is_some_and(|it| refused_bodies.contains(&it))
                 };
                 if trials.advance(&self.refused(&request, failure), is_new) {
                     first_refusal.get_or_insert_with(|| failure.clone());
@@ -86,10 +89,10 @@ impl Driver<'_> {
         &self,
         place: usize,
         connection: &Connection,
-        aside: Option<&Json>,
+        output_request: Option<&Json>,
         trial: Vec<Repair>,
     ) -> Option<Fingerprint> {
-        let mut request = self.request(place, connection, aside, trial).ok()?;
+        let mut request = self.request(place, connection, output_request, trial).ok()?;
         Some(Fingerprint::of(self.encode(&mut request).ok()?.body().to_bytes()))
     }
 
@@ -100,7 +103,7 @@ impl Driver<'_> {
             // Another model is the surer way, so this is the last resort.
             Cause::CannotServe => {
                 failure.may_hide_refusal
-                    && others.iter().all(|&other| self.preflight(&self.agent.0.rungs[other]).is_err())
+                    && others.iter().all(|&other| self.preflight(&self.agent.0.candidates[other]).is_err())
             }
             _ => true,
         }
@@ -108,9 +111,9 @@ impl Driver<'_> {
 
     fn refused<'r>(&'r self, request: &'r Request<'_>, failure: &'r Failure) -> Refused<'r> {
         let Request { selection, body, fitted, output_cap, .. } = request;
-        let (state, weights) = (self.journal.state(), self.weights(request));
+        let (history, weights) = (self.journal.history(), self.weights(request));
         let (output_cap, may_lack_room) = (output_cap.tokens, output_cap.may_lack_room);
-        Refused { failure, state, selection, weights, body, fitted, output_cap, may_lack_room }
+        Refused { failure, history, selection, weights, body, fitted, output_cap, may_lack_room }
     }
 
     /// The last failure decides what follows. The user gets the first, since later ones were about our own trials.
@@ -150,23 +153,27 @@ impl Driver<'_> {
     }
 }
 
-/// The optional entry that a refusal points at, by its place in `tools`, else by its type or name.
-fn refused_entry(request: &Request<'_>, failure: &Failure) -> Option<String> {
+/// The optional provider tool that a refusal points at, by its place in `tools`, else by its type or name.
+fn refused_tool(request: &Request<'_>, failure: &Failure) -> Option<String> {
     if failure.cause != Cause::Rejected {
         return None;
     }
     let said = format!("{} {}", failure.param.as_deref().unwrap_or_default(), failure.message);
     let words: Vec<_> = said.split(|letter: char| !letter.is_alphanumeric() && !"_:-".contains(letter)).collect();
     let words: Vec<_> = words.iter().map(|word| word.trim_matches([':', '-'])).collect();
-    let entries = &request.terms.offer.entries;
+    let provider_tools = &request.terms.tool_set.provider_tools;
     let by_place = words.windows(2).find_map(|pair| pair[1].parse::<usize>().ok().filter(|_| pair[0] == "tools"));
-    let is_optional = |entry: &&Declared| {
-        request.rung.cells.iter().any(|cell| cell.name == entry.name && cell.verdict == Verdict::Sent && !cell.required)
+    let is_optional =
+        |provider_tool: &&DeclaredTool| {
+            request.candidate.tool_support.iter().any(|support| {
+                support.name == provider_tool.name && support.verdict == Verdict::Sent && !support.required
+            })
+        };
+    let is_named =
+        |provider_tool: &&DeclaredTool| words.contains(&&*provider_tool.kind) || words.contains(&&*provider_tool.name);
+    let provider_tool = match by_place {
+        Some(place) => provider_tools.get(place).filter(is_optional),
+        None => provider_tools.iter().filter(is_optional).find(is_named),
     };
-    let is_named = |entry: &&Declared| words.contains(&&*entry.kind) || words.contains(&&*entry.name);
-    let entry = match by_place {
-        Some(place) => entries.get(place).filter(is_optional),
-        None => entries.iter().filter(is_optional).find(is_named),
-    };
-    entry.map(|entry| entry.name.clone())
+    provider_tool.map(|provider_tool| provider_tool.name.clone())
 }

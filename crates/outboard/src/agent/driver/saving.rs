@@ -7,12 +7,13 @@ use tokio::time::{Instant, timeout};
 
 use super::{Driver, Halt};
 use crate::{
-    EventKind, File, Result,
     agent::{
         download::Download,
         files::{Container, LOOKUP_TIMEOUT, Produced},
     },
-    event::Problem,
+    error::Result,
+    event::{EventKind, Problem},
+    message::File,
     model::Failure,
     wire::Cause,
 };
@@ -69,7 +70,7 @@ impl Driver<'_> {
 
     /// A container outlives a turn, so it also holds the files that earlier turns have listed.
     fn add_new(&self, found: Vec<Produced>, list: &mut Vec<Produced>) {
-        let turns = &self.journal.state().turns;
+        let turns = &self.journal.history().turns;
         let known: HashSet<_> = turns.iter().flat_map(|turn| &turn.files).map(|file| &file.id).collect();
         for found in found {
             match list.iter_mut().find(|listed| listed.file.id == found.file.id) {

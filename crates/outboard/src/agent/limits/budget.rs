@@ -4,19 +4,19 @@
 
 use super::own_cap;
 use crate::{
-    Json, Usd,
-    cost::{Tariff, WorstRates},
-    wire::{Cap, Declared},
+    cost::{Rates, Usd, WorstRates},
+    json::Json,
+    wire::{Cap, DeclaredTool},
 };
 
 /// What a search or a fetch is taken to add to the prompt. Nothing caps it, so one call's worth can pass the budget.
 const RESULT_TOKENS: u64 = 10_000;
-/// A tool that the provider cannot be told to stop using is offered only while this many uses can be paid for.
+/// A tool that the provider cannot be told to stop using is sent only while this many uses can be paid for.
 const UNCAPPED_USES: u64 = 5;
 
 pub(in crate::agent) struct Budget {
-    pub(super) tariff: Tariff,
-    pub(super) rates: WorstRates,
+    pub(super) rates: Rates,
+    pub(super) worst: WorstRates,
     /// All that the turn has left.
     pub(super) total: Usd,
     /// The most that the prompt can cost, which is when none of it is cached.
@@ -31,27 +31,34 @@ pub(in crate::agent) struct Budget {
 
 impl Budget {
     /// `body` holds the user's extra fields, which can ask for a dearer tier.
-    pub(in crate::agent) fn new(total: Usd, tariff: Tariff, prompt_tokens: u64, body: Option<&Json>) -> Self {
-        let rates = tariff.worst_rates(prompt_tokens, body).expect("an agent with a budget has prices");
-        let input = rates.input.max(rates.cache_write).for_tokens(prompt_tokens);
-        let (reread, left) = (rates.cache_read.for_tokens(prompt_tokens), total.saturating_sub(input));
-        Self { tariff, rates, total, input, reread, left, has_free_results: true }
+    pub(in crate::agent) fn new(total: Usd, rates: Rates, prompt_tokens: u64, body: Option<&Json>) -> Self {
+        let worst = rates.worst_rates(prompt_tokens, body).expect("an agent with a budget has prices");
+        let input = worst.input.max(worst.cache_write).for_tokens(prompt_tokens);
+        let (reread, left) = (worst.cache_read.for_tokens(prompt_tokens), total.saturating_sub(input));
+        Self { rates, worst, total, input, reread, left, has_free_results: true }
     }
 
     /// Sets aside the fee of a hosted call that is open, and will run as soon as the request is sent.
-    pub(in crate::agent) fn expect_call(&mut self, entry: &Declared) {
-        self.left = self.left.saturating_sub(self.fee(entry));
+    pub(in crate::agent) fn expect_call(&mut self, provider_tool: &DeclaredTool) {
+        self.left = self.left.saturating_sub(self.fee(provider_tool));
     }
 
-    /// Sets money aside for at most `wanted` uses of `entry`, and returns how many. `entries` are still to be served,
+    /// Sets money aside for at most `wanted` uses of `provider_tool`, and returns how many. `provider_tools` are still to be served,
     /// this one among them.
     ///
     /// A changed cap in a definition voids the prompt cache and signed thinking. So the cap of the request `before` is
     /// kept while it can be, and a new one is a power of two, which lasts longer than an exact one would.
-    pub(super) fn allot(&mut self, entry: &Declared, cap: Cap, wanted: u64, before: Option<u64>, entries: u64) -> u64 {
-        let (half, most) = (self.left.share(2 * entries), self.left.share(4 * entries).times(3));
+    pub(super) fn allot(
+        &mut self,
+        provider_tool: &DeclaredTool,
+        cap: Cap,
+        wanted: u64,
+        before: Option<u64>,
+        provider_tools: u64,
+    ) -> u64 {
+        let (half, most) = (self.left.share(2 * provider_tools), self.left.share(4 * provider_tools).times(3));
         if cap == Cap::None {
-            let fees = self.fee(entry).times(UNCAPPED_USES);
+            let fees = self.fee(provider_tool).times(UNCAPPED_USES);
             if wanted == 0 || fees > most {
                 return 0;
             }
@@ -59,9 +66,10 @@ impl Budget {
             return wanted;
         }
         let results = self.result_cost(RESULT_TOKENS);
-        let (each, free) = (self.fee(entry) + self.reread + results, results.times(self.has_free_results.into()));
+        let (each, free) =
+            (self.fee(provider_tool) + self.reread + results, results.times(self.has_free_results.into()));
         let affordable = |money: Usd| (money + free).fits(each).unwrap_or(u64::MAX);
-        let own = if let Cap::Definition(path) = cap { own_cap(entry, path) } else { u64::MAX };
+        let own = if let Cap::Definition(path) = cap { own_cap(provider_tool, path) } else { u64::MAX };
         let uses = match (before, affordable(half)) {
             (Some(before @ 1..), _) if before.min(own) <= affordable(most) => before,
             (_, 0) => affordable(most).min(1),
@@ -76,7 +84,7 @@ impl Budget {
 
     /// How many output tokens the rest pays for.
     pub(in crate::agent) fn output_tokens(&self) -> u64 {
-        if self.input > self.total { 0 } else { self.left.tokens_at(self.rates.output).unwrap_or(u64::MAX) }
+        if self.input > self.total { 0 } else { self.left.tokens_at(self.worst.output).unwrap_or(u64::MAX) }
     }
 
     /// What the input and the hosted tools can cost.
@@ -84,11 +92,11 @@ impl Budget {
         self.total.saturating_sub(self.left)
     }
 
-    pub(super) fn fee(&self, entry: &Declared) -> Usd {
-        self.tariff.fee(&entry.name, entry.fee()).unwrap_or_default()
+    pub(super) fn fee(&self, provider_tool: &DeclaredTool) -> Usd {
+        self.rates.fee(&provider_tool.name, provider_tool.fee()).unwrap_or_default()
     }
 
     pub(super) fn result_cost(&self, tokens: u64) -> Usd {
-        self.rates.input.max(self.rates.cache_write).for_tokens(tokens)
+        self.worst.input.max(self.worst.cache_write).for_tokens(tokens)
     }
 }

@@ -1,10 +1,10 @@
 //! Counts tokens before the provider does, erring on the high side, for a budget that has to hold.
 
 use crate::{
-    Json,
-    conversation::{IMAGE_TOKENS, Origin},
-    session::State,
-    wire::{Message, Offer, Part},
+    history::History,
+    json::Json,
+    message::{IMAGE_TOKENS, Origin},
+    wire::{Message, Part, ToolSet},
 };
 
 /// For the role and the markers around a message, a part or a tool.
@@ -29,13 +29,13 @@ impl PromptSize {
     pub(in crate::agent) fn new<'a>(
         messages: &[Message<'_>],
         texts: impl Iterator<Item = &'a str>,
-        offer: &Offer,
-        (state, origin): (&State, &Origin),
+        tool_set: &ToolSet,
+        (history, origin): (&History, &Origin),
     ) -> Self {
         let messages = messages.iter().map(|message| WRAPPING_TOKENS + message_tokens(message)).sum::<u64>();
-        let estimated = messages + texts.map(part_tokens).sum::<u64>() + tool_tokens(offer);
+        let estimated = messages + texts.map(part_tokens).sum::<u64>() + tool_tokens(tool_set);
 
-        let mut replies = state.steps().rev().map(|step| &step.reply).filter(|reply| reply.origin.is_model(origin));
+        let mut replies = history.steps().rev().map(|step| &step.reply).filter(|reply| reply.origin.is_model(origin));
         let tokens = match replies.find_map(|reply| reply.context_tokens.zip(reply.asked.estimated_tokens)) {
             Some((counted, then)) if estimated >= then => counted.saturating_add(estimated - then),
             // Turns have been left out since, so the count says nothing of what remains, unless we were too low.
@@ -88,8 +88,8 @@ fn message_tokens(message: &Message<'_>) -> u64 {
     }
 }
 
-fn tool_tokens(offer: &Offer) -> u64 {
-    let functions = offer.functions.iter().flat_map(|it| [&*it.name, &*it.description, it.input.get()]);
-    let instructions = if offer.is_empty() { 0 } else { TOOL_USE_TOKENS };
-    instructions + offer.entries.len() as u64 * HOSTED_TOOL_TOKENS + functions.map(part_tokens).sum::<u64>()
+fn tool_tokens(tool_set: &ToolSet) -> u64 {
+    let functions = tool_set.functions.iter().flat_map(|it| [&*it.name, &*it.description, it.input.get()]);
+    let instructions = if tool_set.is_empty() { 0 } else { TOOL_USE_TOKENS };
+    instructions + tool_set.provider_tools.len() as u64 * HOSTED_TOOL_TOKENS + functions.map(part_tokens).sum::<u64>()
 }

@@ -8,8 +8,8 @@ use super::{
     estimate::{block_tokens, centitokens},
 };
 use crate::{
-    Usd,
-    conversation::Role,
+    cost::Usd,
+    message::BlockRole,
     wire::{Draft, Piece},
 };
 
@@ -37,7 +37,7 @@ impl<'a> Meter<'a> {
 
     /// A response that is not streamed shows nothing until its end, so all that its caps allow is reserved at once.
     pub(in crate::agent) fn reserve_all(&mut self, output_cap: u64) -> Usd {
-        let most = self.budget.set_aside() + self.budget.rates.output.for_tokens(output_cap);
+        let most = self.budget.set_aside() + self.budget.worst.output.for_tokens(output_cap);
         self.reserved = Some(self.budget.total);
         most
     }
@@ -51,7 +51,10 @@ impl<'a> Meter<'a> {
                 }
                 Piece::Started(call) => {
                     self.written = self.written.saturating_add(centitokens(call.input.get()));
-                    self.fees += draft.offer().find(call.family).map_or(Usd::ZERO, |entry| self.budget.fee(entry));
+                    self.fees += draft
+                        .tool_set()
+                        .find(call.family)
+                        .map_or(Usd::ZERO, |provider_tool| self.budget.fee(provider_tool));
                     self.has_hosted_calls = true;
                 }
                 Piece::Finished { .. } => {
@@ -62,7 +65,7 @@ impl<'a> Meter<'a> {
         }
         // A produced file's bytes are in a block too, and are not read by the model.
         let blocks = draft.blocks.iter().skip(self.blocks).filter(|_| draft.files.is_empty());
-        let results = blocks.filter(|block| matches!(block.role, Role::Result(_) | Role::Work));
+        let results = blocks.filter(|block| matches!(block.role, BlockRole::Result(_) | BlockRole::Work));
         self.results += self.budget.result_cost(results.map(|block| block_tokens(&block.raw)).sum());
         self.blocks = draft.blocks.len();
     }
@@ -83,6 +86,6 @@ impl<'a> Meter<'a> {
     }
 
     fn cost(&self) -> Usd {
-        self.budget.input + self.fees + self.results + self.budget.rates.output.for_tokens(self.written / 100)
+        self.budget.input + self.fees + self.results + self.budget.worst.output.for_tokens(self.written / 100)
     }
 }

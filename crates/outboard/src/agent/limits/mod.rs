@@ -7,12 +7,13 @@ mod meter;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(super) use self::{budget::Budget, estimate::PromptSize, meter::Meter};
-use super::Rung;
+use super::Candidate;
 use crate::{
-    Error, Result, Usd,
-    conversation::Node,
-    session::TurnLog,
-    wire::{Cap, Declared, Offer, Wire},
+    cost::Usd,
+    error::{Error, Result},
+    history::TurnLog,
+    json::Node,
+    wire::{Cap, DeclaredTool, ToolSet, Wire},
 };
 
 #[derive(Clone, Debug)]
@@ -31,10 +32,10 @@ impl Default for Limits {
 /// How often one request may use each hosted tool.
 #[derive(Default)]
 pub(super) struct Terms {
-    pub(super) offer: Arc<Offer>,
-    /// The most uses of each entry that `offer` was made with.
+    pub(super) tool_set: Arc<ToolSet>,
+    /// The most uses of each provider tool that `tool_set` was made with.
     pub(super) caps: BTreeMap<String, u64>,
-    /// The entries that may not be used any more.
+    /// The provider tools that may not be used any more.
     pub(super) spent: Vec<String>,
     /// Some of them have to stay declared, so the model may call nothing.
     pub(super) forbid_tools: bool,
@@ -50,12 +51,12 @@ pub(super) struct PreviousCaps<'a> {
 }
 
 impl Limits {
-    pub(super) fn check(&self, rungs: &[Rung]) -> Result<()> {
+    pub(super) fn check(&self, candidates: &[Candidate]) -> Result<()> {
         if self.steps == 0 {
             return Err(Error::usage("`maxSteps` must be at least 1"));
         }
-        match rungs.iter().find(|rung| self.cost.is_some() && !rung.tariff().is_priced()) {
-            Some(Rung { model, .. }) => {
+        match candidates.iter().find(|candidate| self.cost.is_some() && !candidate.rates().is_priced()) {
+            Some(Candidate { model, .. }) => {
                 Err(Error::usage(format!("`maxCostUsd` cannot hold, because {model} has no price: give its `prices`")))
             }
             None => Ok(()),
@@ -84,57 +85,60 @@ impl Limits {
         Some(self.cost?.saturating_sub(turn.cost.usd.unwrap_or_default() + turn.unreported))
     }
 
-    /// Caps the hosted tools of `offer`, and sets what they may cost aside in `budget`.
+    /// Caps the hosted tools of `tool_set`, and sets what they may cost aside in `budget`.
     pub(super) fn terms(
         &self,
         turn: &TurnLog,
         wire: &dyn Wire,
-        offer: Arc<Offer>,
+        tool_set: Arc<ToolSet>,
         previous: Option<PreviousCaps<'_>>,
         mut budget: Option<&mut Budget>,
     ) -> Terms {
         if budget.is_none() && self.server_tool_requests.is_none() {
-            return Terms { offer, ..Terms::default() };
+            return Terms { tool_set, ..Terms::default() };
         }
         let counted = self.server_tool_requests.map_or(u64::MAX, |limit| limit.saturating_sub(turn.metered));
-        let metered: Vec<_> = offer.entries.iter().filter(|entry| entry.family.is_metered()).collect();
+        let metered: Vec<_> =
+            tool_set.provider_tools.iter().filter(|provider_tool| provider_tool.family.is_metered()).collect();
         let mut terms = Terms::default();
-        for (index, entry) in metered.iter().enumerate() {
-            let before = previous.and_then(|previous| previous.caps.get(&entry.name).copied());
+        for (index, provider_tool) in metered.iter().enumerate() {
+            let before = previous.and_then(|previous| previous.caps.get(&provider_tool.name).copied());
             let relied_on = before.filter(|_| previous.is_some_and(|previous| previous.are_relied_on));
             let wanted = if counted == 0 { 0 } else { relied_on.unwrap_or(counted) };
             let uses = match &mut budget {
-                Some(budget) => budget.allot(entry, wire.cap(entry), wanted, before, (metered.len() - index) as u64),
+                Some(budget) => {
+                    budget.allot(provider_tool, wire.cap(provider_tool), wanted, before, (metered.len() - index) as u64)
+                }
                 None => wanted,
             };
             if uses == 0 {
-                terms.spent.push(entry.name.clone());
+                terms.spent.push(provider_tool.name.clone());
                 terms.forbid_tools |= relied_on > Some(0);
-            } else if uses < u64::MAX && wire.cap(entry) == Cap::Request {
+            } else if uses < u64::MAX && wire.cap(provider_tool) == Cap::Request {
                 terms.max_tool_calls = Some(terms.max_tool_calls.unwrap_or(u64::MAX).min(uses).min(counted));
             }
             let declared = relied_on.filter(|_| uses == 0).unwrap_or(uses);
-            terms.caps.extend((declared < u64::MAX).then(|| (entry.name.clone(), declared)));
+            terms.caps.extend((declared < u64::MAX).then(|| (provider_tool.name.clone(), declared)));
         }
-        Terms { offer: Arc::new(capped(&offer, &terms.caps, wire)), ..terms }
+        Terms { tool_set: Arc::new(capped(&tool_set, &terms.caps, wire)), ..terms }
     }
 }
 
-/// `offer` without the entries that have no use left, and with each cap that lives in a definition lowered.
-fn capped(offer: &Offer, caps: &BTreeMap<String, u64>, wire: &dyn Wire) -> Offer {
-    let mut offer = offer.clone();
-    offer.entries.retain(|entry| caps.get(&entry.name) != Some(&0));
-    for entry in &mut offer.entries {
-        if let (Cap::Definition(path), Some(&cap)) = (wire.cap(entry), caps.get(&entry.name)) {
-            let mut definition = Node::from(&entry.definition);
-            *definition.at(path) = cap.min(own_cap(entry, path)).into();
-            entry.definition = definition.to_json();
+/// `tool_set` without the provider tools that have no use left, and with each cap that lives in a definition lowered.
+fn capped(tool_set: &ToolSet, caps: &BTreeMap<String, u64>, wire: &dyn Wire) -> ToolSet {
+    let mut tool_set = tool_set.clone();
+    tool_set.provider_tools.retain(|provider_tool| caps.get(&provider_tool.name) != Some(&0));
+    for provider_tool in &mut tool_set.provider_tools {
+        if let (Cap::Definition(path), Some(&cap)) = (wire.cap(provider_tool), caps.get(&provider_tool.name)) {
+            let mut definition = Node::from(&provider_tool.definition);
+            *definition.at(path) = cap.min(own_cap(provider_tool, path)).into();
+            provider_tool.definition = definition.to_json();
         }
     }
-    offer
+    tool_set
 }
 
-/// The cap that the user gave the entry.
-fn own_cap(entry: &Declared, path: &'static str) -> u64 {
-    Node::from(&entry.definition).at(path).to_json().decode().unwrap_or(u64::MAX)
+/// The cap that the user gave the provider tool.
+fn own_cap(provider_tool: &DeclaredTool, path: &'static str) -> u64 {
+    Node::from(&provider_tool.definition).at(path).to_json().decode().unwrap_or(u64::MAX)
 }

@@ -12,9 +12,10 @@ use std::collections::VecDeque;
 pub(super) use self::unproven::Unproven;
 use self::{sizes::Sizes, suspects::Suspect};
 use crate::{
-    conversation::Rope,
+    history::History,
+    history::{Repair, Selection, Weights},
+    json::RequestBody,
     model::Failure,
-    session::{Repair, Selection, State, Weights},
     wire::Cause,
 };
 
@@ -24,10 +25,10 @@ const MAX_TRIALS: usize = 4;
 /// A request that was not accepted, and what the provider said.
 pub(super) struct Refused<'a> {
     pub(super) failure: &'a Failure,
-    pub(super) state: &'a State,
+    pub(super) history: &'a History,
     pub(super) selection: &'a Selection,
     pub(super) weights: Weights,
-    pub(super) body: &'a Rope,
+    pub(super) body: &'a RequestBody,
     /// The repairs that it had on top of the trial's, to make it fit the context or the budget.
     pub(super) fitted: &'a [Repair],
     pub(super) output_cap: Option<u64>,
@@ -112,7 +113,7 @@ fn plan(refused: &Refused<'_>, count: usize) -> VecDeque<Vec<Repair>> {
         }
     }
     // What was refused in its own turn, whatever went with it, would spoil every trial.
-    let always = Unproven::find(refused.state, refused.selection).refused();
+    let always = Unproven::find(refused.history, refused.selection).refused();
     let mut trials = VecDeque::<Vec<Repair>>::new();
     for repairs in suspects.into_iter().map(|suspect| suspect.repairs).chain([everything]).filter(|it| !it.is_empty()) {
         let trial = always.iter().chain(repairs.iter().filter(|repair| !always.contains(repair))).cloned().collect();

@@ -10,8 +10,8 @@ use super::{
     unproven::{Unproven, has_result, last_results},
 };
 use crate::{
-    conversation::Role,
-    session::{CallLog, Repair, Step, TurnLog, Weights},
+    history::{CallLog, Repair, Step, TurnLog, Weights},
+    message::BlockRole,
     wire::Cause,
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Suspect {
 /// The suspects of a refusal, for `trials` trials. What the provider's words point at comes first.
 pub(super) fn of_refusal(refused: &Refused<'_>, trials: usize) -> Vec<Suspect> {
     let (cause, sizes) = (&refused.failure.cause, Sizes::read(refused));
-    let unproven = Unproven::find(refused.state, refused.selection);
+    let unproven = Unproven::find(refused.history, refused.selection);
     let mut list = List::default();
     list.add(0, unproven.refused());
     if sizes.is_about_cap {
@@ -85,9 +85,9 @@ pub(super) fn of_outage(refused: &Refused<'_>) -> VecDeque<Vec<Repair>> {
 /// The repairs that leave only the current turn's own message and text.
 pub(super) fn everything(refused: &Refused<'_>) -> Vec<Repair> {
     let (selection, current) = (refused.selection, refused.current());
-    let has_earlier = selection.turns(refused.state).nth(1).is_some();
+    let has_earlier = selection.turns(refused.history).nth(1).is_some();
     // A file can go to the sandbox even though its turn is no longer sent.
-    let uploaded = refused.state.turns.iter().flat_map(|turn| &turn.uploads).map(|upload| upload.file);
+    let uploaded = refused.history.turns.iter().flat_map(|turn| &turn.uploads).map(|upload| upload.file);
     let files = uploaded.filter(|file| file.0 < current.number && selection.sends_file(*file));
     let files = Vec::from_iter(BTreeSet::from_iter(files));
 
@@ -159,7 +159,7 @@ impl Refused<'_> {
             Cause::UnknownField { block, path } if trials > 2 && self.replayed().next().is_some() => {
                 let body: Value = serde_json::from_slice(&self.body.to_bytes()).ok()?;
                 let block = body.pointer(block)?["type"].as_str().map(str::to_owned);
-                Some(Repair::Field { realm: self.selection.origin.realm.clone(), block, path: path.to_string() })
+                Some(Repair::Field { account: self.selection.origin.account.clone(), block, path: path.to_string() })
             }
             _ => self.opaque(),
         }
@@ -175,37 +175,38 @@ impl Refused<'_> {
     }
 
     fn container(&self) -> Option<Repair> {
-        let id = self.selection.container(self.state)?.reply.container.as_ref()?;
-        let (realm, model) = (self.selection.origin.realm.clone(), Some(self.selection.model.clone()));
-        memchr::memmem::find(&self.body.to_bytes(), id.as_bytes()).map(|_| Repair::Container { realm, model })
+        let id = self.selection.container(self.history)?.reply.container.as_ref()?;
+        let (account, model) = (self.selection.origin.account.clone(), Some(self.selection.model.clone()));
+        memchr::memmem::find(&self.body.to_bytes(), id.as_bytes()).map(|_| Repair::Container { account, model })
     }
 
     fn opaque(&self) -> Option<Repair> {
-        let (realm, model) = (self.selection.origin.realm.clone(), Some(self.selection.model.clone()));
-        (self.replayed().next().is_some() || self.has_old_uploads()).then_some(Repair::Opaque { realm, model })
+        let (account, model) = (self.selection.origin.account.clone(), Some(self.selection.model.clone()));
+        (self.replayed().next().is_some() || self.has_old_uploads()).then_some(Repair::Opaque { account, model })
     }
 
     /// Whether the request has more than plain text and calls in the provider's own form.
     fn has_opaque_state(&self) -> bool {
         let mut roles = self.replayed().flat_map(Step::roles);
-        roles.any(|role| !matches!(role, Role::Text | Role::Call | Role::Unsendable)) || self.has_old_uploads()
+        roles.any(|role| !matches!(role, BlockRole::Text | BlockRole::Call | BlockRole::Unsendable))
+            || self.has_old_uploads()
     }
 
     fn has_old_uploads(&self) -> bool {
-        let mut uploads = self.state.turns.iter().flat_map(|turn| &turn.uploads);
-        uploads.any(|upload| upload.request < self.state.requests && self.selection.has_upload(upload))
+        let mut uploads = self.history.turns.iter().flat_map(|turn| &turn.uploads);
+        uploads.any(|upload| upload.request < self.history.requests && self.selection.has_upload(upload))
     }
 
     fn other_keys(&self) -> Option<Repair> {
-        let realm = self.selection.origin.realm.clone();
-        let mut steps = self.replayed().chain(self.selection.container(self.state));
-        steps.any(|step| step.reply.origin.realm != realm).then_some(Repair::OtherKeys { realm })
+        let account = self.selection.origin.account.clone();
+        let mut steps = self.replayed().chain(self.selection.container(self.history));
+        steps.any(|step| step.reply.origin.account != account).then_some(Repair::OtherKeys { account })
     }
 
     /// Notes for the oldest of the earlier attachments and tools' images. `how_many` is given the number of all.
     fn media(&self, how_many: impl Fn(usize) -> usize) -> Vec<Repair> {
         let (mut files, mut calls) = (Vec::new(), Vec::new());
-        for turn in self.selection.turns(self.state) {
+        for turn in self.selection.turns(self.history) {
             let attached = turn.attachments.iter().enumerate().filter(|_| turn.number < self.current().number);
             let attached = attached.filter(|(_, it)| it.file.text().is_none()).map(|(index, _)| (turn.number, index));
             files.extend(attached.filter(|file| self.selection.sends_file(*file)));
@@ -229,7 +230,7 @@ impl Refused<'_> {
     }
 
     fn current(&self) -> &TurnLog {
-        self.state.turns.last().expect("a request is made for a turn")
+        self.history.turns.last().expect("a request is made for a turn")
     }
 
     fn last_results(&self) -> impl Iterator<Item = &CallLog> {
@@ -237,7 +238,7 @@ impl Refused<'_> {
     }
 
     fn replayed(&self) -> impl Iterator<Item = &Step> {
-        self.selection.turns(self.state).flat_map(TurnLog::spoken).filter(|step| self.selection.replays(step))
+        self.selection.turns(self.history).flat_map(TurnLog::spoken).filter(|step| self.selection.replays(step))
     }
 
     fn has_images(&self, call: &CallLog) -> bool {

@@ -2,7 +2,8 @@
 
 use crate::{
     event::{CallError, Executor, Problem},
-    session::{CallLog, Repair, Selection, State, TurnLog, Weights},
+    history::History,
+    history::{CallLog, Repair, Selection, TurnLog, Weights},
 };
 
 /// What earlier turns left unanswered since the model's last response: a message, or the results of calls.
@@ -12,11 +13,11 @@ pub(in crate::agent) struct Unproven<'a> {
 }
 
 impl<'a> Unproven<'a> {
-    pub(in crate::agent) fn find(state: &'a State, selection: &'a Selection) -> Self {
+    pub(in crate::agent) fn find(history: &'a History, selection: &'a Selection) -> Self {
         let mut turns = Vec::new();
-        for turn in selection.turns(state).rev() {
+        for turn in selection.turns(history).rev() {
             let is_open_ended = turn.spoken().next().is_none() || last_results(turn, selection).next().is_some();
-            turns.extend((is_open_ended && turn.number < state.turns.len() as u64).then_some(turn));
+            turns.extend((is_open_ended && turn.number < history.turns.len() as u64).then_some(turn));
             if turn.spoken().any(|step| step.reply.origin.is_model(&selection.origin)) {
                 break;
             }

@@ -10,7 +10,10 @@ use std::{
 use serde::Deserialize;
 
 use super::Listing;
-use crate::{Error, Result, conversation::clip};
+use crate::{
+    error::{Error, Result},
+    text::clip,
+};
 
 /// The variable that names the file.
 pub(super) const VARIABLE: &str = "OUTBOARD_PRICES";

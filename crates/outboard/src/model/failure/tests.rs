@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::Failure;
 use crate::{
-    ErrorKind, provider,
+    error::ErrorKind,
+    provider,
     wire::{
+        ApiError,
         Cause::{self, *},
-        Complaint,
     },
 };
 
@@ -19,7 +20,7 @@ const WIRES: [&str; 6] = ["anthropic", "openai", "groq", "google", "bedrock", "o
 
 fn judge_with(label: &str, status: Option<u16>, body: &str, headers: &[(&'static str, &str)]) -> Failure {
     let headers: HeaderMap = headers.iter().map(|(name, it)| (name.parse().unwrap(), it.parse().unwrap())).collect();
-    Failure::said(Complaint::read(status, body), &headers, provider::row(label, "small", None).unwrap().wire)
+    Failure::said(ApiError::read(status, body), &headers, provider::spec(label, "small", None).unwrap().wire)
 }
 
 fn judge(label: &str, status: impl Into<Option<u16>>, body: &Value) -> Failure {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{ErrorKind, provider::row};
+use crate::{error::ErrorKind, provider::spec};
 
 const CLEARED: &str = "GOOGLE_GEMINI_BASE_URL GOOGLE_GENAI_API_VERSION GOOGLE_VERTEX_BASE_URL GOOGLE_VERTEX_API_KEY \
     GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION ANTHROPIC_VERTEX_BASE_URL ANTHROPIC_VERTEX_PROJECT_ID CLOUD_ML_REGION \
@@ -14,7 +14,7 @@ fn base(model: &str, settings: &str) -> Result<String> {
         variables.set(name.into(), value.into());
     }
     let (label, model) = model.split_once('/').unwrap();
-    Ok(Endpoint::new(row(label, model, None)?, None, Some(&"a-key".into()), None, &variables)?.base)
+    Ok(Endpoint::new(spec(label, model, None)?, None, Some(&"a-key".into()), None, &variables)?.base)
 }
 
 #[test]

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Found, Hit, Kimi, Lost, Query};
 use crate::{
-    Error, Json, Output, ProviderTool, Result, Tool, Usage,
-    conversation::clip,
-    tool::{Form, Settings},
+    error::{Error, Result},
+    json::Json,
+    message::Usage,
+    text::clip,
+    tool::{Form, Output, ProviderTool, Settings, Tool},
 };
 
 /// How much text the model is given from one call.

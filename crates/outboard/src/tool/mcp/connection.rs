@@ -18,11 +18,10 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::{McpServer, Place, Secret, environment, http, message::MAX_MESSAGE_BYTES, program::Program};
 use crate::{
-    Command, Result,
-    conversation::clip,
-    error::chain,
-    tool::webhook,
-    transport,
+    error::{Result, chain},
+    provider::transport,
+    text::clip,
+    tool::{Command, webhook},
     variables::{Secrets, Variables, missing},
 };
 
@@ -135,7 +134,7 @@ pub(super) fn explain(error: ServiceError) -> String {
         ServiceError::McpError(error) => error.message.to_string(),
         ServiceError::TransportSend(error) => error.error.to_string(),
         ServiceError::TransportClosed => "it closed the connection".into(),
-        ServiceError::ResponseTooLarge { .. } => crate::Output::too_large(),
+        ServiceError::ResponseTooLarge { .. } => crate::tool::Output::too_large(),
         error => error.to_string(),
     }
 }

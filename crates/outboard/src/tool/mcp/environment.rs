@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, ffi::OsString};
 
 use crate::{
-    Error, Json, Result,
+    error::{Error, Result},
+    json::Json,
     variables::{Secrets, Variables},
 };
 

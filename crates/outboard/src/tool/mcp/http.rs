@@ -20,9 +20,9 @@ use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHO
 
 use super::message::{self, MAX_MESSAGE_BYTES};
 use crate::{
-    Output,
     error::chain,
-    transport::{self, Body},
+    provider::transport::{self, Body},
+    tool::Output,
     variables::Secrets,
 };
 

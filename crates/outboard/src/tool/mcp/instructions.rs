@@ -1,6 +1,6 @@
 //! What a server says about the use of its tools, as a paragraph of the system prompt.
 
-use crate::{Tool, conversation::clip};
+use crate::{text::clip, tool::Tool};
 
 const MAX_BYTES: usize = 8 << 10;
 const MAX_NAMES_BYTES: usize = 1 << 10;

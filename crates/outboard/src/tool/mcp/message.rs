@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Json,
-    conversation::{Node, object},
+    json::{Json, Node, object},
     tool::MAX_OUTPUT_BYTES,
     variables::Secrets,
 };

@@ -16,7 +16,12 @@ use secrecy::{ExposeSecret, SecretString};
 
 use self::connection::{Line, explain};
 use super::{AnyTool, Command, Handler, Kind, Output, Tool, portable, webhook};
-use crate::{Error, ErrorKind, Json, Result, transport, variables::Variables};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    json::Json,
+    provider::transport,
+    variables::Variables,
+};
 
 /// How long a server may take to start and list its tools, over two tries. A package runner may have to download it.
 const START_TIMEOUT: Duration = Duration::from_secs(90);

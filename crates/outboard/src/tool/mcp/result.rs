@@ -5,7 +5,11 @@ use std::collections::HashSet;
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use serde_json::Value;
 
-use crate::{Json, Output, conversation::Node, variables::Secrets};
+use crate::{
+    json::{Json, Node},
+    tool::Output,
+    variables::Secrets,
+};
 
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 

@@ -1,13 +1,13 @@
 //! Reads the error that points into a request of this wire.
 
-use crate::wire::{Cause, Complaint};
+use crate::wire::{ApiError, Cause};
 
 /// The keys under which a block holds other objects. An error's path also has indexes and the names of their types.
 const NESTING_KEYS: &[&str] = &["content", "citations", "source", "caller", "tool_references"];
 
 /// Reads `messages.1.content.0.web_fetch_tool_result.citations: Extra inputs are not permitted`.
-pub(super) fn diagnose(complaint: &Complaint) -> Option<Cause> {
-    let (place, _) = complaint.message.split_once(": Extra inputs are not permitted")?;
+pub(super) fn diagnose(api_error: &ApiError) -> Option<Cause> {
+    let (place, _) = api_error.message.split_once(": Extra inputs are not permitted")?;
     let ["messages", message, "content", block, _kind, path @ ..] = &place.split('.').collect::<Vec<_>>()[..] else {
         return None;
     };

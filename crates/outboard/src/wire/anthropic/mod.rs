@@ -7,10 +7,10 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Refusals,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals, ToolSet,
     Traits, Wire, schema::StrictMode,
 };
-use crate::conversation::{Attachment, Json};
+use crate::{json::Json, message::Attachment};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct Messages {
@@ -47,17 +47,17 @@ impl Wire for Messages {
         &TRAITS
     }
 
-    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
-        entry.refused_by(self.refusals)
+    fn refuses(&self, _model: &str, provider_tool: &DeclaredTool, _tool_set: &ToolSet) -> Option<String> {
+        provider_tool.refused_by(self.refusals)
     }
 
-    fn can_resume(&self, call: &str, tool: &str, offer: &Offer) -> bool {
-        let is_declared = offer.entries.iter().any(|entry| entry.name == tool);
-        is_declared || Family::of(call) == Family::CODE && runs_code(offer)
+    fn can_resume(&self, call: &str, tool: &str, tool_set: &ToolSet) -> bool {
+        let is_declared = tool_set.provider_tools.iter().any(|provider_tool| provider_tool.name == tool);
+        is_declared || Family::of(call) == Family::CODE && runs_code(tool_set)
     }
 
-    fn cap(&self, entry: &Declared) -> Cap {
-        let is_web = entry.kind.starts_with("web_search_") || entry.kind.starts_with("web_fetch_");
+    fn cap(&self, provider_tool: &DeclaredTool) -> Cap {
+        let is_web = provider_tool.kind.starts_with("web_search_") || provider_tool.kind.starts_with("web_fetch_");
         if is_web { Cap::Definition("max_uses") } else { Cap::None }
     }
 
@@ -66,14 +66,14 @@ impl Wire for Messages {
         Some(super::max_output_tokens(model))
     }
 
-    fn billed(&self, _model: &str, entry: &Declared, _input: &Json, is_error: bool) -> Option<u64> {
-        (entry.family == Family::WEB_SEARCH).then_some(u64::from(!is_error))
+    fn billed(&self, _model: &str, provider_tool: &DeclaredTool, _input: &Json, is_error: bool) -> Option<u64> {
+        (provider_tool.family == Family::WEB_SEARCH).then_some(u64::from(!is_error))
     }
 
-    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, tool_set: &ToolSet) -> Intake {
         if file.is_image() || file.is_pdf() {
             Intake::Inline
-        } else if self.files && offer.find(Family::CODE).is_some() {
+        } else if self.files && tool_set.find(Family::CODE).is_some() {
             Intake::Upload { path: "/v1/files", fields: &[("expires_in_seconds", super::UPLOAD_SECONDS)] }
         } else {
             Intake::Refused
@@ -85,13 +85,13 @@ impl Wire for Messages {
     }
 
     /// The sandbox brings these tools with it: "Auto-injecting tools would conflict with existing tool names".
-    fn reserves(&self, _model: &str, name: &str, offer: &Offer) -> bool {
-        matches!(name, "code_execution" | "bash_code_execution" | "text_editor_code_execution") && runs_code(offer)
+    fn reserves(&self, _model: &str, name: &str, tool_set: &ToolSet) -> bool {
+        matches!(name, "code_execution" | "bash_code_execution" | "text_editor_code_execution") && runs_code(tool_set)
     }
 
     /// Citations with `output_config.format` are a 400, and the web tools cite.
-    fn combines_schema(&self, _model: &str, schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
-        let cites = offer.find(Family::WEB_SEARCH).or(offer.find(Family::WEB_FETCH)).is_some();
+    fn combines_schema(&self, _model: &str, schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
+        let cites = tool_set.find(Family::WEB_SEARCH).or(tool_set.find(Family::WEB_FETCH)).is_some();
         !cites && StrictMode::CLAUDE.form_of(schema).is_some()
     }
 
@@ -103,8 +103,8 @@ impl Wire for Messages {
         Box::<stream::Stream>::default()
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }
 
@@ -112,15 +112,21 @@ impl Wire for Messages {
 const SANDBOXED_WEB_TOOLS: &str = "20260209";
 
 /// The sandbox also comes, undeclared, with the newer web tools and with a function that code may call.
-fn runs_code(offer: &Offer) -> bool {
-    let mut bodies = offer.functions.iter().filter_map(|function| function.body.as_ref());
-    let is_direct = |entry: &Declared| entry.definition.get().contains(r#""allowed_callers":["direct"]"#);
-    offer.find(Family::CODE).is_some()
-        || sandboxed_web_tools(offer).any(|entry| !is_direct(entry))
+fn runs_code(tool_set: &ToolSet) -> bool {
+    let mut bodies = tool_set.functions.iter().filter_map(|function| function.body.as_ref());
+    let is_direct =
+        |provider_tool: &DeclaredTool| provider_tool.definition.get().contains(r#""allowed_callers":["direct"]"#);
+    tool_set.find(Family::CODE).is_some()
+        || sandboxed_web_tools(tool_set).any(|provider_tool| !is_direct(provider_tool))
         || bodies.any(|body| body.get().contains("\"code_execution_"))
 }
 
-fn sandboxed_web_tools(offer: &Offer) -> impl Iterator<Item = &Declared> {
-    let web = offer.entries.iter().filter(|entry| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&entry.family));
-    web.filter(|entry| entry.kind.rsplit_once("_2").is_some_and(|(_, date)| date >= &SANDBOXED_WEB_TOOLS[1..]))
+fn sandboxed_web_tools(tool_set: &ToolSet) -> impl Iterator<Item = &DeclaredTool> {
+    let web = tool_set
+        .provider_tools
+        .iter()
+        .filter(|provider_tool| [Family::WEB_SEARCH, Family::WEB_FETCH].contains(&provider_tool.family));
+    web.filter(|provider_tool| {
+        provider_tool.kind.rsplit_once("_2").is_some_and(|(_, date)| date >= &SANDBOXED_WEB_TOOLS[1..])
+    })
 }

@@ -2,9 +2,10 @@
 
 use super::{Messages, runs_code};
 use crate::{
-    conversation::{Json, List, Node, Role, object},
+    json::{Json, List, Node, object},
+    message::BlockRole,
     wire::{
-        Answer, Encoded, Function, Message, Offer, Part, Prompt, cache::Marks, call::CallFormat, schema::StrictMode,
+        Answer, Encoded, Function, Message, Part, Prompt, ToolSet, cache::Marks, call::CallFormat, schema::StrictMode,
         segment,
     },
 };
@@ -12,9 +13,9 @@ use crate::{
 const CALLS: CallFormat = CallFormat { arguments: "input", ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let offer = prompt.offer;
-    let entries = offer.entries.iter().map(|entry| Node::from(&entry.definition));
-    let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
+    let tool_set = prompt.tool_set;
+    let provider_tools = tool_set.provider_tools.iter().map(|provider_tool| Node::from(&provider_tool.definition));
+    let tools: Node = provider_tools.chain(tool_set.functions.iter().map(function)).collect();
     let format = prompt.schema.and_then(|schema| StrictMode::CLAUDE.form_of(schema));
     let format = format.map(|schema| object! {"type": "json_schema", "schema": schema});
 
@@ -26,11 +27,11 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let messages = prompt.messages.iter().enumerate().map(|(index, sent)| {
         let is_last = index + 1 == prompt.messages.len();
         let is_marked = marks.previous == Some(index) || is_last && marks.last && !wire.caches_request;
-        message(sent, offer, is_marked.then_some(&marks.control))
+        message(sent, tool_set, is_marked.then_some(&marks.control))
     });
 
     // A container id is refused on a request that cannot run code.
-    let container_id = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(offer));
+    let container_id = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(tool_set));
 
     // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
     let body = object! {
@@ -39,11 +40,11 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "max_tokens": prompt.max_tokens,
         "stream": prompt.stream,
         "cache_control": (marks.last && wire.caches_request).then(|| marks.control.clone()),
-        "container": container_id.map(|id| container(id, offer)),
+        "container": container_id.map(|id| container(id, tool_set)),
         "output_config": format.map(|format| object! {"format": format}),
-        "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then(|| object! {"type": "none"}),
+        "tool_choice": (prompt.forbid_tools && !tool_set.is_empty()).then(|| object! {"type": "none"}),
         "system": system,
-        "tools": (!offer.is_empty()).then_some(tools),
+        "tools": (!tool_set.is_empty()).then_some(tools),
         "messages": messages.collect::<List>(),
     };
     let path = match (wire.vertex, prompt.stream) {
@@ -53,13 +54,14 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
             format!("/publishers/anthropic/models/{}:{method}", segment(prompt.model).to_string().replace("%40", "@"))
         }
     };
-    let betas = wire.beta_headers.iter().filter(|_| !offer.betas.is_empty()).map(|name| (*name, offer.betas.join(",")));
+    let betas =
+        wire.beta_headers.iter().filter(|_| !tool_set.betas.is_empty()).map(|name| (*name, tool_set.betas.join(",")));
     Encoded { path, headers: betas.collect(), body }
 }
 
-/// An entry's `container: {skills}` is merged in later, and would replace a bare id.
-fn container<'a>(id: &'a str, offer: &Offer) -> Node<'a> {
-    let mut bodies = offer.entries.iter().filter_map(|entry| entry.body.as_ref());
+/// A provider tool's `container: {skills}` is merged in later, and would replace a bare id.
+fn container<'a>(id: &'a str, tool_set: &ToolSet) -> Node<'a> {
+    let mut bodies = tool_set.provider_tools.iter().filter_map(|provider_tool| provider_tool.body.as_ref());
     if bodies.any(|body| Node::from(body).get("container").is_some()) {
         object! {"id": id}
     } else {
@@ -76,14 +78,14 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 /// The server joins neighbouring messages of one role, so they are sent as they are.
-fn message<'a>(message: &'a Message<'a>, offer: &'a Offer, cache_control: Option<&Json>) -> Node<'a> {
+fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cache_control: Option<&Json>) -> Node<'a> {
     let (role, mut content): (_, Vec<Node>) = match message {
         Message::User(parts) => ("user", parts.iter().map(part).collect()),
         Message::Answers(answers) => ("user", answers.iter().map(answer).collect()),
-        Message::Native(blocks) => ("assistant", blocks.iter().map(|block| CALLS.replay(block, offer)).collect()),
+        Message::Native(blocks) => ("assistant", blocks.iter().map(|block| CALLS.replay(block, tool_set)).collect()),
         Message::Foreign { text: said, calls } => {
             let calls = calls.iter().map(|call| {
-                object! {"type": "tool_use", "id": &call.id, "name": offer.declared_name(&call.name), "input": &*call.input}
+                object! {"type": "tool_use", "id": &call.id, "name": tool_set.declared_name(&call.name), "input": &*call.input}
             });
             ("assistant", said.map(text).into_iter().chain(calls).collect())
         }
@@ -91,7 +93,9 @@ fn message<'a>(message: &'a Message<'a>, offer: &'a Offer, cache_control: Option
     if let Some(cache_control) = cache_control {
         // Thinking takes no mark, and a block that we do not know may not.
         let last = match message {
-            Message::Native(blocks) => blocks.iter().rposition(|it| !matches!(it.role, Role::Reasoning | Role::Other)),
+            Message::Native(blocks) => {
+                blocks.iter().rposition(|it| !matches!(it.role, BlockRole::Reasoning | BlockRole::Other))
+            }
             _ => content.len().checked_sub(1),
         };
         last.into_iter().for_each(|last| content[last].set("cache_control", cache_control.clone()));

@@ -7,8 +7,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::usage::Meter;
 use crate::{
-    conversation::{Block, Call, File, Json, Location, Node, Role, Source, Stop, object},
-    wire::{Draft, Family, Fault, Hosted, Offer, Str, ending, paragraphs::Boundary, segment},
+    json::{Json, Node, object},
+    message::{Block, BlockRole, Call, File, Location, Source, Stop},
+    wire::{Draft, Family, Fault, Hosted, Str, ToolSet, ending, paragraphs::Boundary, segment},
 };
 
 /// A plain response, the message that starts a stream, or a later update of it.
@@ -100,8 +101,8 @@ impl<'a> Head<'a> {
     pub(super) fn show(&self, draft: &mut Draft) -> Shown {
         let mut shown = Shown { start: draft.text.len(), client_call: None, malformed: None };
         match &*self.kind {
-            "text" => draft.say(self.text.as_deref().unwrap_or_default()),
-            "thinking" => draft.think(self.thinking.as_deref().unwrap_or_default()),
+            "text" => draft.push_text(self.text.as_deref().unwrap_or_default()),
+            "thinking" => draft.push_reasoning(self.thinking.as_deref().unwrap_or_default()),
             "tool_use" => shown.client_call = Some(draft.key(self.id.as_deref())),
             _ => {}
         }
@@ -140,20 +141,20 @@ impl Reader {
         let role = match (&*head.kind, &head.tool_use_id) {
             ("text", _) => {
                 self.cite(&head, shown.start..draft.text.len(), draft);
-                if head.text.as_deref().is_none_or(str::is_empty) { Role::Unsendable } else { Role::Text }
+                if head.text.as_deref().is_none_or(str::is_empty) { BlockRole::Unsendable } else { BlockRole::Text }
             }
-            ("thinking", _) if head.signature.as_deref().is_none_or(str::is_empty) => Role::Unsendable,
-            ("thinking" | "redacted_thinking", _) => Role::Reasoning,
+            ("thinking", _) if head.signature.as_deref().is_none_or(str::is_empty) => BlockRole::Unsendable,
+            ("thinking" | "redacted_thinking", _) => BlockRole::Reasoning,
             ("tool_use", _) => client_call(&head, shown, draft),
-            ("server_tool_use" | "mcp_tool_use", _) if shown.malformed.is_some() => Role::Unsendable,
+            ("server_tool_use" | "mcp_tool_use", _) if shown.malformed.is_some() => BlockRole::Unsendable,
             ("server_tool_use" | "mcp_tool_use", _) => self.hosted_call(&head, draft),
             (_, Some(key)) => self.result(&head, key, content.or_else(|| fields.take("content")).into(), draft),
             ("fallback", _) => fall_back(&raw, draft),
-            ("mcp_tool_listing" | "compaction" | "container_upload", _) => Role::Other,
-            ("incomplete_content", _) => Role::Unsendable,
+            ("mcp_tool_listing" | "compaction" | "container_upload", _) => BlockRole::Other,
+            ("incomplete_content", _) => BlockRole::Unsendable,
             (kind, _) => {
                 draft.unknown.push(kind.into());
-                Role::Other
+                BlockRole::Other
             }
         };
         let mut block = Block::new(raw.clone(), role);
@@ -189,20 +190,20 @@ impl Reader {
         quoted.or_else(|| self.pages.iter().find(|page| title.is_some() && page.title.as_deref() == title))
     }
 
-    fn hosted_call(&mut self, head: &Head<'_>, draft: &mut Draft) -> Role {
+    fn hosted_call(&mut self, head: &Head<'_>, draft: &mut Draft) -> BlockRole {
         let name = head.name.clone().unwrap_or_default();
         let family = if &*head.kind == "mcp_tool_use" { Family::MCP } else { Family::of(&name) };
         let (pointer, value) =
             if family == Family::MCP { ("/mcp_server_name", &head.server_name) } else { ("/name", &head.name) };
-        let entry = entry_with(draft.offer(), pointer, value.as_deref());
+        let provider_tool = entry_with(draft.tool_set(), pointer, value.as_deref());
         let key = draft.key(head.id.as_deref());
         self.meter.note(family);
         draft.separate(Boundary::HostedCall);
-        draft.start(Hosted { key: key.clone(), name, family, entry, input: head.input() });
-        Role::Hosted(key)
+        draft.start(Hosted { key: key.clone(), name, family, provider_tool, input: head.input() });
+        BlockRole::Hosted(key)
     }
 
-    fn result(&mut self, head: &Head<'_>, key: &str, mut content: Node<'_>, draft: &mut Draft) -> Role {
+    fn result(&mut self, head: &Head<'_>, key: &str, mut content: Node<'_>, draft: &mut Draft) -> BlockRole {
         let family = Family::of(&head.kind);
         if family == Family::OTHER {
             draft.unknown.push(head.kind.to_string());
@@ -234,7 +235,7 @@ impl Reader {
         }
         draft.separate(Boundary::HostedCall);
         draft.finish(key, output, is_error);
-        Role::Result(key.into())
+        BlockRole::Result(key.into())
     }
 
     pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
@@ -249,13 +250,13 @@ impl Reader {
         };
         // The vendor says to discard the partial output of a refusal.
         if reason == "refusal" {
-            draft.blocks.iter_mut().for_each(|block| block.role = Role::Unsendable);
+            draft.blocks.iter_mut().for_each(|block| block.role = BlockRole::Unsendable);
             draft.clear_text();
         }
         // Blank blocks join cited passages, but a message of nothing else is refused.
         if draft.text.trim().is_empty() {
-            let blank = draft.blocks.iter_mut().filter(|block| block.role == Role::Text);
-            blank.for_each(|block| block.role = Role::Unsendable);
+            let blank = draft.blocks.iter_mut().filter(|block| block.role == BlockRole::Text);
+            blank.for_each(|block| block.role = BlockRole::Unsendable);
         }
         let metadata = object! {
             "id": self.id.as_ref(),
@@ -273,34 +274,39 @@ pub(super) fn is_result(block: &Json) -> bool {
     block.text_at("/type").is_some_and(|kind| kind.ends_with("_tool_result"))
 }
 
-fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> Role {
+fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> BlockRole {
     let (key, id, name) = (shown.client_call.unwrap_or_default(), head.id.as_deref(), head.name.as_deref());
     let mut call = match &shown.malformed {
         Some(arguments) => Call::parse(key, id, name.unwrap_or_default(), arguments),
         None => Call::new(key, id, name.unwrap_or_default(), head.input()),
     };
-    call.entry = match &head.toolset_name {
-        Some(toolset) => draft.offer().entries.iter().find(|e| e.kind.starts_with(toolset)).map(|e| e.name.clone()),
-        None if draft.offer().has_function(&call.name) => None,
-        None => entry_with(draft.offer(), "/name", name),
+    call.provider_tool = match &head.toolset_name {
+        Some(toolset) => {
+            draft.tool_set().provider_tools.iter().find(|e| e.kind.starts_with(toolset)).map(|e| e.name.clone())
+        }
+        None if draft.tool_set().has_function(&call.name) => None,
+        None => entry_with(draft.tool_set(), "/name", name),
     };
     call.echo = head.toolset_name.as_deref().map(Json::string);
     call.is_from_code = head.caller.as_ref().is_some_and(|caller| caller.tool_id.is_some());
     draft.calls.push(call);
-    Role::Call
+    BlockRole::Call
 }
 
 /// The server has handed the request to another model. The thinking and calls of the one that declined are void.
-fn fall_back(block: &Json, draft: &mut Draft) -> Role {
-    let void = draft.blocks.iter_mut().filter(|block| matches!(block.role, Role::Reasoning | Role::Call));
-    void.for_each(|block| block.role = Role::Unsendable);
+fn fall_back(block: &Json, draft: &mut Draft) -> BlockRole {
+    let void = draft.blocks.iter_mut().filter(|block| matches!(block.role, BlockRole::Reasoning | BlockRole::Call));
+    void.for_each(|block| block.role = BlockRole::Unsendable);
     draft.calls.clear();
     draft.served_by = block.text_at("/to/model").map(Into::into);
-    Role::Other
+    BlockRole::Other
 }
 
-/// The name of the entry whose definition has `value` at `pointer`.
-fn entry_with(offer: &Offer, pointer: &str, value: Option<&str>) -> Option<String> {
-    let entry = offer.entries.iter().find(|entry| value.is_some() && entry.text(pointer).as_deref() == value);
-    entry.map(|entry| entry.name.clone())
+/// The name of the provider tool whose definition has `value` at `pointer`.
+fn entry_with(tool_set: &ToolSet, pointer: &str, value: Option<&str>) -> Option<String> {
+    let provider_tool = tool_set
+        .provider_tools
+        .iter()
+        .find(|provider_tool| value.is_some() && provider_tool.text(pointer).as_deref() == value);
+    provider_tool.map(|provider_tool| provider_tool.name.clone())
 }

@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 
 use super::response::{Head, Message, Reader, Shown, is_result};
 use crate::{
-    conversation::{Block, Json, Node, Role},
+    json::{Json, Node},
+    message::{Block, BlockRole},
     wire::{Decoder, Draft, Fault, Str},
 };
 
@@ -149,7 +150,7 @@ impl Stream {
 
     fn discard(&mut self, index: u64, draft: &mut Draft) {
         if let Some(mut partial) = self.open.remove(&index) {
-            draft.blocks.push(Block::new(partial.assemble(), Role::Unsendable));
+            draft.blocks.push(Block::new(partial.assemble(), BlockRole::Unsendable));
         }
     }
 }
@@ -167,13 +168,13 @@ impl Partial {
     fn append(&mut self, delta: Fragment<'_>, draft: &mut Draft) -> bool {
         if let Some(text) = delta.text {
             self.text.get_or_insert_default().push_str(&text);
-            draft.say(text);
+            draft.push_text(text);
         } else if let Some(thinking) = delta.thinking {
             self.thinking.get_or_insert_default().push_str(&thinking);
-            draft.think(thinking);
+            draft.push_reasoning(thinking);
         } else if let Some(fragment) = delta.partial_json {
             self.input.push_str(&fragment);
-            self.shown.client_call.iter().for_each(|key| draft.argue(key, &fragment));
+            self.shown.client_call.iter().for_each(|key| draft.push_arguments(key, &fragment));
         } else if let Some(citation) = delta.citation {
             self.citations.push(citation.into());
         } else {

@@ -4,8 +4,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::sandboxed_web_tools;
 use crate::{
-    conversation::{Json, Usage},
     cost::ModelCall,
+    json::Json,
+    message::Usage,
     wire::{Draft, Family, Fault, camel_case, charge},
 };
 
@@ -56,7 +57,7 @@ impl Meter {
         draft.served_by = fallback.and_then(Value::as_str).map(str::to_owned).or(draft.served_by.take());
         let is_in_totals = |round: &Value| is_answer(round) && fallback.is_none_or(|served| round["model"] == *served);
 
-        let advisor = draft.offer().find(Family::ADVISOR).and_then(|entry| entry.text("/model"));
+        let advisor = draft.tool_set().find(Family::ADVISOR).and_then(|provider_tool| provider_tool.text("/model"));
         let others = self.rounds().iter().filter(|round| !is_in_totals(round)).map(|round| {
             let is_for_tool = round["type"] == "advisor_message";
             let model = round["model"].as_str().map(str::to_owned).or_else(|| advisor.clone().filter(|_| is_for_tool));
@@ -89,7 +90,7 @@ impl Meter {
             draft.leave_uncounted("the tokens of a model that declined");
         }
         // The sandbox is free beside a web tool that runs in it.
-        if self.used.contains(&Family::CODE) && sandboxed_web_tools(draft.offer()).next().is_none() {
+        if self.used.contains(&Family::CODE) && sandboxed_web_tools(draft.tool_set()).next().is_none() {
             draft.leave_uncounted("container time");
         }
         if self.has_searched && !draft.usage.server_tool_use.contains_key("webSearchRequests") {

@@ -7,11 +7,11 @@ mod stream;
 mod usage;
 
 use super::{
-    Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Traits, Wire,
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
     cache::is_claude,
     schema::{self, StrictMode},
 };
-use crate::conversation::{Attachment, Json};
+use crate::{json::Json, message::Attachment};
 
 pub(crate) struct Converse;
 
@@ -32,8 +32,8 @@ impl Wire for Converse {
         &TRAITS
     }
 
-    fn refuses(&self, model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
-        let tool = entry.text("/systemTool/name").filter(|tool| tool.starts_with("nova_"))?;
+    fn refuses(&self, model: &str, provider_tool: &DeclaredTool, _tool_set: &ToolSet) -> Option<String> {
+        let tool = provider_tool.text("/systemTool/name").filter(|tool| tool.starts_with("nova_"))?;
         // The ARN of an application inference profile does not say which model is behind it.
         let may_be_nova = model.contains("nova") || model.starts_with("arn:") || !model.contains('.');
         (!may_be_nova).then(|| format!("{model} cannot use `{tool}`: it needs an Amazon Nova model"))
@@ -44,7 +44,7 @@ impl Wire for Converse {
         Quirks::of(model).low_default_cap.then(|| super::max_output_tokens(model).min(64_000))
     }
 
-    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, _tool_set: &ToolSet) -> Intake {
         if file.is_image() || document_format(file).is_some() { Intake::Inline } else { Intake::Refused }
     }
 
@@ -56,7 +56,7 @@ impl Wire for Converse {
     }
 
     /// Citations cannot go with structured output, and a PDF needs them.
-    fn combines_schema(&self, model: &str, schema: &Json, _offer: &Offer, has_pdf: bool) -> bool {
+    fn combines_schema(&self, model: &str, schema: &Json, _tool_set: &ToolSet, has_pdf: bool) -> bool {
         Quirks::of(model).structured_output && !has_pdf && StrictMode::CLAUDE.form_of(schema).is_some()
     }
 
@@ -68,8 +68,8 @@ impl Wire for Converse {
         Box::<stream::Stream>::default()
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }
 

@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 
 use super::usage::Meter;
 use crate::{
-    conversation::{Block, Call, Json, Node, Role, Source, object},
-    wire::{Declared, Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
+    json::{Json, Node, object},
+    message::{Block, BlockRole, Call, Source},
+    wire::{DeclaredTool, Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
 };
 
 /// A plain response, or one of the two events that end a stream.
@@ -142,9 +143,9 @@ impl Head<'_> {
     /// Shows the text that the block holds so far.
     pub(super) fn show(&self, draft: &mut Draft) -> Shown {
         let mut shown = Shown::here(draft);
-        draft.say(self.text.as_deref().unwrap_or_default());
-        draft.say(joined(self.citations_content.iter().flat_map(|cited| &cited.content).flatten()));
-        draft.think(joined(self.reasoning_content.iter().flat_map(|reasoning| &reasoning.reasoning_text)));
+        draft.push_text(self.text.as_deref().unwrap_or_default());
+        draft.push_text(joined(self.citations_content.iter().flat_map(|cited| &cited.content).flatten()));
+        draft.push_reasoning(joined(self.reasoning_content.iter().flat_map(|reasoning| &reasoning.reasoning_text)));
         if self.tool_result.is_some() || self.tool_use.as_ref().is_some_and(Tool::is_hosted) {
             draft.separate(Boundary::HostedCall);
         }
@@ -189,19 +190,19 @@ impl Reader {
             }
             let citations = head.citations_content.and_then(|cited| cited.citations);
             citations.into_iter().flatten().for_each(|citation| draft.cite(citation.source(&self.passage)));
-            if has_text { Role::Text } else { Role::Unsendable }
+            if has_text { BlockRole::Text } else { BlockRole::Unsendable }
         } else if let Some(call) = head.tool_use {
             if call.is_hosted() { self.hosted_call(call, draft) } else { client_call(call, shown, draft) }
         } else if let Some(result) = head.tool_result {
             self.result(result, draft)
         } else if head.reasoning_content.is_some() {
-            Role::Reasoning
+            BlockRole::Reasoning
         } else if head.image.is_some() {
             // Only a user's message may hold an image.
-            Role::Unsendable
+            BlockRole::Unsendable
         } else {
             draft.unknown.extend(Node::from(&raw).fields().and_then(|fields| Some(fields.first()?.0.to_string())));
-            if raw.get() == "{}" { Role::Unsendable } else { Role::Other }
+            if raw.get() == "{}" { BlockRole::Unsendable } else { BlockRole::Other }
         };
         draft.blocks.push(Block::new(raw.clone(), role));
         if let Some(format) = head.image.and_then(|image| image.format) {
@@ -210,31 +211,33 @@ impl Reader {
         Ok(())
     }
 
-    fn hosted_call(&mut self, call: Tool, draft: &mut Draft) -> Role {
+    fn hosted_call(&mut self, call: Tool, draft: &mut Draft) -> BlockRole {
         let (key, family) = (draft.key(Some(&call.tool_use_id)), Family::of(&call.name));
-        let is_its = |entry: &&Declared| entry.text("/systemTool/name").as_ref() == Some(&call.name);
-        let entry = draft.offer().entries.iter().find(is_its).map(|entry| entry.name.clone());
+        let is_its =
+            |provider_tool: &&DeclaredTool| provider_tool.text("/systemTool/name").as_ref() == Some(&call.name);
+        let provider_tool =
+            draft.tool_set().provider_tools.iter().find(is_its).map(|provider_tool| provider_tool.name.clone());
         if family == Family::OTHER {
             draft.unknown.push(call.name.clone());
         }
-        self.meter.note(family, entry.as_ref().unwrap_or(&call.name), draft);
+        self.meter.note(family, provider_tool.as_ref().unwrap_or(&call.name), draft);
         self.waiting.push(Waiting { id: call.tool_use_id, key: key.clone(), family });
         let input = call.input.unwrap_or_else(Json::empty_object);
-        draft.start(Hosted { key: key.clone(), name: call.name, family, entry, input });
+        draft.start(Hosted { key: key.clone(), name: call.name, family, provider_tool, input });
         // A search's result is the word `[HIDDEN]` and its citations cannot go back, so text tells the model more.
         draft.withholds_work |= family == Family::WEB_SEARCH;
-        if family == Family::WEB_SEARCH { Role::Unsendable } else { Role::Hosted(key) }
+        if family == Family::WEB_SEARCH { BlockRole::Unsendable } else { BlockRole::Hosted(key) }
     }
 
-    fn result(&mut self, result: Tool, draft: &mut Draft) -> Role {
+    fn result(&mut self, result: Tool, draft: &mut Draft) -> BlockRole {
         let Some(index) = self.waiting.iter().position(|call| call.id == result.tool_use_id) else {
-            return Role::Unsendable;
+            return BlockRole::Unsendable;
         };
         let Waiting { key, family, .. } = self.waiting.remove(index);
         let output = result.content.unwrap_or_else(Json::null);
         let is_error = result.status.as_deref() == Some("error") || code_failed(&output);
         draft.finish(&key, output, is_error);
-        if family == Family::WEB_SEARCH { Role::Unsendable } else { Role::Result(key) }
+        if family == Family::WEB_SEARCH { BlockRole::Unsendable } else { BlockRole::Result(key) }
     }
 
     pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
@@ -265,17 +268,22 @@ impl Citation {
     }
 }
 
-fn client_call(call: Tool, shown: Shown, draft: &mut Draft) -> Role {
+fn client_call(call: Tool, shown: Shown, draft: &mut Draft) -> BlockRole {
     let (key, id) = (shown.client_call.unwrap_or_default(), Some(&*call.tool_use_id));
     let mut call = match &shown.malformed {
         Some(arguments) => Call::parse(key, id, &call.name, arguments),
         None => Call::new(key, id, &call.name, call.input.unwrap_or_else(Json::empty_object)),
     };
-    if !draft.offer().has_function(&call.name) {
-        call.entry = draft.offer().entries.iter().find(|entry| entry.name == call.name).map(|entry| entry.name.clone());
+    if !draft.tool_set().has_function(&call.name) {
+        call.provider_tool = draft
+            .tool_set()
+            .provider_tools
+            .iter()
+            .find(|provider_tool| provider_tool.name == call.name)
+            .map(|provider_tool| provider_tool.name.clone());
     }
     draft.calls.push(call);
-    Role::Call
+    BlockRole::Call
 }
 
 /// The interpreter reports a failure inside its result, which is an object or that object's text.

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::response::{Head, Reader, Response, Shown};
 use crate::{
-    conversation::{Json, Node, object},
+    json::{Json, Node, object},
     wire::{Decoder, Draft, Fault, Str},
 };
 
@@ -173,15 +173,15 @@ impl Partial {
     fn add(&mut self, delta: Delta<'_>, draft: &mut Draft) -> bool {
         if let Some(text) = delta.text {
             self.text.get_or_insert_default().push_str(&text);
-            draft.say(text);
+            draft.push_text(text);
         } else if let Some(Reasoning { text, signature, redacted_content }) = delta.reasoning_content {
             self.reasoning.get_or_insert_default().push_str(text.as_deref().unwrap_or_default());
-            draft.think(text.unwrap_or_default());
+            draft.push_reasoning(text.unwrap_or_default());
             signature.into_iter().for_each(|signature| self.signature.get_or_insert_default().push_str(&signature));
             self.bytes.extend(redacted_content);
         } else if let Some(Input { input }) = delta.tool_use {
             self.input.push_str(&input);
-            self.shown.client_call.iter().for_each(|key| draft.argue(key, &input));
+            self.shown.client_call.iter().for_each(|key| draft.push_arguments(key, &input));
         } else if let Some(results) = delta.tool_result {
             self.results.extend(results);
         } else if let Some(citation) = delta.citation {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    conversation::Json,
+    json::Json,
     wire::{Draft, Family, Fault},
 };
 

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    conversation::{Block, Call, Json, Role, object},
+    json::{Json, object},
+    message::{Block, BlockRole, Call},
     wire::{Draft, Fault, Str, openai::lenient},
 };
 
@@ -73,7 +74,7 @@ impl Calls {
         call.arguments.push_str(&arguments);
         call.extra_content = delta.extra_content.or(call.extra_content.take());
         if is_streamed {
-            draft.argue(&call.key, &arguments);
+            draft.push_arguments(&call.key, &arguments);
         }
         Ok(())
     }
@@ -100,9 +101,10 @@ impl PartialCall {
             true => ("custom", Call::new(key.clone(), Some(key), name, Json::string(&self.arguments))),
             false => ("function", Call::parse(key.clone(), Some(key), name, arguments)),
         };
-        let mut entries = draft.offer().entries.iter();
-        let entry = entries.find(|entry| entry.text(&format!("/{kind}/name")).as_ref() == Some(name));
-        call.entry = entry.map(|entry| entry.name.clone());
+        let mut provider_tools = draft.tool_set().provider_tools.iter();
+        let provider_tool =
+            provider_tools.find(|provider_tool| provider_tool.text(&format!("/{kind}/name")).as_ref() == Some(name));
+        call.provider_tool = provider_tool.map(|provider_tool| provider_tool.name.clone());
 
         // Hosts parse the arguments of earlier calls, and refuse the request if they cannot.
         let invocation = match self.is_custom {
@@ -112,7 +114,7 @@ impl PartialCall {
         let mut block = object! {"id": key, "type": kind};
         block.set(kind, invocation);
         block.set("extra_content", self.extra_content.as_ref());
-        draft.blocks.push(Block::new(block.to_json(), Role::Call));
+        draft.blocks.push(Block::new(block.to_json(), BlockRole::Call));
         draft.calls.push(call);
     }
 }

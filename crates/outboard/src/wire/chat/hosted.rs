@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::{
-    conversation::{Block, Json, Node, Role, Source, object},
+    json::{Json, Node, object},
+    message::{Block, BlockRole, Source},
     wire::{
         Draft, Family, Fault, Hosted,
         openai::{self, lenient},
@@ -55,7 +56,7 @@ struct Run {
 pub(super) struct Executed(BTreeMap<usize, Run>);
 
 impl Executed {
-    /// A stream has each entry twice: without its output, then whole.
+    /// A stream has each provider tool twice: without its output, then whole.
     pub(super) fn add(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
         let tool: Tool = raw.decode()?;
         let index = tool.index.unwrap_or(self.0.len());
@@ -91,7 +92,7 @@ impl Executed {
         for mut run in self.0.into_values() {
             run.finish(draft);
             draft.withholds_work = true;
-            draft.blocks.push(Block::new(run.raw, Role::Unsendable));
+            draft.blocks.push(Block::new(run.raw, BlockRole::Unsendable));
             for (at, _) in run.tool.code_results.iter().flatten().enumerate().filter(|(_, result)| result.png.is_some())
             {
                 draft.produce_inline("image/png", &format!("/code_results/{at}/png"));
@@ -130,10 +131,10 @@ impl Tool {
             "python" => Family::CODE,
             name => Family::of(name),
         };
-        // The one `browser_search` entry also opens pages and finds in them.
-        let browser = draft.offer().find(Family::WEB_SEARCH).filter(|_| name.starts_with("browser."));
-        let entry = browser.map(|entry| entry.name.clone());
+        // The one `browser_search` provider tool also opens pages and finds in them.
+        let browser = draft.tool_set().find(Family::WEB_SEARCH).filter(|_| name.starts_with("browser."));
+        let provider_tool = browser.map(|provider_tool| provider_tool.name.clone());
         let input = self.arguments.as_ref().map_or_else(Json::empty_object, |text| openai::arguments(&text.to_text()));
-        Hosted { key: draft.key(None), name, family, entry, input }
+        Hosted { key: draft.key(None), name, family, provider_tool, input }
     }
 }

@@ -11,10 +11,10 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Refusals, Traits,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, Refusals, ToolSet, Traits,
     Wire, openai,
 };
-use crate::conversation::{Attachment, Json};
+use crate::{json::Json, message::Attachment};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct Chat {
@@ -78,19 +78,19 @@ impl Wire for Chat {
         &TRAITS
     }
 
-    fn refuses(&self, _model: &str, entry: &Declared, offer: &Offer) -> Option<String> {
+    fn refuses(&self, _model: &str, provider_tool: &DeclaredTool, tool_set: &ToolSet) -> Option<String> {
         // Vercel's gateway shows its tools to the model as functions of these names.
-        let clash = entry.kind.strip_prefix("vercel:").filter(|name| offer.has_function(name));
+        let clash = provider_tool.kind.strip_prefix("vercel:").filter(|name| tool_set.has_function(name));
         let clash =
             clash.map(|name| format!("the function `{name}` has the name that the gateway gives it: rename it"));
-        clash.or_else(|| entry.refused_by(self.refusals))
+        clash.or_else(|| provider_tool.refused_by(self.refusals))
     }
 
-    fn cap(&self, entry: &Declared) -> Cap {
-        if self.most_calls.is_some() && entry.family.is_metered() { Cap::Request } else { Cap::None }
+    fn cap(&self, provider_tool: &DeclaredTool) -> Cap {
+        if self.most_calls.is_some() && provider_tool.family.is_metered() { Cap::Request } else { Cap::None }
     }
 
-    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, _tool_set: &ToolSet) -> Intake {
         if self.images && file.is_image() || self.pdf && file.is_pdf() { Intake::Inline } else { Intake::Refused }
     }
 
@@ -98,13 +98,13 @@ impl Wire for Chat {
         openai::request::declare(model, function)
     }
 
-    fn reserves(&self, model: &str, name: &str, _offer: &Offer) -> bool {
+    fn reserves(&self, model: &str, name: &str, _tool_set: &ToolSet) -> bool {
         openai::request::reserves(model, name)
     }
 
-    fn combines_schema(&self, model: &str, schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
+    fn combines_schema(&self, model: &str, schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         let has_room =
-            self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && offer.is_empty();
+            self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && tool_set.is_empty();
         has_room && openai::request::json_schema(model, schema).is_some()
     }
 
@@ -116,7 +116,7 @@ impl Wire for Chat {
         Box::<stream::Stream>::default()
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }

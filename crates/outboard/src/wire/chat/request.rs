@@ -2,9 +2,10 @@
 
 use super::{Chat, Schemas};
 use crate::{
-    conversation::{Json, List, Node, Role, object},
+    json::{Json, List, Node, object},
+    message::BlockRole,
     wire::{
-        Answer, Encoded, ForeignCall, Function, Message, Offer, Part, Prompt, Replayed,
+        Answer, Encoded, ForeignCall, Function, Message, Part, Prompt, Replayed, ToolSet,
         cache::{Marks, is_claude},
         call::CallFormat,
         openai,
@@ -14,11 +15,13 @@ use crate::{
 const CALLS: CallFormat = CallFormat { inside: Some("function"), as_text: true, ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let offer = prompt.offer;
+    let tool_set = prompt.tool_set;
     // A feature that is switched on in the body has no definition.
-    let entries = offer.entries.iter().filter(|entry| entry.definition.is_object());
-    let tools: Vec<_> =
-        entries.map(|entry| Node::from(&entry.definition)).chain(offer.functions.iter().map(function)).collect();
+    let provider_tools = tool_set.provider_tools.iter().filter(|provider_tool| provider_tool.definition.is_object());
+    let tools: Vec<_> = provider_tools
+        .map(|provider_tool| Node::from(&provider_tool.definition))
+        .chain(tool_set.functions.iter().map(function))
+        .collect();
     let format = prompt.schema.and_then(|schema| openai::request::json_schema(prompt.model, schema));
     let format = format.map(|schema| match wire.schemas {
         Schemas::AnyJson => object! {"type": "json_object"},
@@ -46,7 +49,7 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
-    let (offer, marks) = (prompt.offer, Marks::new(prompt, "cache_control", is_claude(prompt.model)));
+    let (tool_set, marks) = (prompt.tool_set, Marks::new(prompt, "cache_control", is_claude(prompt.model)));
     let mut system = prompt.system.map(|system| said("system", system.into()));
     system.iter_mut().filter(|_| marks.system).for_each(|system| mark(wire, system, &marks.control));
     let mut messages = List::from_iter(system);
@@ -62,13 +65,13 @@ fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
                 images(wire, answers)
             }
             Message::Native(blocks) => {
-                let calls = blocks.iter().filter(|block| *block.role == Role::Call);
-                let calls = calls.map(|call| CALLS.replay(call, offer)).collect();
+                let calls = blocks.iter().filter(|block| *block.role == BlockRole::Call);
+                let calls = calls.map(|call| CALLS.replay(call, tool_set)).collect();
                 written.push(assistant(wire, blocks.iter().filter_map(field), calls));
                 None
             }
             Message::Foreign { text, calls } => {
-                let calls = calls.iter().map(|call| foreign_call(wire, call, offer)).collect();
+                let calls = calls.iter().map(|call| foreign_call(wire, call, tool_set)).collect();
                 written.push(assistant(wire, text.map(|text| ("content", text.into())).into_iter(), calls));
                 None
             }
@@ -137,7 +140,7 @@ fn image<'a>(url: String) -> Node<'a> {
 /// Takes apart a block that holds one field, without reading the value.
 fn field<'a>(block: &'a Replayed<'a>) -> Option<(&'a str, Node<'a>)> {
     let (key, value) = block.json.get().strip_prefix("{\"")?.strip_suffix('}')?.split_once("\":")?;
-    (*block.role != Role::Call).then(|| (key, Node::Raw(value.into())))
+    (*block.role != BlockRole::Call).then(|| (key, Node::Raw(value.into())))
 }
 
 fn assistant<'a>(wire: &Chat, fields: impl Iterator<Item = (&'a str, Node<'a>)>, calls: Vec<Node<'a>>) -> Node<'a> {
@@ -151,8 +154,8 @@ fn assistant<'a>(wire: &Chat, fields: impl Iterator<Item = (&'a str, Node<'a>)>,
     message
 }
 
-fn foreign_call<'a>(wire: &Chat, call: &'a ForeignCall<'a>, offer: &'a Offer) -> Node<'a> {
-    let function = object! {"name": offer.declared_name(&call.name), "arguments": call.input.get()};
+fn foreign_call<'a>(wire: &Chat, call: &'a ForeignCall<'a>, tool_set: &'a ToolSet) -> Node<'a> {
+    let function = object! {"name": tool_set.declared_name(&call.name), "arguments": call.input.get()};
     object! {"id": foreign_id(wire, &call.id), "type": "function", "function": function}
 }
 

@@ -8,7 +8,8 @@ use super::{
     hosted::Executed,
 };
 use crate::{
-    conversation::{Block, Json, Node, Role, Source, object},
+    json::{Json, Node, object},
+    message::{Block, BlockRole, Source},
     wire::{
         Draft, Fault,
         openai::{
@@ -58,7 +59,7 @@ struct Chunk {
     title: Option<Json>,
 }
 
-/// An entry of OpenRouter's `reasoning_details`, whose text comes in fragments.
+/// A provider tool of OpenRouter's `reasoning_details`, whose text comes in fragments.
 struct Detail {
     fields: serde_json::Map<String, Value>,
     text: String,
@@ -100,7 +101,7 @@ impl Message {
         self.reasoning_content.extend(delta.reasoning_content.as_deref());
         // Some hosts write the same text under both names.
         if let Some(thought) = delta.reasoning_content.filter(|thought| !thought.is_empty()).or(delta.reasoning) {
-            draft.think(thought);
+            draft.push_reasoning(thought);
         }
         delta.reasoning_details.iter().flatten().for_each(|detail| self.add_detail(detail, is_streamed));
         delta.executed_tools.into_iter().flatten().try_for_each(|tool| self.executed.add(tool, draft))?;
@@ -127,7 +128,7 @@ impl Message {
 
     fn add_text(&mut self, text: String, draft: &mut Draft) {
         self.content.push_str(&text);
-        self.live.say(text, draft);
+        self.live.push_text(text, draft);
     }
 
     fn add_chunk(&mut self, chunk: Chunk, draft: &mut Draft) {
@@ -135,14 +136,14 @@ impl Message {
             let joined = |chunks: Vec<Chunk>| chunks.into_iter().filter_map(|chunk| chunk.text).collect();
             let thought: String = thinking.decode().map(joined).or_else(|_| thinking.decode()).unwrap_or_default();
             self.thinking.push_str(&thought);
-            draft.think(thought);
+            draft.push_reasoning(thought);
         }
         self.signature = chunk.signature.or(self.signature.take());
         self.annotations.extend(chunk.url.map(|url| object! {"url": url, "title": chunk.title}.to_json()));
         chunk.text.into_iter().for_each(|text| self.add_text(text, draft));
     }
 
-    /// Fragments of one type and index are one entry, until a signature has closed it.
+    /// Fragments of one type and index are one provider tool, until a signature has closed it.
     fn add_detail(&mut self, fragment: &Json, is_streamed: bool) {
         let Value::Object(mut fields) = fragment.to_value() else { return };
         let text = Detail::text_key(&fields).and_then(|key| fields.get_mut(key)).map(Value::take);
@@ -179,15 +180,15 @@ impl Message {
         let details = (!self.details.is_empty()).then(|| self.details.iter().map(Detail::whole).collect());
         // `reasoning` is only a readable copy where there is another form.
         let is_copy = details.is_some() || !self.reasoning_content.is_empty();
-        keep("reasoning", filled(&self.reasoning), if is_copy { Role::Unsendable } else { Role::Reasoning });
-        keep("reasoning_content", filled(&self.reasoning_content), Role::Reasoning);
-        keep("reasoning_details", details, Role::Reasoning);
-        keep("extra_content", self.extra_content.as_ref().map(Node::from), Role::Reasoning);
-        keep("content", self.content(), Role::Text);
+        keep("reasoning", filled(&self.reasoning), if is_copy { BlockRole::Unsendable } else { BlockRole::Reasoning });
+        keep("reasoning_content", filled(&self.reasoning_content), BlockRole::Reasoning);
+        keep("reasoning_details", details, BlockRole::Reasoning);
+        keep("extra_content", self.extra_content.as_ref().map(Node::from), BlockRole::Reasoning);
+        keep("content", self.content(), BlockRole::Text);
         keep(
             "annotations",
             (!self.annotations.is_empty()).then(|| self.annotations.iter().collect()),
-            Role::Unsendable,
+            BlockRole::Unsendable,
         );
 
         for image in &self.images {
@@ -195,7 +196,7 @@ impl Message {
             if let Some((media_type, data)) =
                 url.as_str().and_then(|url| url.strip_prefix("data:")?.split_once(";base64,"))
             {
-                draft.blocks.push(Block::new(object! {"image": data}.to_json(), Role::Unsendable));
+                draft.blocks.push(Block::new(object! {"image": data}.to_json(), BlockRole::Unsendable));
                 draft.produce_inline(media_type, "/image");
             }
         }

@@ -8,7 +8,8 @@ use super::{
     usage::Meter,
 };
 use crate::{
-    conversation::{Json, Source, object},
+    json::{Json, object},
+    message::Source,
     wire::{Decoder, Draft, Fault, ending},
 };
 

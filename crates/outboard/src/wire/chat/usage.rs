@@ -3,7 +3,8 @@
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    conversation::{Json, Usage},
+    json::Json,
+    message::Usage,
     wire::{Draft, Family, charge, openai},
 };
 
@@ -25,9 +26,9 @@ impl Meter {
     /// `executed` has the family of each call that was shown. `metadata` is the message's `provider_metadata`.
     pub(super) fn end(&self, executed: &[Family], metadata: Option<&Json>, draft: &mut Draft) {
         let usage = self.stated.as_ref().map_or(Value::Null, Json::to_value);
-        let declared = draft.offer().find(Family::WEB_SEARCH);
+        let declared = draft.tool_set().find(Family::WEB_SEARCH);
         let (may_search, shows_searches) =
-            (declared.is_some(), declared.is_some_and(|entry| entry.kind == "browser_search"));
+            (declared.is_some(), declared.is_some_and(|provider_tool| provider_tool.kind == "browser_search"));
 
         for (family, counter) in
             [(Family::WEB_SEARCH, Usage::WEB_SEARCH_REQUESTS), (Family::WEB_FETCH, Usage::WEB_FETCH_REQUESTS)]
@@ -68,8 +69,8 @@ fn read_gateway(gateway: &Value, draft: &mut Draft) {
     }
     for (tool, count) in gateway["gatewayToolCalls"].as_object().into_iter().flatten() {
         let (Some(count), kind) = (count.as_u64(), format!("vercel:{tool}")) else { continue };
-        let entry = draft.offer().entries.iter().find(|entry| entry.kind == kind);
-        let name = entry.map_or(&kind, |entry| &entry.name).clone();
+        let provider_tool = draft.tool_set().provider_tools.iter().find(|provider_tool| provider_tool.kind == kind);
+        let name = provider_tool.map_or(&kind, |provider_tool| &provider_tool.name).clone();
         draft.fees.insert(name.clone(), tool.clone());
         draft.usage.server_tool_requests.insert(name, count);
         match Family::of(&kind) {

@@ -3,7 +3,7 @@
 //! The tables serve every wire, since a gateway passes on any vendor's error. Words decide only where a vendor gives
 //! no code of its own. Codes that are numbers are Z.ai's: <https://docs.z.ai/api-reference/api-code>.
 
-use super::{Cause, Complaint};
+use super::{ApiError, Cause};
 
 const POLICY_CODES: &[&str] = &[
     "*_policy",
@@ -153,7 +153,7 @@ const MEDIA_WORDS: &[&str] = &["image", "image_url", "pdf"];
 /// What a history can point at, besides media.
 const STORED_WORDS: &[&str] = &["container", "file", "files", "item"];
 
-impl Complaint {
+impl ApiError {
     /// What it leads to on any wire.
     pub(crate) fn cause(&self) -> Cause {
         if self.has_code(RETRY_CODES) {

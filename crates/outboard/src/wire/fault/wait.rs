@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::Complaint;
+use super::ApiError;
 
 /// What comes before the time, as in "Please try again in 6m0s" and "Please retry after 20 seconds".
 const CUES: &[&str] = &["again in ", "again after ", "retry in ", "retry after ", "wait "];
@@ -12,7 +12,7 @@ const CUES: &[&str] = &["again in ", "again after ", "retry in ", "retry after "
 /// Enough for "1 hour 2 minutes 3 seconds".
 const MAX_WORDS: usize = 6;
 
-impl Complaint {
+impl ApiError {
     /// How long it asks us to wait.
     pub(crate) fn wait(&self) -> Option<Duration> {
         let after_cues = CUES.iter().flat_map(|cue| self.prose.split(cue).skip(1));

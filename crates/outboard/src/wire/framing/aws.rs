@@ -4,7 +4,7 @@ use aws_smithy_eventstream::frame::{DecodedFrame, MessageFrameDecoder};
 use bytes::BytesMut;
 
 use super::{MAX_EVENT_BYTES, oversized, text};
-use crate::wire::{Complaint, Fault};
+use crate::wire::{ApiError, Fault};
 
 #[derive(Default)]
 pub(crate) struct Messages {
@@ -15,7 +15,7 @@ pub(crate) struct Messages {
 }
 
 impl Messages {
-    /// Hands `read` the type and payload of each event. An exception is the provider's complaint.
+    /// Hands `read` the type and payload of each event. An exception is the provider's error.
     pub(super) fn push(
         &mut self,
         chunk: &[u8],
@@ -34,9 +34,9 @@ impl Messages {
             };
             let payload = text(message.payload());
             if let Some(kind) = header(":exception-type").or(header(":error-code")) {
-                let mut complaint = Complaint::read(None, header(":error-message").unwrap_or(&payload));
-                complaint.codes.push(kind.into());
-                return Err(Fault::Said(complaint.into()));
+                let mut api_error = ApiError::read(None, header(":error-message").unwrap_or(&payload));
+                api_error.codes.push(kind.into());
+                return Err(Fault::Said(api_error.into()));
             }
             read(header(":event-type").unwrap_or_default(), &payload)?;
         }

@@ -63,13 +63,13 @@ fn an_aws_frame_that_is_cut_or_damaged_is_a_broken_response() {
 }
 
 #[test]
-fn aws_exceptions_and_errors_are_the_providers_complaints() {
+fn aws_exceptions_and_errors_are_the_providers_errors() {
     let exception = aws(&[(":exception-type", "throttlingException")], r#"{"message":"Slow down"}"#);
     let error = aws(&[(":error-code", "throttlingException"), (":error-message", "Slow down")], "");
     for frame in [exception, error] {
-        let Err(Fault::Said(complaint)) = frames(Framing::AwsEventStream, &frame, 64) else { panic!("no complaint") };
-        assert_eq!(complaint.message, "Slow down");
-        assert!(complaint.has_code(&["throttlingException"]));
+        let Err(Fault::Said(api_error)) = frames(Framing::AwsEventStream, &frame, 64) else { panic!("no complaint") };
+        assert_eq!(api_error.message, "Slow down");
+        assert!(api_error.has_code(&["throttlingException"]));
     }
 }
 

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    conversation::{Json, Node, Source, object},
+    json::{Json, Node, object},
+    message::Source,
     wire::{Draft, Family},
 };
 

@@ -9,9 +9,9 @@ mod stream;
 mod usage;
 
 use super::{
-    Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Traits, Wire,
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
 };
-use crate::conversation::{Attachment, Json};
+use crate::{json::Json, message::Attachment};
 
 /// The wire, with the quirks of one host.
 pub(crate) struct GenerateContent {
@@ -39,27 +39,27 @@ impl Wire for GenerateContent {
         &TRAITS
     }
 
-    fn refuses(&self, model: &str, entry: &Declared, offer: &Offer) -> Option<String> {
-        let function = offer.functions.first().filter(|_| is_legacy(model) && !is_computer(entry))?;
+    fn refuses(&self, model: &str, provider_tool: &DeclaredTool, tool_set: &ToolSet) -> Option<String> {
+        let function = tool_set.functions.first().filter(|_| is_legacy(model) && !is_computer(provider_tool))?;
         Some(format!(
             "{model} cannot combine the built-in tool `{}` with functions such as `{}`: use Gemini 3 or later",
-            entry.name, function.name
+            provider_tool.name, function.name
         ))
     }
 
     /// Gemini 2 bills for a whole response, so no call has a fee of its own.
-    fn billed(&self, model: &str, entry: &Declared, input: &Json, _is_error: bool) -> Option<u64> {
-        (entry.kind.starts_with("google") && !is_legacy(model))
+    fn billed(&self, model: &str, provider_tool: &DeclaredTool, input: &Json, _is_error: bool) -> Option<u64> {
+        (provider_tool.kind.starts_with("google") && !is_legacy(model))
             .then(|| usage::queries(input))
             .filter(|count| *count > 0)
     }
 
     /// The code sandbox reads data files that are parts of the message.
-    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, tool_set: &ToolSet) -> Intake {
         match file.media_type().split_once('/') {
             Some(("image", "svg+xml")) => Intake::Refused,
             Some(("image" | "audio" | "video", _) | ("application", "pdf")) => Intake::Inline,
-            Some(("text", _)) if offer.find(Family::CODE).is_some() => Intake::Inline,
+            Some(("text", _)) if tool_set.find(Family::CODE).is_some() => Intake::Inline,
             _ => Intake::Refused,
         }
     }
@@ -68,8 +68,8 @@ impl Wire for GenerateContent {
         Function { input: schema::adapt(&function.input), ..function.clone() }
     }
 
-    fn combines_schema(&self, model: &str, _schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
-        offer.is_empty() || !is_legacy(model)
+    fn combines_schema(&self, model: &str, _schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
+        tool_set.is_empty() || !is_legacy(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
@@ -80,8 +80,8 @@ impl Wire for GenerateContent {
         Box::<stream::Stream>::default()
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }
 
@@ -92,6 +92,6 @@ fn is_legacy(model: &str) -> bool {
 }
 
 /// Computer use is the one keyed tool that we run. Its calls are function calls under names that nobody declared.
-fn is_computer(entry: &Declared) -> bool {
-    matches!(&*entry.kind, "computerUse" | "computer_use")
+fn is_computer(provider_tool: &DeclaredTool) -> bool {
+    matches!(&*provider_tool.kind, "computerUse" | "computer_use")
 }

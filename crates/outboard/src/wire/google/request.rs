@@ -2,8 +2,9 @@
 
 use super::{CONTINUATION, GenerateContent, is_legacy, schema};
 use crate::{
-    conversation::{Image, List, Node, Role, object},
-    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, Replayed, call::CallFormat, segment},
+    json::{List, Node, object},
+    message::{BlockRole, Image},
+    wire::{Answer, Encoded, Function, Message, Part, Prompt, Replayed, ToolSet, call::CallFormat, segment},
 };
 
 /// The base64 of `skip_thought_signature_validator`, which Google documents for calls that Gemini did not make.
@@ -18,17 +19,18 @@ const CALLS: CallFormat = CallFormat {
 };
 
 pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let offer = prompt.offer;
+    let tool_set = prompt.tool_set;
     // No mode turns a built-in tool off.
-    let entries = if prompt.forbid_tools { &[][..] } else { &offer.entries };
-    let has_functions = !offer.functions.is_empty();
-    let mut tools: Vec<_> = entries.iter().map(|entry| Node::from(&entry.definition)).collect();
+    let provider_tools = if prompt.forbid_tools { &[][..] } else { &tool_set.provider_tools };
+    let has_functions = !tool_set.functions.is_empty();
+    let mut tools: Vec<_> = provider_tools.iter().map(|provider_tool| Node::from(&provider_tool.definition)).collect();
     tools.extend(
-        has_functions.then(|| object! {"functionDeclarations": Node::from_iter(offer.functions.iter().map(function))}),
+        has_functions
+            .then(|| object! {"functionDeclarations": Node::from_iter(tool_set.functions.iter().map(function))}),
     );
 
     // Gemini 3 needs the flag for built-in tools beside functions, and only with it returns what a search read.
-    let has_built_ins = !entries.is_empty() || prompt.messages.iter().any(has_hosted_call);
+    let has_built_ins = !provider_tools.is_empty() || prompt.messages.iter().any(has_hosted_call);
     let shows_calls = has_built_ins && !wire.vertex && !is_legacy(prompt.model);
     let forbids_functions = prompt.forbid_tools && has_functions;
     let tool_config = object! {
@@ -48,7 +50,7 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
         "tools": (!tools.is_empty()).then_some(tools),
         "toolConfig": (shows_calls || forbids_functions).then_some(tool_config),
         "generationConfig": (prompt.max_tokens.is_some() || prompt.schema.is_some()).then_some(generation_config),
-        "contents": contents(wire, prompt.model, offer, &prompt.messages[..prompt.messages.len() - hops]),
+        "contents": contents(wire, prompt.model, tool_set, &prompt.messages[..prompt.messages.len() - hops]),
         "continuationToken": prompt.messages.last().and_then(continuation).map(|token| Node::Raw(token.into())),
     };
     let method = if prompt.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
@@ -75,7 +77,7 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 fn has_hosted_call(message: &Message<'_>) -> bool {
-    matches!(message, Message::Native(blocks) if blocks.iter().any(|block| matches!(block.role, Role::Hosted(_))))
+    matches!(message, Message::Native(blocks) if blocks.iter().any(|block| matches!(block.role, BlockRole::Hosted(_))))
 }
 
 /// The token that continues `message`, as JSON.
@@ -84,7 +86,7 @@ fn continuation<'a>(message: &'a Message<'a>) -> Option<&'a str> {
     blocks.last()?.json.get().strip_prefix(CONTINUATION)?.strip_suffix('}')
 }
 
-fn contents<'a>(wire: &GenerateContent, model: &str, offer: &Offer, messages: &'a [Message<'a>]) -> List<'a> {
+fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, messages: &'a [Message<'a>]) -> List<'a> {
     let is_legacy = is_legacy(model);
     let turn = messages.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
     let mut contents: Vec<(&str, Vec<Node>)> = Vec::new();
@@ -99,17 +101,17 @@ fn contents<'a>(wire: &GenerateContent, model: &str, offer: &Offer, messages: &'
             Message::Answers(answers) => {
                 // Gemini 2 takes images in a function's response only for computer use.
                 let nests = |answer: &Answer| !is_legacy || is_computers(answer);
-                contents.push(("user", answers.iter().map(|it| answer(wire, offer, it, nests(it))).collect()));
+                contents.push(("user", answers.iter().map(|it| answer(wire, tool_set, it, nests(it))).collect()));
                 let loose = answers.iter().filter(|answer| !nests(answer)).flat_map(|answer| &answer.outcome.images);
                 contents.push(("user", loose.map(image).collect()));
                 continue;
             }
-            Message::Native(blocks) => replay(blocks, offer, needs_signature),
+            Message::Native(blocks) => replay(blocks, tool_set, needs_signature),
             Message::Foreign { text: said, calls } => {
                 let calls = calls.iter().enumerate().map(|(index, call)| {
                     let id = (!wire.vertex).then_some(&call.id);
                     object! {
-                        "functionCall": object! {"id": id, "name": CALLS.name(&call.name, offer), "args": &*call.input},
+                        "functionCall": object! {"id": id, "name": CALLS.name(&call.name, tool_set), "args": &*call.input},
                         "thoughtSignature": (needs_signature && index == 0).then_some(UNSIGNED),
                     }
                 });
@@ -125,16 +127,16 @@ fn contents<'a>(wire: &GenerateContent, model: &str, offer: &Offer, messages: &'
     filled.map(|(role, parts)| object! {"role": role, "parts": parts}).collect()
 }
 
-fn replay<'a>(blocks: &'a [Replayed<'a>], offer: &Offer, needs_signature: bool) -> Vec<Node<'a>> {
+fn replay<'a>(blocks: &'a [Replayed<'a>], tool_set: &ToolSet, needs_signature: bool) -> Vec<Node<'a>> {
     let is_part = |block: &&Replayed| !block.json.get().starts_with(CONTINUATION);
     // A signature may cover its call, so a call that had to change goes as one that Gemini did not make.
     let unsigned = |mut call: Node<'a>| {
         call.take("thoughtSignature");
         call
     };
-    let part = |block| CALLS.mended(block, offer).map_or_else(|| Node::from(block), unsigned);
+    let part = |block| CALLS.mended(block, tool_set).map_or_else(|| Node::from(block), unsigned);
     let mut parts: Vec<_> = blocks.iter().filter(is_part).map(part).collect();
-    let first_call = blocks.iter().position(|block| *block.role == Role::Call).filter(|_| needs_signature);
+    let first_call = blocks.iter().position(|block| *block.role == BlockRole::Call).filter(|_| needs_signature);
     if let Some(call) = first_call.and_then(|index| parts.get_mut(index))
         && call.get("thoughtSignature").is_none()
     {
@@ -152,10 +154,10 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
 }
 
 fn is_computers(answer: &Answer<'_>) -> bool {
-    answer.native.is_some_and(|call| call.entry.is_some())
+    answer.native.is_some_and(|call| call.provider_tool.is_some())
 }
 
-fn answer<'a>(wire: &GenerateContent, offer: &Offer, answer: &'a Answer<'a>, nests_images: bool) -> Node<'a> {
+fn answer<'a>(wire: &GenerateContent, tool_set: &ToolSet, answer: &'a Answer<'a>, nests_images: bool) -> Node<'a> {
     let outcome = answer.outcome;
     // A `$ref` key is read as a reference to an attached part, and fails the request.
     let value = if outcome.value.get().contains(r#""$ref""#) { &outcome.text } else { &outcome.value };
@@ -168,7 +170,7 @@ fn answer<'a>(wire: &GenerateContent, offer: &Offer, answer: &'a Answer<'a>, nes
     let id = answer.native.map_or((!wire.vertex).then_some(&*answer.id), |call| call.wire_id.as_deref());
     let images =
         (nests_images && !outcome.images.is_empty()).then(|| Node::from_iter(outcome.images.iter().map(image)));
-    let name = CALLS.name(&answer.name, offer);
+    let name = CALLS.name(&answer.name, tool_set);
     object! {"functionResponse": object! {"id": id, "name": name, "response": response, "parts": images}}
 }
 

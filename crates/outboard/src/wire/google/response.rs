@@ -9,7 +9,8 @@ use super::{
     usage::{Meter, Tokens},
 };
 use crate::{
-    conversation::{Block, Call, Json, Node, Role, Stop, object},
+    json::{Json, Node, object},
+    message::{Block, BlockRole, Call, Stop},
     wire::{Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
 };
 
@@ -107,13 +108,13 @@ impl Reader {
             let is_error = outcome.is_some_and(|outcome| outcome != "OUTCOME_OK");
             self.finish(id, true, without_id(result), is_error, draft)
         } else if head.text.is_some() {
-            if head.is_thought() { Role::Reasoning } else { Role::Text }
+            if head.is_thought() { BlockRole::Reasoning } else { BlockRole::Text }
         } else if head.inline_data.is_some() || head.file_data.is_some() {
-            Role::Other
+            BlockRole::Other
         } else {
             unknown(&raw, draft)
         };
-        if matches!(role, Role::Hosted(_) | Role::Result(_)) {
+        if matches!(role, BlockRole::Hosted(_) | BlockRole::Result(_)) {
             draft.separate(Boundary::HostedCall);
         }
         let mut block = Block::new(raw.clone(), role);
@@ -129,7 +130,7 @@ impl Reader {
         Ok(())
     }
 
-    fn tool_call(&mut self, call: Payload, draft: &mut Draft) -> Role {
+    fn tool_call(&mut self, call: Payload, draft: &mut Draft) -> BlockRole {
         let name = call.tool_type.unwrap_or_else(|| "toolCall".into());
         let family = Family::of(&name.to_lowercase());
         if family == Family::OTHER {
@@ -138,42 +139,49 @@ impl Reader {
         let (key, input) = (draft.key(call.id.as_deref()), call.args.unwrap_or_else(Json::empty_object));
         self.meter.note(family, &input);
         self.waiting.push(Waiting { key: key.clone(), id: call.id, is_code: false, family });
-        draft.start(Hosted { key: key.clone(), name, family, entry: None, input });
-        Role::Hosted(key)
+        draft.start(Hosted { key: key.clone(), name, family, provider_tool: None, input });
+        BlockRole::Hosted(key)
     }
 
-    fn tool_response(&mut self, response: Payload, draft: &mut Draft) -> Role {
+    fn tool_response(&mut self, response: Payload, draft: &mut Draft) -> BlockRole {
         let mut output = Node::from(response.response.unwrap_or_else(Json::empty_object));
-        // This is the HTML of the search entry point, which the metadata holds for display.
+        // This is the HTML of the search provider tool point, which the metadata holds for display.
         output.remove("search_suggestions");
         let output = output.to_json();
         let is_error = output.get().contains("URL_RETRIEVAL_STATUS_") && !output.get().contains("_STATUS_SUCCESS");
         self.finish(response.id, false, output, is_error, draft)
     }
 
-    fn code(&mut self, code: &RawValue, draft: &mut Draft) -> Result<Role, Fault> {
+    fn code(&mut self, code: &RawValue, draft: &mut Draft) -> Result<BlockRole, Fault> {
         let Payload { id, code: source, .. } = Payload::of(code)?;
         // Gemini 2.5 shows a file search as code that gets no result.
-        let searches_files = draft.offer().find(Family::FILE_SEARCH).is_some()
+        let searches_files = draft.tool_set().find(Family::FILE_SEARCH).is_some()
             && source.is_some_and(|code| code.contains("file_search."));
         let (name, family) =
             if searches_files { ("fileSearch", Family::FILE_SEARCH) } else { ("codeExecution", Family::CODE) };
         let (key, input) = (draft.key(id.as_deref()), without_id(code));
         self.meter.note(family, &input);
         self.waiting.push(Waiting { key: key.clone(), id, is_code: true, family });
-        draft.start(Hosted { key: key.clone(), name: name.into(), family, entry: None, input });
-        Ok(Role::Hosted(key))
+        draft.start(Hosted { key: key.clone(), name: name.into(), family, provider_tool: None, input });
+        Ok(BlockRole::Hosted(key))
     }
 
     /// Gemini 2 gives no ids, and then results come in the order of their calls. Its file search gets none.
-    fn finish(&mut self, id: Option<String>, is_code: bool, output: Json, is_error: bool, draft: &mut Draft) -> Role {
+    fn finish(
+        &mut self,
+        id: Option<String>,
+        is_code: bool,
+        output: Json,
+        is_error: bool,
+        draft: &mut Draft,
+    ) -> BlockRole {
         let by_id = self.waiting.iter().position(|call| id.is_some() && call.id == id);
         let of_its_kind = self.waiting.iter().enumerate().filter(|(_, call)| call.is_code == is_code);
         let next = of_its_kind.min_by_key(|(_, call)| call.is_code && call.family == Family::FILE_SEARCH);
-        let Some(index) = by_id.or(next.map(|(index, _)| index)) else { return Role::Unsendable };
+        let Some(index) = by_id.or(next.map(|(index, _)| index)) else { return BlockRole::Unsendable };
         let key = self.waiting.remove(index).key;
         draft.finish(&key, output, is_error);
-        Role::Result(key)
+        BlockRole::Result(key)
     }
 
     pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
@@ -206,7 +214,7 @@ impl Reader {
         match (reason, &self.continuation) {
             _ if self.block_reason.is_some() => Ok(Stop::Policy),
             ("CONTINUATION", Some(token)) if draft.calls.is_empty() => {
-                draft.blocks.push(Block::new(object! {"continuationToken": token}.to_json(), Role::Other));
+                draft.blocks.push(Block::new(object! {"continuationToken": token}.to_json(), BlockRole::Other));
                 Ok(Stop::Pause)
             }
             ("CONTINUATION", Some(_)) => Ok(Stop::End),
@@ -221,30 +229,31 @@ impl Reader {
     }
 }
 
-fn client_call(payload: Payload, draft: &mut Draft) -> Result<Role, Fault> {
+fn client_call(payload: Payload, draft: &mut Draft) -> Result<BlockRole, Fault> {
     // The rest of its arguments would follow in later parts, and it must not run without them.
     if payload.will_continue == Some(true) {
         return Err(Fault::Broken("a call came in pieces: turn `streamFunctionCallArguments` off".into()));
     }
     let (id, name) = (payload.id.as_deref(), payload.name.unwrap_or_default());
     let (key, input) = (draft.key(id), payload.args.unwrap_or_else(Json::empty_object));
-    draft.argue(&key, input.get());
+    draft.push_arguments(&key, input.get());
     let mut call = Call::new(key, id, &name, input);
-    let computer = draft.offer().entries.iter().find(|entry| is_computer(entry));
-    call.entry = computer.filter(|_| !draft.offer().has_function(&name)).map(|entry| entry.name.clone());
+    let computer = draft.tool_set().provider_tools.iter().find(|provider_tool| is_computer(provider_tool));
+    call.provider_tool =
+        computer.filter(|_| !draft.tool_set().has_function(&name)).map(|provider_tool| provider_tool.name.clone());
     draft.calls.push(call);
-    Ok(Role::Call)
+    Ok(BlockRole::Call)
 }
 
 /// A part that holds nothing but a signature is refused when it comes back.
-fn unknown(part: &Json, draft: &mut Draft) -> Role {
+fn unknown(part: &Json, draft: &mut Draft) -> BlockRole {
     let mut part = Node::from(part);
     let mut keys = part.fields().into_iter().flatten().map(|(key, _)| &**key);
     let Some(kind) = keys.find(|key| !matches!(*key, "thought" | "thoughtSignature" | "partMetadata")) else {
-        return Role::Unsendable;
+        return BlockRole::Unsendable;
     };
     draft.unknown.push(kind.into());
-    Role::Other
+    BlockRole::Other
 }
 
 fn without_id(payload: &RawValue) -> Json {

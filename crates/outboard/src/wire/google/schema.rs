@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    conversation::{Json, Node, object},
+    json::{Json, Node, object},
     wire::schema::{self, Tree, entries, is_among, names_at},
 };
 

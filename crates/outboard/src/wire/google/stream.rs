@@ -8,7 +8,7 @@ use super::{
     usage::{self, Tokens},
 };
 use crate::{
-    conversation::{Json, Node},
+    json::{Json, Node},
     wire::{Decoder, Draft, Fault, Str},
 };
 
@@ -158,9 +158,9 @@ impl Stream {
 
         self.open.get_or_insert_with(|| Partial { seed: raw.into(), text: String::new(), is_thought }).text += text;
         if is_thought {
-            draft.think(text)
+            draft.push_reasoning(text)
         } else {
-            draft.say(text)
+            draft.push_text(text)
         }
         if is_signed { self.close(head.thought_signature.as_deref(), draft) } else { Ok(()) }
     }

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::grounding::{Findings, Page};
 use crate::{
-    conversation::{Json, Node, Usage, object},
     cost::ByMedium,
+    json::{Json, Node, object},
+    message::Usage,
     wire::{Draft, Family, Fault, Hosted},
 };
 
@@ -66,9 +67,9 @@ pub(super) fn read_details(chunk: &str, draft: &mut Draft) -> Result<(), Fault> 
     let Chunk { usage } = serde_json::from_str(chunk)?;
     let by_medium = |lists: &[&str]| {
         let count = |modality: &str| {
-            let entries = lists.iter().filter_map(|list| usage[list].as_array()).flatten();
-            let entries = entries.filter(|entry| entry["modality"] == modality);
-            entries.filter_map(|entry| entry["tokenCount"].as_u64()).fold(0, u64::saturating_add)
+            let provider_tools = lists.iter().filter_map(|list| usage[list].as_array()).flatten();
+            let provider_tools = provider_tools.filter(|provider_tool| provider_tool["modality"] == modality);
+            provider_tools.filter_map(|provider_tool| provider_tool["tokenCount"].as_u64()).fold(0, u64::saturating_add)
         };
         let is_stated = lists.iter().any(|list| usage[list].is_array());
         is_stated.then(|| ByMedium { audio: count("AUDIO"), image: count("IMAGE"), video: count("VIDEO") })
@@ -105,7 +106,7 @@ impl Meter {
         let previous = draft.setting.previous.as_ref();
         let mut turn = BTreeSet::from_iter(previous.map(|it| strings(it, "/google/turnQueries")).unwrap_or_default());
         let listed = distinct(grounding.web_search_queries.iter().flatten().chain(&grounding.image_search_queries));
-        let has = |family| draft.offer().find(family).is_some();
+        let has = |family| draft.tool_set().find(family).is_some();
         let lister = if has(Family::MAPS) && !has(Family::WEB_SEARCH) { Family::MAPS } else { Family::WEB_SEARCH };
 
         for (family, name) in [(Family::WEB_SEARCH, "googleSearch"), (Family::MAPS, "googleMaps")] {
@@ -160,9 +161,9 @@ impl Meter {
 }
 
 fn report(name: &str, family: Family, input: Node<'_>, found: Option<Json>, is_error: bool, draft: &mut Draft) {
-    let name = draft.offer().find(family).map_or(name, |entry| &entry.kind).to_owned();
+    let name = draft.tool_set().find(family).map_or(name, |provider_tool| &provider_tool.kind).to_owned();
     let key = draft.key(None);
-    draft.start(Hosted { key: key.clone(), name, family, entry: None, input: input.to_json() });
+    draft.start(Hosted { key: key.clone(), name, family, provider_tool: None, input: input.to_json() });
     draft.finish(&key, found.unwrap_or_else(|| Node::Array(Vec::new()).to_json()), is_error);
 }
 
@@ -170,8 +171,10 @@ fn report(name: &str, family: Family, input: Node<'_>, found: Option<Json>, is_e
 fn bill(family: Family, count: u64, draft: &mut Draft) {
     draft.bill(family, count);
     let is_googles = |kind: &str| ["google", "url", "file"].iter().any(|prefix| kind.starts_with(prefix));
-    if let Some(entry) = draft.setting.offer.find(family).filter(|entry| !is_googles(&entry.kind)) {
-        draft.fees.insert(entry.name.clone(), entry.kind.clone());
+    if let Some(provider_tool) =
+        draft.setting.tool_set.find(family).filter(|provider_tool| !is_googles(&provider_tool.kind))
+    {
+        draft.fees.insert(provider_tool.name.clone(), provider_tool.kind.clone());
     }
 }
 

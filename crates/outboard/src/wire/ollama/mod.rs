@@ -9,8 +9,10 @@ mod schema;
 mod stream;
 mod usage;
 
-use super::{Cause, Complaint, Declared, Decoder, Encoded, Framing, Function, Intake, Offer, Prompt, Traits, Wire};
-use crate::conversation::{Attachment, Json};
+use super::{
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
+};
+use crate::{json::Json, message::Attachment};
 
 pub(crate) struct Ollama;
 
@@ -31,11 +33,11 @@ impl Wire for Ollama {
         &TRAITS
     }
 
-    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
-        Some(format!("Ollama has no built-in tools: pin `{}` to its provider, or use a function", entry.name))
+    fn refuses(&self, _model: &str, provider_tool: &DeclaredTool, _tool_set: &ToolSet) -> Option<String> {
+        Some(format!("Ollama has no built-in tools: pin `{}` to its provider, or use a function", provider_tool.name))
     }
 
-    fn takes(&self, file: &Attachment, _offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, _tool_set: &ToolSet) -> Intake {
         if file.is_image() { Intake::Inline } else { Intake::Refused }
     }
 
@@ -44,8 +46,8 @@ impl Wire for Ollama {
     }
 
     /// A `format` constrains every token, which leaves the model no way to call a function.
-    fn combines_schema(&self, _model: &str, _schema: &Json, offer: &Offer, _has_pdf: bool) -> bool {
-        offer.is_empty()
+    fn combines_schema(&self, _model: &str, _schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
+        tool_set.is_empty()
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
@@ -56,7 +58,7 @@ impl Wire for Ollama {
         Box::<stream::Stream>::default()
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }

@@ -2,28 +2,29 @@
 
 use super::schema;
 use crate::{
-    conversation::{Json, List, Node, Role, object},
-    wire::{Answer, Encoded, Function, Message, Offer, Part, Prompt, call::CallFormat},
+    json::{Json, List, Node, object},
+    message::BlockRole,
+    wire::{Answer, Encoded, Function, Message, Part, Prompt, ToolSet, call::CallFormat},
 };
 
 const CALLS: CallFormat = CallFormat { inside: Some("function"), ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let offer = prompt.offer;
+    let tool_set = prompt.tool_set;
     let mut messages = List::from_iter(system(prompt).map(|system| object! {"role": "system", "content": system}));
     for message in &prompt.messages {
         match message {
             Message::User(parts) => messages.push(user(parts)),
-            Message::Answers(answers) => messages.extend(answers.iter().map(|it| answer(it, offer))),
+            Message::Answers(answers) => messages.extend(answers.iter().map(|it| answer(it, tool_set))),
             Message::Native(blocks) => {
                 let of = |role| blocks.iter().filter(move |block| *block.role == role).map(|block| &*block.json);
-                let calls = blocks.iter().filter(|block| *block.role == Role::Call);
-                let calls = calls.map(|call| CALLS.replay(call, offer)).collect();
-                messages.push(assistant(joined(of(Role::Text)), of(Role::Reasoning).next(), calls));
+                let calls = blocks.iter().filter(|block| *block.role == BlockRole::Call);
+                let calls = calls.map(|call| CALLS.replay(call, tool_set)).collect();
+                messages.push(assistant(joined(of(BlockRole::Text)), of(BlockRole::Reasoning).next(), calls));
             }
             Message::Foreign { text, calls } => {
                 let calls = calls.iter().map(|call| {
-                    let name = CALLS.name(&call.name, offer);
+                    let name = CALLS.name(&call.name, tool_set);
                     object! {"id": &call.id, "function": object! {"name": name, "arguments": &*call.input}}
                 });
                 messages.push(assistant(joined(*text), None, calls.collect()));
@@ -31,7 +32,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         }
     }
     // There is no way to declare functions and forbid them.
-    let functions = if prompt.forbid_tools { &[][..] } else { &offer.functions };
+    let functions = if prompt.forbid_tools { &[][..] } else { &tool_set.functions };
     let has_own_size = prompt.bodies().any(|body| body.to_value()["options"].get("num_ctx").is_some());
     let context_window = prompt.context_window.filter(|_| !has_own_size);
     let options = object! {"num_predict": prompt.max_tokens, "num_ctx": context_window};
@@ -73,11 +74,11 @@ fn assistant<'a>(content: Node<'a>, thinking: Option<&'a Json>, calls: Vec<Node<
     object! {"role": "assistant", "content": content, "thinking": thinking, "tool_calls": list(calls)}
 }
 
-fn answer<'a>(answer: &'a Answer<'a>, offer: &Offer) -> Node<'a> {
+fn answer<'a>(answer: &'a Answer<'a>, tool_set: &ToolSet) -> Node<'a> {
     let outcome = answer.outcome;
     object! {
         "role": "tool",
-        "tool_name": CALLS.name(&answer.name, offer),
+        "tool_name": CALLS.name(&answer.name, tool_set),
         "tool_call_id": answer.native.map_or(Some(&*answer.id), |call| call.wire_id.as_deref()),
         "content": if outcome.is_error { format!("Error: {}", outcome.text.to_text()).into() } else { Node::from(&outcome.text) },
         "images": list(outcome.images.iter().map(|image| Node::from(&image.data)).collect()),

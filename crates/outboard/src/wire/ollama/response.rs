@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use crate::{
-    conversation::{Block, Call, Json, Role},
+    json::Json,
+    message::{Block, BlockRole, Call},
     wire::{Draft, Fault, ending},
 };
 
@@ -36,8 +37,8 @@ impl Reader {
     pub(super) fn message(&mut self, message: Message, draft: &mut Draft) -> Result<(), Fault> {
         let thinking = message.thinking.unwrap_or_default();
         self.thinking.push_str(&thinking);
-        draft.think(thinking);
-        draft.say(message.content.unwrap_or_default());
+        draft.push_reasoning(thinking);
+        draft.push_text(message.content.unwrap_or_default());
         message.tool_calls.into_iter().flatten().try_for_each(|call| self.call(call, draft))
     }
 
@@ -45,17 +46,17 @@ impl Reader {
     fn call(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
         let ToolCall { id, function } = raw.decode()?;
         let (key, input) = (draft.key(id.as_deref()), function.arguments.unwrap_or_else(Json::empty_object));
-        draft.argue(&key, input.get());
+        draft.push_arguments(&key, input.get());
         draft.calls.push(Call::new(key, id.as_deref(), &function.name, input));
         self.calls.push(raw);
         Ok(())
     }
 
     pub(super) fn end(&mut self, reason: &str, draft: &mut Draft) -> Result<(), Fault> {
-        for (text, role) in [(&self.thinking, Role::Reasoning), (&draft.text, Role::Text)] {
+        for (text, role) in [(&self.thinking, BlockRole::Reasoning), (&draft.text, BlockRole::Text)] {
             draft.blocks.extend((!text.is_empty()).then(|| Block::new(Json::string(text), role)));
         }
-        draft.blocks.extend(self.calls.drain(..).map(|call| Block::new(call, Role::Call)));
+        draft.blocks.extend(self.calls.drain(..).map(|call| Block::new(call, BlockRole::Call)));
         draft.stop(ending::judge(reason, draft)?, reason);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Writes a schema in the keywords that Ollama passes on.
 
 use crate::{
-    conversation::{Json, Node},
+    json::{Json, Node},
     wire::{
         Function,
         schema::{self, is_among},

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{conversation::object, wire::Draft};
+use crate::{json::object, wire::Draft};
 
 #[derive(Deserialize)]
 pub(super) struct Counts {

@@ -64,13 +64,13 @@ pub(in crate::wire) struct Live {
 }
 
 impl Live {
-    pub(in crate::wire) fn say(&mut self, mut text: String, draft: &mut Draft) {
+    pub(in crate::wire) fn push_text(&mut self, mut text: String, draft: &mut Draft) {
         if !self.held.is_empty() {
             text.insert_str(0, &self.held);
         }
         let (markers, clear) = scan(&text);
         self.held = text.split_off(clear);
-        draft.say(if markers.is_empty() { text } else { without(&text, &markers).into() });
+        draft.push_text(if markers.is_empty() { text } else { without(&text, &markers).into() });
     }
 }
 
@@ -117,8 +117,8 @@ mod tests {
     fn no_split_lets_a_marker_through() {
         for (at, _) in WRITTEN.char_indices() {
             let (mut live, mut draft) = (Live::default(), Draft::default());
-            live.say(WRITTEN[..at].into(), &mut draft);
-            live.say(WRITTEN[at..].into(), &mut draft);
+            live.push_text(WRITTEN[..at].into(), &mut draft);
+            live.push_text(WRITTEN[at..].into(), &mut draft);
             assert_eq!(draft.text, SHOWN.trim_end_matches("【12"));
             draft.settle_text(&[(Boundary::Message, &Marked::new(WRITTEN).shown())]);
             assert_eq!(draft.text, SHOWN);

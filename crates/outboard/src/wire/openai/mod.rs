@@ -8,7 +8,7 @@ pub(super) mod usage;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::conversation::Json;
+use crate::json::Json;
 
 /// A hosted call's arguments, which come as JSON text that a model can get wrong.
 pub(super) fn arguments(text: &str) -> Json {

@@ -1,7 +1,7 @@
 //! What requests on both wires have in common: schemas, and the names that a function may not have.
 
 use crate::{
-    conversation::{Json, Node, object},
+    json::{Json, Node, object},
     wire::{
         Function,
         cache::is_claude,

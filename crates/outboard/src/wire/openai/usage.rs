@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::{
-    conversation::Usage,
     cost::{ByMedium, MediaTokens},
+    message::Usage,
     wire::{Draft, Family, camel_case, charge},
 };
 

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::item::Item;
 use crate::{
-    conversation::{Call, Image, Json, Node, Outcome, object},
-    wire::{Answer, Declared, Family, Offer},
+    json::{Json, Node, object},
+    message::{Call, Image, Outcome},
+    wire::{Answer, DeclaredTool, Family, ToolSet},
 };
 
 /// A one-pixel PNG. A computer call has to be answered with a screenshot, even when it failed.
@@ -13,45 +14,48 @@ const BLANK_SCREEN: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAA
 
 /// Whether `item` is ours to answer. Its type does not settle that: a shell may be in the provider's container, and
 /// xAI reports its own X search as a custom tool.
-pub(super) fn is_ours(item: &Item, offer: &Offer) -> bool {
+pub(super) fn is_ours(item: &Item, tool_set: &ToolSet) -> bool {
     match &*item.kind {
         "function_call" | "local_shell_call" | "apply_patch_call" | "computer_call" | "mcp_approval_request" => true,
         "tool_search_call" => item.text("execution").as_deref() == Some("client"),
         "custom_tool_call" => {
             let is_xais = item.text("call_id").is_some_and(|id| id.starts_with("xs_call"));
-            entry(item, offer).is_some() || !is_xais && offer.find(Family::X_SEARCH).is_none()
+            provider_tool(item, tool_set).is_some() || !is_xais && tool_set.find(Family::X_SEARCH).is_none()
         }
         "shell_call" => {
-            let is_declared_hosted = offer.entries.iter().any(is_hosted_shell);
+            let is_declared_hosted = tool_set.provider_tools.iter().any(is_hosted_shell);
             let place = item.inner("environment", "type");
-            place.is_none_or(|place| place == "local") && (entry(item, offer).is_some() || !is_declared_hosted)
+            place.is_none_or(|place| place == "local")
+                && (provider_tool(item, tool_set).is_some() || !is_declared_hosted)
         }
         _ => false,
     }
 }
 
-pub(super) fn is_hosted_shell(entry: &Declared) -> bool {
-    entry.kind == "openrouter:shell" || entry.kind == "shell" && !is_local(entry)
+pub(super) fn is_hosted_shell(provider_tool: &DeclaredTool) -> bool {
+    provider_tool.kind == "openrouter:shell" || provider_tool.kind == "shell" && !is_local(provider_tool)
 }
 
-fn is_local(shell: &Declared) -> bool {
+fn is_local(shell: &DeclaredTool) -> bool {
     shell.text("/environment/type").is_none_or(|place| place == "local")
 }
 
-fn entry<'a>(item: &Item, offer: &'a Offer) -> Option<&'a Declared> {
-    let names = |entry: &Declared, pointer, key| entry.text(pointer).is_some_and(|name| Some(name) == item.text(key));
-    offer.entries.iter().find(|entry| match (&*item.kind, &*entry.kind) {
-        ("function_call" | "custom_tool_call", "namespace") => names(entry, "/name", "namespace"),
-        ("function_call", "function") | ("custom_tool_call", "custom") => names(entry, "/name", "name"),
-        ("mcp_approval_request", "mcp") => names(entry, "/server_label", "server_label"),
-        ("shell_call", "shell") => is_local(entry),
+fn provider_tool<'a>(item: &Item, tool_set: &'a ToolSet) -> Option<&'a DeclaredTool> {
+    let names = |provider_tool: &DeclaredTool, pointer, key| {
+        provider_tool.text(pointer).is_some_and(|name| Some(name) == item.text(key))
+    };
+    tool_set.provider_tools.iter().find(|provider_tool| match (&*item.kind, &*provider_tool.kind) {
+        ("function_call" | "custom_tool_call", "namespace") => names(provider_tool, "/name", "namespace"),
+        ("function_call", "function") | ("custom_tool_call", "custom") => names(provider_tool, "/name", "name"),
+        ("mcp_approval_request", "mcp") => names(provider_tool, "/server_label", "server_label"),
+        ("shell_call", "shell") => is_local(provider_tool),
         ("shell_call", _) => false,
         ("computer_call", kind) => kind.starts_with("computer"),
         (call, kind) => call.strip_suffix("_call") == kind.rsplit(':').next(),
     })
 }
 
-pub(super) fn call(item: &Item, key: String, offer: &Offer) -> Call {
+pub(super) fn call(item: &Item, key: String, tool_set: &ToolSet) -> Call {
     let approval = item.kind == "mcp_approval_request";
     let id = item.text(if approval { "id" } else { "call_id" });
     let name = item.text("name").unwrap_or_else(|| item.kind.clone());
@@ -68,8 +72,8 @@ pub(super) fn call(item: &Item, key: String, offer: &Offer) -> Call {
         (_, Some(arguments)) => Call::parse(key.clone(), id.as_deref(), &name, &arguments.to_text()),
         (_, None) => with(field("action")),
     };
-    if item.kind != "function_call" || !offer.has_function(&name) {
-        call.entry = entry(item, offer).map(|entry| entry.name.clone());
+    if item.kind != "function_call" || !tool_set.has_function(&name) {
+        call.provider_tool = provider_tool(item, tool_set).map(|provider_tool| provider_tool.name.clone());
     }
     call.approval = approval;
     if item.kind != "function_call" || item.get("caller").is_some() {
@@ -127,12 +131,15 @@ fn output<'a>(answer: &'a Answer<'a>, remarks: &mut Vec<Node<'a>>) -> Node<'a> {
     item
 }
 
-/// A handler may return the API's own list, with an entry for each command. Anything else is one command's output.
+/// A handler may return the API's own list, with a provider tool for each command. Anything else is one command's output.
 fn shell_output(outcome: &Outcome) -> Node<'_> {
-    let is_entry =
-        |entry: &Value| entry["stdout"].is_string() && entry["stderr"].is_string() && entry["outcome"].is_object();
+    let is_provider_tool = |provider_tool: &Value| {
+        provider_tool["stdout"].is_string()
+            && provider_tool["stderr"].is_string()
+            && provider_tool["outcome"].is_object()
+    };
     let is_native = |list: &Node| {
-        list.to_json().to_value().as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_entry))
+        list.to_json().to_value().as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_provider_tool))
     };
     list(outcome, "output").filter(is_native).unwrap_or_else(|| {
         let (said, nothing) = (Node::from(&outcome.text), Node::from(""));

@@ -2,8 +2,9 @@
 
 use super::{client, item::Item};
 use crate::{
-    conversation::{Json, Node, Source, object},
-    wire::{Declared, Family, Hosted, Offer, openai},
+    json::{Json, Node, object},
+    message::Source,
+    wire::{DeclaredTool, Family, Hosted, ToolSet, openai},
 };
 
 /// How an item tells of a hosted call.
@@ -96,17 +97,17 @@ pub(super) fn is_known(item: &Item) -> bool {
     family(item) != Family::OTHER || shape(item) != Some(Shape::Whole) || !item.kind.ends_with("_call")
 }
 
-pub(super) fn call(item: &Item, key: String, offer: &Offer) -> Hosted {
+pub(super) fn call(item: &Item, key: String, tool_set: &ToolSet) -> Hosted {
     let (tool, family) = (tool(item), family(item));
-    let declares = |entry: &&Declared| match tool {
+    let declares = |provider_tool: &&DeclaredTool| match tool {
         _ if family == Family::MCP => {
-            entry.family == family && entry.text("/server_label") == item.text("server_label")
+            provider_tool.family == family && provider_tool.text("/server_label") == item.text("server_label")
         }
-        "shell" => client::is_hosted_shell(entry),
-        _ => entry.kind == tool,
+        "shell" => client::is_hosted_shell(provider_tool),
+        _ => provider_tool.kind == tool,
     };
-    let entry = offer.entries.iter().find(declares).map(|entry| entry.name.clone());
-    Hosted { key, name: item.text("name").unwrap_or_else(|| tool.into()), family, entry, input: input(item) }
+    let provider_tool = tool_set.provider_tools.iter().find(declares).map(|provider_tool| provider_tool.name.clone());
+    Hosted { key, name: item.text("name").unwrap_or_else(|| tool.into()), family, provider_tool, input: input(item) }
 }
 
 fn input(item: &Item) -> Json {

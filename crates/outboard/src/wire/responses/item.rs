@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{conversation::Json, wire::Fault};
+use crate::{json::Json, wire::Fault};
 
 pub(super) struct Item {
     pub(super) raw: Json,

@@ -9,7 +9,8 @@ use super::{
     response::{Side, Slot},
 };
 use crate::{
-    conversation::{File, Json, Location, Source},
+    json::Json,
+    message::{File, Location, Source},
     wire::{
         Draft, Fault,
         openai::{lenient, markers::Marked},

@@ -12,10 +12,10 @@ mod stream;
 mod usage;
 
 use super::{
-    Cap, Cause, Complaint, Declared, Decoder, Encoded, Family, Framing, Function, Intake, Offer, Prompt, Refusals,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals, ToolSet,
     Traits, Wire, openai,
 };
-use crate::conversation::{Attachment, Json};
+use crate::{json::Json, message::Attachment};
 
 /// The wire, with the quirks of one host.
 #[derive(Clone, Copy)]
@@ -116,25 +116,28 @@ impl Wire for Responses {
         if self.mixes_vendors { &Traits { shares_blocks_across_models: false, ..TRAITS } } else { &TRAITS }
     }
 
-    fn refuses(&self, _model: &str, entry: &Declared, _offer: &Offer) -> Option<String> {
-        entry.refused_by(self.refusals)
+    fn refuses(&self, _model: &str, provider_tool: &DeclaredTool, _tool_set: &ToolSet) -> Option<String> {
+        provider_tool.refused_by(self.refusals)
     }
 
-    fn cap(&self, entry: &Declared) -> Cap {
-        if self.most_calls.is_some() && entry.family.is_metered() { Cap::Request } else { Cap::None }
+    fn cap(&self, provider_tool: &DeclaredTool) -> Cap {
+        if self.most_calls.is_some() && provider_tool.family.is_metered() { Cap::Request } else { Cap::None }
     }
 
     /// Other hosts state a count or a cost for the whole response. Opening a page or finding in it is free.
-    fn billed(&self, _model: &str, entry: &Declared, input: &Json, is_error: bool) -> Option<u64> {
+    fn billed(&self, _model: &str, provider_tool: &DeclaredTool, input: &Json, is_error: bool) -> Option<u64> {
         let is_free = || is_error || input.text_at("/type").is_some_and(|action| action != "search");
-        let has_fee = self.most_calls.is_some() && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&entry.family);
+        let has_fee =
+            self.most_calls.is_some() && [Family::WEB_SEARCH, Family::FILE_SEARCH].contains(&provider_tool.family);
         has_fee.then(|| u64::from(!is_free()))
     }
 
-    fn takes(&self, file: &Attachment, offer: &Offer) -> Intake {
+    fn takes(&self, file: &Attachment, tool_set: &ToolSet) -> Intake {
         if file.is_image() || self.pdf && file.is_pdf() {
             Intake::Inline
-        } else if self.files && offer.entries.iter().any(|entry| request::file_slot(entry).is_some()) {
+        } else if self.files
+            && tool_set.provider_tools.iter().any(|provider_tool| request::file_slot(provider_tool).is_some())
+        {
             const FIELDS: &[(&str, &str)] = &[
                 ("purpose", "user_data"),
                 ("expires_after[anchor]", "created_at"),
@@ -150,11 +153,11 @@ impl Wire for Responses {
         openai::request::declare(model, function)
     }
 
-    fn reserves(&self, model: &str, name: &str, _offer: &Offer) -> bool {
+    fn reserves(&self, model: &str, name: &str, _tool_set: &ToolSet) -> bool {
         self.reserved_names.contains(&name) || openai::request::reserves(model, name)
     }
 
-    fn combines_schema(&self, model: &str, schema: &Json, _offer: &Offer, _has_pdf: bool) -> bool {
+    fn combines_schema(&self, model: &str, schema: &Json, _tool_set: &ToolSet, _has_pdf: bool) -> bool {
         openai::request::json_schema(model, schema).is_some()
     }
 
@@ -166,7 +169,7 @@ impl Wire for Responses {
         Box::new(stream::Stream::new(*self))
     }
 
-    fn diagnose(&self, complaint: &Complaint) -> Option<Cause> {
-        error::diagnose(complaint)
+    fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {
+        error::diagnose(api_error)
     }
 }

@@ -8,7 +8,8 @@ use super::{
     response::{Side, Slot},
 };
 use crate::{
-    conversation::{Block, Role, object},
+    json::object,
+    message::{Block, BlockRole},
     wire::{Draft, Family},
 };
 
@@ -37,15 +38,15 @@ pub(super) fn all(wire: &Responses, slots: &[Slot], draft: &mut Draft) {
     if slots.iter().all(|slot| slot.item.kind != "message") && !draft.text.is_empty() {
         let content = vec![object! {"type": "output_text", "text": &draft.text}];
         let message = object! {"type": "message", "role": "assistant", "content": content}.to_json();
-        draft.blocks.push(Block::new(message, Role::Text));
+        draft.blocks.push(Block::new(message, BlockRole::Text));
     }
     // The API refuses reasoning "without its required following item".
     let mut is_followed = false;
     for block in draft.blocks.iter_mut().rev() {
-        if block.role == Role::Reasoning && !is_followed {
-            block.role = Role::Unsendable;
+        if block.role == BlockRole::Reasoning && !is_followed {
+            block.role = BlockRole::Unsendable;
         }
-        is_followed = block.role != Role::Unsendable;
+        is_followed = block.role != BlockRole::Unsendable;
     }
 }
 
@@ -56,26 +57,26 @@ fn one(wire: &Responses, slot: &Slot, has_reasoning: &mut bool, draft: &mut Draf
     // Without its call, an approval that goes back would have the provider make the call again.
     let is_needed = item.get("approval_request_id").is_some() || item.kind.starts_with("program");
     let role = match (&*item.kind, &slot.side) {
-        ("message", _) => Role::Text,
+        ("message", _) => BlockRole::Text,
         ("reasoning", _) => {
             let is_plain = wire.plain_reasoning && item.filled("content").or(item.filled("summary")).is_some();
             *has_reasoning = wire.replays_items && (item.filled("encrypted_content").is_some() || is_plain);
-            if *has_reasoning { Role::Reasoning } else { Role::Unsendable }
+            if *has_reasoning { BlockRole::Reasoning } else { BlockRole::Unsendable }
         }
-        (_, Some(Side::Ours(_))) if item.text("status").as_deref() == Some("incomplete") => Role::Unsendable,
+        (_, Some(Side::Ours(_))) if item.text("status").as_deref() == Some("incomplete") => BlockRole::Unsendable,
         (_, Some(Side::Ours(key))) => {
-            draft.calls.push(client::call(item, key.clone(), draft.offer()));
-            Role::Call
+            draft.calls.push(client::call(item, key.clone(), draft.tool_set()));
+            BlockRole::Call
         }
         (_, Some(_)) if !wire.replays_items || !*has_reasoning && !is_needed => {
             draft.withholds_work = true;
-            Role::Unsendable
+            BlockRole::Unsendable
         }
-        (_, Some(Side::Hosted { key, .. })) if shape == Some(Shape::Call) => Role::Hosted(key.clone()),
-        (_, Some(Side::Hosted { .. })) => Role::Work,
-        (_, Some(Side::Result(key))) => Role::Result(key.clone()),
-        (_, None) if !wire.replays_items || shape == Some(Shape::Result) => Role::Unsendable,
-        (_, None) => Role::Other,
+        (_, Some(Side::Hosted { key, .. })) if shape == Some(Shape::Call) => BlockRole::Hosted(key.clone()),
+        (_, Some(Side::Hosted { .. })) => BlockRole::Work,
+        (_, Some(Side::Result(key))) => BlockRole::Result(key.clone()),
+        (_, None) if !wire.replays_items || shape == Some(Shape::Result) => BlockRole::Unsendable,
+        (_, None) => BlockRole::Other,
     };
     let is_known = match shape {
         _ if matches!(slot.side, Some(Side::Ours(_))) => true,
@@ -89,8 +90,9 @@ fn one(wire: &Responses, slot: &Slot, has_reasoning: &mut bool, draft: &mut Draf
     let mut block = Block::new(item.raw.clone(), role);
     block.parent = item.inner("caller", "caller_id");
     let output_only = OUTPUT_ONLY.iter().filter(|(kind, _)| kind.is_empty() || *kind == item.kind);
-    let loses_id =
-        !*has_reasoning && matches!(block.role, Role::Text | Role::Call) && item.kind != "mcp_approval_request";
+    let loses_id = !*has_reasoning
+        && matches!(block.role, BlockRole::Text | BlockRole::Call)
+        && item.kind != "mcp_approval_request";
     let omitted = output_only.flat_map(|(_, keys)| *keys).chain(loses_id.then_some(&"id"));
     block.omit = omitted.filter(|key| item.has(key)).map(|key| (*key).into()).collect();
     draft.blocks.push(block);

@@ -2,8 +2,9 @@
 
 use super::{Responses, client};
 use crate::{
-    conversation::{List, Node, Role, object},
-    wire::{Declared, Encoded, Function, Message, Offer, Part, Prompt, Replayed, call::CallFormat, openai},
+    json::{List, Node, object},
+    message::BlockRole,
+    wire::{DeclaredTool, Encoded, Function, Message, Part, Prompt, Replayed, ToolSet, call::CallFormat, openai},
 };
 
 /// The API refuses a lower `max_output_tokens`.
@@ -12,12 +13,12 @@ const FEWEST_OUTPUT_TOKENS: u64 = 16;
 const CALLS: CallFormat = CallFormat { as_text: true, ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a> {
-    let offer = prompt.offer;
+    let tool_set = prompt.tool_set;
     let uploads = uploads(prompt);
-    let entries = offer.entries.iter().map(|entry| definition(entry, &uploads));
-    let tools: Node = entries.chain(offer.functions.iter().map(function)).collect();
+    let provider_tools = tool_set.provider_tools.iter().map(|provider_tool| definition(provider_tool, &uploads));
+    let tools: Node = provider_tools.chain(tool_set.functions.iter().map(function)).collect();
     let mut input = List::default();
-    prompt.messages.iter().for_each(|message| add(wire, message, offer, &mut input));
+    prompt.messages.iter().for_each(|message| add(wire, message, tool_set, &mut input));
 
     let format = prompt.schema.and_then(|schema| openai::request::json_schema(prompt.model, schema));
     let (text, response_format) = match format {
@@ -37,9 +38,9 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
         "max_tool_calls": prompt.max_tool_calls.zip(wire.most_calls).map(|(left, most)| left.min(most)),
         "text": text,
         "response_format": response_format,
-        "tool_choice": (prompt.forbid_tools && !offer.is_empty()).then_some("none"),
+        "tool_choice": (prompt.forbid_tools && !tool_set.is_empty()).then_some("none"),
         "instructions": prompt.system,
-        "tools": (!offer.is_empty()).then_some(tools),
+        "tools": (!tool_set.is_empty()).then_some(tools),
         "input": input,
     };
     Encoded { path: "/responses".into(), headers: Vec::new(), body }
@@ -47,8 +48,10 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
 
 fn include(wire: &Responses, prompt: &Prompt<'_>) -> Option<Vec<Node<'static>>> {
     let reasons = reasons(wire, prompt);
-    let declares =
-        |tool: &str| tool.is_empty() || prompt.offer.entries.iter().any(|entry| entry.kind.starts_with(tool));
+    let declares = |tool: &str| {
+        tool.is_empty()
+            || prompt.tool_set.provider_tools.iter().any(|provider_tool| provider_tool.kind.starts_with(tool))
+    };
     let wanted = wire.includes.iter().filter(|include| declares(include.tool) && (reasons || !include.needs_reasoning));
     Some(wanted.map(|include| include.value.into()).collect::<Vec<_>>()).filter(|values| !values.is_empty())
 }
@@ -67,9 +70,9 @@ fn reasons(wire: &Responses, prompt: &Prompt<'_>) -> bool {
 }
 
 /// Where the definition of a tool that starts its own container lists the files to put in it.
-pub(super) fn file_slot(entry: &Declared) -> Option<&'static str> {
-    let is = |pointer, kind| entry.text(pointer).as_deref() == Some(kind);
-    match &*entry.kind {
+pub(super) fn file_slot(provider_tool: &DeclaredTool) -> Option<&'static str> {
+    let is = |pointer, kind| provider_tool.text(pointer).as_deref() == Some(kind);
+    match &*provider_tool.kind {
         "code_interpreter" if is("/container/type", "auto") => Some("container.file_ids"),
         "shell" if is("/environment/type", "container_auto") => Some("environment.file_ids"),
         _ => None,
@@ -90,10 +93,10 @@ fn uploads<'a>(prompt: &Prompt<'a>) -> Vec<&'a str> {
     ids
 }
 
-fn definition<'a>(entry: &'a Declared, uploads: &[&'a str]) -> Node<'a> {
-    let mut definition = Node::from(&entry.definition);
+fn definition<'a>(provider_tool: &'a DeclaredTool, uploads: &[&'a str]) -> Node<'a> {
+    let mut definition = Node::from(&provider_tool.definition);
     if !uploads.is_empty()
-        && let Some(slot) = file_slot(entry)
+        && let Some(slot) = file_slot(provider_tool)
     {
         definition.at(slot).merge(uploads.iter().copied().collect());
     }
@@ -111,28 +114,28 @@ fn function(function: &Function) -> Node<'_> {
     })
 }
 
-fn add<'a>(wire: &Responses, message: &'a Message<'a>, offer: &'a Offer, input: &mut List<'a>) {
+fn add<'a>(wire: &Responses, message: &'a Message<'a>, tool_set: &'a ToolSet, input: &mut List<'a>) {
     match message {
         Message::User(parts) => input.push(said("user", parts.iter().map(part).collect())),
         Message::Answers(answers) => input.extend(client::answers(answers)),
-        Message::Native(items) => input.extend(items.iter().map(|item| replay(wire, item, offer))),
+        Message::Native(items) => input.extend(items.iter().map(|item| replay(wire, item, tool_set))),
         // An item that we write has no `id`: the API would look for the reasoning that went with it.
         Message::Foreign { text, calls } => {
             input.extend(text.map(|text| said("assistant", text.into())));
             input.extend(calls.iter().map(|call| {
-                let name = offer.declared_name(&call.name);
+                let name = tool_set.declared_name(&call.name);
                 object! {"type": "function_call", "call_id": &call.id, "name": name, "arguments": call.input.get()}
             }));
         }
     }
 }
 
-fn replay<'a>(wire: &Responses, item: &'a Replayed<'a>, offer: &Offer) -> Node<'a> {
+fn replay<'a>(wire: &Responses, item: &'a Replayed<'a>, tool_set: &ToolSet) -> Node<'a> {
     // In other calls, such as a shell's, the model chooses no name.
     let is_named = || matches!(item.json.text_at("/type").as_deref(), Some("function_call" | "custom_tool_call"));
     match item.role {
-        Role::Call if is_named() => CALLS.replay(item, offer),
-        Role::Text if !wire.replays_items => as_plain_input(item),
+        BlockRole::Call if is_named() => CALLS.replay(item, tool_set),
+        BlockRole::Text if !wire.replays_items => as_plain_input(item),
         _ => item.into(),
     }
 }

@@ -13,7 +13,7 @@ use super::{
     usage::Meter,
 };
 use crate::{
-    conversation::{Json, Node, object},
+    json::{Json, Node, object},
     wire::{Draft, Fault, ending, paragraphs::Boundary},
 };
 
@@ -114,7 +114,7 @@ impl Reader {
 
     pub(super) fn start_thought(&mut self, draft: &mut Draft) {
         if std::mem::replace(&mut self.has_thought, true) {
-            draft.think("\n\n");
+            draft.push_reasoning("\n\n");
         }
     }
 
@@ -125,7 +125,7 @@ impl Reader {
             Some(slot) => (slot.is_shown, slot.side, slot.annotations),
             None => {
                 // Its place in the text is where it first shows, since it may finish in the middle of a later message.
-                if hosted::shape(&item).is_some() && !client::is_ours(&item, draft.offer()) {
+                if hosted::shape(&item).is_some() && !client::is_ours(&item, draft.tool_set()) {
                     draft.separate(Boundary::HostedCall);
                 }
                 Default::default()
@@ -134,7 +134,7 @@ impl Reader {
         // Only these two stream their input, and a stub says too little to place the others.
         if side.is_none()
             && matches!(&*item.kind, "function_call" | "custom_tool_call")
-            && client::is_ours(&item, draft.offer())
+            && client::is_ours(&item, draft.tool_set())
         {
             side = Some(Side::Ours(draft.key(item.text("call_id").as_deref())));
         }
@@ -153,16 +153,16 @@ impl Reader {
                 // With no stub to mark, the deltas may have shown it all the same.
                 if !draft.written_text().ends_with(&text) {
                     draft.separate(Boundary::Message);
-                    draft.say(text);
+                    draft.push_text(text);
                 }
             }
             "reasoning" => {
                 for thought in message::thoughts(&slot.item).collect::<Vec<_>>() {
                     self.start_thought(draft);
-                    draft.think(thought);
+                    draft.push_reasoning(thought);
                 }
             }
-            _ if client::is_ours(&slot.item, draft.offer()) => {
+            _ if client::is_ours(&slot.item, draft.tool_set()) => {
                 let id = slot.item.text("call_id").or_else(|| slot.item.text("id"));
                 slot.side.get_or_insert_with(|| Side::Ours(draft.key(id.as_deref())));
             }
@@ -193,7 +193,7 @@ impl Reader {
                 draft.key(call_id.or_else(|| slot.item.text("id")).as_deref())
             }
         };
-        draft.start(hosted::call(&slot.item, key.clone(), draft.offer()));
+        draft.start(hosted::call(&slot.item, key.clone(), draft.tool_set()));
         slot.side = Some(Side::Hosted { key, is_open: true });
     }
 
@@ -225,7 +225,7 @@ impl Reader {
 
     pub(super) fn break_off(&mut self, draft: &mut Draft) {
         let is_hosted = |item| {
-            !client::is_ours(item, draft.offer()) && hosted::shape(item).is_some_and(|shape| shape != Shape::Result)
+            !client::is_ours(item, draft.tool_set()) && hosted::shape(item).is_some_and(|shape| shape != Shape::Result)
         };
         let announced = self.slots.iter().filter(|(_, slot)| slot.side.is_none() && is_hosted(&slot.item));
         for index in announced.map(|(index, _)| *index).collect::<Vec<_>>() {

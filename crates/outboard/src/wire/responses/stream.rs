@@ -9,7 +9,7 @@ use super::{
     response::{Reader, Response},
 };
 use crate::{
-    conversation::{Json, Node},
+    json::{Json, Node},
     wire::{Decoder, Draft, Fault, Str, openai::markers::Live, paragraphs::Boundary},
 };
 
@@ -117,7 +117,7 @@ impl Stream {
                     self.live = Live::default();
                     draft.separate(Boundary::Message);
                 }
-                self.live.say(delta.into(), draft);
+                self.live.push_text(delta.into(), draft);
             }
             ("output_text.annotation.added", ..) => {
                 let Detail { content_index, annotation, .. } = detail()?;
@@ -129,11 +129,11 @@ impl Stream {
                     self.reader.mark_shown(index);
                     self.reader.start_thought(draft);
                 }
-                draft.think(delta);
+                draft.push_reasoning(delta);
             }
             ("function_call_arguments.delta" | "custom_tool_call_input.delta", ..) => {
                 if let Some(key) = self.reader.client_key(index) {
-                    draft.argue(key, &delta);
+                    draft.push_arguments(key, &delta);
                 }
             }
             ("code_interpreter_call_code.done", ..) => self.start_early(index, "code", detail()?.code, draft)?,
@@ -169,7 +169,7 @@ impl Stream {
         draft: &mut Draft,
     ) -> Result<(), Fault> {
         let Some(stub) = self.reader.stub(index) else { return Ok(()) };
-        if input.is_some() && !client::is_ours(stub, draft.offer()) && hosted::shape(stub).is_some() {
+        if input.is_some() && !client::is_ours(stub, draft.tool_set()) && hosted::shape(stub).is_some() {
             let mut item = Node::from(&stub.raw);
             item.set(field, input.map(Json::from));
             let item = Item::read(item.to_json())?;

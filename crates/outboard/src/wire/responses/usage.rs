@@ -4,8 +4,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::{hosted, item::Item};
 use crate::{
-    conversation::{Json, Usage},
     cost::ModelCall,
+    json::Json,
+    message::Usage,
     wire::{Draft, Family, openai},
 };
 
@@ -57,7 +58,7 @@ impl Meter {
         draft: &mut Draft,
     ) {
         let [usage, tool_usage] = [usage, tool_usage].map(|stated| stated.map_or(Value::Null, Json::to_value));
-        if draft.offer().find(Family::WEB_SEARCH).is_some() {
+        if draft.tool_set().find(Family::WEB_SEARCH).is_some() {
             draft.count(Usage::WEB_SEARCH_REQUESTS, self.web_calls);
             draft.bill(Family::WEB_SEARCH, self.count(Family::WEB_SEARCH));
         }
@@ -90,10 +91,11 @@ fn bill_images(stated: &Value, tools: Option<&RawValue>, draft: &mut Draft) {
     draft.count("imageGenerationOutputTokens", usage.output_tokens.unwrap_or(0));
 
     let applied: Vec<Json> = tools.and_then(|tools| serde_json::from_str(tools.get()).ok()).unwrap_or_default();
-    let entry = draft.offer().find(Family::IMAGE);
-    let name = entry.map_or(Family::IMAGE.name(), |entry| &entry.name).to_owned();
+    let provider_tool = draft.tool_set().find(Family::IMAGE);
+    let name = provider_tool.map_or(Family::IMAGE.name(), |provider_tool| &provider_tool.name).to_owned();
     let is_image_tool = |tool: &&Json| tool.text_at("/type").is_some_and(|kind| Family::of(&kind) == Family::IMAGE);
-    let mut definitions = applied.iter().filter(is_image_tool).chain(entry.map(|entry| &entry.definition));
+    let mut definitions =
+        applied.iter().filter(is_image_tool).chain(provider_tool.map(|provider_tool| &provider_tool.definition));
     let Some(model) = definitions.find_map(|tool| tool.text_at("/model")).map(String::from) else {
         if !draft.usage.server_tool_requests.contains_key(&name) {
             draft.leave_uncounted("the image model's tokens");

@@ -3,7 +3,7 @@
 use super::{
     Tree, any_of, describe, entries, has_any, has_type, is_among, json_at, names_at, references, walk, with_keywords,
 };
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 /// "schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level"
 const NOT_AT_THE_ROOT: &str = "$ref allOf anyOf const enum not oneOf";

@@ -17,7 +17,7 @@ pub(crate) use salvage::salvage;
 use serde_json::Value;
 pub(super) use strict::StrictMode;
 
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 /// A schema that is being edited. Unlike a `Value` it keeps the order of properties, in which models write them.
 pub(super) type Tree = Node<'static>;

@@ -1,7 +1,7 @@
 //! Rewrites older drafts, OpenAPI's dialect and common slips as draft 2020-12, with the same meaning.
 
 use super::{ANNOTATIONS, Tree, edited, entries, has_any, is_among, json_at, names_at, references};
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 /// Each type, and what programming languages call it.
 const TYPES: &[(&str, &str)] = &[

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Tree, edited, entries, is_among, json_at, walk};
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 const DEFINITIONS: &str = "#/$defs/";
 

@@ -6,7 +6,7 @@ use super::{
     HOLD_LIST, HOLD_MAP, HOLD_ONE, Tree, describe, describe_others, edited, entries, is_among, json_at, normalize,
     references,
 };
-use crate::conversation::{Json, object};
+use crate::json::{Json, object};
 
 /// `schema` with each keyword that is not valid moved into a description. The others still hold.
 pub(crate) fn salvage(schema: &Json) -> Json {

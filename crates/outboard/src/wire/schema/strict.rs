@@ -4,7 +4,7 @@ use super::{
     Tree, any_of, describe_others, entries, has_any, has_object_root, has_type, is_among, json_at, names_at,
     prefer_any_of, references,
 };
-use crate::conversation::{Json, Node, object};
+use crate::json::{Json, Node, object};
 
 const KEPT: &str = "$defs $ref additionalProperties anyOf const enum items properties required title type";
 

@@ -1,0 +1,220 @@
+//! One model of the fallback list, and the tools that it is sent.
+
+use std::sync::{Arc, Once, OnceLock};
+
+use jiff::Timestamp;
+
+use super::{
+    Verdict,
+    toolbox::{CheckedTool, Toolbox},
+};
+use crate::{
+    cost::Rates,
+    error::{Error, Result},
+    json::{Json, Node},
+    message::Origin,
+    model::{self, Link, Model},
+    provider::{self, ProviderSpec},
+    tool::{Form, kind_of},
+    wire::{DeclaredTool, Family, ToolSet},
+};
+
+/// Preset options that restrict what the tool may do, so it must not run without them.
+const RESTRICTIONS: [&str; 2] = ["allowedDomains", "blockedDomains"];
+
+pub(super) struct Candidate {
+    pub(super) model: Model,
+    pub(super) spec: &'static ProviderSpec,
+    /// One for each of the agent's provider tools, in order.
+    pub(super) tool_support: Vec<ToolSupport>,
+    /// The provider tools that are sent, with their secrets still unfilled.
+    pub(super) tool_set: ToolSet,
+    rates: Rates,
+    connection: OnceLock<Arc<Connection>>,
+    skips: Once,
+}
+
+/// What becomes of one provider tool on this model.
+pub(super) struct ToolSupport {
+    pub(super) name: String,
+    pub(super) verdict: Verdict,
+    pub(super) reason: String,
+    pub(super) required: bool,
+    /// It is sent, but without an option that the provider lacks.
+    pub(super) is_reduced: bool,
+}
+
+/// A model with its secrets looked up.
+pub(super) struct Connection {
+    pub(super) link: Link,
+    pub(super) tool_set: Arc<ToolSet>,
+}
+
+impl Candidate {
+    pub(super) fn new(model: Model, toolbox: &Toolbox) -> Result<Self> {
+        let spec = choose_spec(&model, toolbox)?;
+        let functions = toolbox.functions.iter().map(|(function, _)| function.clone()).collect();
+        let mut tool_set = ToolSet { functions, ..ToolSet::default() };
+        let mut tool_support = Vec::new();
+        for provider_tool in &toolbox.provider_tools {
+            let (support, declared) = declare(provider_tool, &model, spec);
+            for body in declared.iter().flat_map(|declared| &declared.body) {
+                model::check_body(body, spec)
+                    .map_err(|error| Error::usage(format!("{}: {error}", provider_tool.name)))?;
+            }
+            tool_set.provider_tools.extend(declared);
+            tool_support.push(support);
+        }
+
+        let refusals = tool_set
+            .provider_tools
+            .iter()
+            .map(|provider_tool| spec.wire.refuses(model.name(), provider_tool, &tool_set));
+        let refusals: Vec<_> = refusals.collect();
+        let mut is_kept = refusals.iter().map(Option::is_none);
+        tool_set.provider_tools.retain(|_| is_kept.next().unwrap_or(true));
+        for (support, refusal) in
+            tool_support.iter_mut().filter(|support| support.verdict == Verdict::Sent).zip(refusals)
+        {
+            if let Some(reason) = refusal {
+                (support.verdict, support.reason, support.is_reduced) = (Verdict::Refused, reason, false);
+            }
+        }
+
+        tool_set.adapt_functions(spec.wire, model.name());
+
+        let sent =
+            toolbox.provider_tools.iter().zip(&tool_support).filter(|(_, support)| support.verdict == Verdict::Sent);
+        for beta in model.betas.iter().chain(sent.flat_map(|(provider_tool, _)| &provider_tool.tool.betas)) {
+            if !tool_set.betas.contains(beta) {
+                tool_set.betas.push(beta.clone());
+            }
+        }
+        let base_url = spec.base.resolve(model.base_url.as_deref(), &model.variables).ok();
+        let deployment = crate::cost::Deployment {
+            provider: model.provider(),
+            model: model.name(),
+            overrides: &model.prices,
+            base_url: base_url.as_deref(),
+            body: model.body.as_ref(),
+            variables: &model.variables,
+        };
+        let rates = Rates::of(&deployment, Timestamp::now())?;
+        Ok(Self { model, spec, tool_support, tool_set, rates, connection: OnceLock::new(), skips: Once::new() })
+    }
+
+    /// The required provider tools that it does not support, for which it is passed over.
+    pub(super) fn obstacles(&self) -> impl Iterator<Item = &ToolSupport> {
+        self.tool_support.iter().filter(|support| support.verdict == Verdict::Refused && support.required)
+    }
+
+    /// Whether this is the model of `origin`, by its name alone.
+    pub(super) fn wrote(&self, origin: &Origin) -> bool {
+        origin.provider == self.model.provider() && origin.model == self.model.name()
+    }
+
+    pub(super) fn rates(&self) -> Rates {
+        self.rates.at(Timestamp::now())
+    }
+
+    /// How many tokens the model is taken to read.
+    pub(super) fn context_window(&self) -> Option<u64> {
+        self.model.context_window.or_else(|| self.rates.context_window())
+    }
+
+    /// Fails, naming the variable, if a secret is not set.
+    pub(super) fn connect(&self) -> Result<Arc<Connection>> {
+        if let Some(connection) = self.connection.get() {
+            return Ok(connection.clone());
+        }
+        let mut link = Link::new(&self.model, self.spec)?;
+        let mut tool_set = self.tool_set.clone();
+        let provider_tools = tool_set
+            .provider_tools
+            .iter_mut()
+            .flat_map(|provider_tool| provider_tool.body.iter_mut().chain([&mut provider_tool.definition]));
+        for json in provider_tools.chain(tool_set.functions.iter_mut().flat_map(|function| &mut function.body)) {
+            *json = link.fill(json)?;
+        }
+        Ok(self.connection.get_or_init(|| Arc::new(Connection { link, tool_set: Arc::new(tool_set) })).clone())
+    }
+
+    /// Logs the provider tools that are pinned elsewhere, the first time that this model is used.
+    pub(super) fn warn_of_skips(&self) {
+        self.skips.call_once(|| {
+            for ToolSupport { name, reason, .. } in self.tool_support.iter().filter(|support| support.verdict == Verdict::Skipped) {
+                tracing::warn!(target: "outboard", "providerTool.skipped: {name} is not sent to {}: {reason}", self.model);
+            }
+        });
+    }
+}
+
+/// A gateway has its own tools only on some wires, so they choose one unless the user has.
+fn choose_spec(model: &Model, toolbox: &Toolbox) -> Result<&'static ProviderSpec> {
+    let usual = model.spec()?;
+    let carries = |spec: &&ProviderSpec| {
+        let declared = toolbox.provider_tools.iter().filter_map(|provider_tool| declare(provider_tool, model, spec).1);
+        let mut own = declared.filter(|provider_tool| provider_tool.kind.contains(':'));
+        own.all(|provider_tool| spec.wire.refuses(model.name(), &provider_tool, &ToolSet::default()).is_none())
+    };
+    match provider::alternatives(usual, model.name()).find(carries) {
+        Some(other) if model.api.is_none() && !carries(&usual) => model.clone().api(other.wire.traits().name).spec(),
+        _ => Ok(usual),
+    }
+}
+
+fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (ToolSupport, Option<DeclaredTool>) {
+    let (tool, label) = (&provider_tool.tool, model.provider());
+    let support = |verdict, reason| ToolSupport {
+        name: provider_tool.name.clone(),
+        verdict,
+        reason,
+        required: tool.required,
+        is_reduced: false,
+    };
+    let send =
+        |sent: ToolSupport, definition: &Json, kind: String, family, body| match provider::with_one_list(definition) {
+            Ok(definition) => {
+                (sent, Some(DeclaredTool { name: provider_tool.name.clone(), kind, family, definition, body }))
+            }
+            Err(reason) => (support(Verdict::Refused, reason), None),
+        };
+    if !provider_tool.is_for(label, spec) {
+        let pin = tool.provider.as_deref().unwrap_or_default();
+        return (support(Verdict::Skipped, format!("it is pinned to {pin}")), None);
+    }
+    let preset = match &tool.form {
+        Form::Preset(preset) => preset,
+        Form::Definition(definition) => {
+            let kind = kind_of(definition).unwrap_or_default();
+            // A keyed form such as Bedrock's `systemTool` has its real name inside.
+            let inner = definition.to_value()[&kind]["name"].as_str().map(Family::of);
+            let family = Some(Family::of(&kind)).filter(|family| *family != Family::OTHER).or(inner);
+            let sent = support(Verdict::Sent, "as written".into());
+            return send(sent, definition, kind, family.unwrap_or(Family::OTHER), tool.body.clone());
+        }
+    };
+
+    let api = spec.wire.traits().name;
+    let Some(recipe) = spec.presets.iter().find(|recipe| recipe.preset == preset) else {
+        return (support(Verdict::Refused, format!("{label} has no {preset} on its {api} API")), None);
+    };
+    let expanded = recipe.expand(&tool.options);
+    if let Some(option) = expanded.lacking.iter().find(|option| RESTRICTIONS.contains(&option.as_str())) {
+        return (support(Verdict::Refused, format!("{label}'s {preset} cannot honour {option}")), None);
+    }
+    let kind = expanded.definition.as_ref().and_then(kind_of).unwrap_or_else(|| preset.clone());
+    let sent = match expanded.lacking.join(" and ") {
+        lacking if lacking.is_empty() => support(Verdict::Sent, format!("as {kind}")),
+        lacking => ToolSupport {
+            is_reduced: true,
+            ..support(Verdict::Sent, format!("as {kind}, without {lacking}, which {label} lacks"))
+        },
+    };
+    let body = expanded.body.into_iter().chain(tool.body.clone()).reduce(|ours, theirs| {
+        let mut body = Node::from(&ours);
+        body.merge((&theirs).into());
+        body.to_json()
+    });
+    send(sent, &expanded.definition.unwrap_or_else(Json::null), kind, Family::of(preset), body)
+}

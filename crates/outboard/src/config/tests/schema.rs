@@ -1,0 +1,175 @@
+//! Keeps the JSON Schema and the parser in step.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::config::Definition;
+
+/// An agent with every key, in every kind of table.
+const EVERYTHING: &str = r#"
+$schema: agent.schema.json
+slug: everything
+system: Be brief.
+output: { type: object }
+model:
+  provider: anthropic
+  model: claude-opus-5
+  api: messages
+  baseUrl: http://127.0.0.1:9
+  apiKeyEnv: TEAM_KEY
+  stream: false
+  maxRetries: 0
+  idleTimeout: 0.5
+  timeout: 60
+  maxTokens: 1000
+  contextWindow: 9000
+  cache: false
+  body: { temperature: 0 }
+  headers: { x-team: red, x-key: { $env: KEY } }
+  betas: [one]
+  prices: { input: 1, output: "2.50", cacheRead: 0.1, cacheWrite: 2, serverTools: { web_search: 0.01 } }
+fallback: [openai/gpt-5.6]
+tools:
+  - <<:
+      - &provider { provider: anthropic, required: false, betas: two, body: { a: 1 } }
+      - &call { input: {}, timeout: 5, action: Working, mode: silent, meta: [1], version: 1.10 }
+    preset: web_search
+    name: search
+    options: { maxUses: 3, allowedDomains: [a.example], blockedDomains: b.example, userLocation: { city: Oslo } }
+  - <<: [*provider, *call, &command { command: [sleep, 1], env: { DEBUG: true }, returns: parts }]
+    definition: { type: bash_20250124, name: bash }
+    name: shell
+  - { <<: [*call, *command], name: note, description: Takes a note., body: { defer_loading: true } }
+  - mcp: { url: "http://127.0.0.1:9", headers: { a: b }, signingSecretEnv: SECRET, only: [a], prefix: p_, timeout: 5 }
+  - mcp: { command: [server], env: { A: b, B: { $env: KEY } } }
+  - { preset: kimi_search, options: { mode: pro } }
+  - { definition: { type: memory_20250818, name: memory }, url: "http://127.0.0.1:9" }
+  - { name: notify, url: "http://127.0.0.1:9" }
+  - code_execution
+policies:
+  toolCalls: { default: ask, allow: [note], ask: notify, deny: [] }
+limits: { maxSteps: 5, maxCostUsd: 0.50, maxServerToolRequests: 0 }
+"#;
+
+/// Each table of ours: where the schema defines it, and where [`EVERYTHING`] has one.
+const TABLES: &[(&str, &str)] = &[
+    ("", ""),
+    ("/definitions/modelTable", "/model"),
+    ("/definitions/prices", "/model/prices"),
+    ("/definitions/preset", "/tools/0"),
+    ("/definitions/options", "/tools/0/options"),
+    ("/definitions/providerTool", "/tools/1"),
+    ("/definitions/function", "/tools/2"),
+    ("/definitions/mcpTool", "/tools/3"),
+    ("/definitions/mcp", "/tools/3/mcp"),
+    ("/definitions/policies", "/policies"),
+    ("/definitions/toolCalls", "/policies/toolCalls"),
+    ("/definitions/limits", "/limits"),
+];
+
+fn schema() -> Value {
+    serde_json::from_str(Definition::SCHEMA).unwrap()
+}
+
+fn everything() -> Value {
+    Definition::parse(EVERYTHING).unwrap().to_json().to_value()
+}
+
+fn build(agent: &Value) -> crate::error::Result<crate::agent::Agent> {
+    let secret = super::Host::NONE.webhook_secret.unwrap();
+    Definition::parse(&agent.to_string())?.webhook_secret(secret).builder()?.build()
+}
+
+/// [`EVERYTHING`], with one value put in the table at `place`.
+fn changed(place: &str, key: &str, value: Value) -> Value {
+    let mut agent = everything();
+    agent.pointer_mut(place).unwrap()[key] = value;
+    agent
+}
+
+#[test]
+fn each_table_has_the_same_keys_in_both() {
+    let schema = schema();
+    for (definition, place) in TABLES {
+        let error = build(&changed(place, "?", json!(1))).unwrap_err().to_string();
+        let mut parsed: BTreeSet<_> = error.split_once("the keys here are ").expect(&error).1.split(", ").collect();
+        if definition.ends_with("function") {
+            parsed.retain(|key| !["definition", "preset", "mcp"].contains(key));
+        }
+        let described = schema.pointer(definition).unwrap()["properties"].as_object().unwrap();
+        assert_eq!(parsed, described.keys().map(String::as_str).collect(), "{definition}");
+        for (key, property) in described {
+            let referred = property["$ref"].as_str().and_then(|to| schema.pointer(&to[1..])).unwrap_or(property);
+            assert!(property["description"].is_string() || referred["description"].is_string(), "{definition}: {key}");
+        }
+    }
+}
+
+#[test]
+fn the_examples_and_an_agent_with_every_key_pass_both() {
+    let validator = jsonschema::validator_for(&schema()).unwrap();
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/agents")).unwrap();
+    let paths = folder.map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "yaml" || it == "json"));
+    let mut agents: Vec<_> = paths.map(|path| Definition::load(path).unwrap().to_json().to_value()).collect();
+    assert!(agents.len() >= 5);
+    agents.extend([everything(), json!({"model": "openai/gpt-5.6", "fallback": "xai/grok-4", "tools": "web_search"})]);
+    for preset in schema()["definitions"]["presetName"]["enum"].as_array().unwrap() {
+        agents.push(json!({"model": "anthropic/claude-opus-5", "tools": [preset]}));
+    }
+    for agent in agents {
+        validator.validate(&agent).unwrap();
+        build(&agent).unwrap();
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_kind_fails_both() {
+    let (schema, mut tried) = (schema(), 0);
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    for (definition, place) in TABLES {
+        let keys = schema.pointer(definition).unwrap()["properties"].as_object().unwrap().keys();
+        for key in keys.filter(|key| !["meta", "$schema"].contains(&key.as_str())) {
+            let agent = changed(place, key, json!([[]]));
+            assert!(!validator.is_valid(&agent) && build(&agent).is_err(), "{place}/{key}");
+            tried += 1;
+        }
+    }
+    assert!(tried > 80);
+}
+
+#[test]
+fn a_mistake_fails_both() {
+    let validator = jsonschema::validator_for(&schema()).unwrap();
+    let tool = |tool| json!({"model": "anthropic/claude-opus-5", "tools": [tool]});
+    let mistakes = [
+        json!({"system": "No model."}),
+        json!({"model": "gpt-5.6"}),
+        json!({"model": {"model": "gpt-5.6"}}),
+        changed("/model", "apiKeyEnv", json!("sk-live-123")),
+        changed("/model", "timeout", json!(0)),
+        changed("/model", "maxRetries", json!(-1)),
+        changed("/model", "stream", json!("no")),
+        changed("/model/headers", "x-count", json!(1)),
+        changed("/policies/toolCalls", "default", json!("never")),
+        changed("/limits", "maxSteps", json!(0)),
+        changed("/limits", "maxCostUsd", json!("$5")),
+        changed("/limits", "maxCostUsd", json!(-1)),
+        tool(json!("web_serach")),
+        tool(json!({"preset": "web_search", "options": {"maxUses": "many"}})),
+        tool(json!({"type": "web_search"})),
+        tool(json!({"definition": {}})),
+        tool(json!({"definition": {"type": "bash"}, "command": ["sh"], "url": "http://127.0.0.1:9"})),
+        tool(json!({"name": "f"})),
+        tool(json!({"name": "f", "command": "ls -l"})),
+        tool(json!({"name": "f", "command": []})),
+        tool(json!({"name": "f", "command": ["ls"], "url": "http://127.0.0.1:9"})),
+        tool(json!({"name": "f", "url": "http://127.0.0.1:9", "returns": "parts"})),
+        tool(json!({"mcp": {}})),
+        tool(json!({"mcp": {"command": ["server"], "headers": {"a": "b"}}})),
+    ];
+    for agent in mistakes.into_iter().chain(TABLES.iter().map(|(_, place)| changed(place, "?", json!(1)))) {
+        assert!(!validator.is_valid(&agent) && build(&agent).is_err(), "{agent}");
+    }
+}

@@ -1,0 +1,18 @@
+//! A conversation as the library works with it, and the history that each model is sent of it.
+
+mod as_text;
+mod plan;
+mod record;
+mod repair;
+mod selection;
+mod turn;
+mod turns;
+mod weight;
+
+pub(crate) use plan::{Plan, Target, plan};
+pub(crate) use record::{Asked, Record, Reply, Segment, Upload};
+pub(crate) use repair::Repair;
+pub(crate) use selection::Selection;
+pub(crate) use turn::{Attached, CallLog, OpenAttempt, Step, TurnLog};
+pub(crate) use turns::History;
+pub(crate) use weight::Weights;

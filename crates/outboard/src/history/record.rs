@@ -1,0 +1,119 @@
+//! What is stored beside an event, for replay only. A field may be added, but never renamed or removed.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::repair::{FileIndex, Repair};
+use crate::message::{Attachment, Block, Call, File, Image, Location, Origin, Stop};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Record {
+    /// With `user.message`.
+    Attachments(Vec<Attachment>),
+    /// With `model.request.started`: files newly put on this turn's message.
+    Uploads(Vec<Upload>),
+    /// With `model.request.completed`, or with `model.request.failed` if we stopped a response that had begun.
+    Reply(Box<Reply>),
+    /// With `model.request.failed`: how many uses of metered tools it had made.
+    Metered(u64),
+    /// The same, where the model is then [given up](crate::message::Origin::account_model) for the turn.
+    GaveUp { model: String, metered: u64 },
+    /// With `tool.call.completed`.
+    Images(Vec<Image>),
+    /// With `session.error`: the key under which it is said only once.
+    Once(String),
+    /// With `session.error`.
+    Repair(Repair),
+    /// With `session.error`: the provider refused the turn on grounds of policy.
+    Policy,
+}
+
+/// One response, whole and in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Reply {
+    pub(crate) origin: Origin,
+    pub(crate) stop: Stop,
+    /// Hosted calls are named in them by their ids in the session.
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) calls: Vec<Call>,
+    /// The hosted calls whose results it brought.
+    pub(crate) work: Vec<String>,
+    pub(crate) withholds_work: bool,
+    pub(crate) files: Vec<(File, Location)>,
+    pub(crate) container: Option<String>,
+    /// Where the final message starts in its text.
+    pub(crate) final_text: usize,
+    /// How many uses of metered tools it made.
+    pub(crate) metered: u64,
+    pub(crate) context_tokens: Option<u64>,
+    pub(crate) asked: Asked,
+    /// The order of its parts. Store format 1 lacks it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) layout: Vec<Segment>,
+}
+
+/// One part of a response, as far as the log does not hold it elsewhere.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Segment {
+    /// The message's text, from the end of the text part before up to this byte.
+    Text {
+        end: usize,
+    },
+    Reasoning {
+        text: String,
+    },
+    ToolCall {
+        id: String,
+    },
+    HostedCall {
+        id: String,
+    },
+    HostedResult {
+        id: String,
+    },
+}
+
+/// What is remembered of the request that a reply answers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Asked {
+    /// A fingerprint of all that its reasoning is signed over.
+    pub(crate) prefix: u64,
+    /// A fingerprint of its tools.
+    pub(crate) tools: u64,
+    /// The size of its history, in the plan's measure.
+    pub(crate) weight: u64,
+    /// Our own count of its tokens, if there was a budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) estimated_tokens: Option<u64>,
+    /// Its output cap was all that the budget could pay for.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_capped_by_budget: bool,
+    /// The most uses that the limits left each provider tool. One with none was withdrawn.
+    pub(crate) caps: BTreeMap<String, u64>,
+    /// It asked for the typed answer.
+    pub(crate) typed: bool,
+    /// It asked for nothing else, so the reply is no part of later history.
+    #[serde(alias = "aside")]
+    pub(crate) for_output: bool,
+}
+
+/// An attachment that a provider holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Upload {
+    #[serde(alias = "realm")]
+    pub(crate) account: String,
+    pub(crate) file: FileIndex,
+    pub(crate) id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires_at: Option<Timestamp>,
+    /// The attempt that put it on the message. The event that it is stored with says so.
+    #[serde(skip)]
+    pub(crate) request: u64,
+}

@@ -1,0 +1,174 @@
+//! What the log says about one turn.
+
+use std::sync::OnceLock;
+
+use super::record::{Reply, Upload};
+use crate::{
+    cost::{Cost, Usd},
+    event::{
+        AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Executor, RequestCompleted, SessionError,
+        Status,
+    },
+    json::Json,
+    message::{Attachment, BlockRole, Call, File, Outcome, Stop, Usage},
+};
+
+#[derive(Clone, Default)]
+pub(crate) struct TurnLog {
+    pub(crate) number: u64,
+    /// The user's text as a JSON string, unless it is blank.
+    pub(crate) text: Option<Json>,
+    pub(crate) attachments: Vec<Attached>,
+    /// The uploads on this turn's message, which may be files of earlier turns.
+    pub(crate) uploads: Vec<Upload>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) calls: Vec<CallLog>,
+    /// The attempt that has started and not ended.
+    pub(crate) attempt: Option<OpenAttempt>,
+    /// `None` while it runs, and after it was killed.
+    pub(crate) status: Option<Status>,
+    pub(crate) usage: Usage,
+    pub(crate) cost: Cost,
+    /// What attempts may have cost beyond what was reported of them. It counts against the budget.
+    pub(crate) unreported: Usd,
+    /// The [models](crate::message::Origin::account_model) that are asked again only if no other can serve.
+    pub(crate) given_up: Vec<String>,
+    /// A provider refused it on grounds of policy, so later requests go without it.
+    pub(crate) broke_policy: bool,
+    /// Uses of the tools that `maxServerToolRequests` limits.
+    pub(crate) metered: u64,
+    pub(crate) errors: Vec<SessionError>,
+    pub(crate) output: Option<Json>,
+    /// The produced files, as the turn's end listed them.
+    pub(crate) files: Vec<File>,
+}
+
+/// What the log knows of an attempt before its end, which is all that is left of it after a crash.
+#[derive(Clone, Default)]
+pub(crate) struct OpenAttempt {
+    pub(crate) number: u64,
+    /// What the budget has set aside for it.
+    pub(crate) reserved: Usd,
+    /// What the hosted calls that have finished in it used and cost.
+    pub(crate) usage: Usage,
+    pub(crate) fees: Cost,
+}
+
+#[derive(Clone)]
+pub(crate) struct Attached {
+    pub(crate) file: Attachment,
+    /// The file as a JSON string, for a model that cannot take it as it is.
+    pub(crate) as_text: OnceLock<Json>,
+    media_tokens: OnceLock<u64>,
+}
+
+/// One response.
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub(crate) request: u64,
+    pub(crate) reply: Reply,
+    pub(crate) message: AgentMessage,
+    /// `None` if we stopped it before its end.
+    pub(crate) trip: Option<RequestCompleted>,
+    /// The response as text, in each [`TextForm`](super::as_text::TextForm).
+    pub(crate) told: [OnceLock<Option<Json>>; 3],
+}
+
+/// All that has happened to one call.
+#[derive(Clone, Default)]
+pub(crate) struct CallLog {
+    pub(crate) id: String,
+    /// The attempt in which a hosted call started.
+    pub(crate) request: Option<u64>,
+    pub(crate) pending: Option<CallPending>,
+    pub(crate) decided: Option<CallDecided>,
+    pub(crate) started: Option<CallStarted>,
+    pub(crate) completed: Option<CallCompleted>,
+    /// What the model is told about a client call.
+    pub(crate) outcome: Option<Outcome>,
+    /// A hosted call whose result is no longer expected.
+    pub(crate) abandoned: bool,
+    pub(crate) without_images: OnceLock<Outcome>,
+}
+
+impl Attached {
+    pub(crate) fn new(file: Attachment) -> Self {
+        Self { file, as_text: OnceLock::new(), media_tokens: OnceLock::new() }
+    }
+
+    pub(crate) fn media_tokens(&self) -> u64 {
+        *self.media_tokens.get_or_init(|| self.file.media_tokens())
+    }
+}
+
+impl CallLog {
+    /// The call, if it has started and not completed.
+    pub(crate) fn running(&self) -> Option<&CallStarted> {
+        self.started.as_ref().filter(|_| self.completed.is_none())
+    }
+
+    pub(crate) fn undecided(&self) -> Option<&CallPending> {
+        self.pending.as_ref().filter(|_| self.decided.is_none())
+    }
+}
+
+impl Step {
+    /// The calls that we must answer. Those of a response that the provider stopped are not run.
+    pub(crate) fn calls(&self) -> &[Call] {
+        if self.reply.stop.is_cut_short() { &[] } else { &self.reply.calls }
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.reply.stop == Stop::Stopped
+    }
+
+    pub(crate) fn roles(&self) -> impl Iterator<Item = &BlockRole> {
+        self.reply.blocks.iter().map(|block| &block.role)
+    }
+}
+
+impl TurnLog {
+    pub(crate) fn call(&self, id: &str) -> Option<&CallLog> {
+        self.calls.iter().rfind(|call| call.id == id)
+    }
+
+    pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
+        self.call(id)?.outcome.as_ref()
+    }
+
+    pub(crate) fn attempt_number(&self) -> Option<u64> {
+        self.attempt.as_ref().map(|attempt| attempt.number)
+    }
+
+    /// The steps that are part of the conversation.
+    pub(crate) fn spoken(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.steps.iter().filter(|step| !step.reply.asked.for_output)
+    }
+
+    /// The last step's calls that have no outcome yet.
+    pub(crate) fn unanswered(&self) -> impl Iterator<Item = &Call> {
+        self.steps.last().into_iter().flat_map(Step::calls).filter(|call| self.outcome(&call.id).is_none())
+    }
+
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &CallPending> {
+        self.calls.iter().filter_map(CallLog::undecided)
+    }
+
+    /// The calls of one side that have started and not completed.
+    pub(crate) fn running(&self, by: Executor) -> impl Iterator<Item = &CallLog> {
+        self.calls.iter().filter(move |call| call.running().is_some_and(|call| call.executed_by == by))
+    }
+
+    /// The hosted calls that stored responses left without a result, and that may still get one.
+    pub(crate) fn open(&self) -> Vec<&CallLog> {
+        let mut open = Vec::new();
+        for role in self.spoken().filter(|step| !step.is_stopped()).flat_map(Step::roles) {
+            match role {
+                BlockRole::Hosted(id) => open.push(id),
+                BlockRole::Result(id) => open.retain(|open| *open != id),
+                _ => {}
+            }
+        }
+        open.into_iter().filter_map(|id| self.call(id)).filter(|call| !call.abandoned).collect()
+    }
+}

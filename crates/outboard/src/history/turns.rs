@@ -1,0 +1,26 @@
+//! All the turns of a conversation.
+
+use std::sync::Arc;
+
+use super::{Repair, Step, TurnLog};
+
+/// Cloning is cheap: the turns are shared.
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    pub(crate) turns: Vec<Arc<TurnLog>>,
+    /// Each repair, with the first attempt that it applied to.
+    pub(crate) repairs: Vec<(u64, Repair)>,
+    /// How many attempts there have been.
+    pub(crate) requests: u64,
+}
+
+impl History {
+    /// The responses of all turns that are part of the conversation.
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.turns.iter().flat_map(|turn| turn.spoken())
+    }
+
+    pub(crate) fn last_turn_mut(&mut self) -> Option<&mut TurnLog> {
+        self.turns.last_mut().map(Arc::make_mut)
+    }
+}

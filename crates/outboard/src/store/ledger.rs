@@ -1,0 +1,137 @@
+//! What was spent, kept apart from the sessions so that it outlives them.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{cost::Cost, message::Usage};
+
+/// One request to a model or one tool call, with what it spent and none of its content.
+///
+/// Entries never overlap, so any of them can be summed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LedgerEntry {
+    /// When it began.
+    pub at: Timestamp,
+    /// The id of its session, which may have been deleted since.
+    pub session: String,
+    /// The `seq` of the event that began it.
+    pub seq: u64,
+    /// The slug of the agent that its session began with.
+    pub agent: String,
+    /// What it was.
+    pub kind: LedgerKind,
+    /// The label of the provider that was asked, or whose model made the call.
+    pub provider: String,
+    /// The name of that model.
+    pub model: String,
+    /// The tool that was called. A request has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// What it used.
+    pub usage: Usage,
+    /// What it cost. That of a request which has not ended is partial.
+    pub cost: Cost,
+}
+
+/// The kinds of [`LedgerEntry`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LedgerKind {
+    /// An attempt to get a response, whether it gave one or failed. It includes the fees of its hosted calls.
+    Request,
+    /// A call that the provider ran. It has no usage or cost, as those are in its request's.
+    HostedCall,
+    /// A call that the application ran, with whatever the tool reported.
+    ApplicationCall,
+}
+
+/// Which entries [`Store::ledger`](super::Store::ledger) lists.
+///
+/// ```
+/// let (first, next) = ("2026-11-01T00:00:00Z".parse()?, "2026-12-01T00:00:00Z".parse()?);
+/// let november = outboard::LedgerQuery::new().since(first).before(next).limit(1000);
+/// # Ok::<(), jiff::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct LedgerQuery {
+    pub(super) after: Key,
+    /// In microseconds.
+    pub(super) before: i64,
+    pub(super) limit: usize,
+}
+
+/// Identifies and orders entries: `at` in microseconds, `session` and `seq`. The time tells a session from an earlier
+/// one that had its id.
+pub(super) type Key = (i64, String, u64);
+
+impl LedgerEntry {
+    fn key(&self) -> Key {
+        (self.at.as_microsecond(), self.session.clone(), self.seq)
+    }
+}
+
+impl LedgerQuery {
+    /// Every entry.
+    pub fn new() -> LedgerQuery {
+        LedgerQuery { after: (i64::MIN, String::new(), 0), before: i64::MAX, limit: usize::MAX }
+    }
+
+    /// Only what began at this time or later.
+    pub fn since(mut self, time: Timestamp) -> LedgerQuery {
+        self.after = self.after.max((microseconds_rounded_up(time), String::new(), 0));
+        self
+    }
+
+    /// Only what began before this time.
+    pub fn before(mut self, time: Timestamp) -> LedgerQuery {
+        self.before = microseconds_rounded_up(time);
+        self
+    }
+
+    /// The next page: pass the last entry of the page before.
+    pub fn after(mut self, entry: &LedgerEntry) -> LedgerQuery {
+        self.after = self.after.max(entry.key());
+        self
+    }
+
+    /// At most this many entries.
+    pub fn limit(mut self, limit: usize) -> LedgerQuery {
+        self.limit = limit;
+        self
+    }
+}
+
+impl Default for LedgerQuery {
+    fn default() -> LedgerQuery {
+        LedgerQuery::new()
+    }
+}
+
+fn microseconds_rounded_up(time: Timestamp) -> i64 {
+    time.as_microsecond() + i64::from(time.subsec_nanosecond() % 1000 > 0)
+}
+
+/// Entries in memory, each as it last stood.
+#[derive(Debug, Default)]
+pub(super) struct Entries(BTreeMap<Key, LedgerEntry>);
+
+impl Entries {
+    pub(super) fn put(&mut self, entry: LedgerEntry) {
+        self.0.insert(entry.key(), entry);
+    }
+
+    pub(super) fn into_vec(self) -> Vec<LedgerEntry> {
+        self.0.into_values().collect()
+    }
+
+    pub(super) fn select(&self, query: &LedgerQuery) -> Vec<LedgerEntry> {
+        let later = self.0.range::<Key, _>((Bound::Excluded(&query.after), Bound::Unbounded));
+        later.take_while(|((at, ..), _)| *at < query.before).take(query.limit).map(|(_, entry)| entry.clone()).collect()
+    }
+}
