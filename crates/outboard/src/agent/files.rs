@@ -12,7 +12,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     history::TurnLog,
     json::Json,
-    message::{Attachment, BlockRole, File, Location, Origin},
+    message::{BlockRole, File, Location, Origin},
     model::{Failure, Link},
     provider::transport::{self, Body},
 };
@@ -121,7 +121,7 @@ impl Produced {
 
     pub(super) fn attached(turn: &TurnLog) -> impl Iterator<Item = Self> {
         turn.attachments.iter().enumerate().map(|(index, attached)| Self {
-            file: attachment(turn.number, index, &attached.file),
+            file: attached.file.describe(turn.id, index),
             place: Place::Here(attached.file.data().clone()),
         })
     }
@@ -169,12 +169,6 @@ impl Produced {
         self.file.size = Some(bytes.len() as u64);
         Ok((self.file, bytes.into()))
     }
-}
-
-/// How events describe an attachment.
-pub(super) fn attachment(turn: u64, index: usize, file: &Attachment) -> File {
-    let (media_type, size) = (Some(file.media_type().into()), Some(file.data().len() as u64));
-    File { media_type, size, ..File::new(&format!("attachment_{turn}_{}", index + 1), Some(file.name())) }
 }
 
 pub(super) fn broken(error: io::Error) -> Error {

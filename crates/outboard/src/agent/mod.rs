@@ -29,11 +29,17 @@ pub use report::Report;
 pub use session::Session;
 pub use turn::{Canceller, Turn};
 
-use self::{candidate::Candidate, limits::Limits, toolbox::Toolbox, turn::Order};
+use self::{
+    candidate::Candidate,
+    driver::{Order, Start},
+    limits::Limits,
+    toolbox::Toolbox,
+};
 use crate::{
     error::Result,
     message::Input,
     model::Model,
+    session::SessionLog,
     store::Store,
     tool::{ProviderTool, Schema},
 };
@@ -86,21 +92,41 @@ impl Agent {
         &self.0.slug
     }
 
-    /// Runs one turn with no history, and stores nothing. Fails if the turn does: see [`Turn`].
+    /// Answers a message, or goes on from a [`Conversation`](crate::Conversation), and stores nothing.
+    ///
+    /// Fails if the turn does: see [`Turn`].
+    ///
+    /// ```no_run
+    /// use outboard::{Conversation, Message};
+    ///
+    /// # async fn chat(agent: outboard::Agent) -> outboard::Result<()> {
+    /// let mut conversation = Conversation::default();
+    /// for question in ["What changed in Rust this month?", "Which change matters most?"] {
+    ///     conversation.push(Message::user(question));
+    ///     let report = agent.run(&conversation).await?;
+    ///     conversation.extend(report.messages());
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn run(&self, input: impl Into<Input>) -> Result<Report> {
         self.stream(input).await
     }
 
     /// Like [`run`](Self::run), with the events as they happen.
     pub fn stream(&self, input: impl Into<Input>) -> Turn {
-        Turn::new(Ok(Session::unstored(self.clone())), Order::send(input.into()))
+        Turn::new(Ok(self.order(input.into())))
     }
 
     /// The conversation that `store` keeps under `id`. It is created by its first message.
     ///
     /// A session keeps its history when it is opened with a changed agent.
     pub fn session(&self, id: impl AsRef<str>, store: &Store) -> Session {
-        Session::stored(self.clone(), id.as_ref(), store.clone())
+        Session::new(self.clone(), SessionLog::new(store, id))
+    }
+
+    fn order(&self, input: Input) -> Order {
+        Order::new(self.clone(), SessionLog::unstored(), Start::Send(input))
     }
 }
 
@@ -113,7 +139,7 @@ impl fmt::Debug for Agent {
 
 /// Calls with no agent. Transient failures are retried and a pause is resumed, as in any turn.
 impl Model {
-    /// Asks the model once, with these provider tools.
+    /// Asks the model about a message or a [`Conversation`](crate::Conversation), with these provider tools.
     ///
     /// ```no_run
     /// use outboard::{Model, ProviderTool};
@@ -135,6 +161,6 @@ impl Model {
     pub fn stream(&self, input: impl Into<Input>, tools: impl IntoIterator<Item = ProviderTool>) -> Turn {
         let model = self.clone().cache(self.cache.unwrap_or(false));
         let agent = tools.into_iter().fold(Agent::builder().model(model), AgentBuilder::tool).build();
-        Turn::new(agent.map(Session::unstored), Order::send(input.into()))
+        Turn::new(agent.map(|agent| agent.order(input.into())))
     }
 }

@@ -10,9 +10,9 @@ use crate::{
     cost::Cost,
     error::{Error, ErrorKind, Result},
     event::{CallPending, RequestCompleted, SessionError, Status},
-    history::TurnLog,
+    history::{Given, History, TurnLog},
     json::Json,
-    message::{Block, BlockRole, File, Source, Stop, Usage},
+    message::{Block, BlockRole, Conversation, File, Message, Source, Stop, Usage},
     wire::paragraphs::paragraph_break,
 };
 
@@ -42,10 +42,16 @@ pub struct Report {
     output: Option<Json>,
     agent: Agent,
     produced: Vec<Produced>,
+    /// The conversation up to and with this turn.
+    history: History,
+    given: Given,
 }
 
 impl Report {
-    pub(super) fn new(agent: &Agent, turn: &TurnLog) -> Self {
+    /// The report of the turn with this `id`.
+    pub(super) fn new(agent: &Agent, mut history: History, id: u64, given: Given) -> Self {
+        history.turns.retain(|turn| turn.id <= id);
+        let turn = &*history.turns.last().expect("the turn is in the history").clone();
         let (text, sources) = joined(turn);
         Self {
             status: turn.status.unwrap_or(Status::Cancelled),
@@ -60,6 +66,8 @@ impl Report {
             output: turn.output.clone(),
             agent: agent.clone(),
             produced: Produced::list(turn),
+            history,
+            given,
         }
     }
 
@@ -81,6 +89,19 @@ impl Report {
     /// The text as Markdown, with a footnote after each cited passage.
     pub fn markdown(&self) -> String {
         crate::message::footnoted(&self.text, &self.sources, 1).0
+    }
+
+    /// The messages that the turn added: append them to your conversation.
+    ///
+    /// What you gave in a [`Conversation`] is not among them, and a message that you gave as text is.
+    pub fn messages(&self) -> Vec<Message> {
+        let turns = self.history.turns.len();
+        self.history.messages(turns - 1..turns, &self.given)
+    }
+
+    /// The whole conversation, up to the end of this turn.
+    pub fn conversation(&self) -> Conversation {
+        self.history.messages(0..self.history.turns.len(), &Given::default()).into()
     }
 
     /// What hosted tools produced.

@@ -1,20 +1,20 @@
 //! A conversation with an agent.
 
-use std::{
-    fmt,
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{fmt, path::Path};
 
 use bytes::Bytes;
 
-use super::{Agent, Cooldown, Turn, download::Download, driver, files::Produced, turn::Order};
+use super::{
+    Agent, Cooldown, Turn,
+    download::Download,
+    driver::{self, Order, Start},
+    files::Produced,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
-    event::{CallDecided, CallPending, Decision},
-    message::{File, Input},
-    session::{Journal, Outbox, Snapshot},
-    store::Store,
+    event::{CallDecided, CallPending, Decision, Event},
+    message::{Conversation, File, Input},
+    session::SessionLog,
 };
 
 /// A conversation that outlives its process. Clones refer to the same one.
@@ -36,25 +36,19 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    pub(super) agent: Agent,
-    pub(super) cooldown: Option<Cooldown>,
-    id: Arc<str>,
-    store: Option<Store>,
-    known: Arc<Mutex<Snapshot>>,
+    agent: Agent,
+    log: SessionLog,
+    cooldown: Option<Cooldown>,
 }
 
 impl Session {
-    pub(super) fn stored(agent: Agent, id: &str, store: Store) -> Self {
-        Self { agent, cooldown: None, id: id.into(), store: Some(store), known: Arc::default() }
-    }
-
-    pub(super) fn unstored(agent: Agent) -> Self {
-        Self { agent, cooldown: None, id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default() }
+    pub(super) fn new(agent: Agent, log: SessionLog) -> Self {
+        Self { agent, log, cooldown: None }
     }
 
     /// The session's id.
     pub fn id(&self) -> &str {
-        &self.id
+        self.log.id()
     }
 
     /// Skips a model that has just failed in any session with this `cooldown`, as long as another can serve.
@@ -71,33 +65,54 @@ impl Session {
     /// If the last one was left unfinished, the first events close it: its pending calls are denied, and its other
     /// calls end as interrupted.
     pub fn send(&self, input: impl Into<Input>) -> Turn {
-        Turn::new(Ok(self.clone()), Order::send(input.into()))
+        self.turn(Start::Send(input.into()))
     }
 
     /// Carries on a turn that is waiting, failed, or was cancelled or killed.
     ///
     /// A stored response is not asked for again. A call that had started is not run again: it gets an error result.
     pub fn resume(&self) -> Turn {
-        Turn::new(Ok(self.clone()), Order::default())
+        self.turn(Start::Resume)
+    }
+
+    /// Takes back the last turn, and asks its message again. To ask another model, open the session with another agent.
+    pub fn retry(&self) -> Turn {
+        self.turn(Start::Retry)
+    }
+
+    /// Takes back the last turn. See [`SessionLog::undo`].
+    pub async fn undo(&self) -> Result<Vec<Event>> {
+        self.log.undo().await
+    }
+
+    /// The conversation so far. See [`SessionLog::export`].
+    pub async fn export(&self) -> Result<Conversation> {
+        self.log.export().await
+    }
+
+    /// Starts this session, which must be new, from a conversation. See [`SessionLog::import`].
+    pub async fn import(&self, conversation: &Conversation) -> Result<Vec<Event>> {
+        self.log.import(self.agent.slug(), Default::default(), conversation).await
+    }
+
+    /// Copies the session, or its first `turns` turns. See [`SessionLog::fork`].
+    pub async fn fork(&self, new_id: impl AsRef<str>, turns: Option<usize>) -> Result<Self> {
+        Ok(Self { log: self.log.fork(new_id, turns).await?, ..self.clone() })
     }
 
     /// The calls that wait for a decision. A session that has not been used yet has none.
     pub async fn pending(&self) -> Result<Vec<CallPending>> {
-        let known = match self.read().await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Snapshot::default(),
-            known => known?,
+        let history = match self.log.history().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            history => history?,
         };
-        let pending = known.state.history.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect();
-        self.keep(known);
-        Ok(pending)
+        Ok(history.turns.last().into_iter().flat_map(|turn| turn.pending()).cloned().collect())
     }
 
     /// Stores a decision for a later [`resume`](Self::resume). Fails with [`ErrorKind::Usage`] if the call is not pending.
     pub async fn decide(&self, call_id: &str, decision: Decision, reason: Option<String>) -> Result<()> {
-        let mut journal = self.open(Outbox::default(), false).await?;
-        let decided = driver::decide(&mut journal, vec![CallDecided { call_id: call_id.into(), decision, reason }]);
-        self.keep(journal.close().await?);
-        decided
+        let decided = CallDecided { call_id: call_id.into(), decision, reason };
+        self.log.change(None, |journal| driver::decide(journal, vec![decided])).await.map(drop)
     }
 
     /// Fetches a file that a hosted tool produced in this session, or that was attached to it.
@@ -117,40 +132,20 @@ impl Session {
     }
 
     async fn file(&self, id: &str) -> Result<Produced> {
-        let known = self.read().await?;
-        let found = known.state.history.turns.iter().rev().find_map(|turn| {
+        let found = self.log.history().await?.turns.iter().rev().find_map(|turn| {
             Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == id)
         });
-        self.keep(known);
-        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("session {:?} has no file {id:?}", self.id)))
+        found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("session {:?} has no file {id:?}", self.id())))
     }
 
-    pub(super) async fn open(&self, outbox: Outbox, may_create: bool) -> Result<Journal> {
-        let Some(store) = &self.store else { return Ok(Journal::unstored(self.id.clone(), outbox)) };
-        if !may_create && store.info(&self.id).await?.is_none() {
-            return Err(Error::new(ErrorKind::NotFound, format!("there is no session {:?}", self.id)));
-        }
-        Journal::open(store, self.id.clone(), self.agent.slug(), self.take(), outbox).await
-    }
-
-    async fn read(&self) -> Result<Snapshot> {
-        match &self.store {
-            Some(store) => self.take().refresh(store, &self.id).await,
-            None => Ok(self.take()),
-        }
-    }
-
-    fn take(&self) -> Snapshot {
-        std::mem::take(&mut self.known.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    pub(super) fn keep(&self, snapshot: Snapshot) {
-        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = snapshot;
+    fn turn(&self, start: Start) -> Turn {
+        let order = Order::new(self.agent.clone(), self.log.clone(), start);
+        Turn::new(Ok(Order { cooldown: self.cooldown.clone(), ..order }))
     }
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session").field("id", &self.id).field("agent", &self.agent).finish_non_exhaustive()
+        f.debug_struct("Session").field("id", &self.id()).field("agent", &self.agent).finish_non_exhaustive()
     }
 }

@@ -12,11 +12,13 @@ use futures_core::Stream;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use tokio_util::sync::CancellationToken;
 
-use super::{Report, Session, driver};
+use super::{
+    Report,
+    driver::{self, Order},
+};
 use crate::{
     error::{Error, Result},
     event::{CallDecided, Decision, Event},
-    message::Input,
     session::Outbox,
 };
 
@@ -54,25 +56,10 @@ pub struct Turn {
 }
 
 enum Stage {
-    Unstarted(Box<(Result<Session>, Order)>),
+    Unstarted(Box<Order>),
     Running(BoxFuture<'static, Result<Report>>),
     /// With whether the stream has given the error.
     Ended(Result<Box<Report>>, bool),
-}
-
-/// What the caller wants of a turn.
-#[derive(Default)]
-pub(super) struct Order {
-    /// `None` resumes the last turn.
-    pub(super) input: Option<Input>,
-    pub(super) decisions: Vec<CallDecided>,
-    pub(super) folder: Option<PathBuf>,
-}
-
-impl Order {
-    pub(super) fn send(input: Input) -> Self {
-        Self { input: Some(input), ..Self::default() }
-    }
 }
 
 /// Cancels a turn from anywhere. The turn ends as `cancelled`, and can be resumed.
@@ -102,9 +89,10 @@ impl Canceller {
 }
 
 impl Turn {
-    pub(super) fn new(session: Result<Session>, order: Order) -> Self {
+    pub(super) fn new(order: Result<Order>) -> Self {
+        let stage = order.map_or_else(|error| Stage::Ended(Err(error), false), |order| Stage::Unstarted(order.into()));
         let (cancellation, outbox, ready) = Default::default();
-        Self { stage: Stage::Unstarted(Box::new((session, order))), cancellation, outbox, ready }
+        Self { stage, cancellation, outbox, ready }
     }
 
     /// Lets a pending call run. See [`decide`](Self::decide).
@@ -117,7 +105,7 @@ impl Turn {
         self.decide(call_id, Decision::Deny, None)
     }
 
-    /// Decides a pending call before the turn is [resumed](Session::resume). The model is told a denial's reason.
+    /// Decides a pending call before the turn is [resumed](super::Session::resume). The model is told a denial's reason.
     ///
     /// If any of the calls is not pending, the turn fails to start and nothing is decided.
     pub fn decide(self, call_id: impl Into<String>, decision: Decision, reason: Option<String>) -> Self {
@@ -137,8 +125,8 @@ impl Turn {
     }
 
     fn order(mut self, change: impl FnOnce(&mut Order)) -> Self {
-        if let Stage::Unstarted(start) = &mut self.stage {
-            change(&mut start.1);
+        if let Stage::Unstarted(order) = &mut self.stage {
+            change(order);
         }
         self
     }
@@ -154,14 +142,12 @@ impl Stream for Turn {
                 return Poll::Ready(Some(Ok(event)));
             }
             match &mut turn.stage {
-                Stage::Unstarted(start) => {
-                    let order = std::mem::take(&mut start.1);
-                    turn.stage = match start.0.clone() {
-                        Ok(session) => Stage::Running(
-                            driver::drive(session, order, turn.cancellation.clone(), turn.outbox.clone()).boxed(),
-                        ),
-                        Err(error) => Stage::Ended(Err(error), false),
-                    };
+                Stage::Unstarted(_) => {
+                    let waiting = Stage::Running(std::future::pending().boxed());
+                    if let Stage::Unstarted(order) = std::mem::replace(&mut turn.stage, waiting) {
+                        let driver = driver::drive(*order, turn.cancellation.clone(), turn.outbox.clone());
+                        turn.stage = Stage::Running(driver.boxed());
+                    }
                 }
                 Stage::Running(driver) => {
                     let progress = driver.poll_unpin(cx);

@@ -7,6 +7,7 @@ mod call;
 pub(crate) mod later;
 mod message;
 mod request;
+mod session;
 mod turn;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use serde_json::value::RawValue;
 pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor};
 pub use message::{AgentMessage, Delta, UserMessage};
 pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
+pub use session::{SessionImported, TurnUndone};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};
 
 /// One thing that happened in a session. It serialises and deserialises with `serde_json` only.
@@ -29,7 +31,7 @@ pub struct Event {
     pub kind: EventKind,
     /// The session's id.
     pub session: Arc<str>,
-    /// The turn's number, from 1.
+    /// The turn's number, from 1. That of a turn which was taken back is not used again.
     pub turn: u64,
     /// The place in the session's log, from 1 with no gaps. Deltas have none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,6 +106,10 @@ kinds! {
     "file.delta" => FileDelta(FileDelta),
     /// a turn ends. One that is resumed ends again, and the last holds.
     "turn.completed" => TurnCompleted(Box<TurnCompleted>),
+    /// a turn is taken back.
+    "turn.undone" => TurnUndone(TurnUndone),
+    /// the session starts from a conversation.
+    "session.imported" => SessionImported(SessionImported),
 }
 
 impl Event {

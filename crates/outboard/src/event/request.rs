@@ -74,6 +74,11 @@ pub struct RequestFailed {
     pub cost: Option<Cost>,
 }
 
+impl RequestFailed {
+    /// How a partial cost names an attempt that may have been billed.
+    pub(crate) const BROKEN_OFF: &str = "an attempt that broke off";
+}
+
 /// What follows a failed attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,7 +1,10 @@
 //! A conversation as the library works with it, and the history that each model is sent of it.
 
 mod as_text;
+mod export;
+mod parts;
 mod plan;
+mod provider_data;
 mod record;
 mod repair;
 mod selection;
@@ -9,8 +12,10 @@ mod turn;
 mod turns;
 mod weight;
 
+pub(crate) use export::Given;
 pub(crate) use plan::{Plan, Target, plan};
-pub(crate) use record::{Asked, Record, Reply, Segment, Upload};
+pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_parts};
+pub(crate) use record::{Asked, Findings, Record, Reply, Segment, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;
 pub(crate) use turn::{Attached, CallLog, OpenAttempt, Step, TurnLog};

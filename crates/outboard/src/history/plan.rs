@@ -23,6 +23,9 @@ use crate::{
 /// Most APIs refuse a history that ends in the model's own words, unless they paused it themselves.
 static NUDGE: LazyLock<Json> = LazyLock::new(|| Json::string("Continue."));
 
+/// Most also refuse one that starts with them, as an imported conversation may.
+static OPENING: LazyLock<Json> = LazyLock::new(|| Json::string("[The conversation begins.]"));
+
 /// Whom a history is for.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
@@ -66,7 +69,7 @@ struct Planner<'a, 't> {
     target: &'t Target<'t>,
     turns: &'a [Arc<TurnLog>],
     plan: Plan<'a>,
-    /// Covers the shape of the history. Its content is fixed by the log.
+    /// Covers the shape of the history. Its content is fixed by the log, and edits are found when it is imported.
     prefix: Fingerprint,
     signed: Vec<Signed>,
     /// Some step so far is left out or put into words.
@@ -179,6 +182,9 @@ impl<'a> Planner<'a, '_> {
             self.prefix = self.prefix.and(&upload.id);
             parts.push(Part::Upload(&upload.id));
         }
+        if parts.is_empty() {
+            parts.push(Part::Text(Cow::Borrowed(&OPENING)));
+        }
         self.plan.messages.push(Message::User(parts));
     }
 
@@ -237,16 +243,17 @@ impl<'a> Planner<'a, '_> {
         whole: bool,
         open: &[&str],
     ) -> bool {
+        let asked = &step.reply.asked;
         if step.reply.withholds_work {
             self.note_as_text(turn, step);
             let text = step.as_text(TextForm::Work, turn);
             self.plan.messages.extend(text.map(|_| Message::Foreign { text, calls: Vec::new() }));
         }
         if self.target.wire.traits().binds_reasoning && blocks.iter().any(|block| block.role == BlockRole::Reasoning) {
-            let is_valid = whole && step.reply.asked.prefix == self.prefix.0;
+            let is_valid = whole && !asked.follows_edit && asked.prefix == self.prefix.0;
             self.signed.push(Signed { message: self.plan.messages.len(), request: step.request, is_valid });
         }
-        let may_lack_results = self.has_gap && step.reply.asked.prefix != self.prefix.0;
+        let may_lack_results = asked.follows_edit || self.has_gap && asked.prefix != self.prefix.0;
         self.prefix = self.prefix.and((blocks.len() + 1).to_le_bytes());
         self.plan.open.extend(blocks.iter().filter_map(|block| match &block.role {
             BlockRole::Hosted(id) if open.contains(&&**id) => Some(&**id),

@@ -21,6 +21,8 @@ pub(crate) enum Record {
     Metered(u64),
     /// The same, where the model is then [given up](crate::message::Origin::account_model) for the turn.
     GaveUp { model: String, metered: u64 },
+    /// With the `agent.message` of an imported conversation.
+    Imported { reply: Option<Box<Reply>>, findings: Box<Findings> },
     /// With `tool.call.completed`.
     Images(Vec<Image>),
     /// With `session.error`: the key under which it is said only once.
@@ -56,6 +58,29 @@ pub(crate) struct Reply {
     pub(crate) layout: Vec<Segment>,
 }
 
+impl Reply {
+    /// A record with no blocks, which goes to every model as text.
+    pub(crate) fn empty(origin: Origin, stop: Stop) -> Self {
+        let (blocks, calls, work, withholds_work, files, container) = Default::default();
+        let (final_text, metered, context_tokens, asked, layout) = Default::default();
+        Self {
+            origin,
+            stop,
+            blocks,
+            calls,
+            work,
+            withholds_work,
+            files,
+            container,
+            final_text,
+            metered,
+            context_tokens,
+            asked,
+            layout,
+        }
+    }
+}
+
 /// One part of a response, as far as the log does not hold it elsewhere.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,6 +113,9 @@ pub(crate) struct Asked {
     pub(crate) tools: u64,
     /// The size of its history, in the plan's measure.
     pub(crate) weight: u64,
+    /// What came before it has been edited since, so its reasoning and citations may rest on what is gone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) follows_edit: bool,
     /// Our own count of its tokens, if there was a budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) estimated_tokens: Option<u64>,
@@ -116,4 +144,19 @@ pub(crate) struct Upload {
     /// The attempt that put it on the message. The event that it is stored with says so.
     #[serde(skip)]
     pub(crate) request: u64,
+}
+
+/// What was learnt about the provider on the way to a response. Each item has the number of its attempt.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Findings {
+    pub(crate) uploads: Vec<(u64, Upload)>,
+    pub(crate) repairs: Vec<(u64, Repair)>,
+    pub(crate) broke_policy: bool,
+}
+
+impl Findings {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.uploads.is_empty() && self.repairs.is_empty() && !self.broke_policy
+    }
 }

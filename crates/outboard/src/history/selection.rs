@@ -68,7 +68,11 @@ impl Selection {
             refuses_other_keys: false,
             now,
         };
-        history.repairs.iter().for_each(|(request, repair)| selection.apply(repair, *request));
+        history
+            .turns
+            .iter()
+            .flat_map(|turn| &turn.repairs)
+            .for_each(|(request, repair)| selection.apply(repair, *request));
         selection
     }
 

@@ -2,7 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::record::{Reply, Upload};
+use super::{
+    record::{Reply, Upload},
+    repair::Repair,
+};
 use crate::{
     cost::{Cost, Usd},
     event::{
@@ -15,12 +18,17 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub(crate) struct TurnLog {
+    /// Its place in the conversation, from 1.
     pub(crate) number: u64,
+    /// The `turn` of its events. Unlike its place, this is not used again after the turn is taken back.
+    pub(crate) id: u64,
     /// The user's text as a JSON string, unless it is blank.
     pub(crate) text: Option<Json>,
     pub(crate) attachments: Vec<Attached>,
     /// The uploads on this turn's message, which may be files of earlier turns.
     pub(crate) uploads: Vec<Upload>,
+    /// The repairs that it proved, each with the first attempt that had it. They hold for later turns too.
+    pub(crate) repairs: Vec<(u64, Repair)>,
     pub(crate) steps: Vec<Step>,
     pub(crate) calls: Vec<CallLog>,
     /// The attempt that has started and not ended.
@@ -68,7 +76,7 @@ pub(crate) struct Step {
     pub(crate) request: u64,
     pub(crate) reply: Reply,
     pub(crate) message: AgentMessage,
-    /// `None` if we stopped it before its end.
+    /// `None` if we stopped it before its end, or it was imported.
     pub(crate) trip: Option<RequestCompleted>,
     /// The response as text, in each [`TextForm`](super::as_text::TextForm).
     pub(crate) told: [OnceLock<Option<Json>>; 3],
@@ -88,6 +96,8 @@ pub(crate) struct CallLog {
     pub(crate) outcome: Option<Outcome>,
     /// A hosted call whose result is no longer expected.
     pub(crate) abandoned: bool,
+    /// It came with an imported conversation, so no policy of ours has seen it.
+    pub(crate) is_imported: bool,
     pub(crate) without_images: OnceLock<Outcome>,
 }
 

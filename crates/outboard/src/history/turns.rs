@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Repair, Step, TurnLog};
+use super::{Step, TurnLog};
 
 /// Cloning is cheap: the turns are shared.
 #[derive(Clone, Default)]
 pub(crate) struct History {
     pub(crate) turns: Vec<Arc<TurnLog>>,
-    /// Each repair, with the first attempt that it applied to.
-    pub(crate) repairs: Vec<(u64, Repair)>,
     /// How many attempts there have been.
     pub(crate) requests: u64,
 }

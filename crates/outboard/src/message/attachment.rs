@@ -6,17 +6,33 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::media;
+use super::{File, media};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A file that goes with a message: an image, a PDF, or data for the provider's code sandbox.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", from = "Written")]
 pub struct Attachment {
     name: String,
     media_type: String,
-    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    #[serde(serialize_with = "to_base64")]
     data: Bytes,
+}
+
+/// An attachment as JSON, where its name and type may be missing or wrong.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Written {
+    name: Option<String>,
+    media_type: Option<String>,
+    #[serde(deserialize_with = "from_base64")]
+    data: Bytes,
+}
+
+impl From<Written> for Attachment {
+    fn from(Written { name, media_type, data }: Written) -> Self {
+        media_type.into_iter().fold(Self::new(name.unwrap_or_else(|| "file".into()), data), Self::with_media_type)
+    }
 }
 
 impl Attachment {
@@ -64,6 +80,12 @@ impl Attachment {
         &self.data
     }
 
+    /// How events describe it, as the file at `index` of the turn `turn`.
+    pub(crate) fn describe(&self, turn: u64, index: usize) -> File {
+        let (media_type, size) = (Some(self.media_type.clone()), Some(self.data.len() as u64));
+        File { media_type, size, ..File::new(&format!("attachment_{turn}_{}", index + 1), Some(&self.name)) }
+    }
+
     /// Whether this is one of the four image formats that every vision model reads.
     pub(crate) fn is_image(&self) -> bool {
         matches!(self.media_type.as_str(), "image/png" | "image/jpeg" | "image/gif" | "image/webp")
@@ -108,5 +130,8 @@ fn to_base64<S: Serializer>(data: &Bytes, serializer: S) -> Result<S::Ok, S::Err
 }
 
 fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
-    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Bytes::from).map_err(de::Error::custom)
+    BASE64_STANDARD
+        .decode(String::deserialize(deserializer)?)
+        .map(Bytes::from)
+        .map_err(|error| de::Error::custom(format_args!("`data` is not base64: {error}")))
 }

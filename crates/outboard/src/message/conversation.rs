@@ -1,6 +1,6 @@
 //! A conversation as a value.
 
-use std::ops::Deref;
+use std::{fmt, ops::Deref};
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
@@ -171,6 +171,16 @@ pub enum Role {
     Assistant,
     /// The tools that the model called.
     Tool,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+        })
+    }
 }
 
 /// Why a response ended, in the same words for every provider.

@@ -1,9 +1,9 @@
 //! What a turn is asked to answer.
 
-use super::{Attachment, attachment::too_large};
+use super::{Attachment, Conversation, Message, Part, Role, attachment::too_large};
 use crate::error::{Error, Result};
 
-/// A user's message. A string converts into one.
+/// A user's message, or a conversation to go on from. A string and a [`Conversation`] both convert into one.
 ///
 /// ```
 /// use outboard::{Attachment, Input};
@@ -15,6 +15,8 @@ pub struct Input {
     pub(crate) text: String,
     pub(crate) files: Vec<Attachment>,
     pub(crate) key: Option<String>,
+    /// What came before. With no text and no files, its own last message is the one to answer.
+    pub(crate) conversation: Option<Conversation>,
 }
 
 impl Input {
@@ -36,8 +38,25 @@ impl Input {
         self
     }
 
+    /// The text and files of a user's message, unless it has none.
+    pub(crate) fn of_message(message: &Message) -> Option<Self> {
+        let (mut texts, mut files) = (Vec::new(), Vec::new());
+        for part in message.parts.iter().filter(|_| message.role == Role::User) {
+            match part {
+                Part::Text(text) if !text.text.trim().is_empty() => texts.push(&*text.text),
+                Part::File(file) => files.push(file.clone()),
+                _ => {}
+            }
+        }
+        Some(Self { text: texts.join("\n\n"), files, ..Self::default() }).filter(|input| !input.is_empty())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.files.is_empty()
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
-        if self.text.trim().is_empty() && self.files.is_empty() {
+        if self.is_empty() {
             return Err(Error::usage("the message is empty"));
         }
         let size = self.text.len() + self.files.iter().map(|file| file.data().len()).sum::<usize>();
@@ -57,5 +76,23 @@ impl From<String> for Input {
 impl From<&str> for Input {
     fn from(text: &str) -> Self {
         Self::new(text)
+    }
+}
+
+impl From<Conversation> for Input {
+    fn from(conversation: Conversation) -> Self {
+        Self { conversation: Some(conversation), ..Self::default() }
+    }
+}
+
+impl From<&Conversation> for Input {
+    fn from(conversation: &Conversation) -> Self {
+        conversation.clone().into()
+    }
+}
+
+impl From<Vec<Message>> for Input {
+    fn from(messages: Vec<Message>) -> Self {
+        Conversation::from(messages).into()
     }
 }

@@ -32,6 +32,12 @@ impl Source {
         Self { start: self.start.map(|at| at + bytes), end: self.end.map(|at| at + bytes), ..self.clone() }
     }
 
+    /// The same source, with its span pulled onto the characters of `text`.
+    pub(crate) fn within(self, text: &str) -> Self {
+        let end = self.end.map(|end| text.floor_char_boundary(end));
+        Self { start: end.map(|end| text.floor_char_boundary(self.start.unwrap_or(0)).min(end)), end, ..self }
+    }
+
     fn identity(&self) -> Option<&String> {
         self.url.as_ref().or(self.title.as_ref()).or(self.cited_text.as_ref())
     }

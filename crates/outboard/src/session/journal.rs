@@ -12,11 +12,11 @@ use super::State;
 use crate::{
     error::Result,
     event::{
-        Event, EventKind,
+        Event, EventKind, UserMessage,
         later::{self, Fallback},
     },
     history::{History, Record, TurnLog},
-    message::{BlockRole, Stop},
+    message::{BlockRole, Input, Stop},
     store::{LedgerEntry, Row, Store, Tally, Writer},
     text::Fingerprint,
 };
@@ -80,6 +80,8 @@ fn read_record(row: &Row, session: &str) -> Result<Option<Record>> {
 pub(crate) struct Journal {
     pub(crate) id: Arc<str>,
     pub(crate) metadata: Arc<BTreeMap<String, String>>,
+    /// The events that are being added happened elsewhere, so they are no part of this session's bill.
+    pub(super) is_importing: bool,
     snapshot: Snapshot,
     /// `None` for a session that is kept nowhere.
     writer: Option<Writer>,
@@ -95,7 +97,7 @@ impl Journal {
     /// A session that lasts for one turn.
     pub(crate) fn unstored(id: Arc<str>, outbox: Outbox) -> Self {
         let (metadata, snapshot, rows, entries, events) = Default::default();
-        Self { id, metadata, snapshot, writer: None, rows, entries, events, now: None, outbox }
+        Self { id, metadata, is_importing: false, snapshot, writer: None, rows, entries, events, now: None, outbox }
     }
 
     /// Takes the session, which is created if it is new, and catches up with its log.
@@ -132,10 +134,24 @@ impl Journal {
             const ALWAYS: &str = "events and records hold only what JSON can";
             let record = record.as_ref().map(|record| serde_json::to_string(record).expect(ALWAYS));
             self.rows.push(Row { seq, event: serde_json::to_string(&event).expect(ALWAYS), record });
-            self.entries.extend(self.snapshot.tally.apply(&event));
+            self.entries.extend(self.snapshot.tally.apply(&event).filter(|_| !self.is_importing));
         }
         self.snapshot.state.apply(&event, record);
         self.events.push_back(event);
+    }
+
+    /// Adds the `user.message` that a turn begins with.
+    pub(crate) fn begin_turn(&mut self, Input { text, files, key, .. }: Input) {
+        let turn = self.state().next_turn_id();
+        let listed = files.iter().enumerate().map(|(index, file)| file.describe(turn, index)).collect();
+        let record = (!files.is_empty()).then_some(Record::Attachments(files));
+        self.add(EventKind::UserMessage(UserMessage { text, files: listed, key }), None, record);
+    }
+
+    /// Keeps the events so far from the listener, who gave us what they say. Only for a session that is not stored.
+    pub(crate) fn forget_events(&mut self) {
+        self.events.clear();
+        self.snapshot.state.seq = 0;
     }
 
     /// Adds an event that is not stored.
@@ -145,7 +161,10 @@ impl Journal {
     }
 
     fn event(&mut self, kind: EventKind, request: Option<u64>) -> Event {
-        let turn = self.history().turns.len() as u64 + u64::from(matches!(kind, EventKind::UserMessage(_)));
+        let turn = match kind {
+            EventKind::UserMessage(_) => self.state().next_turn_id(),
+            _ => self.history().turns.last().map_or(0, |turn| turn.id),
+        };
         let at = *self.now.get_or_insert_with(Timestamp::now);
         Event { kind, session: self.id.clone(), turn, seq: None, request, at }
     }

@@ -11,7 +11,7 @@ use crate::{
         AgentMessage, CallCompleted, CallDecided, CallError, Decision, Event, EventKind, Executor, RequestCompleted,
         RequestFailed, Status, UserMessage,
     },
-    history::{Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
+    history::{Attached, CallLog, Findings, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
     json::Json,
     message::{Outcome, Stop, Usage},
     store::Summary,
@@ -29,6 +29,8 @@ pub(crate) struct State {
     /// The keys of the notices that have been given.
     pub(crate) said: HashSet<String>,
     pub(crate) call_ids: HashSet<String>,
+    /// How many turns have begun, those that were taken back included.
+    turns_begun: u64,
     summary: Summary,
     /// The text of the response whose record comes next.
     message: AgentMessage,
@@ -40,11 +42,17 @@ impl State {
         Summary { status, turns: self.history.turns.len() as u64, ..self.summary.clone() }
     }
 
+    pub(super) fn next_turn_id(&self) -> u64 {
+        self.turns_begun + 1
+    }
+
     /// Takes in the next stored event.
     pub(crate) fn apply(&mut self, event: &Event, record: Option<Record>) {
         self.seq = event.seq.unwrap_or(self.seq);
-        if let EventKind::UserMessage(message) = &event.kind {
-            return self.begin(message, record);
+        match &event.kind {
+            EventKind::UserMessage(message) => return self.begin(message, record),
+            EventKind::TurnUndone(_) => return self.undo(),
+            _ => {}
         }
         let History { turns, requests, .. } = &mut self.history;
         let Some(turn) = turns.last_mut().map(Arc::make_mut) else { return };
@@ -61,7 +69,12 @@ impl State {
             (EventKind::RequestReserved(reserved), _) => {
                 turn.attempt.iter_mut().for_each(|it| it.reserved = reserved.usd)
             }
-            (EventKind::AgentMessage(message), _) => self.message = message.clone(),
+            (EventKind::AgentMessage(message), record) => {
+                self.message = message.clone();
+                if let Some(Record::Imported { reply, findings }) = record {
+                    self.import(event.request.unwrap_or_default(), reply.map(|reply| *reply), *findings);
+                }
+            }
             (EventKind::RequestCompleted(trip), record) => {
                 let is_counted = trip.usage.input_tokens.is_some() && trip.usage.output_tokens.is_some();
                 end_attempt(turn, Some(&trip.cost).filter(|_| !is_counted));
@@ -100,18 +113,40 @@ impl State {
 
     fn begin(&mut self, message: &UserMessage, record: Option<Record>) {
         let number = self.history.turns.len() as u64 + 1;
-        if number == 1 {
+        self.turns_begun += 1;
+        if self.summary.title.is_empty() || number == 1 {
             let line = message.text.trim().lines().next().unwrap_or_default();
             self.summary.title = clip(line, MAX_TITLE_BYTES).replace(char::is_control, " ");
         }
-        self.keys.extend(message.key.clone().map(|key| (key, number)));
+        self.keys.extend(message.key.clone().map(|key| (key, self.turns_begun)));
         let files = if let Some(Record::Attachments(files)) = record { files } else { Vec::new() };
         self.history.turns.push(Arc::new(TurnLog {
             number,
+            id: self.turns_begun,
             text: (!message.text.trim().is_empty()).then(|| Json::string(&message.text)),
             attachments: files.into_iter().map(Attached::new).collect(),
             ..TurnLog::default()
         }));
+    }
+
+    fn undo(&mut self) {
+        let undone = self.history.turns.pop().map(|turn| turn.id);
+        self.keys.retain(|_, turn| Some(*turn) != undone);
+    }
+
+    fn import(&mut self, request: u64, reply: Option<Reply>, Findings { uploads, repairs, broke_policy }: Findings) {
+        let attempts = uploads.iter().map(|(request, _)| *request).chain(repairs.iter().map(|(request, _)| *request));
+        let last_attempt = attempts.fold(request, u64::max);
+        let Some(turn) = self.history.last_turn_mut() else { return };
+        turn.uploads.extend(uploads.into_iter().map(|(request, upload)| Upload { request, ..upload }));
+        turn.repairs.extend(repairs);
+        turn.broke_policy |= broke_policy;
+        if let Some(reply) = reply {
+            reply.calls.iter().for_each(|call| log(turn, &call.id).is_imported = true);
+            self.history.requests = request;
+            self.step(reply, None);
+        }
+        self.history.requests = last_attempt;
     }
 
     fn step(&mut self, reply: Reply, trip: Option<RequestCompleted>) {
@@ -171,13 +206,15 @@ impl State {
     }
 
     fn repair(&mut self, repair: Repair) {
-        if let Some(turn) = self.history.last_turn_mut().filter(|_| repair.ends_open_calls()) {
+        let request = self.history.requests;
+        let Some(turn) = self.history.last_turn_mut() else { return };
+        if repair.ends_open_calls() {
             // The attempt that proved the repair may have opened calls of its own.
             let accepted = turn.attempt_number();
             let earlier = turn.calls.iter_mut().filter(|call| accepted.is_none() || call.request != accepted);
             earlier.for_each(|call| call.abandoned = true);
         }
-        self.history.repairs.push((self.history.requests, repair));
+        turn.repairs.push((request, repair));
     }
 }
 

@@ -10,6 +10,7 @@ mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
 mod context;
+mod corpus;
 mod declarations;
 mod errors;
 mod examples;

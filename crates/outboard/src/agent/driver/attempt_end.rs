@@ -15,9 +15,6 @@ use crate::{
     wire::Family,
 };
 
-/// How a partial cost names an attempt that may have been billed.
-pub(super) const BROKEN_OFF: &str = "an attempt that broke off";
-
 /// A failed attempt whose `model.request.failed` waits for the decision on what comes next.
 pub(super) struct Broken {
     pub(super) failure: Failure,
@@ -41,8 +38,8 @@ impl Broken {
         let usage = Some(attempt.draft.usage.clone()).filter(|usage| !usage.is_empty());
         let has_output = usage.is_some() || !attempt.hosted.is_empty() || !attempt.draft.text.is_empty();
         let known = usage.as_ref().map(|_| attempt.price());
-        let cost =
-            (failure.may_have_run || has_output).then(|| known.into_iter().chain([Cost::unknown(BROKEN_OFF)]).sum());
+        let cost = (failure.may_have_run || has_output)
+            .then(|| known.into_iter().chain([Cost::unknown(RequestFailed::BROKEN_OFF)]).sum());
         let has_acted = attempt.hosted.iter().any(|begun| begun.family == Family::MCP);
         Self { failure, has_acted, usage, cost, metered: attempt.metered().max(attempt.seen()) }
     }

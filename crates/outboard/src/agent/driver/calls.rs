@@ -160,7 +160,7 @@ impl<'a> Driver<'a> {
                 while let Some(ended) = running.join_next().await {
                     ended.into_iter().for_each(|ended| self.finish_job(ended, origin));
                 }
-                self.interrupt(Executor::Application, CANCELLED, |_| true);
+                self.journal.interrupt(Executor::Application, CANCELLED, |_| true);
                 return Err(Halt::Cancelled);
             };
             busy.retain(|tool| *tool != ended.0.tool);

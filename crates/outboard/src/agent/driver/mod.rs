@@ -4,6 +4,7 @@ mod attempt;
 mod attempt_end;
 mod calls;
 mod fallback;
+mod order;
 mod output_cap;
 mod pieces;
 mod recovery;
@@ -17,17 +18,19 @@ use std::path::PathBuf;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
-pub(super) use self::recovery::decide;
+pub(super) use self::{
+    order::{Order, Start},
+    recovery::decide,
+};
 use super::{
-    Agent, Cooldown, Report, Session,
+    Agent, Cooldown, Report,
     next::{Move, next},
     spans,
-    turn::Order,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    event::{EventKind, Problem, SessionError, Status, TurnCompleted},
-    history::Record,
+    event::{EventKind, Problem, SessionError, Status},
+    history::{Given, Record},
     json::Json,
     session::{Journal, Outbox},
 };
@@ -38,6 +41,8 @@ struct Driver<'a> {
     agent: &'a Agent,
     cooldown: Option<&'a Cooldown>,
     journal: Journal,
+    /// What the caller's own conversation held of the turn.
+    given: Given,
     cancellation: CancellationToken,
     /// Where produced files are saved.
     folder: Option<PathBuf>,
@@ -62,32 +67,31 @@ impl From<Error> for Halt {
 }
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
-pub(super) async fn drive(
-    session: Session,
-    order: Order,
-    cancellation: CancellationToken,
-    outbox: Outbox,
-) -> Result<Report> {
-    let Order { input, decisions, folder } = order;
-    input.iter().try_for_each(|input| input.validate())?;
-    let journal = session.open(outbox, input.is_some()).await?;
-    let agent = &session.agent;
-    let span = spans::turn(agent.slug(), session.id());
-    let mut driver =
-        Driver { agent, cooldown: session.cooldown.as_ref(), journal, cancellation, folder, rejected: Vec::new() };
+pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
+    let Order { agent, log, start, cooldown, decisions, folder } = order;
+    match &start {
+        Start::Send(input) if input.conversation.is_none() => input.validate()?,
+        Start::Send(_) if log.is_stored() => {
+            return Err(Error::usage("a session has its own history: `import` the conversation, then send a message"));
+        }
+        _ => {}
+    }
+    let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
+    let span = spans::turn(agent.slug(), log.id());
+    let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
+    let mut driver = Driver { agent: &agent, cooldown, journal, given, cancellation, folder, rejected };
 
     let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
-    let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());
-    let ended = match driver.begin(input, decisions) {
-        Ok(None) => driver
-            .run(resumed_at, &span)
-            .instrument(span.clone())
-            .await
-            .map(|failure| (driver.journal.turn().number, failure)),
+    let resumed_at = resumed_at.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());
+    let ended = match driver.begin(start, decisions) {
+        Ok(None) => {
+            let failure = driver.run(resumed_at, &span).instrument(span.clone()).await;
+            failure.map(|failure| (driver.journal.turn().id, failure))
+        }
         Ok(Some(repeated)) => Ok((repeated, None)),
         Err(error) => Err(error),
     };
-    let (number, failure) = match ended {
+    let (id, failure) = match ended {
         Ok(ended) => ended,
         Err(error) => {
             driver.journal.abandon().await;
@@ -95,8 +99,8 @@ pub(super) async fn drive(
         }
     };
     let snapshot = driver.journal.close().await?;
-    let report = Report::new(agent, &snapshot.state.history.turns[number as usize - 1]);
-    session.keep(snapshot);
+    let report = Report::new(&agent, snapshot.state.history.clone(), id, driver.given);
+    log.keep(snapshot);
     match failure {
         Some(error) => Err(error.with_detail(report)),
         None => Ok(report),
@@ -123,7 +127,7 @@ impl Driver<'_> {
             self.interrupt_hosted("the turn ended before its result came", |_| true);
         }
         let files = self.gather_files().await?;
-        self.complete(status, output, files);
+        self.journal.complete_turn(status, output, files);
         let turn = self.journal.turn();
         spans::record_spending(span, &turn.usage, &turn.cost);
         span.record("outboard.turn.status", status.as_str());
@@ -178,12 +182,6 @@ impl Driver<'_> {
         Json::string(&format!(
             "Give your answer as JSON that fits this schema, and write nothing else:\n{schema}{flaw}"
         ))
-    }
-
-    fn complete(&mut self, status: Status, output: Option<Json>, files: Vec<crate::message::File>) {
-        let turn = self.journal.turn();
-        let end = TurnCompleted { status, usage: turn.usage.clone(), cost: turn.cost.clone(), output, files };
-        self.journal.add(EventKind::TurnCompleted(end.into()), None, None);
     }
 
     fn report(&mut self, kind: Problem, message: String, tools: Vec<String>, fatal: bool, record: Option<Record>) {

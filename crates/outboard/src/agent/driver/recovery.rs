@@ -1,18 +1,16 @@
 //! The start of a turn: closes whatever a kill or a cancel left open, and takes in the message or the decisions.
 
-use super::Driver;
+use super::{Driver, Start};
 use crate::{
     agent::{
-        files::{self, Produced},
+        files::Produced,
         next::{Move, next},
     },
-    cost::Cost,
     error::{Error, Result},
-    event::{CallDecided, CallError, Decision, EventKind, Executor, Next, RequestFailed, Status, UserMessage},
-    history::{CallLog, Record},
-    json::Json,
-    message::Input,
-    session::Journal,
+    event::{CallDecided, EventKind, Executor, Next, Status},
+    history::{CallLog, Given},
+    message::{Conversation, Input, Role},
+    session::{Journal, import},
 };
 
 /// Adds all of `decisions`, or none if one is for a call that is not pending.
@@ -32,22 +30,35 @@ pub(in crate::agent) fn decide(journal: &mut Journal, decisions: Vec<CallDecided
 }
 
 impl Driver<'_> {
-    /// Makes the last turn the one to run, or returns the number of the turn that already answered this message.
-    pub(super) fn begin(&mut self, input: Option<Input>, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
+    /// Makes the last turn the one to run, or returns the id of the turn that already answered this message.
+    pub(super) fn begin(&mut self, start: Start, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
+        let (input, is_given) = match start {
+            Start::Send(mut input) => match input.conversation.take() {
+                Some(conversation) => (self.go_on_from(&conversation, input)?, true),
+                None => (Some(input), false),
+            },
+            Start::Resume => (None, false),
+            Start::Retry => (Some(self.take_back()?), false),
+        };
         let state = self.journal.state();
-        let last = state.history.turns.last().map(|turn| (turn.number, turn.status));
+        let last = state.history.turns.last().map(|turn| (turn.id, turn.status));
         let repeated = input.as_ref().and_then(|input| state.keys.get(input.key.as_ref()?).copied());
-        if repeated.is_some_and(|number| last != Some((number, None))) {
+        if repeated.is_some_and(|id| last != Some((id, None))) {
             return Ok(repeated);
+        }
+        if is_given && input.is_none() {
+            self.given = Given::all_of(self.journal.turn());
         }
         decide(&mut self.journal, decisions)?;
         match (input.filter(|_| repeated.is_none()), last.map(|(_, status)| status)) {
             (Some(input), status) => {
-                status
-                    .into_iter()
-                    .filter(|status| !status.is_some_and(Status::is_final))
-                    .for_each(|it| self.abandon(it));
-                self.open(input);
+                if let Some(status) = status.filter(|status| !status.is_some_and(Status::is_final)) {
+                    self.abandon(status);
+                }
+                self.journal.begin_turn(input);
+                if is_given {
+                    self.given = Given::all_of(self.journal.turn());
+                }
             }
             (None, None) => return Err(Error::usage("there is nothing to resume: the session has no turn")),
             (None, Some(Some(status))) if status.is_final() => {
@@ -56,30 +67,44 @@ impl Driver<'_> {
             (None, Some(_)) if self.journal.turn().broke_policy => {
                 return Err(Error::usage("there is nothing to resume: the last turn was refused on grounds of policy"));
             }
-            (None, Some(_)) => self.close_running(Next::Retry),
+            (None, Some(_)) => self.journal.close_running(Next::Retry),
         }
         Ok(None)
     }
 
-    fn open(&mut self, Input { text, files, key }: Input) {
-        let number = self.journal.history().turns.len() as u64 + 1;
-        let listed = files.iter().enumerate().map(|(index, file)| files::attachment(number, index, file)).collect();
-        let record = (!files.is_empty()).then_some(Record::Attachments(files));
-        self.journal.add(EventKind::UserMessage(UserMessage { text, files: listed, key }), None, record);
+    /// Imports the conversation, but for a user's message at its end, which is returned with the files of `extra`.
+    fn go_on_from(&mut self, conversation: &Conversation, extra: Input) -> Result<Option<Input>> {
+        let mut messages = import::check(conversation)?;
+        let last =
+            messages.iter().rposition(|it| it.message.role != Role::User || Input::of_message(it.message).is_some());
+        messages.truncate(last.map_or(0, |index| index + 1));
+        let input = messages.last().and_then(|last| Input::of_message(last.message));
+        if input.is_none() && !extra.is_empty() {
+            return Err(Error::usage("a file cannot be attached: the conversation does not end with a user's message"));
+        }
+        import::import(&mut self.journal, messages, input.is_some());
+        self.journal.forget_events();
+        let is_over = self.journal.history().turns.last().is_none_or(|turn| turn.status.is_some_and(Status::is_final));
+        if input.is_none() && is_over {
+            return Err(Error::usage(
+                "there is nothing to answer: end the conversation with a user's message or a result",
+            ));
+        }
+        let input = input.map(|input| extra.files.into_iter().fold(input, Input::file));
+        input.iter().try_for_each(Input::validate)?;
+        Ok(input)
     }
 
-    /// Ends the attempt and the calls that were running when the process died.
-    fn close_running(&mut self, next: Next) {
-        const WHY: &str = "it was cut off when its process ended";
-        if let Some(attempt) = &self.journal.turn().attempt {
-            let (request, usage) = (Some(attempt.number), Some(attempt.usage.clone()).filter(|it| !it.is_empty()));
-            let cost = Some([&attempt.fees, &Cost::unknown(super::attempt_end::BROKEN_OFF)].into_iter().sum());
-            let metered = Record::Metered(attempt.usage.server_tool_requests.values().sum());
-            self.interrupt_hosted(WHY, |call| call.request == request);
-            let failed = RequestFailed { status: None, message: WHY.into(), request_id: None, next, usage, cost };
-            self.journal.add(EventKind::RequestFailed(failed.into()), request, Some(metered));
-        }
-        self.interrupt(Executor::Application, WHY, |_| true);
+    /// Takes the last turn back, and returns its message.
+    fn take_back(&mut self) -> Result<Input> {
+        let input = self.journal.history().turns.last().map(|turn| {
+            let text = Input::new(turn.text.as_ref().map(|text| text.to_text()).unwrap_or_default());
+            turn.attachments.iter().map(|attached| attached.file.clone()).fold(text, Input::file)
+        });
+        let nothing = || Error::usage("there is nothing to retry: the session has no message from the user");
+        let input = input.filter(|input| !input.is_empty()).ok_or_else(nothing)?;
+        self.journal.undo();
+        Ok(input)
     }
 
     /// Closes the last turn, which has this status, so that a new message can follow it.
@@ -90,38 +115,24 @@ impl Driver<'_> {
             Move::Finish { status, output } if status.is_final() => (status, output),
             _ => (status.filter(|status| *status == Status::Failed).unwrap_or(Status::Cancelled), None),
         };
-        self.close_running(Next::Stop);
+        self.journal.close_running(Next::Stop);
         self.close_calls(WHY);
         self.interrupt_hosted(WHY, |_| true);
         if status.is_none() || self.journal.state().seq > seq {
             let files = Produced::list(self.journal.turn()).into_iter().map(|produced| produced.file).collect();
-            self.complete(ended, output, files);
+            self.journal.complete_turn(ended, output, files);
         }
     }
 
     /// Denies the calls that wait for a decision, and answers all that have not run, so that none can run later.
     pub(super) fn close_calls(&mut self, why: &str) {
         self.refuse_unanswered(why);
-        let pending: Vec<_> = self.journal.turn().pending().map(|call| call.call_id.clone()).collect();
-        for call_id in pending {
-            let denied = CallDecided { call_id, decision: Decision::Deny, reason: Some(why.into()) };
-            self.journal.add(EventKind::CallDecided(denied), None, None);
-        }
+        self.journal.deny_pending(why);
         self.refuse_unanswered(why);
     }
 
     /// Ends some of the hosted calls that have no result. No result is made up for the model.
     pub(super) fn interrupt_hosted(&mut self, why: &str, which: impl Fn(&CallLog) -> bool) {
-        self.interrupt(Executor::Provider, why, which);
-    }
-
-    pub(super) fn interrupt(&mut self, by: Executor, why: &str, which: impl Fn(&CallLog) -> bool) {
-        let output = Json::string(&format!("The call was interrupted, and may or may not have acted: {why}."));
-        let running = self.journal.turn().running(by).filter(|call| which(call));
-        let ends = running.filter_map(|call| Some((call.request, call.running()?)));
-        let ends = ends.map(|(request, call)| (request, call.completed(output.clone(), Some(CallError::Interrupted))));
-        for (request, end) in ends.collect::<Vec<_>>() {
-            self.journal.add(EventKind::CallCompleted(end.into()), request, None);
-        }
+        self.journal.interrupt(Executor::Provider, why, which);
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Driver<'a> {
             let spent = request.terms.spent.clone();
             let message =
                 format!("the turn's limits leave no use of {}, so the model answers without", spent.join(", "));
-            self.notice(format!("{} spent", self.journal.turn().number), Problem::LimitReached, message, spent);
+            self.notice(format!("{} spent", self.journal.turn().id), Problem::LimitReached, message, spent);
         }
     }
 

@@ -1,0 +1,36 @@
+//! What a caller asks of a turn.
+
+use std::path::PathBuf;
+
+use crate::{
+    agent::{Agent, cooldown::Cooldown},
+    event::CallDecided,
+    message::Input,
+    session::SessionLog,
+};
+
+pub(in crate::agent) struct Order {
+    pub(in crate::agent) agent: Agent,
+    pub(in crate::agent) log: SessionLog,
+    pub(in crate::agent) start: Start,
+    pub(in crate::agent) cooldown: Option<Cooldown>,
+    pub(in crate::agent) decisions: Vec<CallDecided>,
+    /// Where produced files are saved.
+    pub(in crate::agent) folder: Option<PathBuf>,
+}
+
+/// How the turn begins.
+pub(in crate::agent) enum Start {
+    /// With a new message, or a conversation to go on from.
+    Send(Input),
+    /// It is the last turn, which did not finish.
+    Resume,
+    /// With the last turn's message, after that turn is taken back.
+    Retry,
+}
+
+impl Order {
+    pub(in crate::agent) fn new(agent: Agent, log: SessionLog, start: Start) -> Self {
+        Self { agent, log, start, cooldown: None, decisions: Vec::new(), folder: None }
+    }
+}

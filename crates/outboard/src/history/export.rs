@@ -1,0 +1,112 @@
+//! Gives a history as messages.
+
+use std::{collections::HashSet, ops::Range};
+
+use super::{
+    Findings, History, Reply, Step, TurnLog,
+    provider_data::{HistoryDigest, ProviderData, digest_of_parts},
+};
+use crate::message::{File, Message, Origin, Part, Role, Text, ToolResult};
+
+/// What the caller has of a turn already, because it came in the conversation that they gave.
+#[derive(Clone, Default)]
+pub(crate) struct Given {
+    has_message: bool,
+    steps: usize,
+    results: HashSet<String>,
+}
+
+impl Given {
+    /// All that `turn` holds now.
+    pub(crate) fn all_of(turn: &TurnLog) -> Self {
+        let results = turn.calls.iter().filter(|call| call.outcome.is_some()).map(|call| call.id.clone());
+        Self { has_message: true, steps: turn.spoken().count(), results: results.collect() }
+    }
+}
+
+impl History {
+    /// The messages of the turns at these indexes, less what is `given` of each.
+    pub(crate) fn messages(&self, turns: Range<usize>, given: &Given) -> Vec<Message> {
+        let (mut messages, mut digest) = (Vec::new(), HistoryDigest::new());
+        for (turn, count) in self.turns[turns.clone()].iter().zip(turns.start + 1..) {
+            messages.extend(user_message(turn).filter(|_| !given.has_message));
+            let steps: Vec<_> = turn.spoken().collect();
+            let mut attempts = 0..0;
+            for (index, step) in steps.iter().enumerate() {
+                let is_last = index + 1 == steps.len();
+                attempts = attempts.end..if is_last && index >= given.steps { u64::MAX } else { step.request + 1 };
+                if index >= given.steps {
+                    let before = digest.up_to(self, count, index);
+                    let data = ProviderData { before, findings: findings(turn, &attempts), ..ProviderData::default() };
+                    messages.push(assistant_message(step, turn, if is_last { with_ending(data, turn) } else { data }));
+                }
+                messages.extend(tool_message(step, turn, given));
+            }
+            // With no response to hold them, findings get an empty message of their own.
+            let findings = findings(turn, &(attempts.end..u64::MAX));
+            if steps.len() <= given.steps && !findings.is_empty() {
+                let (before, parts) = (digest.up_to(self, count, steps.len()), digest_of_parts(&[]));
+                let data = ProviderData { before, parts, findings, ..ProviderData::default() };
+                messages.push(Message { provider_data: Some(write(&data)), ..Message::new(Role::Assistant, []) });
+            }
+        }
+        messages
+    }
+}
+
+fn user_message(turn: &TurnLog) -> Option<Message> {
+    let files = turn.attachments.iter().map(|attached| Part::File(attached.file.clone()));
+    let text = turn.text.iter().map(|text| Part::Text(Text::new(text.to_text())));
+    Some(Message::new(Role::User, files.chain(text))).filter(|message| !message.parts.is_empty())
+}
+
+fn assistant_message(step: &Step, turn: &TurnLog, data: ProviderData) -> Message {
+    let mut parts = step.parts(turn);
+    // A container can hold files that no response names.
+    let is_named = |file: &&File| turn.steps.iter().flat_map(|it| &it.reply.files).any(|(it, _)| it.id == file.id);
+    parts.extend(data.files.iter().filter(|file| !is_named(file)).cloned().map(Part::ProducedFile));
+
+    let (reply, sources) = (Reply { layout: Vec::new(), ..step.reply.clone() }, step.message.sources.clone());
+    let data =
+        ProviderData { parts: digest_of_parts(&parts), request: step.request, reply: Some(reply), sources, ..data };
+    let Origin { provider, model, .. } = step.reply.origin.clone();
+    Message {
+        origin: (!provider.is_empty()).then(|| Origin { provider, model, ..Origin::default() }),
+        finish_reason: Some(step.finish_reason()),
+        provider_data: Some(write(&data)),
+        ..Message::new(Role::Assistant, parts)
+    }
+}
+
+fn tool_message(step: &Step, turn: &TurnLog, given: &Given) -> Option<Message> {
+    let results = step.calls().iter().filter(|call| !given.results.contains(&call.id)).filter_map(|call| {
+        let outcome = turn.outcome(&call.id)?.clone();
+        let (output, images, is_error) = (outcome.value, outcome.images, outcome.is_error);
+        Some(Part::ToolResult(ToolResult { call_id: call.id.clone(), output, images, is_error }))
+    });
+    Some(Message::new(Role::Tool, results)).filter(|message| !message.parts.is_empty())
+}
+
+/// What was learnt in these attempts. A refusal on grounds of policy belongs to the end of the turn.
+fn findings(turn: &TurnLog, attempts: &Range<u64>) -> Findings {
+    let uploads = turn.uploads.iter().filter(|upload| attempts.contains(&upload.request));
+    Findings {
+        uploads: uploads.map(|upload| (upload.request, upload.clone())).collect(),
+        repairs: turn.repairs.iter().filter(|(request, _)| attempts.contains(request)).cloned().collect(),
+        broke_policy: turn.broke_policy && attempts.end == u64::MAX,
+    }
+}
+
+fn with_ending(data: ProviderData, turn: &TurnLog) -> ProviderData {
+    ProviderData {
+        pending: turn.pending().cloned().collect(),
+        open_calls: turn.open().into_iter().map(|call| call.id.clone()).collect(),
+        output: turn.output.clone(),
+        files: turn.files.iter().map(|file| File { path: None, ..file.clone() }).collect(),
+        ..data
+    }
+}
+
+fn write(data: &ProviderData) -> String {
+    serde_json::to_string(data).expect("records hold only what JSON can")
+}

@@ -1,0 +1,153 @@
+//! Writes a conversation into an empty log, as the events that its turns would have had.
+//!
+//! Whatever is merely untidy is made legal: a message with nothing in it is left out, and so is a result with no call;
+//! a call with no result gets an error; an id that comes twice is renamed; and a model that speaks first gets a turn
+//! with no message.
+
+mod check;
+mod response;
+
+use std::collections::HashMap;
+
+pub(crate) use self::check::{Checked, check};
+use super::Journal;
+use crate::{
+    event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Status},
+    history::{HistoryDigest, Record},
+    json::Json,
+    message::{Call, File, Input, Part, Role, Stop, ToolResult},
+};
+
+const NO_RESULT: &str = "The call has no result, and may or may not have run.";
+
+struct Importer<'a> {
+    journal: &'a mut Journal,
+    digest: HistoryDigest,
+    /// The ids that this turn's calls have in the session, by those that they came with.
+    ids: HashMap<String, String>,
+    ending: Ending,
+}
+
+/// How the current turn stood when it was exported.
+#[derive(Default)]
+struct Ending {
+    pending: Vec<CallPending>,
+    open_calls: Vec<String>,
+    output: Option<Json>,
+    files: Vec<File>,
+}
+
+/// With `holds_back`, the last message is a user's, and the caller begins its turn.
+pub(crate) fn import(journal: &mut Journal, messages: Vec<Checked<'_>>, holds_back: bool) {
+    let count = messages.len();
+    journal.is_importing = true;
+    let mut importer =
+        Importer { journal, digest: HistoryDigest::new(), ids: HashMap::new(), ending: Ending::default() };
+    for (Checked { message, data }, number) in messages.into_iter().zip(1..) {
+        if message.role == Role::Assistant {
+            importer.response(message, data);
+            continue;
+        }
+        for part in &message.parts {
+            if let Part::ToolResult(result) = part {
+                importer.result(result);
+            }
+        }
+        if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
+            importer.begin_turn(input);
+        }
+    }
+    importer.end_turn(holds_back);
+    journal.is_importing = false;
+}
+
+impl Importer<'_> {
+    fn has_turn(&self) -> bool {
+        !self.journal.history().turns.is_empty()
+    }
+
+    fn begin_turn(&mut self, input: Input) {
+        self.end_turn(true);
+        self.ids.clear();
+        self.journal.begin_turn(input);
+    }
+
+    /// If the turn `is_followed` by a message, nothing of it is left waiting.
+    fn end_turn(&mut self, is_followed: bool) {
+        if !self.has_turn() {
+            return;
+        }
+        let mut ending = std::mem::take(&mut self.ending);
+        if is_followed {
+            (ending.pending, ending.open_calls) = Default::default();
+        }
+        self.close_calls(ending.pending);
+        self.journal.interrupt(Executor::Provider, "its result is not in the conversation", |call| {
+            !ending.open_calls.contains(&call.id)
+        });
+        let turn = self.journal.turn();
+        let status = match turn.steps.last() {
+            _ if turn.pending().next().is_some() => Status::Waiting,
+            _ if turn.broke_policy => Status::Incomplete,
+            Some(step) if step.reply.stop == Stop::Incomplete => Status::Incomplete,
+            Some(step) if step.reply.stop == Stop::End && step.calls().is_empty() => Status::Done,
+            _ => Status::Cancelled,
+        };
+        self.journal.complete_turn(status, ending.output, ending.files);
+    }
+
+    /// Leaves the `pending` calls waiting, and gives the others an error. No imported call runs unless someone says so.
+    fn close_calls(&mut self, pending: Vec<CallPending>) {
+        for call in Vec::from_iter(self.journal.turn().unanswered().cloned()) {
+            match pending.iter().find(|waiting| waiting.call_id == call.id) {
+                // Whoever decides must be shown the very call that would run.
+                Some(waiting) => self.wait(pending_of(&call, Some(waiting))),
+                None => {
+                    let result = ToolResult { is_error: true, ..ToolResult::text(&call.id, NO_RESULT) };
+                    self.answer(&call, &result, CallError::Interrupted);
+                }
+            }
+        }
+    }
+
+    fn result(&mut self, result: &ToolResult) {
+        let Some(id) = self.ids.get(&result.call_id) else { return };
+        let call = self.journal.turn().unanswered().find(|call| call.id == *id).cloned();
+        call.into_iter().for_each(|call| self.answer(&call, result, CallError::Failed));
+    }
+
+    fn answer(&mut self, call: &Call, result: &ToolResult, error: CallError) {
+        if call.approval {
+            // The provider asked for approval of its own call, so the result is the decision.
+            self.wait(pending_of(call, None));
+            let decision = if result.is_error { Decision::Deny } else { Decision::Approve };
+            let reason = Some(result.output.to_text().into_owned()).filter(|reason| !reason.is_empty());
+            return self.journal.add(
+                EventKind::CallDecided(CallDecided { call_id: call.id.clone(), decision, reason }),
+                None,
+                None,
+            );
+        }
+        let (id, name, input) = (call.id.clone(), call.name.clone(), call.input.clone());
+        let started = CallStarted::new(id, name, call.tool().into(), Executor::Application, input);
+        let completed = started.completed(result.output.clone(), result.is_error.then_some(error));
+        let images = (!result.images.is_empty()).then(|| Record::Images(result.images.clone()));
+        self.journal.add(EventKind::CallStarted(started.into()), None, None);
+        self.journal.add(EventKind::CallCompleted(completed.into()), None, images);
+    }
+
+    fn wait(&mut self, call: CallPending) {
+        self.journal.add(EventKind::CallPending(call.into()), None, None);
+    }
+}
+
+fn pending_of(call: &Call, exported: Option<&CallPending>) -> CallPending {
+    CallPending {
+        call_id: call.id.clone(),
+        name: call.name.clone(),
+        tool: call.tool().into(),
+        server: exported.and_then(|exported| exported.server.clone()),
+        executed_by: if call.approval { Executor::Provider } else { Executor::Application },
+        input: call.input.clone(),
+    }
+}

@@ -1,0 +1,157 @@
+//! Imports a model's message: in the provider's own blocks if it is as it was exported, else from its parts.
+
+use super::{Ending, Importer};
+use crate::{
+    event::{AgentMessage, CallError, CallStarted, EventKind, Executor},
+    history::{Findings, ProviderData, Record, Reply, Segment, digest_of_parts},
+    message::{Call, FinishReason, HostedCall, HostedResult, Input, Location, Message, Origin, Part, Stop},
+};
+
+impl Importer<'_> {
+    pub(super) fn response(&mut self, message: &Message, data: Option<ProviderData>) {
+        let ProviderData { parts, before, request, reply, sources, mut findings, pending, open_calls, output, files } =
+            data.unwrap_or_default();
+        let is_as_exported =
+            reply.is_some() && parts == digest_of_parts(&message.parts) && !self.repeats_an_id(message);
+        let has_content = is_as_exported || message.parts.iter().any(is_content);
+        if !has_content && findings.is_empty() {
+            return;
+        }
+        if !self.has_turn() {
+            self.begin_turn(Input::default());
+        }
+        self.close_calls(Vec::new());
+
+        let history = self.journal.history();
+        let follows_edit = before != self.digest.up_to(history, history.turns.len(), self.journal.turn().steps.len());
+        if follows_edit {
+            // They name turns and files by their places. If they are still needed, a refusal brings them back.
+            findings = Findings {
+                broke_policy: findings.broke_policy && (is_as_exported || !has_content),
+                ..Findings::default()
+            };
+        }
+        let request = request.max(history.requests + 1);
+        if !has_content {
+            let record = Record::Imported { reply: None, findings: findings.into() };
+            return self.journal.add(EventKind::AgentMessage(AgentMessage::default()), Some(request), Some(record));
+        }
+
+        let mut reply = match reply {
+            Some(reply) if is_as_exported => reply,
+            exported => {
+                findings.broke_policy = false;
+                without_blocks(message, exported)
+            }
+        };
+        reply.asked.follows_edit |= follows_edit;
+        reply.asked.for_output = false;
+        let mut text = self.parts(message, &mut reply, request, is_as_exported);
+        if is_as_exported {
+            text.sources = sources.into_iter().map(|source| source.within(&text.text)).collect();
+        }
+        let pending = if is_as_exported { pending } else { Vec::new() };
+        self.ending = Ending { pending, open_calls, output: output.filter(|_| is_as_exported), files };
+        let record = Record::Imported { reply: Some(reply.into()), findings: findings.into() };
+        self.journal.add(EventKind::AgentMessage(text), Some(request), Some(record));
+    }
+
+    /// Logs the hosted calls, and gives `reply` the order of the parts. If it has lost its blocks, it gets their calls too.
+    fn parts(&mut self, message: &Message, reply: &mut Reply, request: u64, has_blocks: bool) -> AgentMessage {
+        let mut answer = AgentMessage { stopped: reply.stop == Stop::Stopped, ..AgentMessage::default() };
+        (reply.layout, reply.work) =
+            (Vec::new(), if has_blocks { std::mem::take(&mut reply.work) } else { Vec::new() });
+        for part in &message.parts {
+            let segment = match part {
+                Part::Text(text) => {
+                    let citations =
+                        text.citations.iter().map(|it| it.clone().within(&text.text).shifted(answer.text.len()));
+                    answer.sources.extend(citations.collect::<Vec<_>>());
+                    answer.text.push_str(&text.text);
+                    Segment::Text { end: answer.text.len() }
+                }
+                Part::Reasoning(reasoning) => Segment::Reasoning { text: reasoning.text.clone() },
+                Part::ToolCall(call) => {
+                    let id = self.new_id(&call.id, request, reply);
+                    reply
+                        .calls
+                        .extend((!has_blocks).then(|| Call::new(id.clone(), None, &call.name, call.input.clone())));
+                    Segment::ToolCall { id }
+                }
+                Part::HostedCall(call) => Segment::HostedCall { id: self.start_hosted(call, request, reply) },
+                Part::HostedResult(result) => {
+                    let Some(id) = self.finish_hosted(result, request) else { continue };
+                    reply.work.extend((!has_blocks).then(|| id.clone()));
+                    Segment::HostedResult { id }
+                }
+                Part::File(_) | Part::ProducedFile(_) | Part::ToolResult(_) => continue,
+            };
+            reply.layout.push(segment);
+        }
+        answer
+    }
+
+    fn start_hosted(&mut self, call: &HostedCall, request: u64, reply: &Reply) -> String {
+        let (id, tool) =
+            (self.new_id(&call.id, request, reply), if call.tool.is_empty() { &call.name } else { &call.tool });
+        let started =
+            CallStarted::new(id.clone(), call.name.clone(), tool.clone(), Executor::Provider, call.input.clone());
+        self.journal.add(EventKind::CallStarted(started.into()), Some(request), None);
+        id
+    }
+
+    fn finish_hosted(&mut self, result: &HostedResult, request: u64) -> Option<String> {
+        let call = self.journal.turn().call(self.ids.get(&result.call_id)?)?.running()?;
+        let end = call.completed(result.output.clone(), result.is_error.then_some(CallError::Failed));
+        let id = end.call_id.clone();
+        self.journal.add(EventKind::CallCompleted(end.into()), Some(request), None);
+        Some(id)
+    }
+
+    /// `given`, unless it is empty, or the session or an earlier part of `reply` has used it.
+    fn new_id(&mut self, given: &str, request: u64, reply: &Reply) -> String {
+        let is_in_reply = reply.layout.iter().any(|it| matches!(it, Segment::ToolCall { id } if id == given));
+        let is_free = !given.is_empty() && !is_in_reply && !self.journal.state().call_ids.contains(given);
+        let id = if is_free { given.into() } else { format!("{given}_{request}_{}", reply.layout.len() + 1) };
+        self.ids.insert(given.into(), id.clone());
+        id
+    }
+
+    /// A provider refuses its own blocks if they come twice.
+    fn repeats_an_id(&self, message: &Message) -> bool {
+        message.parts.iter().any(|part| match part {
+            Part::ToolCall(call) => self.journal.state().call_ids.contains(&call.id),
+            Part::HostedCall(call) => self.journal.state().call_ids.contains(&call.id),
+            _ => false,
+        })
+    }
+}
+
+fn is_content(part: &Part) -> bool {
+    match part {
+        Part::Text(text) => !text.text.trim().is_empty(),
+        Part::Reasoning(_) | Part::ProducedFile(_) => false,
+        _ => true,
+    }
+}
+
+/// The record of a message that was edited, or that we never exported. Its container and remote files still hold.
+fn without_blocks(message: &Message, exported: Option<Reply>) -> Reply {
+    let stop = match message.finish_reason {
+        Some(FinishReason::Cancelled) => Stop::Stopped,
+        Some(FinishReason::Length) => Stop::Incomplete,
+        _ => Stop::End,
+    };
+    let Some(mut exported) = exported else {
+        // No model shares an empty endpoint, so none takes the message for its own.
+        let Origin { provider, model, .. } = message.origin.clone().unwrap_or_default();
+        return Reply::empty(Origin { provider, model, endpoint: Some(String::new()), ..Origin::default() }, stop);
+    };
+    exported.files.retain(|(_, location)| matches!(location, Location::Remote { .. }));
+    Reply {
+        container: exported.container,
+        files: exported.files,
+        asked: exported.asked,
+        ..Reply::empty(exported.origin, stop)
+    }
+}
