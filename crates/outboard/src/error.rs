@@ -46,7 +46,16 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// An error from your own code, such as a store's [back end](crate::store::Backend).
+    ///
+    /// ```
+    /// use outboard::{Error, ErrorKind};
+    ///
+    /// let cause = std::io::Error::other("the disk is full");
+    /// let error = Error::new(ErrorKind::Store, "cannot write to sessions.json").caused_by(cause);
+    /// assert_eq!(format!("{error:#}"), "cannot write to sessions.json: the disk is full");
+    /// ```
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Arc::new(Inner { kind, message: message.into(), status: None, source: None, detail: None }))
     }
 
@@ -54,7 +63,9 @@ impl Error {
         Self::new(ErrorKind::Usage, message)
     }
 
-    pub(crate) fn caused_by(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+    /// Sets the error that led to this one, which [`source`](StdError::source) gives and `{:#}` prints.
+    #[must_use]
+    pub fn caused_by(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Arc::make_mut(&mut self.0).source = Some(source.into().into());
         self
     }

@@ -36,7 +36,7 @@ pub mod message;
 mod model;
 mod provider;
 mod session;
-mod store;
+pub mod store;
 mod text;
 mod tool;
 mod variables;

@@ -1,90 +1,91 @@
-//! What each kind of store implements. Ids and metadata arrive here already checked.
+//! What each kind of store implements.
 
 use std::fmt::Debug;
+use std::pin::Pin;
 
-use futures_util::future::BoxFuture;
-use jiff::Timestamp;
-
-use super::{LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery, Summary, info};
+use super::{
+    ledger::{LedgerEntry, LedgerFilter},
+    log::{Batch, Page, Row},
+    query::SessionFilter,
+    session::{SessionUpdate, StoredSession},
+};
 use crate::error::{Error, ErrorKind, Result};
 
-pub(super) type Reply<'a, T> = BoxFuture<'a, Result<T>>;
+/// What the methods of a [`Backend`] return. Write `Box::pin(async move { … })` to make one.
+pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
-pub(super) trait Backend: Debug + Send + Sync {
-    /// Stores `session` unless its id is taken, and returns whichever has that id now.
-    fn create(&self, session: SessionInfo) -> Reply<'_, SessionInfo>;
+/// A place to keep sessions, such as a database. [`Store::new`](super::Store::new) makes a store of it.
+///
+/// It keeps three things, and need not understand any of them:
+///
+/// - a [`StoredSession`] for each id;
+/// - each session's log, a list of [`Row`]s that only grows;
+/// - the ledger, one [`LedgerEntry`] for each [key](LedgerEntry::key), which outlives the sessions.
+///
+/// Ids, titles and metadata have been checked when they arrive: they are short and hold no NUL. An id can still be any
+/// other text, such as `../x`, and ids that differ only in case are different.
+///
+/// Report a failure of the storage as [`ErrorKind::Store`], with [`Error::new`] and [`Error::caused_by`]. Users see
+/// those messages and the `Debug` output, so keep passwords out of both.
+///
+/// [`suite::check`](super::suite::check) tests an implementation against these rules.
+pub trait Backend: Debug + Send + Sync {
+    /// Stores `session` unless its id is taken, and returns whichever session has that id now.
+    fn create(&self, session: StoredSession) -> StoreFuture<'_, StoredSession>;
 
-    /// Does what `create` does, and takes the session's lease.
-    fn lease(&self, session: SessionInfo) -> Reply<'_, (SessionInfo, Box<dyn Lease>)>;
+    /// Does what [`create`](Backend::create) does, and takes the sole right to append to the session.
+    ///
+    /// If any process holds that right, it does not wait, but fails with [`busy_error`].
+    fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)>;
 
-    /// Stores the metadata of `session`, and nothing else of it.
-    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()>;
+    /// Changes a session as [`SessionUpdate::apply_to`] does, leased or not, and says whether there was one.
+    fn update<'a>(&'a self, id: &'a str, update: SessionUpdate) -> StoreFuture<'a, bool>;
 
-    fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>>;
+    /// The session with this id, if there is one.
+    fn session<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredSession>>;
 
-    /// Ordered by `updated` and then by the bytes of `id`, both descending.
-    fn sessions<'a>(&'a self, query: &'a SessionQuery) -> Reply<'a, Vec<SessionInfo>>;
+    /// The sessions that [`SessionFilter::select`] would give, in its order.
+    fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>>;
 
-    /// Those of `ids` whose lease is held.
-    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>>;
+    /// Those of `ids` whose lease is held by any process, in any order.
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<String>>;
 
-    /// `None` if there is no such session.
-    fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>>;
+    /// The rows of a session's log that [`Page::select`] would give, or `None` if there is no such session.
+    fn rows<'a>(&'a self, id: &'a str, page: Page) -> StoreFuture<'a, Option<Vec<Row>>>;
 
-    /// Ordered by `at`, the bytes of `session`, and `seq`.
-    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>>;
+    /// The ledger's entries that [`LedgerFilter::select`] would give, in its order.
+    fn ledger<'a>(&'a self, filter: &'a LedgerFilter) -> StoreFuture<'a, Vec<LedgerEntry>>;
 
-    /// Leaves the ledger as it is.
-    fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool>;
-
-    fn fail_appends(&self, _after: usize, _times: usize) {}
+    /// Removes a session and its log but not its entries in the ledger, and says whether there was one.
+    ///
+    /// While the session is leased, it fails with [`busy_error`].
+    fn delete<'a>(&'a self, id: &'a str) -> StoreFuture<'a, bool>;
 }
 
-/// One writer's hold on one session. Dropping it gives the session up.
-pub(super) trait Lease: Debug + Send + Sync {
-    fn append(&self, batch: Batch) -> Reply<'_, ()>;
+/// One writer's sole right to append to one session.
+///
+/// It must end when it is dropped, and when its process dies: use a lock that the operating system or the database
+/// gives up, or one that runs out unless it is renewed.
+pub trait Lease: Debug + Send + Sync {
+    /// Stores the whole batch durably, or else none of it:
+    ///
+    /// - adds its rows to the log;
+    /// - puts its entries in the ledger, each in place of any with the same [key](LedgerEntry::key);
+    /// - changes the session as [`Batch::apply_to`] does.
+    ///
+    /// It fails with [`ErrorKind::Store`] unless the log ends at [`Batch::after`], and with [`ErrorKind::Busy`] if the
+    /// lease ran out and another writer took it. If the future is dropped, the batch may still be stored, but not after
+    /// the next writer has its lease.
+    fn append(&mut self, batch: Batch) -> StoreFuture<'_, ()>;
 
-    fn release(self: Box<Self>) -> BoxFuture<'static, ()>;
-}
-
-/// The part of a log to read.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    pub(super) after: u64,
-    pub(super) limit: usize,
-    pub(super) records: bool,
-}
-
-/// Consecutive rows to be stored together.
-#[derive(Debug)]
-pub(super) struct Batch {
-    pub(super) rows: Vec<Row>,
-    /// What the rows add to the ledger or replace in it. No entry is there twice.
-    pub(super) entries: Vec<LedgerEntry>,
-    pub(super) summary: Option<Summary>,
-    pub(super) at: Timestamp,
-}
-
-impl Batch {
-    pub(super) fn new(rows: Vec<Row>, entries: Vec<LedgerEntry>, summary: Option<Summary>) -> Result<Batch> {
-        let consecutive = rows.windows(2).all(|pair| pair[0].seq.checked_add(1) == Some(pair[1].seq));
-        if !consecutive || rows.first().is_some_and(|row| row.seq == 0) {
-            return Err(Error::new(ErrorKind::Store, "events must be numbered from 1 with no gap or repeat"));
-        }
-        Ok(Batch { rows, entries, summary, at: info::now() })
+    /// Ends the lease, and waits until any process can take it. Implement this if dropping it does not do that at once.
+    fn release(self: Box<Self>) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        Box::pin(std::future::ready(()))
     }
-
-    /// The `seq` at which the log must end for these rows to follow it. `None` if there are no rows.
-    pub(super) fn follows(&self) -> Option<u64> {
-        self.rows.first().map(|row| row.seq - 1)
-    }
 }
 
-pub(super) fn busy(id: &str) -> Error {
+/// The error of a [`Backend`] that is asked to lease or delete a session which has a writer.
+pub fn busy_error(id: &str) -> Error {
     let message = format!("session {id:?} is in use by another turn: wait for it to end, or use another session");
     Error::new(ErrorKind::Busy, message)
-}
-
-pub(super) fn out_of_order(id: &str) -> Error {
-    Error::new(ErrorKind::Store, format!("the events to be stored do not continue the log of session {id:?}"))
 }

@@ -5,10 +5,13 @@ use std::mem;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 
-use super::{LedgerEntry, Tally, ledger::Entries};
+use super::{
+    ledger::{Entries, LedgerEntry},
+    tally::Tally,
+};
 use crate::event::Event;
 
-/// The format that has no ledger. Its sessions and events are read as those of the next are.
+/// The format that has no ledger and no titles. Its events are read as those of the next are.
 pub(super) const FORMAT: i64 = 1;
 
 /// The page of events after `(session, seq)`, in SQLite and PostgreSQL alike.

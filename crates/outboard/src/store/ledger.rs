@@ -11,7 +11,7 @@ use crate::{cost::Cost, message::Usage};
 /// One request to a model or one tool call, with what it spent and none of its content.
 ///
 /// Entries never overlap, so any of them can be summed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LedgerEntry {
@@ -59,19 +59,37 @@ pub enum LedgerKind {
 /// # Ok::<(), jiff::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct LedgerQuery {
-    pub(super) after: Key,
-    /// In microseconds.
-    pub(super) before: i64,
-    pub(super) limit: usize,
+pub struct LedgerQuery(pub(super) LedgerFilter);
+
+/// A [`LedgerQuery`] as a [`Backend`](super::Backend) reads it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LedgerFilter {
+    /// Only entries whose key is above this. With no lower bound, its time is `i64::MIN`.
+    pub after: LedgerKey,
+    /// Only entries whose key has a time below this. With no upper bound, it is `i64::MAX`.
+    pub before: i64,
+    /// The first so many of them. `usize::MAX` means all.
+    pub limit: usize,
 }
 
-/// Identifies and orders entries: `at` in microseconds, `session` and `seq`. The time tells a session from an earlier
-/// one that had its id.
-pub(super) type Key = (i64, String, u64);
+impl LedgerFilter {
+    /// Those of `entries` that match, up to the limit, in the order of their keys.
+    pub fn select<'a>(&self, entries: impl IntoIterator<Item = &'a LedgerEntry>) -> Vec<LedgerEntry> {
+        let mut all = Entries::default();
+        entries.into_iter().for_each(|entry| all.put(entry.clone()));
+        all.select(self)
+    }
+}
+
+/// Identifies and orders the ledger's entries: `at` in microseconds since 1970, the bytes of `session`, and `seq`.
+///
+/// The time tells a session from a deleted one that had its id.
+pub type LedgerKey = (i64, String, u64);
 
 impl LedgerEntry {
-    fn key(&self) -> Key {
+    /// What identifies it. A back end keeps only the latest entry with each key.
+    pub fn key(&self) -> LedgerKey {
         (self.at.as_microsecond(), self.session.clone(), self.seq)
     }
 }
@@ -79,30 +97,30 @@ impl LedgerEntry {
 impl LedgerQuery {
     /// Every entry.
     pub fn new() -> LedgerQuery {
-        LedgerQuery { after: (i64::MIN, String::new(), 0), before: i64::MAX, limit: usize::MAX }
+        LedgerQuery(LedgerFilter { after: (i64::MIN, String::new(), 0), before: i64::MAX, limit: usize::MAX })
     }
 
     /// Only what began at this time or later.
     pub fn since(mut self, time: Timestamp) -> LedgerQuery {
-        self.after = self.after.max((microseconds_rounded_up(time), String::new(), 0));
+        self.0.after = self.0.after.max((microseconds_rounded_up(time), String::new(), 0));
         self
     }
 
     /// Only what began before this time.
     pub fn before(mut self, time: Timestamp) -> LedgerQuery {
-        self.before = microseconds_rounded_up(time);
+        self.0.before = microseconds_rounded_up(time);
         self
     }
 
     /// The next page: pass the last entry of the page before.
     pub fn after(mut self, entry: &LedgerEntry) -> LedgerQuery {
-        self.after = self.after.max(entry.key());
+        self.0.after = self.0.after.max(entry.key());
         self
     }
 
     /// At most this many entries.
     pub fn limit(mut self, limit: usize) -> LedgerQuery {
-        self.limit = limit;
+        self.0.limit = limit;
         self
     }
 }
@@ -119,7 +137,7 @@ fn microseconds_rounded_up(time: Timestamp) -> i64 {
 
 /// Entries in memory, each as it last stood.
 #[derive(Debug, Default)]
-pub(super) struct Entries(BTreeMap<Key, LedgerEntry>);
+pub(super) struct Entries(BTreeMap<LedgerKey, LedgerEntry>);
 
 impl Entries {
     pub(super) fn put(&mut self, entry: LedgerEntry) {
@@ -130,8 +148,12 @@ impl Entries {
         self.0.into_values().collect()
     }
 
-    pub(super) fn select(&self, query: &LedgerQuery) -> Vec<LedgerEntry> {
-        let later = self.0.range::<Key, _>((Bound::Excluded(&query.after), Bound::Unbounded));
-        later.take_while(|((at, ..), _)| *at < query.before).take(query.limit).map(|(_, entry)| entry.clone()).collect()
+    pub(super) fn select(&self, filter: &LedgerFilter) -> Vec<LedgerEntry> {
+        let later = self.0.range::<LedgerKey, _>((Bound::Excluded(&filter.after), Bound::Unbounded));
+        later
+            .take_while(|((at, ..), _)| *at < filter.before)
+            .take(filter.limit)
+            .map(|(_, entry)| entry.clone())
+            .collect()
     }
 }

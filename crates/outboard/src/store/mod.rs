@@ -1,21 +1,33 @@
 //! Where sessions are kept: an append-only log for each, with one writer at a time.
+//!
+//! Most programs need only [`Store::open`] or [`Store::memory`]. To keep sessions somewhere else:
+//!
+//! 1. Implement [`Backend`] and [`Lease`]. The repository's `examples/custom-store` does so for a JSON file.
+//! 2. Run [`suite::check`] on it in a test.
+//! 3. Pass it to [`Store::new`].
 
 mod backend;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod backfill;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[doc(hidden)]
 pub mod database;
 mod info;
 mod ledger;
+mod limits;
 #[cfg(feature = "sqlite")]
 mod lock_file;
+mod log;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod query;
+mod session;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+pub mod suite;
 mod tally;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod unmigrated;
@@ -25,18 +37,20 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use self::backend::{Backend, Batch, Lease, Span};
-pub(crate) use self::info::Summary;
-pub use self::info::{SessionInfo, SessionQuery};
+pub use self::backend::{Backend, Lease, StoreFuture, busy_error};
+pub use self::info::SessionInfo;
 use self::ledger::Entries;
-pub use self::ledger::{LedgerEntry, LedgerKind, LedgerQuery};
+pub use self::ledger::{LedgerEntry, LedgerFilter, LedgerKey, LedgerKind, LedgerQuery};
+pub use self::log::{Batch, Page, Row};
+pub use self::query::{SessionFilter, SessionQuery};
+pub use self::session::{SessionUpdate, StoredSession, Summary};
 pub(crate) use self::tally::Tally;
 use crate::{
     error::{Error, ErrorKind, Result},
     event::Event,
 };
 
-/// Keeps sessions in memory, in a SQLite file or in PostgreSQL. Clones share one store.
+/// Keeps sessions in memory, in a SQLite file, in PostgreSQL or in a [`Backend`] of your own. Clones share one store.
 ///
 /// Anyone may read a session at any time, but only one turn writes to it, whichever process that turn is in.
 ///
@@ -59,9 +73,19 @@ pub struct Store {
 }
 
 impl Store {
+    /// A store that keeps its sessions in a back end of your own.
+    pub fn new(backend: impl Backend + 'static) -> Store {
+        Store { backend: Arc::new(backend) }
+    }
+
+    /// What keeps this store's sessions. A back end that wraps a store, to add metrics or encryption, forwards to it.
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
     /// A store that lasts until its last clone is dropped.
     pub fn memory() -> Store {
-        Store { backend: Arc::new(memory::Memory::default()) }
+        Store::new(memory::Memory::default())
     }
 
     /// Opens a SQLite file (feature `sqlite`) or a `postgres://` URL (feature `postgres`).
@@ -116,33 +140,56 @@ impl Store {
     /// An id is 1 to 256 bytes with no control characters. Metadata has at most 64 entries, with keys of up to 128
     /// bytes, values of up to 2,048 and no NUL. Anything else is [`ErrorKind::Usage`].
     pub async fn create(&self, id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<SessionInfo> {
-        self.backend.create(SessionInfo::new(id, agent, metadata)?).await
+        self.backend.create(new_session(id, agent, metadata)?).await.map(SessionInfo::of)
     }
 
     /// Replaces a session's metadata, within the limits of [`create`](Store::create). A running turn keeps the old.
     ///
     /// Fails with [`ErrorKind::NotFound`] if there is no such session.
     pub async fn set_metadata(&self, id: &str, metadata: BTreeMap<String, String>) -> Result<()> {
-        let absent = || Error::new(ErrorKind::NotFound, format!("there is no session {id:?}"));
-        let agent = self.info(id).await?.ok_or_else(absent)?.agent;
-        self.backend.set_metadata(&SessionInfo::new(id, &agent, metadata)?).await
+        limits::check_metadata(&metadata)?;
+        self.update(id, SessionUpdate { metadata: Some(metadata), title: None }).await
+    }
+
+    /// Gives a session a title, in place of the start of its first message. An empty title brings that back.
+    ///
+    /// The title lasts through later turns, and can be set while one runs. White space at its ends is dropped.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> outboard::Result<()> {
+    /// # let store = outboard::Store::memory();
+    /// # store.create("ticket-42", "support", Default::default()).await?;
+    /// store.set_title("ticket-42", "A late parcel").await?;
+    /// assert_eq!(store.info("ticket-42").await?.unwrap().title, "A late parcel");
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// Fails with [`ErrorKind::Usage`] if it is over 512 bytes or has a line break or another control character, and
+    /// with [`ErrorKind::NotFound`] if there is no such session.
+    pub async fn set_title(&self, id: &str, title: &str) -> Result<()> {
+        let title = title.trim();
+        limits::check_title(title)?;
+        self.update(id, SessionUpdate { metadata: None, title: Some(title.to_owned()) }).await
     }
 
     /// Describes a session, if it exists.
     pub async fn info(&self, id: &str) -> Result<Option<SessionInfo>> {
-        if info::is_valid_id(id) { self.backend.info(id).await } else { Ok(None) }
+        if limits::is_valid_id(id) { Ok(self.backend.session(id).await?.map(SessionInfo::of)) } else { Ok(None) }
     }
 
     /// Lists the sessions that match `query`, most recently updated first.
     pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<SessionInfo>> {
-        if query.is_satisfiable() { self.backend.sessions(&query).await } else { Ok(Vec::new()) }
+        let found = if query.0.is_satisfiable() { self.backend.sessions(&query.0).await? } else { Vec::new() };
+        Ok(found.into_iter().map(SessionInfo::of).collect())
     }
 
     /// Those of `ids` that a turn is writing to, in any process.
     ///
     /// An [unfinished](SessionQuery::unfinished) session that is not busy was killed, and can be resumed.
     pub async fn busy(&self, ids: &[String]) -> Result<BTreeSet<String>> {
-        let ids: Vec<_> = ids.iter().map(String::as_str).filter(|id| info::is_valid_id(id)).collect();
+        let ids: Vec<_> = ids.iter().map(String::as_str).filter(|id| limits::is_valid_id(id)).collect();
         Ok(self.backend.busy(&ids).await?.into_iter().collect())
     }
 
@@ -157,16 +204,16 @@ impl Store {
 
     /// Like [`events`](Store::events), but stops after `limit` of them.
     pub async fn events_page(&self, id: &str, after: u64, limit: usize) -> Result<Vec<Event>> {
-        let (mut events, mut span) = (Vec::new(), Span { after, limit, records: false });
+        let (mut events, mut page) = (Vec::new(), Page { after, limit, records: false });
         // Callers take a short page for the end of the log, so those that are left out are made up for.
         loop {
-            let rows = self.read(id, span).await?;
+            let rows = self.read(id, page).await?;
             for row in &rows {
                 events.extend(row.read_event(id)?);
             }
             match rows.last() {
-                Some(last) if rows.len() == span.limit && events.len() < limit => {
-                    (span.after, span.limit) = (last.seq, limit - events.len());
+                Some(last) if rows.len() == page.limit && events.len() < limit => {
+                    (page.after, page.limit) = (last.seq, limit - events.len());
                 }
                 _ => return Ok(events),
             }
@@ -189,59 +236,46 @@ impl Store {
     /// # }
     /// ```
     pub async fn ledger(&self, query: LedgerQuery) -> Result<Vec<LedgerEntry>> {
-        self.backend.ledger(&query).await
+        self.backend.ledger(&query.0).await
     }
 
     /// Deletes a session and its log, and says whether there was one. Its cost stays in the [ledger](Store::ledger).
     ///
     /// Fails with [`ErrorKind::Busy`] while a turn is writing to it.
     pub async fn delete(&self, id: &str) -> Result<bool> {
-        if info::is_valid_id(id) { self.backend.delete(id).await } else { Ok(false) }
-    }
-
-    /// Lets `after` more appends to a memory store succeed, then fails the next `times`, as a full disk would.
-    /// It is for Outboard's own tests, and no part of the API.
-    #[doc(hidden)]
-    pub fn fail_appends(&self, after: usize, times: usize) {
-        self.backend.fail_appends(after, times);
+        if limits::is_valid_id(id) { self.backend.delete(id).await } else { Ok(false) }
     }
 
     /// The rows whose `seq` is above `after`, with their records.
     pub(crate) async fn rows(&self, id: &str, after: u64) -> Result<Vec<Row>> {
-        self.read(id, Span { after, limit: usize::MAX, records: true }).await
+        self.read(id, Page { after, limit: usize::MAX, records: true }).await
     }
 
     /// Takes the sole right to append to a session, which is created if it is new.
     pub(crate) async fn writer(&self, id: &str, agent: &str) -> Result<Writer> {
-        let (session, lease) = self.backend.lease(SessionInfo::new(id, agent, BTreeMap::new())?).await?;
+        let (session, lease) = self.backend.lease(new_session(id, agent, BTreeMap::new())?).await?;
         Ok(Writer { agent: session.agent, metadata: session.metadata, lease })
     }
 
-    async fn read(&self, id: &str, span: Span) -> Result<Vec<Row>> {
-        let rows = if info::is_valid_id(id) { self.backend.rows(id, span).await? } else { None };
-        rows.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no session {id:?}")))
+    async fn update(&self, id: &str, update: SessionUpdate) -> Result<()> {
+        let exists = limits::is_valid_id(id) && self.backend.update(id, update).await?;
+        if exists { Ok(()) } else { Err(not_found(id)) }
+    }
+
+    async fn read(&self, id: &str, page: Page) -> Result<Vec<Row>> {
+        let rows = if limits::is_valid_id(id) { self.backend.rows(id, page).await? } else { None };
+        rows.ok_or_else(|| not_found(id))
     }
 }
 
-/// One entry of a session's log. Both texts come back exactly as they were written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Row {
-    pub(crate) seq: u64,
-    /// The public event, as one line of JSON.
-    pub(crate) event: String,
-    /// What replay needs beside the event, as JSON. It never leaves the library.
-    pub(crate) record: Option<String>,
+fn new_session(id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<StoredSession> {
+    limits::check_names(id, agent)?;
+    limits::check_metadata(&metadata)?;
+    Ok(StoredSession { metadata, ..StoredSession::new(id, agent, session::now()) })
 }
 
-impl Row {
-    /// `None` for an event of a type that this release does not know.
-    pub(crate) fn read_event(&self, session: &str) -> Result<Option<Event>> {
-        Event::read(&self.event).map_err(|error| self.unreadable(session, error))
-    }
-
-    pub(crate) fn unreadable(&self, session: &str, error: serde_json::Error) -> Error {
-        Error::new(ErrorKind::Store, format!("cannot read event {} of session {session:?}", self.seq)).caused_by(error)
-    }
+fn not_found(id: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no session {id:?}"))
 }
 
 /// The right to append to one session. It ends when this is dropped or the process dies.

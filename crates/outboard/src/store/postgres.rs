@@ -10,14 +10,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sqlx::Connection;
 use sqlx::postgres::{PgConnection, PgPool, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection};
 
 use super::{
-    LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery,
-    backend::{self, Backend, Batch, Lease, Reply, Span},
+    backend::{Backend, Lease, StoreFuture, busy_error},
     backfill::{self, Backfill},
     database::{self, Connected, Tables},
+    ledger::{LedgerEntry, LedgerFilter},
+    log::{self, Batch, Page, Row},
+    query::SessionFilter,
+    session::{SessionUpdate, StoredSession},
     sql, unmigrated,
 };
 use crate::error::{Error, ErrorKind, Result};
@@ -55,6 +58,8 @@ struct Shared {
     /// A connection of its own, so that a busy pool cannot cost us our leases.
     renewals: PgPool,
     lease: Duration,
+    /// The start of a statement that gives [`sql::SessionColumns`].
+    select_sessions: String,
     /// The sessions that this process has leased, by fencing token.
     leases: Mutex<HashMap<i64, Leased>>,
 }
@@ -83,7 +88,12 @@ impl Postgres {
 
         let pool = |size| PgPoolOptions::new().max_connections(size).connect_lazy_with(options.clone());
         let lease = Duration::from_millis((seconds * 1000.0) as u64);
-        let shared = Shared { pool: pool(MAX_CONNECTIONS), renewals: pool(1), lease, leases: Mutex::default() };
+        let title = sql::title_column(migrated.is_ok());
+        let select_sessions = format!(
+            "SELECT id, agent, metadata::text, created, updated, last_seq, summary, {title} FROM outboard_sessions"
+        );
+        let (pool, renewals) = (pool(MAX_CONNECTIONS), pool(1));
+        let shared = Shared { pool, renewals, lease, select_sessions, leases: Mutex::default() };
         let store = Postgres(Arc::new(shared));
         tokio::spawn(renew(Arc::downgrade(&store.0), lease / 3));
         unmigrated::store_or_reader(store, format, migrated)
@@ -109,12 +119,12 @@ impl Postgres {
 }
 
 impl Backend for Postgres {
-    fn create(&self, session: SessionInfo) -> Reply<'_, SessionInfo> {
+    fn create(&self, session: StoredSession) -> StoreFuture<'_, StoredSession> {
         let insert = "
             INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated)
             VALUES ($1, $2, $3::jsonb, $4, $4)
             ON CONFLICT (id) DO UPDATE SET agent = session.agent
-            RETURNING id, agent, metadata::text, created, updated, last_seq, summary";
+            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title";
         Box::pin(async move {
             let stored = sqlx::query_as(insert)
                 .bind(&session.id)
@@ -127,13 +137,13 @@ impl Backend for Postgres {
         })
     }
 
-    fn lease(&self, session: SessionInfo) -> Reply<'_, (SessionInfo, Box<dyn Lease>)> {
+    fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)> {
         let take = "
             INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated, fence, leased_until)
             VALUES ($1, $2, '{}', $3, $3, nextval('outboard_fences'), now() + $4)
             ON CONFLICT (id) DO UPDATE SET fence = excluded.fence, leased_until = excluded.leased_until
             WHERE session.leased_until < now() OR session.fence = ANY($5)
-            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, fence";
+            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title, fence";
         let store = self.clone();
         // In a task of its own, so that a lease won after the caller gave up is still released.
         let task = tokio::spawn(async move {
@@ -145,56 +155,55 @@ impl Backend for Postgres {
                 .bind(store.dropped(&session.id))
                 .fetch_optional(&store.0.pool)
                 .await;
-            let (id, agent, metadata, created, updated, last_seq, summary, fence) =
-                taken.map_err(sql::write_failed)?.ok_or_else(|| backend::busy(&session.id))?;
+            let (id, agent, metadata, created, updated, last_seq, summary, title, fence) =
+                taken.map_err(sql::write_failed)?.ok_or_else(|| busy_error(&session.id))?;
             store.leases().insert(fence, Leased { id: session.id.clone(), dropped: false });
             let lease: Box<dyn Lease> = Box::new(Held { store, id: session.id, fence });
-            Ok((sql::session((id, agent, metadata, created, updated, last_seq, summary))?, lease))
+            Ok((sql::session((id, agent, metadata, created, updated, last_seq, summary, title))?, lease))
         });
         Box::pin(async { task.await.unwrap_or_else(|_| Err(sql::write_failed(sqlx::Error::WorkerCrashed))) })
     }
 
-    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()> {
+    fn update<'a>(&'a self, id: &'a str, update: SessionUpdate) -> StoreFuture<'a, bool> {
+        let set = "UPDATE outboard_sessions SET metadata = coalesce($2::jsonb, metadata), title = coalesce($3, title)
+                   WHERE id = $1";
         Box::pin(async move {
-            let update = sqlx::query("UPDATE outboard_sessions SET metadata = $2::jsonb WHERE id = $1");
-            let update = update.bind(&session.id).bind(sql::json(&session.metadata));
-            update.execute(&self.0.pool).await.map(drop).map_err(sql::write_failed)
+            let set = sqlx::query(set).bind(id).bind(update.metadata.as_ref().map(sql::json)).bind(update.title);
+            Ok(set.execute(&self.0.pool).await.map_err(sql::write_failed)?.rows_affected() > 0)
         })
     }
 
-    fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
-        let select = "SELECT id, agent, metadata::text, created, updated, last_seq, summary
-                      FROM outboard_sessions WHERE id = $1";
+    fn session<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredSession>> {
+        let select = AssertSqlSafe(format!("{} WHERE id = $1", self.0.select_sessions));
         Box::pin(async move {
             let found = sqlx::query_as(select).bind(id).fetch_optional(&self.0.pool).await;
             found.map_err(sql::read_failed)?.map(sql::session).transpose()
         })
     }
 
-    fn sessions<'a>(&'a self, query: &'a SessionQuery) -> Reply<'a, Vec<SessionInfo>> {
-        let select = "
-            SELECT id, agent, metadata::text, created, updated, last_seq, summary FROM outboard_sessions
+    fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>> {
+        let conditions = "
             WHERE (updated, id) < ($1, $2)
               AND ($3::text IS NULL OR agent = $3)
               AND metadata @> $4::jsonb
               AND (NOT $5 OR (NOT finished AND last_seq > 0))
             ORDER BY updated DESC, id DESC LIMIT $6";
         Box::pin(async move {
-            let (updated, id) = sql::cursor(query);
-            let found = sqlx::query_as(select)
+            let (updated, id) = sql::cursor(filter);
+            let found = sqlx::query_as(AssertSqlSafe(format!("{}{conditions}", self.0.select_sessions)))
                 .bind(updated)
                 .bind(id)
-                .bind(&query.agent)
-                .bind(sql::json(&query.metadata))
-                .bind(query.unfinished)
-                .bind(query.limit.map(sql::integer))
+                .bind(&filter.agent)
+                .bind(sql::json(&filter.metadata))
+                .bind(filter.unfinished)
+                .bind(filter.limit.map(sql::integer))
                 .fetch_all(&self.0.pool)
                 .await;
             found.map_err(sql::read_failed)?.into_iter().map(sql::session).collect()
         })
     }
 
-    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<String>> {
         let select = "SELECT id, fence FROM outboard_sessions WHERE id = ANY($1) AND leased_until >= now()";
         Box::pin(async move {
             // Read first: a lease that is released meanwhile is forgotten here, but may still be in the answer.
@@ -205,38 +214,38 @@ impl Backend for Postgres {
         })
     }
 
-    fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>> {
+    fn rows<'a>(&'a self, id: &'a str, page: Page) -> StoreFuture<'a, Option<Vec<Row>>> {
         let select = "SELECT seq, event, CASE WHEN $4 THEN record END FROM outboard_events
                       WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3";
         Box::pin(async move {
             let rows = sqlx::query_as(select)
                 .bind(id)
-                .bind(sql::integer(span.after))
-                .bind(sql::integer(span.limit))
-                .bind(span.records)
+                .bind(sql::integer(page.after))
+                .bind(sql::integer(page.limit))
+                .bind(page.records)
                 .fetch_all(&self.0.pool)
                 .await
                 .map_err(sql::read_failed)?;
-            let exists = !rows.is_empty() || self.info(id).await?.is_some();
+            let exists = !rows.is_empty() || self.session(id).await?.is_some();
             Ok(exists.then(|| rows.into_iter().map(sql::row).collect()))
         })
     }
 
-    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+    fn ledger<'a>(&'a self, filter: &'a LedgerFilter) -> StoreFuture<'a, Vec<LedgerEntry>> {
         Box::pin(async move {
-            let (at, session, seq) = &query.after;
+            let (at, session, seq) = &filter.after;
             let select = sqlx::query_as(sql::SELECT_ENTRIES).bind(at).bind(session).bind(sql::integer(*seq));
-            let found = select.bind(query.before).bind(sql::integer(query.limit)).fetch_all(&self.0.pool).await;
+            let found = select.bind(filter.before).bind(sql::integer(filter.limit)).fetch_all(&self.0.pool).await;
             found.map_err(sql::read_failed)?.into_iter().map(sql::entry).collect()
         })
     }
 
-    fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool> {
+    fn delete<'a>(&'a self, id: &'a str) -> StoreFuture<'a, bool> {
         let delete = "DELETE FROM outboard_sessions WHERE id = $1 AND (leased_until < now() OR fence = ANY($2))";
         Box::pin(async move {
             let done = sqlx::query(delete).bind(id).bind(self.dropped(id)).execute(&self.0.pool).await;
             match done.map_err(sql::write_failed)?.rows_affected() {
-                0 if self.info(id).await?.is_some() => Err(backend::busy(id)),
+                0 if self.session(id).await?.is_some() => Err(busy_error(id)),
                 deleted => Ok(deleted > 0),
             }
         })
@@ -265,7 +274,7 @@ impl Held {
     async fn refusal(&self) -> Error {
         let held = sqlx::query("SELECT FROM outboard_sessions WHERE id = $1 AND fence = $2");
         match held.bind(&self.id).bind(self.fence).fetch_optional(&self.store.0.pool).await {
-            Ok(Some(_)) => backend::out_of_order(&self.id),
+            Ok(Some(_)) => log::out_of_order(&self.id),
             Ok(None) => {
                 let message = format!("the lease on session {:?} ran out, and another process took it over", self.id);
                 Error::new(ErrorKind::Busy, message)
@@ -276,7 +285,7 @@ impl Held {
 }
 
 impl Lease for Held {
-    fn append(&self, batch: Batch) -> Reply<'_, ()> {
+    fn append(&mut self, batch: Batch) -> StoreFuture<'_, ()> {
         let append = concat!(
             "
             WITH session AS (
@@ -284,7 +293,7 @@ impl Lease for Held {
                 SET last_seq = last_seq + cardinality($8::text[]), ledger_seq = last_seq + cardinality($8::text[]),
                     updated = $4, leased_until = now() + $5,
                     summary = coalesce($6, summary), finished = coalesce($7, finished)
-                WHERE id = $1 AND fence = $2 AND last_seq = coalesce($3::bigint, last_seq)
+                WHERE id = $1 AND fence = $2 AND last_seq = $3
                 RETURNING id
             ), events AS (
                 INSERT INTO outboard_events (session, seq, event, record)
@@ -296,12 +305,11 @@ impl Lease for Held {
         );
         Box::pin(async move {
             let (summary, finished) = sql::summary(&batch);
-            let follows = batch.follows().map(sql::integer);
             let (events, records): (Vec<_>, Vec<_>) = batch.rows.into_iter().map(|row| (row.event, row.record)).unzip();
             let stored = sqlx::query(append)
                 .bind(&self.id)
                 .bind(self.fence)
-                .bind(follows)
+                .bind(sql::integer(batch.after))
                 .bind(batch.at.as_microsecond())
                 .bind(self.store.0.lease)
                 .bind(summary)

@@ -6,7 +6,12 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{LedgerEntry, Row, SessionInfo, SessionQuery, backend::Batch};
+use super::{
+    ledger::LedgerEntry,
+    log::{Batch, Row},
+    query::SessionFilter,
+    session::StoredSession,
+};
 use crate::{
     cost::CostStatus,
     error::{Error, ErrorKind, Result},
@@ -21,21 +26,24 @@ pub(super) const SELECT_ENTRIES: &str = "
 /// What [`SELECT_ENTRIES`] gives.
 type EntryColumns = (i64, String, i64, String, String, String, String, Option<String>, String, String);
 
-/// `id, agent, metadata, created, updated, last_seq, summary`
-pub(super) type SessionColumns = (String, String, String, i64, i64, i64, String);
+/// `id, agent, metadata, created, updated, last_seq, summary, title`
+pub(super) type SessionColumns = (String, String, String, i64, i64, i64, String, String);
+
+/// What to select for a session's title. A store that could not be migrated has no such column.
+pub(super) fn title_column(is_migrated: bool) -> &'static str {
+    if is_migrated { "title" } else { "''" }
+}
 
 /// `seq, event, record`
 pub(super) type RowColumns = (i64, String, Option<String>);
 
-pub(super) fn session(columns: SessionColumns) -> Result<SessionInfo> {
-    let (id, agent, metadata, created, updated, last_seq, summary) = columns;
-    let read = || -> Result<SessionInfo, Box<dyn std::error::Error>> {
-        let mut info = SessionInfo::new(&id, &agent, serde_json::from_str(&metadata)?)?;
-        info.created = Timestamp::from_microsecond(created)?;
-        info.updated = Timestamp::from_microsecond(updated)?;
-        info.last_seq = last_seq.try_into()?;
-        info.summarize(later::read(&summary, later::EVENT_WORDS)?);
-        Ok(info)
+pub(super) fn session(columns: SessionColumns) -> Result<StoredSession> {
+    let (id, agent, metadata, created, updated, last_seq, summary, title) = columns;
+    let read = || -> Result<StoredSession, Box<dyn std::error::Error>> {
+        let (created, updated) = (Timestamp::from_microsecond(created)?, Timestamp::from_microsecond(updated)?);
+        let (metadata, summary) = (serde_json::from_str(&metadata)?, later::read(&summary, later::EVENT_WORDS)?);
+        let last_seq = last_seq.try_into()?;
+        Ok(StoredSession { id: id.clone(), agent, metadata, title, created, updated, last_seq, summary })
     };
     read().map_err(|error| Error::new(ErrorKind::Store, format!("session {id:?} is damaged: {error}")))
 }
@@ -71,12 +79,12 @@ pub(super) fn entries(entries: &[LedgerEntry]) -> String {
 
 /// A batch's `summary` and `finished` columns, or `None` for each if they stay as they are.
 pub(super) fn summary(batch: &Batch) -> (Option<String>, Option<bool>) {
-    batch.summary.as_ref().map(|summary| (json(summary), summary.status.is_some())).unzip()
+    batch.summary.as_ref().map(|summary| (json(summary), !summary.is_unfinished())).unzip()
 }
 
 /// The `(updated, id)` that every listed session is below.
-pub(super) fn cursor(query: &SessionQuery) -> (i64, &str) {
-    query.after.as_ref().map_or((i64::MAX, ""), |(updated, id)| (updated.as_microsecond(), id))
+pub(super) fn cursor(filter: &SessionFilter) -> (i64, &str) {
+    filter.after.as_ref().map_or((i64::MAX, ""), |(updated, id)| (updated.as_microsecond(), id))
 }
 
 pub(super) fn json(value: &impl Serialize) -> String {

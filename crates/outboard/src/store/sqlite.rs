@@ -8,17 +8,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, fs, io, mem};
 
-use futures_util::future::BoxFuture;
-use sqlx::Connection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection};
 use tokio::sync::oneshot;
 
 use super::{
-    LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery,
-    backend::{self, Backend, Batch, Lease, Reply, Span},
+    backend::{Backend, Lease, StoreFuture, busy_error},
     backfill::{self, Backfill},
     database::{self, Tables},
+    ledger::{LedgerEntry, LedgerFilter},
     lock_file::{self, LockFile},
+    log::{self, Batch, Page, Row},
+    query::SessionFilter,
+    session::{SessionUpdate, StoredSession},
     sql, unmigrated,
 };
 use crate::error::{Error, ErrorKind, Result};
@@ -56,6 +58,8 @@ struct Shared {
     path: PathBuf,
     connection: tokio::sync::Mutex<SqliteConnection>,
     waiting: Mutex<Vec<Append>>,
+    /// The start of a statement that gives [`sql::SessionColumns`].
+    select_sessions: String,
 }
 
 struct Append {
@@ -87,18 +91,28 @@ impl Sqlite {
         let mut migrated = Ok(());
         if format != TABLES.newest() {
             let options = options.busy_timeout(MIGRATION_TIMEOUT);
-            let mut patient = SqliteConnection::connect_with(&options).await.map_err(failed)?;
-            migrated = migrate(&mut patient, &name).await;
-            patient.close().await.map_err(failed)?;
+            let mut waiting = SqliteConnection::connect_with(&options).await.map_err(failed)?;
+            migrated = migrate(&mut waiting, &name).await;
+            waiting.close().await.map_err(failed)?;
         }
-        let store = Sqlite(Arc::new(Shared { path, connection: connection.into(), waiting: Mutex::default() }));
+        let title = sql::title_column(migrated.is_ok());
+        let select_sessions =
+            format!("SELECT id, agent, metadata, created, updated, last_seq, summary, {title} FROM outboard_sessions");
+        let shared = Shared { path, connection: connection.into(), waiting: Mutex::default(), select_sessions };
+        let store = Sqlite(Arc::new(shared));
         unmigrated::store_or_reader(store, format, migrated)
+    }
+
+    async fn find(&self, connection: &mut SqliteConnection, id: &str) -> Result<Option<StoredSession>> {
+        let select = AssertSqlSafe(format!("{} WHERE id = ?1", self.0.select_sessions));
+        let found = sqlx::query_as(select).bind(id).fetch_optional(connection).await.map_err(sql::read_failed)?;
+        found.map(sql::session).transpose()
     }
 
     async fn lock(&self, id: &str) -> Result<LockFile> {
         // An append whose writer was dropped may still hold the lock.
         self.clone().commit_waiting().await;
-        self.in_locks(|folder| LockFile::try_new(folder, id))?.ok_or_else(|| backend::busy(id))
+        self.in_locks(|folder| LockFile::try_new(folder, id))?.ok_or_else(|| busy_error(id))
     }
 
     fn in_locks<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
@@ -122,7 +136,7 @@ impl Sqlite {
                 drop(lock);
                 let _ = outcome.send(match &stored {
                     Ok(continued) if continued[index] => Ok(()),
-                    Ok(_) => Err(backend::out_of_order(&session)),
+                    Ok(_) => Err(log::out_of_order(&session)),
                     Err(error) => Err(error.clone()),
                 });
             }
@@ -132,10 +146,10 @@ impl Sqlite {
 }
 
 impl Backend for Sqlite {
-    fn create(&self, session: SessionInfo) -> Reply<'_, SessionInfo> {
+    fn create(&self, session: StoredSession) -> StoreFuture<'_, StoredSession> {
         Box::pin(async move {
             let mut connection = self.0.connection.lock().await;
-            if let Some(existing) = find(&mut connection, &session.id).await? {
+            if let Some(existing) = self.find(&mut connection, &session.id).await? {
                 return Ok(existing);
             }
             let insert = "INSERT INTO outboard_sessions (id, agent, metadata, created, updated)
@@ -148,11 +162,11 @@ impl Backend for Sqlite {
                 .execute(&mut *connection)
                 .await
                 .map_err(sql::write_failed)?;
-            Ok(find(&mut connection, &session.id).await?.unwrap_or(session))
+            Ok(self.find(&mut connection, &session.id).await?.unwrap_or(session))
         })
     }
 
-    fn lease(&self, session: SessionInfo) -> Reply<'_, (SessionInfo, Box<dyn Lease>)> {
+    fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)> {
         Box::pin(async move {
             let lock = Arc::new(self.lock(&session.id).await?);
             let lease: Box<dyn Lease> = Box::new(Held { store: self.clone(), id: session.id.clone(), lock });
@@ -160,35 +174,36 @@ impl Backend for Sqlite {
         })
     }
 
-    fn set_metadata<'a>(&'a self, session: &'a SessionInfo) -> Reply<'a, ()> {
+    fn update<'a>(&'a self, id: &'a str, update: SessionUpdate) -> StoreFuture<'a, bool> {
+        let set = "UPDATE outboard_sessions SET metadata = coalesce(?2, metadata), title = coalesce(?3, title)
+                   WHERE id = ?1";
         Box::pin(async move {
-            let update = sqlx::query("UPDATE outboard_sessions SET metadata = ?2 WHERE id = ?1");
-            let update = update.bind(&session.id).bind(sql::json(&session.metadata));
-            update.execute(&mut *self.0.connection.lock().await).await.map(drop).map_err(sql::write_failed)
+            let set = sqlx::query(set).bind(id).bind(update.metadata.as_ref().map(sql::json)).bind(update.title);
+            let done = set.execute(&mut *self.0.connection.lock().await).await.map_err(sql::write_failed)?;
+            Ok(done.rows_affected() > 0)
         })
     }
 
-    fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
-        Box::pin(async move { find(&mut *self.0.connection.lock().await, id).await })
+    fn session<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredSession>> {
+        Box::pin(async move { self.find(&mut *self.0.connection.lock().await, id).await })
     }
 
-    fn sessions<'a>(&'a self, query: &'a SessionQuery) -> Reply<'a, Vec<SessionInfo>> {
-        let select = "
-            SELECT id, agent, metadata, created, updated, last_seq, summary FROM outboard_sessions
+    fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>> {
+        let conditions = "
             WHERE (updated, id) < (?1, ?2)
               AND (?3 IS NULL OR agent = ?3)
               AND NOT EXISTS (SELECT key, value FROM json_each(?4) EXCEPT SELECT key, value FROM json_each(metadata))
               AND (NOT ?5 OR (NOT finished AND last_seq > 0))
             ORDER BY updated DESC, id DESC LIMIT ?6";
         Box::pin(async move {
-            let (updated, id) = sql::cursor(query);
-            let found = sqlx::query_as(select)
+            let (updated, id) = sql::cursor(filter);
+            let found = sqlx::query_as(AssertSqlSafe(format!("{}{conditions}", self.0.select_sessions)))
                 .bind(updated)
                 .bind(id)
-                .bind(&query.agent)
-                .bind(sql::json(&query.metadata))
-                .bind(query.unfinished)
-                .bind(query.limit.map_or(i64::MAX, sql::integer))
+                .bind(&filter.agent)
+                .bind(sql::json(&filter.metadata))
+                .bind(filter.unfinished)
+                .bind(filter.limit.map_or(i64::MAX, sql::integer))
                 .fetch_all(&mut *self.0.connection.lock().await)
                 .await
                 .map_err(sql::read_failed)?;
@@ -196,43 +211,43 @@ impl Backend for Sqlite {
         })
     }
 
-    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<String>> {
         let held = |id: &&str| self.in_locks(|folder| Ok(LockFile::is_held(folder, id)?.then(|| id.to_string())));
         Box::pin(async move { ids.iter().map(held).filter_map(Result::transpose).collect() })
     }
 
-    fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>> {
+    fn rows<'a>(&'a self, id: &'a str, page: Page) -> StoreFuture<'a, Option<Vec<Row>>> {
         let select = "SELECT seq, event, CASE WHEN ?4 THEN record END FROM outboard_events
                       WHERE session = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3";
         Box::pin(async move {
             let mut connection = self.0.connection.lock().await;
             let rows = sqlx::query_as(select)
                 .bind(id)
-                .bind(sql::integer(span.after))
-                .bind(sql::integer(span.limit))
-                .bind(span.records)
+                .bind(sql::integer(page.after))
+                .bind(sql::integer(page.limit))
+                .bind(page.records)
                 .fetch_all(&mut *connection)
                 .await
                 .map_err(sql::read_failed)?;
-            let exists = !rows.is_empty() || find(&mut connection, id).await?.is_some();
+            let exists = !rows.is_empty() || self.find(&mut connection, id).await?.is_some();
             Ok(exists.then(|| rows.into_iter().map(sql::row).collect()))
         })
     }
 
-    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+    fn ledger<'a>(&'a self, filter: &'a LedgerFilter) -> StoreFuture<'a, Vec<LedgerEntry>> {
         Box::pin(async move {
-            let (at, session, seq) = &query.after;
+            let (at, session, seq) = &filter.after;
             let select = sqlx::query_as(sql::SELECT_ENTRIES).bind(at).bind(session).bind(sql::integer(*seq));
             let found = select
-                .bind(query.before)
-                .bind(sql::integer(query.limit))
+                .bind(filter.before)
+                .bind(sql::integer(filter.limit))
                 .fetch_all(&mut *self.0.connection.lock().await)
                 .await;
             found.map_err(sql::read_failed)?.into_iter().map(sql::entry).collect()
         })
     }
 
-    fn delete<'a>(&'a self, id: &'a str) -> Reply<'a, bool> {
+    fn delete<'a>(&'a self, id: &'a str) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             let _lock = self.lock(id).await?;
             let delete = sqlx::query("DELETE FROM outboard_sessions WHERE id = ?1").bind(id);
@@ -256,7 +271,7 @@ struct Held {
 }
 
 impl Lease for Held {
-    fn append(&self, batch: Batch) -> Reply<'_, ()> {
+    fn append(&mut self, batch: Batch) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             let (outcome, stored) = oneshot::channel();
             let append = Append { session: self.id.clone(), batch, lock: self.lock.clone(), outcome };
@@ -264,10 +279,6 @@ impl Lease for Held {
             tokio::spawn(self.store.clone().commit_waiting());
             stored.await.unwrap_or_else(|_| Err(sql::write_failed(sqlx::Error::WorkerCrashed)))
         })
-    }
-
-    fn release(self: Box<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(std::future::ready(()))
     }
 }
 
@@ -304,14 +315,14 @@ async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::
     let update = "UPDATE outboard_sessions
                   SET last_seq = last_seq + ?3, ledger_seq = last_seq + ?3, updated = ?4,
                       summary = coalesce(?5, summary), finished = coalesce(?6, finished)
-                  WHERE id = ?1 AND last_seq = coalesce(?2, last_seq)";
+                  WHERE id = ?1 AND last_seq = ?2";
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let mut continued = Vec::with_capacity(appends.len());
     for Append { session, batch, .. } in appends {
         let (summary, finished) = sql::summary(batch);
         let updated = sqlx::query(update)
             .bind(session)
-            .bind(batch.follows().map(sql::integer))
+            .bind(sql::integer(batch.after))
             .bind(sql::integer(batch.rows.len()))
             .bind(batch.at.as_microsecond())
             .bind(summary)
@@ -337,10 +348,4 @@ async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::
     }
     transaction.commit().await?;
     Ok(continued)
-}
-
-async fn find(connection: &mut SqliteConnection, id: &str) -> Result<Option<SessionInfo>> {
-    let select = "SELECT id, agent, metadata, created, updated, last_seq, summary FROM outboard_sessions WHERE id = ?1";
-    let found = sqlx::query_as(select).bind(id).fetch_optional(connection).await.map_err(sql::read_failed)?;
-    found.map(sql::session).transpose()
 }

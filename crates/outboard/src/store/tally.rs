@@ -5,7 +5,10 @@
 
 use std::collections::HashMap;
 
-use super::{LedgerEntry, LedgerKind, info};
+use super::{
+    ledger::{LedgerEntry, LedgerKind},
+    session,
+};
 use crate::{
     cost::{Cost, CostParts, Usd},
     event::{CallCompleted, Event, EventKind, Executor},
@@ -73,7 +76,7 @@ impl Tally {
 
     fn entry(&self, event: &Event, kind: LedgerKind, tool: Option<&str>) -> LedgerEntry {
         LedgerEntry {
-            at: info::as_stored(event.at),
+            at: session::as_stored(event.at),
             session: event.session.to_string(),
             seq: event.seq.unwrap_or_default(),
             agent: String::new(),

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use super::{
-    LedgerEntry, LedgerQuery, Row, SessionInfo, SessionQuery,
-    backend::{Backend, Lease, Reply, Span},
+    backend::{Backend, Lease, StoreFuture},
     backfill::{self, Backfill},
     database,
-    ledger::Entries,
+    ledger::{Entries, LedgerEntry, LedgerFilter},
+    log::{Page, Row},
+    query::SessionFilter,
+    session::{SessionUpdate, StoredSession},
     sql,
 };
 use crate::error::{Error, Result};
@@ -42,8 +44,8 @@ struct Unmigrated {
 impl Unmigrated {
     async fn read_logs(&self) -> Result<Entries> {
         let mut backfill = Backfill::default();
-        for session in self.store.sessions(&SessionQuery::new()).await? {
-            let rows = self.store.rows(&session.id, Span { after: 0, limit: usize::MAX, records: false }).await?;
+        for session in self.store.sessions(&SessionFilter::default()).await? {
+            let rows = self.store.rows(&session.id, Page { after: 0, limit: usize::MAX, records: false }).await?;
             for row in rows.into_iter().flatten() {
                 backfill.apply((session.id.clone(), session.agent.clone(), sql::integer(row.seq), row.event));
             }
@@ -53,47 +55,47 @@ impl Unmigrated {
 }
 
 impl Backend for Unmigrated {
-    fn create(&self, _: SessionInfo) -> Reply<'_, SessionInfo> {
+    fn create(&self, _: StoredSession) -> StoreFuture<'_, StoredSession> {
         Box::pin(ready(Err(self.refusal.clone())))
     }
 
-    fn lease(&self, _: SessionInfo) -> Reply<'_, (SessionInfo, Box<dyn Lease>)> {
+    fn lease(&self, _: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)> {
         Box::pin(ready(Err(self.refusal.clone())))
     }
 
-    fn set_metadata<'a>(&'a self, _: &'a SessionInfo) -> Reply<'a, ()> {
+    fn update<'a>(&'a self, _: &'a str, _: SessionUpdate) -> StoreFuture<'a, bool> {
         Box::pin(ready(Err(self.refusal.clone())))
     }
 
-    fn delete<'a>(&'a self, _: &'a str) -> Reply<'a, bool> {
+    fn delete<'a>(&'a self, _: &'a str) -> StoreFuture<'a, bool> {
         Box::pin(ready(Err(self.refusal.clone())))
     }
 
-    fn info<'a>(&'a self, id: &'a str) -> Reply<'a, Option<SessionInfo>> {
-        self.store.info(id)
+    fn session<'a>(&'a self, id: &'a str) -> StoreFuture<'a, Option<StoredSession>> {
+        self.store.session(id)
     }
 
-    fn sessions<'a>(&'a self, query: &'a SessionQuery) -> Reply<'a, Vec<SessionInfo>> {
-        self.store.sessions(query)
+    fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>> {
+        self.store.sessions(filter)
     }
 
-    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> Reply<'a, Vec<String>> {
+    fn busy<'a>(&'a self, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<String>> {
         self.store.busy(ids)
     }
 
-    fn rows<'a>(&'a self, id: &'a str, span: Span) -> Reply<'a, Option<Vec<Row>>> {
-        self.store.rows(id, span)
+    fn rows<'a>(&'a self, id: &'a str, page: Page) -> StoreFuture<'a, Option<Vec<Row>>> {
+        self.store.rows(id, page)
     }
 
-    fn ledger<'a>(&'a self, query: &'a LedgerQuery) -> Reply<'a, Vec<LedgerEntry>> {
+    fn ledger<'a>(&'a self, filter: &'a LedgerFilter) -> StoreFuture<'a, Vec<LedgerEntry>> {
         Box::pin(async move {
             let mut kept = self.ledger.lock().await;
-            let (_, after_session, _) = &query.after;
+            let (_, after_session, _) = &filter.after;
             let entries = match kept.take().filter(|_| !after_session.is_empty()) {
                 Some(entries) => entries,
                 None => self.read_logs().await?,
             };
-            Ok(kept.insert(entries).select(query))
+            Ok(kept.insert(entries).select(filter))
         })
     }
 }

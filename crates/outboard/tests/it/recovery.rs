@@ -7,7 +7,7 @@ use outboard::{Context, ErrorKind, Event, EventKind, Handler, Input, Status, Too
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{full_disk::Disk, harness::*};
 
 fn researcher(world: &World) {
     world.fake.respond_with(|request| {
@@ -50,12 +50,13 @@ async fn a_turn_dropped_after_any_event_is_resumed_or_followed() {
 #[tokio::test]
 async fn a_full_disk_at_any_write_is_an_error_and_loses_nothing_stored() {
     for writes in 0..6 {
-        let world = World::new();
+        let (mut world, disk) = (World::new(), Disk::default());
+        world.store = disk.store();
         let (tool, runs) = lookup();
         let agent = world.agent(Wire::Anthropic).tool(search()).tool(tool).build().unwrap();
         let session = world.session(&agent);
         researcher(&world);
-        world.store.fail_appends(writes, 1);
+        disk.fail_appends(writes, 1);
 
         let error = session.send(Input::new("Go.").key("first")).await.unwrap_err();
         let report = session.send(Input::new("Go.").key("first")).await.unwrap();

@@ -1,4 +1,4 @@
-//! The part of the contract that is about what a later release stored.
+//! Logs that a later release wrote to.
 
 use serde_json::{Value, json};
 
@@ -35,7 +35,9 @@ async fn seqs(store: &Store, after: u64, limit: usize) -> Vec<u64> {
     store.events_page("s", after, limit).await.unwrap().iter().map(|event| event.seq.unwrap()).collect()
 }
 
-pub(crate) async fn events_of_unknown_types_are_left_out_of_full_pages(store: Store, _: Store) {
+#[tokio::test]
+async fn events_of_unknown_types_are_left_out_of_full_pages() {
+    let store = Store::memory();
     write(&store, "s", [message(), unknown(), unknown(), unknown(), message(), message(), unknown()]).await;
     assert_eq!(seqs(&store, 0, usize::MAX).await, [1, 5, 6]);
     assert_eq!(seqs(&store, 0, 2).await, [1, 5]);
@@ -44,7 +46,9 @@ pub(crate) async fn events_of_unknown_types_are_left_out_of_full_pages(store: St
     assert_eq!(seqs(&store, 0, 0).await, [0; 0]);
 }
 
-pub(crate) async fn a_log_goes_on_after_an_event_of_an_unknown_type(store: Store, _: Store) {
+#[tokio::test]
+async fn a_log_goes_on_after_an_event_of_an_unknown_type() {
+    let store = Store::memory();
     write(&store, "s", [message(), unknown()]).await;
     let known = Snapshot::default().refresh(&store, "s").await.unwrap();
     let mut journal = Journal::open(&store, "s".into(), "agent", known, Default::default()).await.unwrap();
@@ -54,7 +58,9 @@ pub(crate) async fn a_log_goes_on_after_an_event_of_an_unknown_type(store: Store
     assert_eq!(seqs(&store, 0, usize::MAX).await, [1, 3]);
 }
 
-pub(crate) async fn unknown_words_and_records_leave_a_session_readable(store: Store, _: Store) {
+#[tokio::test]
+async fn unknown_words_and_records_leave_a_session_readable() {
+    let store = Store::memory();
     let cost = json!({"usd": "1", "status": "invoiced"});
     let reply = json!({
         "origin": {"provider": "p", "wire": "w", "model": "m", "realm": "r"}, "stop": "handoff",
@@ -100,7 +106,9 @@ pub(crate) async fn unknown_words_and_records_leave_a_session_readable(store: St
     assert_eq!(Vec::from_iter(step.roles()), [&BlockRole::Text, &BlockRole::Other]);
 }
 
-pub(crate) async fn a_known_type_with_a_bad_body_is_an_error(store: Store, _: Store) {
+#[tokio::test]
+async fn a_known_type_with_a_bad_body_is_an_error() {
+    let store = Store::memory();
     let bad = [
         json!({"type": "user.message", "text": 7}),
         json!({"type": "session.error", "kind": "new_kind"}),

@@ -12,6 +12,7 @@ use super::{
     chance::Chance,
     provider::Provider,
 };
+use crate::full_disk::Disk;
 
 pub(super) const ID: &str = "s";
 /// Longer than all the time-outs and retries of a turn together.
@@ -35,6 +36,7 @@ struct User<'a> {
     provider: Provider,
     runs: Runs,
     store: Store,
+    disk: Disk,
     definition: Definition,
     /// Two processes take turns, so each has to catch up with what the other stored.
     processes: Vec<Session>,
@@ -46,10 +48,12 @@ struct User<'a> {
 
 /// Plays a schedule, and then one more turn in which nothing goes wrong.
 pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
-    let store = Store::memory();
+    let disk = Disk::default();
+    let store = disk.store();
     let (provider, definition) = (Provider::draw(chance, &store), Definition::draw(chance));
     let (runs, processes, seen, interruptions, cancelled_at) = Default::default();
-    let mut user = User { chance, provider, runs, store, definition, processes, seen, interruptions, cancelled_at };
+    let mut user =
+        User { chance, provider, runs, store, disk, definition, processes, seen, interruptions, cancelled_at };
     user.restart();
     for _ in 0..chance.within(2..12) {
         timeout(FOR_EVER, user.act()).await.map_err(|_| "a turn never ended")??;
@@ -94,10 +98,10 @@ impl User<'_> {
         };
         let fills_disk = chance.percent(12);
         if fills_disk {
-            self.store.fail_appends(chance.within(0..8), usize::MAX);
+            self.disk.fail_appends(chance.within(0..8), usize::MAX);
         }
         let followed = self.follow(turn, fills_disk).await;
-        self.store.fail_appends(0, 0);
+        self.disk.fail_appends(0, 0);
         followed
     }
 

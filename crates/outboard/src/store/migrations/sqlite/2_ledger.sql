@@ -15,6 +15,9 @@ CREATE TABLE outboard_ledger (
     PRIMARY KEY (at, session, seq)
 ) STRICT;
 
+-- The title that a user gave. The automatic one is in `summary`, which each append replaces.
+ALTER TABLE outboard_sessions ADD COLUMN title TEXT NOT NULL DEFAULT '';
+
 -- Release 0.1 checks the format only as it starts. One that still runs must not add events that the ledger lacks:
 -- each of its appends sets `finished`, and none moves `ledger_seq`.
 ALTER TABLE outboard_sessions ADD COLUMN ledger_seq INTEGER NOT NULL DEFAULT 0;

@@ -1,34 +1,14 @@
-//! The part of the contract that is about the ledger.
+//! The rules for the ledger.
 
 use jiff::Timestamp;
 
-use super::rows;
+use super::samples::{entry, rows, time};
 use crate::{
     cost::Cost,
-    message::Usage,
-    store::{LedgerEntry, LedgerKind, LedgerQuery, Store},
+    store::{LedgerEntry, LedgerQuery, Store},
 };
 
-fn time(second: i64) -> Timestamp {
-    Timestamp::from_second(1_800_000_000 + second).unwrap()
-}
-
-pub(super) fn entry(session: &str, seq: u64, second: i64, usd: &str) -> LedgerEntry {
-    LedgerEntry {
-        at: time(second),
-        session: session.into(),
-        seq,
-        agent: "agent".into(),
-        kind: LedgerKind::ApplicationCall,
-        provider: "p".into(),
-        model: "é \"m\" \\".into(),
-        tool: Some("007".into()),
-        usage: Usage { input_tokens: Some(u64::MAX), server_tool_use: [("\0".into(), 1)].into(), ..Usage::default() },
-        cost: Cost::reported(usd.parse().unwrap()),
-    }
-}
-
-pub(crate) async fn the_ledger_outlives_its_sessions(store: Store, other: Store) {
+pub(super) async fn the_ledger_outlives_its_sessions(store: Store, other: Store) {
     let entries = [entry("s", 1, 0, "0.1234567890123456789"), entry("s", 1, 1, "2")];
     for entry in &entries {
         let mut writer = store.writer("s", "agent").await.unwrap();
@@ -39,7 +19,7 @@ pub(crate) async fn the_ledger_outlives_its_sessions(store: Store, other: Store)
     assert_eq!(other.ledger(LedgerQuery::new()).await.unwrap(), entries);
 }
 
-pub(crate) async fn an_entry_is_stored_with_its_events_or_not_at_all(store: Store, other: Store) {
+pub(super) async fn an_entry_is_stored_with_its_events_or_not_at_all(store: Store, other: Store) {
     store.create("s", "agent", Default::default()).await.unwrap();
     let mut writer = store.writer("s", "a later agent").await.unwrap();
     let open = LedgerEntry { cost: Cost::unknown("its end"), ..entry("s", 1, 0, "0") };
@@ -51,7 +31,7 @@ pub(crate) async fn an_entry_is_stored_with_its_events_or_not_at_all(store: Stor
     assert_eq!(other.ledger(LedgerQuery::new()).await.unwrap(), [entry("s", 1, 0, "2")]);
 }
 
-pub(crate) async fn the_ledger_is_read_by_time_and_in_pages(store: Store, _: Store) {
+pub(super) async fn the_ledger_is_read_by_time_and_in_pages(store: Store, _: Store) {
     let all = [("a", 1, 0), ("B", 1, 1), ("a", 2, 1), ("a", 10, 1), ("B", 2, 2)];
     let all = all.map(|(session, seq, second)| entry(session, seq, second, "1"));
     for id in ["a", "B"] {
