@@ -1,18 +1,18 @@
-use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::{fmt, io};
 
 use bytes::Bytes;
-use http::{Method, Response};
+use http::Response;
 
-use crate::files::{Download, File};
-use crate::ledger::Ledger;
-use crate::rejection::{Failure, Verdict, require};
+use crate::body::Body;
+use crate::file::{Download, File, Upload};
+use crate::provider::{Provider, State, lock};
+use crate::rejection::Rejection;
+use crate::reply::Reply;
+use crate::request::Request;
 use crate::server::Server;
-use crate::{Body, Rejection, Reply, Request, Upload, Usage, Wire, files, usage};
-
-const EMPTY_SCRIPT: &str = "The fake provider has no reply left. Add one with `Fake::push` or `Fake::respond_with`.";
+use crate::usage::Usage;
 
 /// A scripted model provider that speaks every [`Wire`].
 ///
@@ -24,26 +24,6 @@ pub struct Fake {
 }
 
 type Answer = Pin<Box<dyn Future<Output = io::Result<Response<Body>>> + Send>>;
-type Responder = Box<dyn FnMut(&Request) -> Reply + Send>;
-
-#[derive(Default)]
-pub(crate) struct Provider {
-    state: Mutex<State>,
-    /// Locked apart from the state, so that a responder may inspect the fake.
-    responder: Mutex<Option<Responder>>,
-}
-
-#[derive(Default)]
-struct State {
-    script: VecDeque<Reply>,
-    requests: Vec<Request>,
-    rejections: Vec<Rejection>,
-    usage: Usage,
-    ledger: Ledger,
-    context_limit: Option<u64>,
-    lenient: bool,
-    unrecorded: bool,
-}
 
 impl Fake {
     /// A fake with no socket, reached through [`handle`](Self::handle).
@@ -184,77 +164,4 @@ impl fmt::Debug for Fake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Fake").field("url", &self.url()).finish_non_exhaustive()
     }
-}
-
-impl Provider {
-    pub(crate) async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
-        let (head, body) = request.into_parts();
-        let Some(wire) = Wire::from_path(head.uri.path()).filter(|_| head.method == Method::POST) else {
-            return files::handle(&head, &body, &mut lock(&self.state).ledger);
-        };
-        let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-        let mut request = Request::new(wire, path, head.headers, &body);
-
-        let reply = match self.admit(&request) {
-            Ok(reply) => reply,
-            Err(rejection) => {
-                let response = wire.error_response(rejection.failure());
-                request.rejection = Some(rejection);
-                lock(&self.state).record(request);
-                return response;
-            }
-        };
-        let response = {
-            let mut state = lock(&self.state);
-            let (response, usage) = match &reply {
-                Some(reply) => reply.respond(&request, &mut state.ledger),
-                None => (wire.error_response(Failure::new(400, EMPTY_SCRIPT)), None),
-            };
-            request.usage = usage;
-            state.record(request);
-            response
-        };
-        if let Some(delay) = reply.and_then(|reply| reply.delivery.delay) {
-            tokio::time::sleep(delay).await;
-        }
-        response
-    }
-
-    /// Checks the request and finds its reply.
-    fn admit(&self, request: &Request) -> Result<Option<Reply>, Rejection> {
-        let queued = {
-            let mut state = lock(&self.state);
-            state.check(request)?;
-            state.script.pop_front()
-        };
-        Ok(queued.or_else(|| lock(&self.responder).as_mut().map(|respond| respond(request))))
-    }
-}
-
-impl State {
-    fn check(&self, request: &Request) -> Verdict {
-        let dialect = request.wire().dialect();
-        if !self.lenient {
-            require!(request.body().is_object(), "malformed", "The request body is not a valid JSON object.");
-            (dialect.check)(request, &self.ledger)?;
-        }
-        let tokens = usage::tokens(request.raw().len());
-        match self.context_limit {
-            Some(limit) if tokens > limit => Err((dialect.overflow)(tokens, limit)),
-            _ => Ok(()),
-        }
-    }
-
-    fn record(&mut self, request: Request) {
-        self.usage += request.usage.unwrap_or_default();
-        self.rejections.extend(request.rejection.clone());
-        if !self.unrecorded {
-            self.requests.push(request);
-        }
-    }
-}
-
-/// A failed assertion in a responder must not hide the record from the rest of the test.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::Wire;
-use crate::files::{Download, Upload};
+use crate::file::{Download, Upload};
 use crate::json::{Json, is_one_of};
+use crate::protocol::Wire;
 use crate::request::Request;
 
 #[derive(Default)]

@@ -22,22 +22,27 @@
 
 mod body;
 mod fake;
-mod files;
+mod file;
+mod file_routes;
 mod json;
 mod ledger;
+mod protocol;
+mod provider;
 mod rejection;
 mod reply;
 mod request;
 mod seal;
 mod server;
+mod step;
 mod usage;
 mod wire;
 
 pub use body::Body;
 pub use fake::Fake;
-pub use files::Upload;
+pub use file::Upload;
+pub use protocol::Wire;
 pub use rejection::Rejection;
-pub use reply::{Reply, Stop};
+pub use reply::Reply;
 pub use request::Request;
+pub use step::Stop;
 pub use usage::Usage;
-pub use wire::Wire;

@@ -90,7 +90,7 @@ macro_rules! refuse {
 /// Returns a 400 [`Rejection`] with a formatted message.
 macro_rules! reject {
     ($rule:expr, $($message:tt)+) => {
-        return Err($crate::Rejection::new($rule, format!($($message)+)))
+        return Err($crate::rejection::Rejection::new($rule, format!($($message)+)))
     };
 }
 

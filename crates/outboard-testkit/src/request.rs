@@ -4,7 +4,9 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use crate::json::hash;
-use crate::{Rejection, Usage, Wire};
+use crate::protocol::Wire;
+use crate::rejection::Rejection;
+use crate::usage::Usage;
 
 /// A model request that the fake received. Cloning is cheap.
 #[derive(Debug, Clone)]
@@ -40,6 +42,9 @@ pub(crate) struct Summary {
     pub(crate) omits_usage: bool,
 }
 
+/// How one wire reads a request.
+pub(crate) type Summarize = fn(path: &str, body: &Value) -> Summary;
+
 /// The hosted tools that a request declares.
 #[derive(Debug, Default)]
 pub(crate) struct Hosted {
@@ -58,9 +63,9 @@ pub(crate) struct Hosted {
 }
 
 impl Request {
-    pub(crate) fn new(wire: Wire, path: String, headers: HeaderMap, bytes: &[u8]) -> Self {
+    pub(crate) fn new(wire: Wire, path: String, headers: HeaderMap, bytes: &[u8], summarize: Summarize) -> Self {
         let body = serde_json::from_slice(bytes).unwrap_or_default();
-        let summary = (wire.dialect().summarize)(&path, &body);
+        let summary = summarize(&path, &body);
         Self::from_received(Received { wire, path, headers, raw: String::from_utf8_lossy(bytes).into(), body, summary })
     }
 

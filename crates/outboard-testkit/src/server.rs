@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::fake::Provider;
+use crate::provider::Provider;
 
 /// Serves until dropped.
 pub(crate) struct Server {

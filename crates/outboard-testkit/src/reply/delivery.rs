@@ -6,11 +6,12 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
 use super::Reply;
-use crate::body::Action;
+use crate::body::{Action, Body};
 use crate::ledger::Ledger;
 use crate::rejection::Failure;
+use crate::request::Request;
+use crate::usage::Usage;
 use crate::wire::{Events, response};
-use crate::{Body, Request, Usage};
 
 const DEFAULT_DELTA_SIZE: usize = 16;
 

@@ -7,10 +7,11 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use self::delivery::Delivery;
-pub(crate) use self::plan::Turn;
-use crate::files::File;
+use crate::file::File;
 use crate::ledger::Ledger;
-use crate::{Request, Wire};
+use crate::protocol::Wire;
+use crate::request::Request;
+use crate::step::{Source, Step, Stop};
 
 /// One response, described once and rendered in the shapes of whichever wire asks for it.
 ///
@@ -36,60 +37,6 @@ pub struct Reply {
     cache: (u64, u64),
     no_usage: bool,
     pub(crate) delivery: Delivery,
-}
-
-/// Why a response ends, other than by finishing or by calling a function.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stop {
-    /// The output limit was reached.
-    MaxTokens,
-    /// The model or a safety filter declined.
-    Refusal,
-    /// Anthropic's `pause_turn`. Other wires, and replies that call a function, end as usual.
-    Pause,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Step {
-    Text {
-        text: String,
-        source: Option<Source>,
-    },
-    Thinking(String),
-    Search {
-        query: String,
-        results: Vec<Source>,
-    },
-    /// Becomes up to this many searches when the reply is planned.
-    SearchAsAllowed(u64),
-    OpenSearch(String),
-    Fetch {
-        url: String,
-        text: String,
-    },
-    Code {
-        code: String,
-        stdout: String,
-        files: Vec<File>,
-    },
-    Call {
-        name: String,
-        input: Value,
-        from_code: bool,
-    },
-    McpApproval {
-        server: String,
-        tool: String,
-        arguments: Value,
-    },
-    Block(Value),
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Source {
-    pub(crate) url: String,
-    pub(crate) title: String,
 }
 
 impl Reply {

@@ -1,31 +1,11 @@
 //! Fits a reply to a request: which steps happen, and what they use.
 
-use serde_json::Value;
-
-use super::{Reply, Source, Step, Stop};
+use super::Reply;
 use crate::ledger::Ledger;
-use crate::usage::tokens;
-use crate::{Request, Usage, Wire};
-
-/// What a wire needs to render a response, apart from the steps.
-pub(crate) struct Turn<'a> {
-    pub(crate) request: &'a Request,
-    pub(crate) ledger: &'a mut Ledger,
-    pub(crate) stop: Option<Stop>,
-    pub(crate) usage: Option<Usage>,
-}
-
-impl Turn<'_> {
-    pub(crate) fn id(&mut self, prefix: &str) -> String {
-        self.ledger.id(prefix, self.request.raw())
-    }
-
-    /// Passes a scripted block through, remembering it as the provider's own.
-    pub(crate) fn verbatim(&mut self, block: &Value) -> Value {
-        self.ledger.remember_verbatim(&block.to_string());
-        block.clone()
-    }
-}
+use crate::protocol::Wire;
+use crate::request::Request;
+use crate::step::{Source, Step, Turn};
+use crate::usage::{Usage, tokens};
 
 /// How many more hosted calls a request allows.
 struct Allowance {

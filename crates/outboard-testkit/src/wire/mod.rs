@@ -18,38 +18,21 @@ use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};
 use serde_json::Value;
 
+use crate::body::Body;
 use crate::ledger::Ledger;
-use crate::rejection::{Failure, Verdict};
-use crate::reply::{Step, Turn};
-use crate::request::Summary;
-use crate::{Body, Rejection, Request};
+use crate::protocol::Wire;
+use crate::rejection::{Failure, Rejection, Verdict};
+use crate::request::{Request, Summarize};
+use crate::step::{Step, Turn};
 
 /// The time of every response, as Unix seconds and as text.
 pub(crate) const CREATED: u64 = 1_767_225_600;
 pub(crate) const CREATED_AT: &str = "2026-01-01T00:00:00Z";
 
-/// A provider API that the fake speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Wire {
-    /// Anthropic Messages: `…/messages`, and `…:rawPredict` or `…:streamRawPredict` on Vertex.
-    Anthropic,
-    /// OpenAI Responses: `…/responses`.
-    Responses,
-    /// Chat Completions: `…/chat/completions`.
-    Chat,
-    /// Gemini: `…/models/MODEL:generateContent` or `:streamGenerateContent`.
-    Google,
-    /// Bedrock: `/model/ID/converse` or `/model/ID/converse-stream`.
-    Bedrock,
-    /// Ollama: `/api/chat`.
-    Ollama,
-}
-
 /// All that differs between wires.
 pub(crate) struct Dialect {
     path_endings: &'static [&'static str],
-    pub(crate) summarize: fn(path: &str, body: &Value) -> Summary,
+    pub(crate) summarize: Summarize,
     pub(crate) check: fn(&Request, &Ledger) -> Verdict,
     pub(crate) overflow: fn(tokens: u64, limit: u64) -> Rejection,
     pub(crate) render: fn(&[Step], &mut Turn) -> Value,
@@ -69,9 +52,6 @@ pub(crate) struct Events {
 }
 
 impl Wire {
-    /// Every wire, for tests that run on all of them.
-    pub const ALL: &[Self] = &[Self::Anthropic, Self::Responses, Self::Chat, Self::Google, Self::Bedrock, Self::Ollama];
-
     pub(crate) fn dialect(self) -> &'static Dialect {
         match self {
             Self::Anthropic => &anthropic::DIALECT,

@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 
 use super::history;
-use crate::files::{Download, File};
+use crate::file::{Download, File};
 use crate::json::{Json, hash, with};
-use crate::reply::{Source, Step, Turn};
 use crate::seal::{Binding, Seal};
+use crate::step::{Source, Step, Stop, Turn};
+use crate::usage::Usage;
 use crate::wire::CREATED_AT;
-use crate::{Stop, Usage};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut message = Message { turn, content: Vec::new(), container: None, program: None };

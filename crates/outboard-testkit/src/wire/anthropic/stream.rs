@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::Request;
 use crate::json::{Json, with};
+use crate::request::Request;
 use crate::wire::{Events, deltas, named_event};
 
 pub(super) fn events(message: &Value, _: &Request, size: usize) -> Events {

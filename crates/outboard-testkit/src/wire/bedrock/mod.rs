@@ -7,8 +7,8 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::Dialect;
-use crate::Rejection;
 use crate::json::{Json, fingerprint, text_of};
+use crate::rejection::Rejection;
 use crate::request::{Hosted, Summary};
 use crate::seal::Binding;
 

@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::reply::{Step, Turn};
 use crate::seal::Seal;
+use crate::step::{Step, Stop, Turn};
+use crate::usage::Usage;
 use crate::wire::domain;
-use crate::{Stop, Usage};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut content = Vec::new();

@@ -3,9 +3,9 @@ use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::Request;
 use crate::json::Json;
 use crate::rejection::Failure;
+use crate::request::Request;
 use crate::wire::{Events, deltas};
 
 pub(super) fn events(response: &Value, _: &Request, size: usize) -> Events {

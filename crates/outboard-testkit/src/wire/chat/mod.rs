@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Dialect;
 use super::responses::error;
-use crate::Rejection;
 use crate::json::{Json, text_of};
+use crate::rejection::Rejection;
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use crate::json::{Json, push, with};
-use crate::reply::{Source, Step, Turn};
+use crate::step::{Source, Step, Stop, Turn};
+use crate::usage::Usage;
 use crate::wire::CREATED;
-use crate::{Stop, Usage};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let request = turn.request;

@@ -7,9 +7,8 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::{Dialect, model_in_path};
-use crate::Rejection;
 use crate::json::{Json, fingerprint, hash, text_of};
-use crate::rejection::Failure;
+use crate::rejection::{Failure, Rejection};
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {

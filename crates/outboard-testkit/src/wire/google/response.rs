@@ -2,9 +2,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::json::{Json, push};
-use crate::reply::{Source, Step, Turn};
 use crate::seal::Seal;
-use crate::{Stop, Usage};
+use crate::step::{Source, Step, Stop, Turn};
+use crate::usage::Usage;
 
 const SUGGESTIONS: &str = "<div class=\"container\">Search suggestions</div>";
 

@@ -7,8 +7,7 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::{Dialect, chat};
-use crate::Rejection;
-use crate::rejection::Failure;
+use crate::rejection::{Failure, Rejection};
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {

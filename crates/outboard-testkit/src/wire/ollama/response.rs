@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::Stop;
 use crate::json::{Json, push, with};
-use crate::reply::{Step, Turn};
+use crate::step::{Step, Stop, Turn};
 use crate::wire::CREATED_AT;
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {

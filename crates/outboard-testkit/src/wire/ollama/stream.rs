@@ -1,8 +1,8 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::Request;
 use crate::json::{Json, is_one_of, with};
+use crate::request::Request;
 use crate::wire::{Events, deltas};
 
 pub(super) fn events(response: &Value, _: &Request, size: usize) -> Events {

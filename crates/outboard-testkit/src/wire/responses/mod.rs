@@ -7,9 +7,8 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::Dialect;
-use crate::Rejection;
 use crate::json::{Json, text_of};
-use crate::rejection::Failure;
+use crate::rejection::{Failure, Rejection};
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {

@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
-use crate::files::{Download, File};
+use crate::file::{Download, File};
 use crate::json::{Json, push};
-use crate::reply::{Source, Step, Turn};
 use crate::seal::Seal;
+use crate::step::{Source, Step, Stop, Turn};
+use crate::usage::Usage;
 use crate::wire::CREATED;
-use crate::{Stop, Usage};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut output = Output { turn, items: Vec::new(), container: None, program: None, uncited: Vec::new() };

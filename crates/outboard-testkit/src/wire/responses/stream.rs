@@ -1,9 +1,9 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::Request;
 use crate::json::{Json, with};
 use crate::rejection::Failure;
+use crate::request::Request;
 use crate::wire::{Events, deltas, named_event};
 
 pub(super) fn events(response: &Value, _: &Request, delta_size: usize) -> Events {
