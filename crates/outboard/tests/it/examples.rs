@@ -3,6 +3,10 @@
 #[path = "../../examples/chart.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod chart;
+#[cfg(feature = "sqlite")]
+#[path = "../../examples/chat_backend.rs"]
+#[expect(dead_code, reason = "its `main` is not called")]
+mod chat_backend;
 #[path = "../../examples/typed.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod typed;
@@ -47,4 +51,33 @@ async fn a_search_gives_a_typed_answer_with_its_sources() {
         assert_eq!((&*release.version, release.highlights.len()), ("1.95.0", 1));
         assert_eq!(sources[0].url.as_deref(), Some(PAGE.0), "{wire:?}");
     }
+}
+
+#[cfg(feature = "sqlite")]
+#[tokio::test]
+async fn a_chat_back_end_edits_regenerates_and_changes_model_with_its_own_table() {
+    let world = World::new();
+    let chats = chat_backend::Chats::open("sqlite::memory:").await.unwrap();
+    let [claude, gpt] = [Wire::Anthropic, Wire::Responses].map(|wire| world.model(wire));
+    let answer = |text| Reply::new().thinking("A plan.").search("news", &[PAGE]).cited(text, PAGE.0, PAGE.1);
+    world.fake.script(["One.", "Two.", "Two again.", "Three.", "Other."].map(answer));
+    let texts = async || chats.messages(7).await.unwrap().iter().map(|it| it.text()).collect::<Vec<_>>();
+
+    assert_eq!(chats.send(7, "First?", claude.clone()).await.unwrap(), "One.");
+    chats.send(7, "Second?", claude.clone()).await.unwrap();
+    assert!(["signature", "encrypted_content"].iter().all(|field| world.last_request().raw().contains(field)));
+
+    chats.regenerate(7, gpt).await.unwrap();
+    assert_eq!(texts().await, ["First?", "One.", "Second?", "Two again."]);
+    assert!(!world.last_request().raw().contains("Two."));
+
+    chats.edit(7, 2, "Third?", claude.clone()).await.unwrap();
+    assert_eq!(texts().await, ["First?", "One.", "Third?", "Three."]);
+
+    chats.send(8, "Another chat?", claude.clone()).await.unwrap();
+    assert!(!world.last_request().raw().contains("First?"));
+
+    world.fake.push(Reply::error(401, "No such key."));
+    chats.edit(7, 0, "Lost?", claude).await.unwrap_err();
+    assert_eq!(texts().await.len(), 4, "an edit that fails changes nothing");
 }

@@ -10,6 +10,7 @@ mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
 mod context;
+mod conversations;
 mod corpus;
 mod declarations;
 mod errors;
@@ -23,6 +24,7 @@ mod functions;
 mod gateways;
 mod google;
 mod harness;
+mod histories;
 mod kimi;
 mod layers;
 mod limits;

@@ -39,9 +39,10 @@ const MODELS: &[(&str, Option<&str>, &str)] = &[
 pub(super) const NEEDS_APPROVAL: &str = "refund";
 pub(super) const FORBIDDEN: &str = "erase";
 const SILENT: &str = "note";
-const FUNCTIONS: [&str; 4] = ["lookup", NEEDS_APPROVAL, FORBIDDEN, SILENT];
+const RUN_BY_CALLER: &str = "ask_user";
+const FUNCTIONS: [&str; 5] = ["lookup", NEEDS_APPROVAL, FORBIDDEN, SILENT, RUN_BY_CALLER];
 const HOSTED: [&str; 5] = ["web_search", "code_execution", "web_fetch", "mcp", "programmatic_tool_calling"];
-/// Dollars for a million tokens. Output is dear, so that short answers can use up a budget.
+/// Dollars for a million tokens. Output is expensive, so that short answers can use up a budget.
 pub(super) const INPUT_PRICE: f64 = 1.0;
 pub(super) const OUTPUT_PRICE: f64 = 200.0;
 pub(super) const SEARCH_FEE: f64 = 0.01;
@@ -52,7 +53,7 @@ pub(super) type Runs = Arc<Mutex<Vec<Value>>>;
 
 #[derive(Debug)]
 pub(super) struct Definition {
-    ladder: Vec<Rung>,
+    models: Vec<DrawnModel>,
     system: usize,
     tools: Vec<&'static str>,
     max_steps: u32,
@@ -71,7 +72,7 @@ pub(super) struct Facts {
 }
 
 #[derive(Debug)]
-struct Rung {
+struct DrawnModel {
     model: (&'static str, Option<&'static str>, &'static str),
     account: usize,
     is_streamed: bool,
@@ -79,7 +80,7 @@ struct Rung {
     context_window: Option<u64>,
 }
 
-impl Rung {
+impl DrawnModel {
     fn draw(chance: &Chance) -> Self {
         Self {
             model: chance.pick(MODELS),
@@ -90,7 +91,7 @@ impl Rung {
         }
     }
 
-    fn model(&self, provider: &Provider, facts: Facts) -> Model {
+    fn build(&self, provider: &Provider, facts: Facts) -> Model {
         let (id, api, path) = self.model;
         let model = api.into_iter().fold(Model::new(id), Model::api);
         let key = format!("synthetic-{}-{}", model.provider(), self.account);
@@ -111,7 +112,7 @@ impl Definition {
     pub(super) fn draw(chance: &Chance) -> Self {
         let (max_searches, max_cents) = budgets(chance);
         Self {
-            ladder: (0..chance.within(1..4)).map(|_| Rung::draw(chance)).collect(),
+            models: (0..chance.within(1..4)).map(|_| DrawnModel::draw(chance)).collect(),
             system: 0,
             tools: tools(chance),
             max_steps: chance.pick(&[2, 3, 6, 20, 20]),
@@ -125,9 +126,9 @@ impl Definition {
         match chance.within(0..7) {
             0 => self.system += 1,
             1 => self.tools = tools(chance),
-            2 => self.ladder.rotate_left(1),
-            3 => self.ladder[0] = Rung::draw(chance),
-            4 => self.ladder[0].account += 1,
+            2 => self.models.rotate_left(1),
+            3 => self.models[0] = DrawnModel::draw(chance),
+            4 => self.models[0].account += 1,
             5 => (self.max_searches, self.max_cents) = budgets(chance),
             _ => *self = Self::draw(chance),
         }
@@ -135,12 +136,15 @@ impl Definition {
 
     pub(super) fn facts(&self) -> Facts {
         let budget = self.max_cents.map(|cents| cents as f64 / 100.0);
-        Facts { budget, may_shorten: budget.is_some() || self.ladder.iter().any(|rung| rung.context_window.is_some()) }
+        Facts {
+            budget,
+            may_shorten: budget.is_some() || self.models.iter().any(|model| model.context_window.is_some()),
+        }
     }
 
     pub(super) fn build(&self, chance: &Chance, provider: &Provider, runs: &Runs) -> Agent {
         chance.tell(format_args!("{self:?}"));
-        let mut models = self.ladder.iter().map(|rung| rung.model(provider, self.facts()));
+        let mut models = self.models.iter().map(|model| model.build(provider, self.facts()));
         let mut agent = Agent::builder().model(models.next().unwrap()).max_steps(self.max_steps);
         agent = models.fold(agent, |agent, model| agent.fallback(model)).system(format!("Edition {}.", self.system));
         let mut policy = Policy::new(Permission::Allow);
@@ -153,6 +157,7 @@ impl Definition {
                 "programmatic_tool_calling" => {
                     agent.tool(ProviderTool::new(json!({"type": name})).provider("openai").required(false))
                 }
+                RUN_BY_CALLER => agent.tool(Tool::run_by_caller(name, "Asks the user.").input(input_schema())),
                 _ if HOSTED.contains(&name) => agent.tool(ProviderTool::preset(name).required(false)),
                 _ => agent.tool(function(name, chance, provider, runs)),
             };
@@ -211,6 +216,10 @@ fn function(name: &str, chance: &Chance, provider: &Provider, runs: &Runs) -> To
             Ok::<_, String>(output)
         }
     });
-    let input = json!({"type": "object", "properties": {"call": {"type": "integer"}}, "required": ["call"]});
-    Tool::with_handler(name, "Does a thing.", handler).input(input).timeout(TOOL_TIMEOUT).silent(name == SILENT)
+    let tool = Tool::with_handler(name, "Does a thing.", handler).input(input_schema());
+    tool.timeout(TOOL_TIMEOUT).silent(name == SILENT)
+}
+
+fn input_schema() -> Value {
+    json!({"type": "object", "properties": {"call": {"type": "integer"}}, "required": ["call"]})
 }

@@ -1,9 +1,9 @@
 //! Joins the log's attempts to what the provider saw of them, and checks repairs and bills against that.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use outboard::{
-    Cost, Event, EventKind, Usd,
+    Cost, EventKind, Usd,
     event::{CallCompleted, Executor, Next, RequestStarted},
 };
 
@@ -11,16 +11,16 @@ use super::{
     agents::{INPUT_PRICE, OUTPUT_PRICE, SEARCH_FEE},
     checks::{Verdict, ensure},
     provider::{RESULT_TOKENS, Served},
-    user::{Outcome, image_marker},
+    user::{Outcome, Stored},
 };
 
 const MAX_TRIALS: usize = 4;
-const PNG_IN_BASE64: &str = "iVBOR";
 const BUDGET_TOLERANCE: f64 = 1.1;
 
 pub(super) struct Attempt<'a> {
-    turn: u64,
-    seq: u64,
+    pub(super) session: &'a str,
+    pub(super) turn: u64,
+    pub(super) seq: u64,
     pub(super) started: &'a RequestStarted,
     /// `None` if it never got to a model.
     pub(super) served: Option<&'a Served>,
@@ -31,16 +31,26 @@ pub(super) struct Attempt<'a> {
     hosted_results: Vec<&'a CallCompleted>,
 }
 
-pub(super) fn attempts<'a>(log: &'a [Event], served: &'a [Served]) -> Vec<Attempt<'a>> {
-    let mut attempts: Vec<Attempt> = Vec::new();
+pub(super) fn attempts<'a>(Stored { info, log }: &'a Stored, served: &'a [Served]) -> Vec<Attempt<'a>> {
+    let (session, mut attempts) = (&*info.id, Vec::<Attempt>::new());
     for event in log {
         let (turn, seq) = (event.turn, event.seq.unwrap());
         if let EventKind::RequestStarted(started) = &event.kind {
             let (served, end, is_kept, searches_begun, hosted_results) = Default::default();
-            attempts.push(Attempt { turn, seq, started, served, end, is_kept, searches_begun, hosted_results });
+            attempts.push(Attempt {
+                session,
+                turn,
+                seq,
+                started,
+                served,
+                end,
+                is_kept,
+                searches_begun,
+                hosted_results,
+            });
         }
         let Some(attempt) = attempts.last_mut().filter(|attempt| attempt.end.is_none()) else { continue };
-        attempt.served = attempt.served.or_else(|| served.iter().find(|served| served.seq == seq));
+        attempt.served = attempt.served.or_else(|| served.iter().find(|it| it.session == session && it.seq == seq));
         match &event.kind {
             EventKind::RequestCompleted(_) | EventKind::RequestFailed(_) => attempt.end = Some(&event.kind),
             EventKind::AgentMessage(message) => attempt.is_kept = message.stopped,
@@ -55,7 +65,7 @@ pub(super) fn attempts<'a>(log: &'a [Event], served: &'a [Served]) -> Vec<Attemp
 }
 
 impl Attempt<'_> {
-    fn is_accepted(&self) -> bool {
+    pub(super) fn is_accepted(&self) -> bool {
         self.is_kept || matches!(self.end, Some(EventKind::RequestCompleted(_)))
     }
 
@@ -64,7 +74,7 @@ impl Attempt<'_> {
     }
 
     /// Whether the same process went on to ask the same model again.
-    fn is_repeated(&self) -> bool {
+    pub(super) fn is_repeated(&self) -> bool {
         let is_crash = |message: &str| message.contains("its process ended");
         matches!(self.end, Some(EventKind::RequestFailed(it)) if it.next == Next::Retry && !is_crash(&it.message))
     }
@@ -105,54 +115,17 @@ pub(super) fn no_refusal_has_more_than_four_trials(attempts: &[Attempt<'_>]) -> 
     Ok(())
 }
 
-/// A model's first request in a step lacks only what a request that it accepted lacked too.
-pub(super) fn failed_trials_lose_nothing(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
-    let (contents, mut is_first) = (contents(&outcome.log), true);
-    let (mut lost, mut refused_turns) = (HashMap::<_, HashSet<&str>>::new(), HashSet::new());
-    for attempt in attempts {
-        if let Some(served) = attempt.served {
-            let lost = lost.entry((&attempt.started.provider, &attempt.started.model)).or_default();
-            let due = contents.iter().filter(|(seq, turn, _)| *seq < attempt.seq && !refused_turns.contains(turn));
-            let missing = due.map(|(.., text)| text.as_str()).filter(|text| !served.request.raw().contains(text));
-            let is_blind = served.request.raw().contains("this model cannot read it");
-            let missing = missing.filter(|text| !(is_blind && text.starts_with(PNG_IN_BASE64)));
-            let missing: Vec<_> = missing.filter(|text| !lost.contains(text)).collect();
-            let may_lack = !is_first || served.agent.may_shorten;
-            ensure!(may_lack || missing.is_empty(), "the request of event {} lacks {missing:?}", attempt.seq);
-            if served.is_policy_refusal && matches!(attempt.end, Some(EventKind::RequestCompleted(_))) {
-                refused_turns.insert(attempt.turn);
-            }
-            lost.extend(missing.into_iter().filter(|_| attempt.is_accepted()));
-        }
-        is_first = !attempt.is_repeated();
-    }
-    Ok(())
-}
-
-/// The place, turn and telltale text of each message, image and result.
-fn contents(log: &[Event]) -> Vec<(u64, u64, String)> {
-    let texts = |event: &Event| match &event.kind {
-        EventKind::UserMessage(message) => {
-            let images = message.files.iter().filter_map(|file| Some(image_marker(file.name.strip_suffix(".png")?)));
-            images.chain(message.text.split_inclusive('.').next().map(str::to_owned)).collect()
-        }
-        EventKind::CallCompleted(call) if call.output.to_text().starts_with("Shipped") => {
-            vec![call.output.to_text().into_owned()]
-        }
-        _ => Vec::new(),
-    };
-    log.iter().flat_map(|event| texts(event).into_iter().map(|text| (event.seq.unwrap(), event.turn, text))).collect()
-}
-
 pub(super) fn budgets_hold(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
-    for turn in attempts.chunk_by(|one, other| one.turn == other.turn) {
+    let mut turns = BTreeMap::<_, Vec<_>>::new();
+    attempts.iter().for_each(|attempt| turns.entry((attempt.session, attempt.turn)).or_default().push(attempt));
+    for turn in turns.into_values() {
         let served = || turn.iter().filter_map(|attempt| attempt.served);
         // The user may have changed the budget before a resume.
         let Some(budgets) = served().map(|served| served.agent.budget).collect::<Option<Vec<_>>>() else { continue };
         let Some(budget) = budgets.into_iter().reduce(f64::max) else { continue };
         let one_result =
             if served().any(|it| it.searches > 0) { RESULT_TOKENS as f64 * INPUT_PRICE / 1e6 } else { 0.0 };
-        let ratio = (turn.iter().map(Attempt::true_cost).sum::<f64>() - one_result) / budget;
+        let ratio = (turn.iter().map(|attempt| attempt.true_cost()).sum::<f64>() - one_result) / budget;
         outcome.chance.count("turns under a budget");
         outcome.chance.note_highest("highest cost, in thousandths of the budget", (ratio * 1000.0) as u64);
         ensure!(ratio <= BUDGET_TOLERANCE, "turn {} cost {ratio:.2} times its budget", turn[0].turn);

@@ -2,13 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use outboard::{Cost, Decision, Event, EventKind, Usage, event::Problem};
+use outboard::{
+    Cost, Decision, Event, EventKind, Usage,
+    event::{Needs, Problem},
+};
 use outboard_testkit::Wire;
 
 use super::{
     agents::{FORBIDDEN, NEEDS_APPROVAL},
     attempts::{self, Attempt},
-    user::Outcome,
+    contents,
+    user::{Outcome, Stored},
 };
 
 pub(super) type Verdict = Result<(), String>;
@@ -26,17 +30,20 @@ pub(super) use ensure;
 
 pub(super) fn check(outcome: &Outcome) -> Verdict {
     only_scripted_rejections(outcome)?;
-    what_was_shown_was_stored(outcome)?;
-    all_that_starts_ends_once(&outcome.log)?;
-    functions_run_once_and_with_leave(outcome)?;
+    for (session, number) in outcome.sessions.iter().zip(1..) {
+        what_was_shown_was_stored(outcome, session)?;
+        let open = all_that_starts_ends_once(&session.log)?;
+        ensure!(open.is_empty() || number < outcome.sessions.len(), "never ended: {open:?}");
+        totals_add_up(session)?;
+    }
+    functions_run_once_and_if_allowed(outcome)?;
     let served = outcome.provider.served.lock().unwrap();
-    let attempts = attempts::attempts(&outcome.log, &served);
-    responses_are_bought_and_counted_once(outcome, &attempts)?;
+    let attempts: Vec<_> = outcome.sessions.iter().flat_map(|session| attempts::attempts(session, &served)).collect();
+    responses_are_requested_and_counted_once(outcome, &attempts)?;
     attempts::no_refusal_has_more_than_four_trials(&attempts)?;
-    attempts::failed_trials_lose_nothing(outcome, &attempts)?;
+    contents::requests_hold_the_conversation(outcome, &attempts)?;
     attempts::budgets_hold(outcome, &attempts)?;
-    attempts::finished_hosted_calls_are_billed(&attempts)?;
-    totals_add_up(outcome)
+    attempts::finished_hosted_calls_are_billed(&attempts)
 }
 
 /// The schedule ends containers, limits the context and changes accounts, and a client cannot know any of it beforehand.
@@ -53,14 +60,14 @@ fn only_scripted_rejections(outcome: &Outcome) -> Verdict {
     Ok(())
 }
 
-fn what_was_shown_was_stored(Outcome { log, seen, chance, .. }: &Outcome) -> Verdict {
+fn what_was_shown_was_stored(Outcome { seen, chance, .. }: &Outcome, Stored { info, log }: &Stored) -> Verdict {
     for (event, seq) in log.iter().zip(1..) {
         ensure!(event.seq == Some(seq), "the log has a gap at {seq}");
         if matches!(&event.kind, EventKind::SessionError(error) if error.kind == Problem::HistoryRepaired) {
             chance.count("repairs and trims");
         }
     }
-    for event in seen {
+    for event in seen.iter().filter(|event| *event.session == *info.id) {
         ensure!(
             log.get(event.seq.unwrap() as usize - 1) == Some(event),
             "an event was shown but not stored: {event:?}"
@@ -69,23 +76,33 @@ fn what_was_shown_was_stored(Outcome { log, seen, chance, .. }: &Outcome) -> Ver
     Ok(())
 }
 
-/// Calls, decisions, attempts and turns. Nothing is left open when the next message comes.
-fn all_that_starts_ends_once(log: &[Event]) -> Verdict {
+/// Calls, decisions, attempts and turns. Nothing is left open by a new message or an undo. Returns what is open at the end.
+fn all_that_starts_ends_once(log: &[Event]) -> Result<HashSet<String>, String> {
     let (mut started, mut open) = (HashSet::new(), HashSet::new());
     let mut is_completed = true;
     for event in log {
         let attempt = || format!("attempt {:?}", event.request);
         let (starts, what) = match &event.kind {
-            EventKind::CallStarted(call) => (true, format!("call {}", call.call_id)),
+            EventKind::CallStarted(call) => {
+                open.remove(&format!("the result of {}", call.call_id));
+                (true, format!("call {}", call.call_id))
+            }
             EventKind::CallCompleted(call) => (false, format!("call {}", call.call_id)),
+            EventKind::CallPending(call) if call.needs == Needs::Result => {
+                (true, format!("the result of {}", call.call_id))
+            }
+            EventKind::CallDecided(call) if open.remove(&format!("the result of {}", call.call_id)) => continue,
             EventKind::CallPending(call) => (true, format!("the decision on {}", call.call_id)),
             EventKind::CallDecided(call) => (false, format!("the decision on {}", call.call_id)),
             EventKind::RequestStarted(_) => (true, attempt()),
             EventKind::RequestCompleted(_) | EventKind::RequestFailed(_) => (false, attempt()),
             kind => {
-                let is_message = matches!(kind, EventKind::UserMessage(_));
-                ensure!(!is_message || is_completed && open.is_empty(), "a message came before the end of {open:?}");
-                is_completed = matches!(kind, EventKind::TurnCompleted(_));
+                let leaves_turn = matches!(kind, EventKind::UserMessage(_) | EventKind::TurnUndone(_));
+                ensure!(!leaves_turn || is_completed && open.is_empty(), "a turn was left before the end of {open:?}");
+                is_completed = matches!(
+                    kind,
+                    EventKind::TurnCompleted(_) | EventKind::TurnUndone(_) | EventKind::SessionImported(_)
+                );
                 continue;
             }
         };
@@ -93,19 +110,19 @@ fn all_that_starts_ends_once(log: &[Event]) -> Verdict {
         ensure!(!starts || started.insert(what.clone()) && open.insert(what.clone()), "{what} started twice");
         ensure!(starts || open.remove(&what), "{what} ended twice, or never started");
     }
-    ensure!(open.is_empty(), "never ended: {open:?}");
-    Ok(())
+    Ok(open)
 }
 
-fn functions_run_once_and_with_leave(Outcome { log, runs, .. }: &Outcome) -> Verdict {
+fn functions_run_once_and_if_allowed(Outcome { sessions, runs, .. }: &Outcome) -> Verdict {
     let (mut approved, mut allowed) = (HashSet::new(), HashMap::new());
-    for event in log {
+    for event in sessions.iter().flat_map(|session| &session.log) {
         match &event.kind {
             EventKind::CallDecided(call) if call.decision == Decision::Approve => approved.extend([&call.call_id]),
             EventKind::CallStarted(call) => {
-                let has_leave =
+                let is_allowed =
                     call.tool != FORBIDDEN && (call.tool != NEEDS_APPROVAL || approved.contains(&call.call_id));
-                allowed.insert(call.input.to_value(), has_leave);
+                // A later session repeats the call without its decision.
+                allowed.entry(call.input.to_value()).or_insert(is_allowed);
             }
             _ => {}
         }
@@ -114,20 +131,21 @@ fn functions_run_once_and_with_leave(Outcome { log, runs, .. }: &Outcome) -> Ver
     for input in runs.lock().unwrap().iter() {
         ensure!(ran.insert(input), "a function ran twice: {input}");
         ensure!(allowed.contains_key(input), "a function ran with no trace in the log: {input}");
-        ensure!(allowed[input], "a function ran without leave: {input}");
+        ensure!(allowed[input], "a function ran without approval: {input}");
     }
     Ok(())
 }
 
 /// Holds each stored response against what the provider served.
-fn responses_are_bought_and_counted_once(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
+fn responses_are_requested_and_counted_once(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
     let requests = outcome.provider.fake.requests();
-    let (mut bought, mut stored) = (HashSet::new(), 0);
+    let (mut answered, mut stored) = (HashSet::new(), 0);
     for attempt in attempts {
         let Some(EventKind::RequestCompleted(trip)) = attempt.end else { continue };
         let (usage, served) = (&trip.usage, attempt.served.ok_or("a response was stored that was never served")?);
         // A typed answer that was wrong is rightly asked for again in the same words.
-        ensure!(attempt.started.for_output || bought.insert(served.request.raw()), "a response was bought again");
+        let is_new = answered.insert((attempt.session, attempt.turn, served.request.raw()));
+        ensure!(is_new || attempt.started.for_output, "a stored response was requested again");
         if usage.output_tokens.is_none() {
             continue;
         }
@@ -148,9 +166,10 @@ fn responses_are_bought_and_counted_once(outcome: &Outcome, attempts: &[Attempt<
     Ok(())
 }
 
-fn totals_add_up(Outcome { log, info, .. }: &Outcome) -> Verdict {
-    let (mut session, mut turn) = <((Usage, Cost), (Usage, Cost))>::default();
+fn totals_add_up(Stored { info, log }: &Stored) -> Verdict {
+    let (mut session, mut turns) = <((Usage, Cost), HashMap<u64, (Usage, Cost)>)>::default();
     for event in log {
+        let turn = turns.entry(event.turn).or_default();
         let (usage, cost) = match &event.kind {
             EventKind::RequestCompleted(trip) => (Some(&trip.usage), Some(&trip.cost)),
             EventKind::RequestFailed(failed) => (failed.usage.as_ref(), failed.cost.as_ref()),
@@ -158,13 +177,9 @@ fn totals_add_up(Outcome { log, info, .. }: &Outcome) -> Verdict {
                 ensure!((&end.usage, &end.cost) == (&turn.0, &turn.1), "{end:?} is not the sum {turn:?}");
                 continue;
             }
-            EventKind::UserMessage(_) => {
-                turn = Default::default();
-                continue;
-            }
             _ => continue,
         };
-        for sum in [&mut session, &mut turn] {
+        for sum in [&mut session, turn] {
             usage.into_iter().for_each(|usage| sum.0 += usage);
             cost.into_iter().for_each(|cost| sum.1 += cost);
         }

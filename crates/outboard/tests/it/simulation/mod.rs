@@ -1,14 +1,17 @@
 //! A seeded simulation: the real driver, codecs and store against the strict fake, on virtual time.
 //!
-//! Each seed draws an agent (`agents`), what its provider does (`provider`, `refusals`) and what its user does (`user`).
-//! What must hold afterwards is in `checks` and `attempts`.
-//! `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A
-//! seed that runs alone prints its requests and events.
+//! Each seed draws an agent (`agents`), what its provider does (`provider`, `refusals`) and what its user does (`user`,
+//! `edits`). What must hold afterwards is in `checks`, `attempts` and `contents`.
+//!
+//! `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A seed that
+//! runs alone prints its requests and events.
 
 mod agents;
 mod attempts;
 mod chance;
 mod checks;
+mod contents;
+mod edits;
 mod provider;
 mod refusals;
 mod scenarios;

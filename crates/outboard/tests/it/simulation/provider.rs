@@ -15,7 +15,7 @@ use outboard::Store;
 use outboard_testkit::{Fake, Reply, Request, Stop, Wire};
 use serde_json::json;
 
-use super::{agents::Facts, chance::Chance, refusals::Refusals, user::ID};
+use super::{agents::Facts, chance::Chance, refusals::Refusals};
 
 const ANSWER: &str = r#"{"answer": "Yes, 雪."}"#;
 const URL: &str = "https://example.com/page";
@@ -37,6 +37,8 @@ pub(super) struct Provider {
     is_calm: Arc<AtomicBool>,
     /// Counts the times that the user has started or resumed a turn.
     pub(super) run: Arc<AtomicU64>,
+    /// The ids of the user's sessions. The last is the one in use.
+    sessions: Arc<Mutex<Vec<String>>>,
     /// The last stored event and the agent, for the request that is being answered.
     asking: Arc<Mutex<Option<(u64, Facts)>>>,
     pub(super) served: Arc<Mutex<Vec<Served>>>,
@@ -45,6 +47,7 @@ pub(super) struct Provider {
 /// A request that passed the fake's rules, and its reply.
 pub(super) struct Served {
     pub(super) request: Request,
+    pub(super) session: String,
     /// The last event that was stored when it came.
     pub(super) seq: u64,
     pub(super) run: u64,
@@ -85,10 +88,11 @@ impl Served {
 
 impl Provider {
     pub(super) fn draw(chance: &Chance, store: &Store) -> Self {
-        let (fake, is_calm, run, asking, served) = Default::default();
+        let (fake, is_calm, run, sessions, asking, served) = Default::default();
         let (refusals, hazard) = (Refusals::draw(chance), chance.pick(&[0, 10, 25, 50]));
         let (chance, store) = (chance.clone(), store.clone());
-        let provider = Self { fake, refusals, chance, store, hazard, is_calm, run, asking, served };
+        let provider = Self { fake, refusals, chance, store, hazard, is_calm, run, sessions, asking, served };
+        provider.next_session();
         // The responder gets a fake of its own, since holding this one would keep both alive for ever.
         let model = Self { fake: Fake::new(), ..provider.clone() };
         provider.fake.respond_with(move |request| model.reply(request));
@@ -96,6 +100,21 @@ impl Provider {
             provider.fake.context_limit(provider.chance.within(1000..3000) as u64);
         }
         provider
+    }
+
+    pub(super) fn sessions(&self) -> Vec<String> {
+        self.sessions.lock().unwrap().clone()
+    }
+
+    pub(super) fn session(&self) -> String {
+        self.sessions().pop().expect("there is a session")
+    }
+
+    pub(super) fn next_session(&self) -> String {
+        let mut sessions = self.sessions.lock().unwrap();
+        let id = format!("s{}", sessions.len() + 1);
+        sessions.push(id.clone());
+        id
     }
 
     /// While it is calm, every request that holds nothing banned gets a plain answer.
@@ -117,7 +136,7 @@ impl Provider {
                 self.fake.expire_containers();
             }
         }
-        let seq = self.store.info(ID).await.unwrap().unwrap().last_seq;
+        let seq = self.store.info(&self.session()).await.unwrap().unwrap().last_seq;
         *self.asking.lock().unwrap() = Some((seq, agent));
         let before = self.served.lock().unwrap().len();
         let response = self.fake.handle(request).await;
@@ -134,9 +153,20 @@ impl Provider {
         let (seq, agent) = self.asking.lock().unwrap().expect("a request is being answered");
         let (request, run) = (request.clone(), self.run.load(Ordering::Relaxed));
         let (input, output, searches, is_policy_refusal, delivered) = Default::default();
-        let billing = Billing::Nothing;
-        let mut served =
-            Served { request, seq, run, agent, input, output, searches, is_policy_refusal, billing, delivered };
+        let (session, billing) = (self.session(), Billing::Nothing);
+        let mut served = Served {
+            request,
+            session,
+            seq,
+            run,
+            agent,
+            input,
+            output,
+            searches,
+            is_policy_refusal,
+            billing,
+            delivered,
+        };
         if !is_calm {
             self.refusals.perhaps_ban(&served.request);
         }

@@ -1,20 +1,24 @@
-//! Draws what the user and the machine do: messages, decisions, edits, cancels, kills and a full disk.
+//! Draws what the user and the machine do: messages, answers to calls, changes to the history, cancels, kills and a
+//! full disk.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::StreamExt;
-use outboard::{Attachment, Decision, ErrorKind, Event, Input, Session, SessionInfo, Status, Store, Turn};
+use outboard::{
+    Attachment, Decision, ErrorKind, Event, Input, Output, Role, Session, SessionInfo, Status, Store, Turn,
+    event::Needs,
+};
 use tokio::time::timeout;
 
 use super::{
     agents::{Definition, Runs},
     chance::Chance,
+    edits::edited,
     provider::Provider,
 };
 use crate::full_disk::Disk;
 
-pub(super) const ID: &str = "s";
 /// Longer than all the time-outs and retries of a turn together.
 const FOR_EVER: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -23,12 +27,17 @@ pub(super) struct Outcome {
     pub(super) chance: Chance,
     pub(super) provider: Provider,
     pub(super) runs: Runs,
-    pub(super) log: Vec<Event>,
-    pub(super) info: SessionInfo,
+    /// Oldest first. Each is a fork or an import of the one before, which was then left as it was.
+    pub(super) sessions: Vec<Stored>,
     /// The stored events that the user saw as they happened.
     pub(super) seen: Vec<Event>,
     /// How often a turn was cancelled, killed or denied its disk. Each can lose one response.
     pub(super) interruptions: usize,
+}
+
+pub(super) struct Stored {
+    pub(super) info: SessionInfo,
+    pub(super) log: Vec<Event>,
 }
 
 struct User<'a> {
@@ -62,14 +71,22 @@ pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
     timeout(FOR_EVER, user.plain_turn()).await.map_err(|_| "the last turn never ended")??;
 
     let User { provider, runs, store, seen, interruptions, .. } = user;
-    let (log, info) = (store.events(ID, 0).await.unwrap(), store.info(ID).await.unwrap().unwrap());
-    Ok(Outcome { chance: chance.clone(), provider, runs, log, info, seen, interruptions })
+    let mut sessions = Vec::new();
+    for id in provider.sessions() {
+        let (info, log) = (store.info(&id).await.unwrap().unwrap(), store.events(&id, 0).await.unwrap());
+        sessions.push(Stored { info, log });
+    }
+    Ok(Outcome { chance: chance.clone(), provider, runs, sessions, seen, interruptions })
 }
 
 impl User<'_> {
     fn restart(&mut self) {
         let agent = self.definition.build(self.chance, &self.provider, &self.runs);
-        self.processes = vec![agent.session(ID, &self.store), agent.session(ID, &self.store)];
+        self.processes = Vec::from([(); 2].map(|()| agent.session(self.provider.session(), &self.store)));
+    }
+
+    async fn info(&self) -> Option<SessionInfo> {
+        self.store.info(&self.provider.session()).await.unwrap()
     }
 
     fn session(&self) -> Session {
@@ -82,13 +99,18 @@ impl User<'_> {
             self.definition.change(chance);
             self.restart();
         }
-        let info = self.store.info(ID).await.unwrap().filter(|info| info.last_seq > 0);
+        if let Some(info) = self.info().await.filter(|info| info.turns > 0 && chance.percent(20)) {
+            self.change_history(info.turns as usize).await.map_err(|error| format!("a change failed: {error}"))?;
+        }
+        let info = self.info().await.filter(|info| info.turns > 0);
         let is_over = |status| matches!(status, Status::Done | Status::Incomplete | Status::Limit);
         if info.as_ref().is_some_and(|info| info.status == Some(Status::Failed)) && chance.percent(30) {
             return self.plain_turn().await;
         }
         self.provider.run.fetch_add(1, Ordering::Relaxed);
+        let can_retry = info.is_some() && self.last_turn_has_message().await;
         let turn = match info.is_some_and(|info| !info.status.is_some_and(is_over)) {
+            _ if can_retry && chance.draws("retries", 10) => self.session().retry(),
             true if chance.draws("resumes", 65) => self.resume().await?,
             true => {
                 chance.count("messages over an unfinished turn");
@@ -103,6 +125,30 @@ impl User<'_> {
         let followed = self.follow(turn, fills_disk).await;
         self.disk.fail_appends(0, 0);
         followed
+    }
+
+    /// Takes a turn back, or goes on in a fork, or in an import of the conversation, which may have been edited.
+    async fn change_history(&mut self, turns: usize) -> outboard::Result<()> {
+        let (chance, session) = (self.chance, self.session());
+        if chance.draws("undos", 30) {
+            self.seen.extend(session.undo().await?);
+            return Ok(());
+        }
+        let id = self.provider.next_session();
+        self.restart();
+        if chance.draws("forks", 40) {
+            return session.fork(id, chance.percent(50).then(|| chance.within(1..turns + 1))).await.map(drop);
+        }
+        chance.count("imports");
+        let json = serde_json::to_string(&session.export().await?).unwrap();
+        let conversation = edited(serde_json::from_str(&json).unwrap(), chance);
+        self.seen.extend(self.session().import(&conversation).await?);
+        Ok(())
+    }
+
+    /// It has none if an edit made the model speak first.
+    async fn last_turn_has_message(&self) -> bool {
+        self.session().export().await.unwrap().messages.iter().any(|message| message.role == Role::User)
     }
 
     fn send(&self) -> Turn {
@@ -126,9 +172,13 @@ impl User<'_> {
     async fn resume(&self) -> Result<Turn, String> {
         let (chance, session) = (self.chance, self.session());
         let mut turn = session.resume();
-        for call in session.pending().await.unwrap().into_iter().filter(|_| chance.draws("decisions", 85)) {
+        for call in
+            session.pending().await.unwrap().into_iter().filter(|_| chance.draws("answers to pending calls", 85))
+        {
             let decision = chance.pick(&[Decision::Approve, Decision::Approve, Decision::Deny]);
-            if chance.percent(70) {
+            if call.needs == Needs::Result && decision == Decision::Approve {
+                turn = self.give_result(turn, &call.call_id).await?;
+            } else if chance.percent(70) {
                 turn = turn.decide(call.call_id, decision, None);
             } else {
                 self.session().decide(&call.call_id, decision, Some("Because.".into())).await.unwrap();
@@ -138,6 +188,19 @@ impl User<'_> {
             }
         }
         Ok(turn)
+    }
+
+    async fn give_result(&self, turn: Turn, call_id: &str) -> Result<Turn, String> {
+        let result = format!("Shipped by hand {}.", self.chance.count("results from the caller"));
+        self.provider.refusals.learn(&result);
+        if self.chance.percent(70) {
+            return Ok(turn.result(call_id, Output::text(result)));
+        }
+        self.session().answer(call_id, Output::text(result)).await.unwrap();
+        match self.session().answer(call_id, Output::text("Again.")).await {
+            Ok(()) => Err(format!("{call_id} was given two results")),
+            Err(_) => Ok(turn),
+        }
     }
 
     /// Watches a turn, and perhaps stops it at some event or a little after.
@@ -155,8 +218,7 @@ impl User<'_> {
             if !moment.is_zero() {
                 timeout(moment, self.drain(&mut turn, fills_disk)).await.unwrap_or(Ok(()))?;
             }
-            let info = self.store.info(ID).await.unwrap();
-            if info.is_none_or(|info| info.status.is_none()) {
+            if self.info().await.is_none_or(|info| info.status.is_none()) {
                 self.interruptions += 1;
                 if chance.draws("fault: kills", 55) {
                     drop(turn);
@@ -227,7 +289,7 @@ impl User<'_> {
         let report = turn.await.map_err(|error| format!("a plain message failed: {error}"))?;
         match report.status() {
             Status::Done if !report.text().is_empty() => Ok(()),
-            // The history can be too dear by itself.
+            // The history can be too expensive by itself.
             Status::Limit if self.definition.facts().budget.is_some() => {
                 self.chance.count("plain messages that the budget could not pay for");
                 Ok(())
