@@ -60,3 +60,4 @@ pub use store::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery,
 #[cfg(feature = "mcp")]
 pub use tool::McpServer;
 pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};
+pub use wire::{Effort, ModelSettings, ToolChoice};

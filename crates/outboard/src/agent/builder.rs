@@ -12,6 +12,7 @@ use crate::{
     model::Model,
     provider,
     tool::{AnyTool, Schema},
+    wire::ModelSettings,
 };
 
 /// Our own secrets. A store's URL can hold a password.
@@ -21,17 +22,18 @@ const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OU
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AgentBuilder {
-    slug: Option<String>,
-    system: Option<String>,
-    model: Option<Model>,
-    fallbacks: Vec<Model>,
+    pub(super) slug: Option<String>,
+    pub(super) system: Option<String>,
+    pub(super) model: Option<Model>,
+    pub(super) fallbacks: Vec<Model>,
     pub(super) tools: Vec<AnyTool>,
-    policy: Policy,
-    limits: Limits,
-    output: Option<Json>,
-    hidden: Vec<String>,
+    pub(super) policy: Policy,
+    pub(super) limits: Limits,
+    pub(super) settings: ModelSettings,
+    pub(super) output: Option<Json>,
+    pub(super) hidden: Vec<String>,
     /// The author's functions have been checked. Any that came since are an MCP server's, which the author cannot fix.
-    has_checked_inputs: bool,
+    pub(super) has_checked_inputs: bool,
 }
 
 impl AgentBuilder {
@@ -53,7 +55,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a model to ask when those before it are down, out of quota, or does not support a required tool.
+    /// Adds a model to ask when those before it are down, out of quota, or do not support a required tool.
     pub fn fallback(mut self, model: impl Into<Model>) -> Self {
         self.fallbacks.push(model.into());
         self
@@ -75,6 +77,12 @@ impl AgentBuilder {
     /// Sets which calls may run. By default all may.
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
+        self
+    }
+
+    /// Sets the temperature, the tool choice, the reasoning effort and so on, for every model of the agent.
+    pub fn settings(mut self, settings: ModelSettings) -> Self {
+        self.settings = settings;
         self
     }
 
@@ -120,8 +128,9 @@ impl AgentBuilder {
         }
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden, .. } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, .. } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
+        settings.check()?;
         let toolbox = Toolbox::new(tools)?;
         let candidates = std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox));
         let candidates = candidates.collect::<Result<Vec<_>>>()?;

@@ -63,7 +63,7 @@ impl Agent {
     pub fn check(&self) -> Check {
         let mut hosted = Vec::new();
         for provider_tool in
-            self.0.toolbox.provider_tools.iter().filter(|provider_tool| provider_tool.runner.settings.handler.is_none())
+            self.0.toolbox.provider_tools.iter().filter(|provider_tool| !provider_tool.runner.settings.is_answered())
         {
             if !hosted.contains(&&*provider_tool.name) {
                 hosted.push(&*provider_tool.name);

@@ -8,9 +8,10 @@ use super::Toolbox;
 use crate::{
     error::{Error, Result},
     event::CallPending,
+    tool::Context,
 };
 
-type Hook = dyn Fn(CallPending) -> BoxFuture<'static, Permission> + Send + Sync;
+type Hook = dyn Fn(CallPending, Context) -> BoxFuture<'static, Permission> + Send + Sync;
 
 /// What happens to a call, from the most to the least permissive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +26,7 @@ pub enum Permission {
     Deny,
 }
 
-/// Which calls may run here. A hosted call has already run by the time we see it, so no policy governs it.
+/// Which calls may run here or at the caller. A hosted call has already run by the time we see it, so no policy governs it.
 ///
 /// ```
 /// use outboard::{Permission, Policy};
@@ -62,11 +63,28 @@ impl Policy {
     }
 
     /// Puts `hook` in the place of the default. It sees each call whose input is valid, and a panic in it denies.
-    pub fn hook<F>(mut self, hook: impl Fn(CallPending) -> F + Send + Sync + 'static) -> Self
+    pub fn hook<F>(self, hook: impl Fn(CallPending) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Permission> + Send + 'static,
     {
-        self.hook = Some(Arc::new(move |call| hook(call).boxed()));
+        self.hook_with_context(move |call, _| hook(call))
+    }
+
+    /// Like [`hook`](Self::hook), for a hook that also takes the session's id and metadata.
+    ///
+    /// ```
+    /// use outboard::{Permission, Policy};
+    ///
+    /// let policy = Policy::default().hook_with_context(|_call, context| async move {
+    ///     let is_staff = context.metadata().get("role").is_some_and(|role| role == "staff");
+    ///     if is_staff { Permission::Allow } else { Permission::Ask }
+    /// });
+    /// ```
+    pub fn hook_with_context<F>(mut self, hook: impl Fn(CallPending, Context) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Permission> + Send + 'static,
+    {
+        self.hook = Some(Arc::new(move |call, context| hook(call, context).boxed()));
         self
     }
 
@@ -76,12 +94,13 @@ impl Policy {
         self
     }
 
-    pub(super) async fn permission(&self, call: &CallPending) -> Permission {
+    pub(super) async fn permission(&self, call: &CallPending, context: Context) -> Permission {
         match (self.named.get(&call.tool), &self.hook) {
             (Some(permission), _) => *permission,
-            (None, Some(hook)) => {
-                AssertUnwindSafe(async { hook(call.clone()).await }).catch_unwind().await.unwrap_or(Permission::Deny)
-            }
+            (None, Some(hook)) => AssertUnwindSafe(async { hook(call.clone(), context).await })
+                .catch_unwind()
+                .await
+                .unwrap_or(Permission::Deny),
             (None, None) => self.default,
         }
     }

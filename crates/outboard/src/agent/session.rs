@@ -11,10 +11,11 @@ use bytes::Bytes;
 use super::{Agent, Cooldown, Turn, download::Download, driver, files::Produced, turn::Order};
 use crate::{
     error::{Error, ErrorKind, Result},
-    event::{CallDecided, CallPending, Decision},
+    event::{CallPending, Decision},
     message::{File, Input},
     session::{Journal, Outbox, Snapshot},
     store::Store,
+    tool::Output,
 };
 
 /// A conversation that outlives its process. Clones refer to the same one.
@@ -81,7 +82,7 @@ impl Session {
         Turn::new(Ok(self.clone()), Order::default())
     }
 
-    /// The calls that wait for a decision. A session that has not been used yet has none.
+    /// The calls that wait for a decision or a result. A session that has not been used yet has none.
     pub async fn pending(&self) -> Result<Vec<CallPending>> {
         let known = match self.read().await {
             Err(error) if error.kind() == ErrorKind::NotFound => Snapshot::default(),
@@ -94,10 +95,21 @@ impl Session {
 
     /// Stores a decision for a later [`resume`](Self::resume). Fails with [`ErrorKind::Usage`] if the call is not pending.
     pub async fn decide(&self, call_id: &str, decision: Decision, reason: Option<String>) -> Result<()> {
+        self.accept(driver::Answer::decision(call_id.into(), decision, reason)).await
+    }
+
+    /// Stores the result of a call that [the caller runs](crate::Tool::run_by_caller), for a later [`resume`](Self::resume).
+    ///
+    /// Fails with [`ErrorKind::Usage`] if the call does not wait for a result, or the result is larger than 16 MiB.
+    pub async fn answer(&self, call_id: &str, output: Output) -> Result<()> {
+        self.accept(driver::Answer::result(call_id.into(), output)).await
+    }
+
+    async fn accept(&self, answer: driver::Answer) -> Result<()> {
         let mut journal = self.open(Outbox::default(), false).await?;
-        let decided = driver::decide(&mut journal, vec![CallDecided { call_id: call_id.into(), decision, reason }]);
+        let accepted = driver::accept(&self.agent, &mut journal, vec![answer]);
         self.keep(journal.close().await?);
-        decided
+        accepted
     }
 
     /// Fetches a file that a hosted tool produced in this session, or that was attached to it.

@@ -12,12 +12,16 @@ use futures_core::Stream;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use tokio_util::sync::CancellationToken;
 
-use super::{Report, Session, driver};
+use super::{
+    Report, Session,
+    driver::{self, Answer},
+};
 use crate::{
     error::{Error, Result},
-    event::{CallDecided, Decision, Event},
+    event::{Decision, Event},
     message::Input,
     session::Outbox,
+    tool::Output,
 };
 
 /// One turn. Nothing happens until it is polled.
@@ -65,7 +69,7 @@ enum Stage {
 pub(super) struct Order {
     /// `None` resumes the last turn.
     pub(super) input: Option<Input>,
-    pub(super) decisions: Vec<CallDecided>,
+    pub(super) decisions: Vec<Answer>,
     pub(super) folder: Option<PathBuf>,
 }
 
@@ -121,7 +125,15 @@ impl Turn {
     ///
     /// If any of the calls is not pending, the turn fails to start and nothing is decided.
     pub fn decide(self, call_id: impl Into<String>, decision: Decision, reason: Option<String>) -> Self {
-        self.order(|order| order.decisions.push(CallDecided { call_id: call_id.into(), decision, reason }))
+        self.order(|order| order.decisions.push(Answer::decision(call_id.into(), decision, reason)))
+    }
+
+    /// Gives the result of a call that [the caller runs](crate::Tool::run_by_caller), before the turn is
+    /// [resumed](Session::resume). The turn waits again if other calls still lack their answers.
+    ///
+    /// If any call does not wait for the answer that it is given, the turn fails to start and no answer is stored.
+    pub fn result(self, call_id: impl Into<String>, output: impl Into<Output>) -> Self {
+        self.order(|order| order.decisions.push(Answer::result(call_id.into(), output.into())))
     }
 
     /// Saves what hosted tools produce into `folder` before the turn ends. No file there is overwritten.

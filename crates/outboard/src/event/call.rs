@@ -22,7 +22,7 @@ pub struct CallDelta {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CallPending {
-    /// The id to decide it by.
+    /// The id to answer it by.
     pub call_id: String,
     /// The name that the model called.
     pub name: String,
@@ -35,6 +35,21 @@ pub struct CallPending {
     pub executed_by: Executor,
     /// Its input.
     pub input: Json,
+    /// What it waits for.
+    #[serde(default)]
+    pub needs: Needs,
+}
+
+/// What a pending call waits for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Needs {
+    /// To be [approved or denied](crate::Turn::decide).
+    #[default]
+    Decision,
+    /// Its [result](crate::Turn::result), because the caller runs it. It can also be denied.
+    Result,
 }
 
 /// The answer to a pending call.
@@ -69,7 +84,7 @@ pub enum Decision {
 pub enum Executor {
     /// The model's provider, inside the request.
     Provider,
-    /// This program.
+    /// This program, or its caller.
     Application,
 }
 

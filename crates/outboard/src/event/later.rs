@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{CallError, Decision, Executor, Next, Problem, Status};
+use super::{CallError, Decision, Executor, Needs, Next, Problem, Status};
 use crate::cost::CostStatus;
 
 /// A field that holds one of a set of words, and the word that stands in for an unknown one.
@@ -46,6 +46,7 @@ pub(crate) const EVENT_WORDS: &[Fallback] = &[
     Fallback::new::<Problem>(&["kind"], "other"),
     Fallback::new::<Next>(&["next"], "stop"),
     Fallback::new::<Decision>(&["decision"], "deny"),
+    Fallback::new::<Needs>(&["needs"], "decision"),
     Fallback::new::<Executor>(&["executedBy"], "provider"),
     Fallback::new::<CallError>(&["errorKind"], "failed"),
     Fallback::new::<CostStatus>(&["cost", "status"], "partial"),

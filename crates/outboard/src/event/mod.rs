@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
-pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor};
+pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor, Needs};
 pub use message::{AgentMessage, Delta, UserMessage};
 pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};

@@ -16,7 +16,7 @@ use crate::{
 pub struct SessionError {
     /// What kind of thing.
     pub kind: Problem,
-    /// What happened, quoting the provider if it said anything.
+    /// What happened, with the provider's own message if there is one.
     pub message: String,
     /// The names of the provider tools concerned.
     pub tools: Vec<String>,
@@ -33,6 +33,10 @@ pub enum Problem {
     RequestRejected,
     /// A model does not support a provider tool that was meant for it, or one of its options.
     ToolUnsupported,
+    /// A provider tool is not sent to a model, because it is pinned to another provider.
+    ToolSkipped,
+    /// A model does not support one of the [settings](crate::ModelSettings), or its value.
+    SettingUnsupported,
     /// An MCP server could not be reached at the start of the turn, or its tools do not fit the agent.
     ToolUnavailable,
     /// A model cannot take an attached file.
@@ -98,7 +102,7 @@ pub enum Status {
     Done,
     /// The provider stopped it: a token cap, a refusal or a filter.
     Incomplete,
-    /// Calls wait for a decision. It can be resumed.
+    /// Calls wait for a decision or a result. It can be resumed.
     Waiting,
     /// It reached `maxSteps` or `maxCostUsd`.
     Limit,

@@ -6,8 +6,8 @@ use super::record::{Reply, Upload};
 use crate::{
     cost::{Cost, Usd},
     event::{
-        AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Executor, RequestCompleted, SessionError,
-        Status,
+        AgentMessage, CallCompleted, CallDecided, CallPending, CallStarted, Decision, Executor, Needs,
+        RequestCompleted, SessionError, Status,
     },
     json::Json,
     message::{Attachment, BlockRole, Call, File, Outcome, Stop, Usage},
@@ -107,8 +107,16 @@ impl CallLog {
         self.started.as_ref().filter(|_| self.completed.is_none())
     }
 
+    /// The call, if it waits for the caller's decision or result.
     pub(crate) fn undecided(&self) -> Option<&CallPending> {
-        self.pending.as_ref().filter(|_| self.decided.is_none())
+        self.pending.as_ref().filter(|pending| match pending.needs {
+            Needs::Decision => self.decided.is_none(),
+            Needs::Result => self.completed.is_none() && self.denied().is_none(),
+        })
+    }
+
+    pub(crate) fn denied(&self) -> Option<&CallDecided> {
+        self.decided.as_ref().filter(|decided| decided.decision == Decision::Deny)
     }
 }
 

@@ -53,6 +53,32 @@ impl Tool {
         Self { name: name.into(), description: description.into(), body: None, settings }
     }
 
+    /// A function that the caller runs, such as in a browser or in another service.
+    ///
+    /// A call whose input fits [`input`](Self::input), and that the policy allows, makes the turn end as `waiting`.
+    /// Give its result with [`Turn::result`](crate::Turn::result) or [`Session::answer`](crate::Session::answer), from
+    /// any process and at any later time. A new message or a cancel tells the model that no result came.
+    ///
+    /// ```no_run
+    /// use outboard::{Agent, Store, Tool};
+    ///
+    /// # async fn ask(store: Store) -> outboard::Result<()> {
+    /// let locate = Tool::run_by_caller("locate", "Finds where the user is.");
+    /// let agent = Agent::builder().model("anthropic/claude-opus-5").tool(locate).build()?;
+    /// let session = agent.session("trip", &store);
+    ///
+    /// let mut report = session.send("What is near me?").await?;
+    /// while let Some(call) = report.pending().first() {
+    ///     report = session.resume().result(&call.call_id, "Lisbon").await?;
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn run_by_caller(name: impl Into<String>, description: impl Into<String>) -> Self {
+        let settings = Settings { is_run_by_caller: true, ..Settings::default() };
+        Self { name: name.into(), description: description.into(), body: None, settings }
+    }
+
     /// Adds fields to the function's declaration, such as `defer_loading`.
     pub fn body(mut self, fields: impl Into<Json>) -> Self {
         self.body = Some(fields.into());

@@ -76,7 +76,7 @@ impl fmt::Debug for Handler {
     }
 }
 
-/// What a handler may know about its call.
+/// What a handler or a [policy hook](crate::Policy::hook_with_context) may know about its call.
 ///
 /// ```
 /// use outboard::{Context, Handler, Tool};

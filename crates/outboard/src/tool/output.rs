@@ -1,4 +1,4 @@
-//! What a handler returns.
+//! The result of a call, from a handler or from the caller.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
@@ -14,7 +14,7 @@ pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 /// The result of a call. Anything that serialises converts into one; a string becomes plain text.
 ///
-/// A result of more than 16 MiB is replaced by an error.
+/// A handler's result of more than 16 MiB is replaced by an error, and a caller's is refused.
 ///
 /// ```
 /// # let png = [0];
@@ -58,6 +58,11 @@ impl Output {
         Self { is_error: true, ..Self::text(message) }
     }
 
+    /// Makes this result a failure, such as one whose details are JSON.
+    pub fn into_error(self) -> Self {
+        Self { is_error: true, ..self }
+    }
+
     /// Adds an image, such as a screenshot, for the model to see.
     pub fn image(mut self, media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         self.images.push(Image { media_type: media_type.into(), data: BASE64_STANDARD.encode(bytes) });
@@ -81,11 +86,14 @@ impl Output {
 
     /// This output, or an error in its place if it is too large. What it used still counts.
     pub(crate) fn bounded(self) -> Self {
-        let size = self.value.get().len() + self.images.iter().map(|image| image.data.len()).sum::<usize>();
-        if size <= MAX_OUTPUT_BYTES {
+        if !self.is_too_large() {
             return self;
         }
         Self { usage: self.usage, cost: self.cost, vendor: self.vendor, ..Self::error(Self::too_large()) }
+    }
+
+    pub(crate) fn is_too_large(&self) -> bool {
+        self.value.get().len() + self.images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_OUTPUT_BYTES
     }
 
     pub(crate) fn too_large() -> String {

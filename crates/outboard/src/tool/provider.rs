@@ -99,9 +99,15 @@ impl ProviderTool {
         self
     }
 
-    /// Gives the code for a tool that the provider defines and the caller runs, such as `bash` or `apply_patch`.
+    /// Gives the code for a tool that the provider defines and this program runs, such as `bash` or `apply_patch`.
     pub fn handler(mut self, handler: Handler) -> Self {
         self.settings.handler = Some(handler);
+        self
+    }
+
+    /// Leaves the calls of a tool such as `bash` to the caller, as [`Tool::run_by_caller`](crate::Tool::run_by_caller) does.
+    pub fn run_by_caller(mut self) -> Self {
+        self.settings.is_run_by_caller = true;
         self
     }
 
@@ -114,13 +120,20 @@ impl ProviderTool {
                 return Err(Error::usage("only a preset has options: put them in the definition"));
             }
             Form::Definition(definition) => name_of(definition)?,
+            Form::Preset(preset) if self.settings.is_run_by_caller => {
+                return Err(Error::usage(format!("the caller cannot run the preset `{preset}`: declare a function")));
+            }
             Form::Preset(preset) => {
                 one_of("preset", preset, &PRESETS)?;
                 self.options.iter().try_for_each(|(option, _)| one_of("option", option, &OPTIONS))?;
                 preset.clone()
             }
         };
-        Ok(self.name.clone().unwrap_or(own))
+        let name = self.name.clone().unwrap_or(own);
+        if self.settings.is_run_by_caller && self.settings.handler.is_some() {
+            return Err(Error::usage(format!("`{name}` has a handler and is also run by the caller: choose one")));
+        }
+        Ok(name)
     }
 }
 

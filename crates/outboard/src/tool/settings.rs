@@ -10,6 +10,8 @@ use crate::{json::Json, text::clip};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     pub(crate) handler: Option<Handler>,
+    /// Its calls wait for the caller's result. It then has no handler.
+    pub(crate) is_run_by_caller: bool,
     pub(crate) input: Option<Json>,
     pub(crate) action: Option<String>,
     pub(crate) silent: bool,
@@ -20,12 +22,17 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+    /// Whether a handler or the caller answers its calls.
+    pub(crate) fn is_answered(&self) -> bool {
+        self.handler.is_some() || self.is_run_by_caller
+    }
 }
 
 /// The setters of a tool that has `settings`.
 macro_rules! setters {
     () => {
-        /// Sets the JSON Schema that a call's input must fit before the handler runs.
+        /// Sets the JSON Schema that a call's input must fit before it is run.
         pub fn input(mut self, schema: impl Into<$crate::json::Json>) -> Self {
             self.settings.input = Some(schema.into());
             self

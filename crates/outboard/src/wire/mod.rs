@@ -22,6 +22,7 @@ pub(crate) mod paragraphs;
 mod prompt;
 pub(crate) mod responses;
 pub(crate) mod schema;
+mod settings;
 mod tool_set;
 
 use std::borrow::Cow;
@@ -33,6 +34,7 @@ pub(crate) use fault::{ApiError, Cause, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use output_cap::{BodyCaps, max_output_tokens};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
+pub use settings::{Effort, ModelSettings, ToolChoice};
 pub(crate) use tool_set::{DeclaredTool, Function, Refusals, ToolSet};
 
 use crate::{

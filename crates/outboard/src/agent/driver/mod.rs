@@ -1,7 +1,9 @@
 //! Does the waiting for the turn machine: requests, calls, downloads and the store.
 
+mod answers;
 mod attempt;
 mod attempt_end;
+mod call_events;
 mod calls;
 mod fallback;
 mod output_cap;
@@ -17,7 +19,7 @@ use std::path::PathBuf;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
-pub(super) use self::recovery::decide;
+pub(super) use self::answers::{Answer, accept};
 use super::{
     Agent, Cooldown, Report, Session,
     next::{Move, next},

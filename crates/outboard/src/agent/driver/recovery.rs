@@ -1,6 +1,6 @@
 //! The start of a turn: closes whatever a kill or a cancel left open, and takes in the message or the decisions.
 
-use super::Driver;
+use super::{Answer, Driver, accept};
 use crate::{
     agent::{
         files::{self, Produced},
@@ -12,35 +12,18 @@ use crate::{
     history::{CallLog, Record},
     json::Json,
     message::Input,
-    session::Journal,
 };
-
-/// Adds all of `decisions`, or none if one is for a call that is not pending.
-pub(in crate::agent) fn decide(journal: &mut Journal, decisions: Vec<CallDecided>) -> Result<()> {
-    let turn = journal.history().turns.last();
-    let mut pending: Vec<_> = turn.into_iter().flat_map(|turn| turn.pending()).map(|call| &*call.call_id).collect();
-    for CallDecided { call_id, .. } in &decisions {
-        let Some(at) = pending.iter().position(|id| id == call_id) else {
-            let others =
-                if pending.is_empty() { "none is".into() } else { format!("these are: {}", pending.join(", ")) };
-            return Err(Error::usage(format!("the call {call_id:?} is not waiting for a decision; {others}")));
-        };
-        pending.remove(at);
-    }
-    decisions.into_iter().for_each(|decided| journal.add(EventKind::CallDecided(decided), None, None));
-    Ok(())
-}
 
 impl Driver<'_> {
     /// Makes the last turn the one to run, or returns the number of the turn that already answered this message.
-    pub(super) fn begin(&mut self, input: Option<Input>, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
+    pub(super) fn begin(&mut self, input: Option<Input>, decisions: Vec<Answer>) -> Result<Option<u64>> {
         let state = self.journal.state();
         let last = state.history.turns.last().map(|turn| (turn.number, turn.status));
         let repeated = input.as_ref().and_then(|input| state.keys.get(input.key.as_ref()?).copied());
         if repeated.is_some_and(|number| last != Some((number, None))) {
             return Ok(repeated);
         }
-        decide(&mut self.journal, decisions)?;
+        accept(self.agent, &mut self.journal, decisions)?;
         match (input.filter(|_| repeated.is_none()), last.map(|(_, status)| status)) {
             (Some(input), status) => {
                 status

@@ -113,7 +113,7 @@ pub(crate) fn preset(entry: &ProviderTool) -> Result<Option<Tool>> {
         ("kimi_fetch", _) => return Err(Error::usage("kimi_fetch has no options")),
         _ => return Ok(None),
     };
-    if entry.provider.is_some() || !entry.betas.is_empty() || entry.settings.handler.is_some() {
+    if entry.provider.is_some() || !entry.betas.is_empty() || entry.settings.is_answered() {
         return Err(Error::usage(format!(
             "{preset} runs here for any model, so it takes no `provider`, `betas` or handler"
         )));
