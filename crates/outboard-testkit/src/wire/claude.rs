@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::json::Json;
 use crate::rejection::{Verdict, require};
 
 pub(super) const BOUND_ELSEWHERE: &str =
@@ -26,6 +27,71 @@ pub(super) fn binds_thinking(model: &str) -> bool {
 /// <https://platform.claude.com/docs/en/api/errors>
 pub(super) fn takes_prefill(model: &str) -> bool {
     version(model) < (4, 6)
+}
+
+/// The sampling, reasoning and stop settings of one request, wherever its wire has them.
+pub(super) struct Settings<'a> {
+    pub(super) temperature: &'a Value,
+    pub(super) top_p: &'a Value,
+    pub(super) stop: &'a [Value],
+    /// The object that holds `thinking` and `output_config`.
+    pub(super) reasoning: &'a Value,
+    pub(super) max_tokens: Option<u64>,
+    pub(super) is_forced: bool,
+}
+
+/// <https://platform.claude.com/docs/en/api/errors>, and the model profiles of `pydantic-ai` 2.85.0.
+pub(super) fn settings(model: &str, sent: &Settings<'_>) -> Verdict {
+    let (version, thinking) = (version(model), &sent.reasoning["thinking"]);
+    let (has_temperature, has_top_p) = (!sent.temperature.is_null(), !sent.top_p.is_null());
+    let (manual, adaptive) = (thinking.kind() == "enabled", thinking.kind() == "adaptive");
+    let samples = has_temperature || has_top_p;
+    require!(!samples || version < (4, 7), "unsupported", "`temperature` and `top_p` are deprecated for this model.");
+    require!(sent.temperature.as_f64() <= Some(1.0), "invalid-value", "temperature: range: 0..1");
+    require!(
+        !(has_temperature && has_top_p) || version < (4, 1),
+        "unsupported",
+        "`temperature` and `top_p` cannot both be specified for this model. Please use only one."
+    );
+    require!(
+        !has_temperature || *sent.temperature == 1 || !(manual || adaptive),
+        "unsupported",
+        "`temperature` may only be set to 1 when thinking is enabled."
+    );
+    let is_blank = |text: &Value| text.as_str().is_none_or(|text| text.trim().is_empty());
+    require!(
+        !sent.stop.iter().any(is_blank),
+        "invalid-value",
+        "stop_sequences: each stop sequence must contain non-whitespace"
+    );
+
+    require!(!manual || version < (4, 7), "unsupported", "\"thinking.type.enabled\" is not supported for this model.");
+    require!(!adaptive || version >= (4, 6), "unsupported", "adaptive thinking is not supported on this model");
+    require!(
+        thinking.kind() != "disabled" || !(model.contains("fable") || model.contains("mythos")),
+        "unsupported",
+        "\"thinking.type.disabled\" is not supported for this model."
+    );
+    require!(
+        !manual || sent.max_tokens.is_none() || thinking["budget_tokens"].as_u64() < sent.max_tokens,
+        "invalid-value",
+        "`max_tokens` must be greater than `thinking.budget_tokens`."
+    );
+    let since = match sent.reasoning["output_config"].str("effort") {
+        "" => (0, 0),
+        "low" | "medium" | "high" => (4, 5),
+        "max" => (4, 6),
+        "xhigh" => (4, 7),
+        _ => (u8::MAX, u8::MAX),
+    };
+    require!(version >= since, "unsupported", "This model does not support this value of the effort parameter.");
+    let always_thinks = binds_thinking(model) && !model.contains("haiku");
+    require!(
+        !sent.is_forced || !(manual || always_thinks),
+        "unsupported",
+        "Thinking may not be enabled when tool_choice forces tool use."
+    );
+    Ok(())
 }
 
 /// The cache marks of one request, in the order of its prompt.

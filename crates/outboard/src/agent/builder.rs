@@ -132,17 +132,19 @@ impl AgentBuilder {
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;
         let toolbox = Toolbox::new(tools)?;
-        let candidates = std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox));
+        let candidates =
+            std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox, &settings));
         let candidates = candidates.collect::<Result<Vec<_>>>()?;
         limits.check(&candidates)?;
+        let check_names = || policy.check(&toolbox).and_then(|()| toolbox.check_choice(&settings));
         #[cfg(feature = "mcp")]
         match &servers {
-            // The policy may name their tools, so it is checked once those are known.
+            // The policy and the tool choice may name their tools, so they are checked once those are known.
             Some(servers) => hidden.extend(servers.list.iter().flat_map(crate::tool::McpServer::secret_variables)),
-            None => policy.check(&toolbox)?,
+            None => check_names()?,
         }
         #[cfg(not(feature = "mcp"))]
-        policy.check(&toolbox)?;
+        check_names()?;
         let output = output.as_ref().map(toolbox::read_schema).transpose();
         let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
 

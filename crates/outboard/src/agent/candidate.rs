@@ -1,4 +1,4 @@
-//! One model of the fallback list, and the tools that it is sent.
+//! One model of the fallback list, with the tools and the settings that it is sent.
 
 use std::sync::{Arc, Once, OnceLock};
 
@@ -16,7 +16,7 @@ use crate::{
     model::{self, Link, Model},
     provider::{self, ProviderSpec},
     tool::{Form, kind_of},
-    wire::{DeclaredTool, Family, ToolSet},
+    wire::{DeclaredTool, Family, ModelSettings, Recipient, ToolSet, Translation},
 };
 
 /// Preset options that restrict what the tool may do, so it must not run without them.
@@ -29,16 +29,19 @@ pub(super) struct Candidate {
     pub(super) tool_support: Vec<ToolSupport>,
     /// The provider tools that are sent, with their secrets still unfilled.
     pub(super) tool_set: ToolSet,
+    pub(super) settings: Translation,
     rates: Rates,
     connection: OnceLock<Arc<Connection>>,
     skips: Once,
 }
 
-/// What becomes of one provider tool on this model.
+/// How one provider tool is bound to this model: sent as the provider's own, served another way, or not at all.
 pub(super) struct ToolSupport {
     pub(super) name: String,
     pub(super) verdict: Verdict,
+    /// How it is sent or served, or why it is not.
     pub(super) reason: String,
+    /// Without it, the model is passed over.
     pub(super) required: bool,
     /// It is sent, but without an option that the provider lacks.
     pub(super) is_reduced: bool,
@@ -51,7 +54,7 @@ pub(super) struct Connection {
 }
 
 impl Candidate {
-    pub(super) fn new(model: Model, toolbox: &Toolbox) -> Result<Self> {
+    pub(super) fn new(model: Model, toolbox: &Toolbox, settings: &ModelSettings) -> Result<Self> {
         let spec = choose_spec(&model, toolbox)?;
         let functions = toolbox.functions.iter().map(|(function, _)| function.clone()).collect();
         let mut tool_set = ToolSet { functions, ..ToolSet::default() };
@@ -61,6 +64,9 @@ impl Candidate {
             for body in declared.iter().flat_map(|declared| &declared.body) {
                 model::check_body(body, spec)
                     .map_err(|error| Error::usage(format!("{}: {error}", provider_tool.name)))?;
+            }
+            if provider_tool.service.is_some() && support.verdict != Verdict::Served {
+                tool_set.functions.retain(|function| function.name != provider_tool.name);
             }
             tool_set.provider_tools.extend(declared);
             tool_support.push(support);
@@ -90,6 +96,16 @@ impl Candidate {
                 tool_set.betas.push(beta.clone());
             }
         }
+        let settings = if settings.is_empty() {
+            Translation::none(model.max_tokens)
+        } else {
+            let (rules, body) = (spec.wire.setting_rules(model.name()), model.body.as_ref());
+            Translation::new(settings, &Recipient { rules, tool_set: &tool_set, body, max_tokens: model.max_tokens })
+        };
+        if settings.forbids_tools {
+            // No tool choice turns off a feature that is switched on in the body.
+            tool_set.provider_tools.retain(|provider_tool| provider_tool.definition.is_object());
+        }
         let base_url = spec.base.resolve(model.base_url.as_deref(), &model.variables).ok();
         let deployment = crate::cost::Deployment {
             provider: model.provider(),
@@ -100,7 +116,16 @@ impl Candidate {
             variables: &model.variables,
         };
         let rates = Rates::of(&deployment, Timestamp::now())?;
-        Ok(Self { model, spec, tool_support, tool_set, rates, connection: OnceLock::new(), skips: Once::new() })
+        Ok(Self {
+            model,
+            spec,
+            tool_support,
+            tool_set,
+            settings,
+            rates,
+            connection: OnceLock::new(),
+            skips: Once::new(),
+        })
     }
 
     /// The required provider tools that it does not support, for which it is passed over.
@@ -139,10 +164,15 @@ impl Candidate {
         Ok(self.connection.get_or_init(|| Arc::new(Connection { link, tool_set: Arc::new(tool_set) })).clone())
     }
 
-    /// Logs the provider tools that are pinned elsewhere, the first time that this model is used.
+    /// The provider tools that are pinned to another provider.
+    pub(super) fn skipped(&self) -> impl Iterator<Item = &ToolSupport> {
+        self.tool_support.iter().filter(|support| support.verdict == Verdict::Skipped)
+    }
+
+    /// Logs the skipped tools, the first time that this model is used.
     pub(super) fn warn_of_skips(&self) {
         self.skips.call_once(|| {
-            for ToolSupport { name, reason, .. } in self.tool_support.iter().filter(|support| support.verdict == Verdict::Skipped) {
+            for ToolSupport { name, reason, .. } in self.skipped() {
                 tracing::warn!(target: "outboard", "providerTool.skipped: {name} is not sent to {}: {reason}", self.model);
             }
         });
@@ -152,17 +182,18 @@ impl Candidate {
 /// A gateway has its own tools only on some wires, so they choose one unless the user has.
 fn choose_spec(model: &Model, toolbox: &Toolbox) -> Result<&'static ProviderSpec> {
     let usual = model.spec()?;
-    let carries = |spec: &&ProviderSpec| {
+    let has_tools = |spec: &&ProviderSpec| {
         let declared = toolbox.provider_tools.iter().filter_map(|provider_tool| declare(provider_tool, model, spec).1);
         let mut own = declared.filter(|provider_tool| provider_tool.kind.contains(':'));
         own.all(|provider_tool| spec.wire.refuses(model.name(), &provider_tool, &ToolSet::default()).is_none())
     };
-    match provider::alternatives(usual, model.name()).find(carries) {
-        Some(other) if model.api.is_none() && !carries(&usual) => model.clone().api(other.wire.traits().name).spec(),
+    match provider::alternatives(usual, model.name()).find(has_tools) {
+        Some(other) if model.api.is_none() && !has_tools(&usual) => model.clone().api(other.wire.traits().name).spec(),
         _ => Ok(usual),
     }
 }
 
+/// Binds `provider_tool` to `model`, and gives its definition if the provider is sent one.
 fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (ToolSupport, Option<DeclaredTool>) {
     let (tool, label) = (&provider_tool.tool, model.provider());
     let support = |verdict, reason| ToolSupport {
@@ -183,6 +214,9 @@ fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (
         let pin = tool.provider.as_deref().unwrap_or_default();
         return (support(Verdict::Skipped, format!("it is pinned to {pin}")), None);
     }
+    if let Some(service) = provider_tool.service {
+        return (support(Verdict::Served, format!("as a function that calls {}", service.label)), None);
+    }
     let preset = match &tool.form {
         Form::Preset(preset) => preset,
         Form::Definition(definition) => {
@@ -201,7 +235,7 @@ fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (
     };
     let expanded = recipe.expand(&tool.options);
     if let Some(option) = expanded.lacking.iter().find(|option| RESTRICTIONS.contains(&option.as_str())) {
-        return (support(Verdict::Refused, format!("{label}'s {preset} cannot honour {option}")), None);
+        return (support(Verdict::Refused, format!("{label}'s {preset} does not support {option}")), None);
     }
     let kind = expanded.definition.as_ref().and_then(kind_of).unwrap_or_else(|| preset.clone());
     let sent = match expanded.lacking.join(" and ") {

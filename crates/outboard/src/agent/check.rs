@@ -25,7 +25,7 @@ pub struct ModelCheck {
     pub model: String,
     /// The wire that it is reached on.
     pub api: String,
-    /// False if it is passed over, because it does not support a required tool.
+    /// False if it is passed over, because it does not support a required tool, `stop` or a forced call.
     pub usable: bool,
     /// Each of the agent's provider tools, in order.
     pub tools: Vec<ToolCheck>,
@@ -39,19 +39,21 @@ pub struct ModelCheck {
 pub struct ToolCheck {
     /// The tool's name.
     pub name: String,
-    /// Whether it is sent.
+    /// Whether it is sent, served another way, or left out.
     pub verdict: Verdict,
     /// How, or why not.
     pub reason: String,
 }
 
-/// Whether a model is sent a provider tool.
+/// How a provider tool is bound to a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It is declared in each request.
+    /// It is declared in each request, as the provider's own tool.
     Sent,
+    /// The model is given a function in its place, and a service does the work.
+    Served,
     /// It is pinned to another provider, which is no error.
     Skipped,
     /// It is meant for this model, which does not support it.
@@ -63,7 +65,7 @@ impl Agent {
     pub fn check(&self) -> Check {
         let mut hosted = Vec::new();
         for provider_tool in
-            self.0.toolbox.provider_tools.iter().filter(|provider_tool| !provider_tool.runner.settings.is_answered())
+            self.0.toolbox.native_tools().filter(|provider_tool| !provider_tool.runner.settings.is_answered())
         {
             if !hosted.contains(&&*provider_tool.name) {
                 hosted.push(&*provider_tool.name);
@@ -89,7 +91,10 @@ impl Agent {
             reason: support.reason.clone(),
         });
         let (limits, wire, rates) = (&self.0.limits, candidate.spec.wire, candidate.rates());
-        let mut notes = Vec::new();
+        let settings = &candidate.settings;
+        let setting_obstacles = Vec::from_iter(settings.stop_obstacle.iter().chain(&settings.forcing_obstacle));
+        let mut notes: Vec<_> = setting_obstacles.iter().map(|obstacle| format!("It {obstacle}.")).collect();
+        notes.extend(settings.notices.iter().map(|notice| format!("Settings: {notice}.")));
         for provider_tool in
             candidate.tool_set.provider_tools.iter().filter(|provider_tool| provider_tool.family.is_metered())
         {
@@ -114,7 +119,7 @@ impl Agent {
             provider: candidate.model.provider().into(),
             model: candidate.model.name().into(),
             api: wire.traits().name.into(),
-            usable: candidate.obstacles().next().is_none(),
+            usable: candidate.obstacles().next().is_none() && setting_obstacles.is_empty(),
             tools: provider_tools.collect(),
             notes,
         }

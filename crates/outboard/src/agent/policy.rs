@@ -5,11 +5,7 @@ use std::{collections::BTreeMap, fmt, panic::AssertUnwindSafe, sync::Arc};
 use futures_util::{FutureExt, future::BoxFuture};
 
 use super::Toolbox;
-use crate::{
-    error::{Error, Result},
-    event::CallPending,
-    tool::Context,
-};
+use crate::{error::Result, event::CallPending, tool::Context};
 
 type Hook = dyn Fn(CallPending, Context) -> BoxFuture<'static, Permission> + Send + Sync;
 
@@ -111,19 +107,7 @@ impl Policy {
 
     /// A misspelt name would leave the tool ungoverned.
     pub(super) fn check(&self, toolbox: &Toolbox) -> Result<()> {
-        let functions = toolbox.functions.iter().map(|(function, _)| &*function.name);
-        let known: Vec<_> =
-            functions.chain(toolbox.provider_tools.iter().map(|provider_tool| &*provider_tool.name)).collect();
-        match self.named.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) if known.is_empty() => {
-                Err(Error::usage(format!("the policy names `{name}`, but the agent has no tools")))
-            }
-            Some(name) => Err(Error::usage(format!(
-                "the policy names `{name}`, which is none of the agent's tools ({})",
-                known.join(", ")
-            ))),
-            None => Ok(()),
-        }
+        self.named.keys().try_for_each(|name| toolbox.check_name("the policy", name))
     }
 }
 

@@ -6,14 +6,15 @@ use crate::{
     json::{Json, Node, object},
     message::{Call, Origin},
     provider,
-    tool::{AnyTool, Form, Kind, ProviderTool, Schema, Settings, Tool, kimi, portable},
+    tool::{AnyTool, Form, Kind, ProviderTool, Schema, Service, Settings, Tool, portable},
     variables::Variables,
-    wire::{Function, schema},
+    wire::{Function, ModelSettings, ToolChoice, schema},
 };
 
 #[derive(Clone, Default)]
 pub(super) struct Toolbox {
     pub(super) provider_tools: Vec<CheckedTool>,
+    /// In the order in which they were given, with those that stand for a served provider tool.
     pub(super) functions: Vec<(Function, Runner)>,
 }
 
@@ -23,6 +24,8 @@ pub(super) struct CheckedTool {
     pub(super) name: String,
     pub(super) tool: ProviderTool,
     pub(super) runner: Runner,
+    /// The service that does its work. Its calls are then those of the function of its name.
+    pub(super) service: Option<&'static Service>,
 }
 
 /// How the calls of one tool are checked and run.
@@ -39,10 +42,11 @@ impl Toolbox {
         for AnyTool(tool) in tools {
             match tool {
                 Kind::Function(function) => functions.push(function),
-                Kind::Provider(tool) => match kimi::preset(&tool)? {
-                    Some(function) => functions.push(function),
-                    None => toolbox.provider_tools.push(CheckedTool::new(tool)?),
-                },
+                Kind::Provider(tool) => {
+                    let (checked, function) = CheckedTool::new(tool)?;
+                    toolbox.provider_tools.push(checked);
+                    functions.extend(function);
+                }
                 #[cfg(feature = "mcp")]
                 Kind::Mcp(server) => server.check()?,
             }
@@ -61,7 +65,7 @@ impl Toolbox {
         if self.function(&name).is_some() {
             return Err(Error::usage(format!("two functions are named `{name}`: rename one")));
         }
-        if let Some(provider_tool) = self.provider_tools.iter().find(|provider_tool| provider_tool.is_called(&name)) {
+        if let Some(provider_tool) = self.native_tools().find(|provider_tool| provider_tool.is_called(&name)) {
             let provider_tool = provider_tool.describe();
             return Err(Error::usage(format!(
                 "the function `{name}` and {provider_tool} have the same name: rename the function"
@@ -85,6 +89,36 @@ impl Toolbox {
         self.function(name).is_some() || self.provider_tools.iter().any(|provider_tool| provider_tool.is_called(name))
     }
 
+    /// The provider tools that a provider is sent, as against those that a service serves.
+    pub(super) fn native_tools(&self) -> impl Iterator<Item = &CheckedTool> {
+        self.provider_tools.iter().filter(|provider_tool| provider_tool.service.is_none())
+    }
+
+    /// Fails if no tool is called `name`. `subject` is what names it.
+    pub(super) fn check_name(&self, subject: &str, name: &str) -> Result<()> {
+        let functions = self.functions.iter().map(|(function, _)| &*function.name);
+        let known: Vec<_> = functions.chain(self.native_tools().map(|provider_tool| &*provider_tool.name)).collect();
+        if known.contains(&name) {
+            Ok(())
+        } else if known.is_empty() {
+            Err(Error::usage(format!("{subject} names `{name}`, but the agent has no tools")))
+        } else {
+            let known = known.join(", ");
+            Err(Error::usage(format!("{subject} names `{name}`, which is none of the agent's tools ({known})")))
+        }
+    }
+
+    /// Fails if `settings` force a call that no model could make.
+    pub(super) fn check_choice(&self, settings: &ModelSettings) -> Result<()> {
+        match &settings.tool_choice {
+            Some(ToolChoice::Tool(name)) => self.check_name("`toolChoice`", name),
+            Some(ToolChoice::Required) if self.functions.is_empty() && self.provider_tools.is_empty() => {
+                Err(Error::usage("`toolChoice` is `required`, but the agent has no tools"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn function(&self, name: &str) -> Option<&Runner> {
         self.functions.iter().find(|(function, _)| function.name == name).map(|(_, runner)| runner)
     }
@@ -92,8 +126,7 @@ impl Toolbox {
     /// The provider tool called `name` that `origin` was sent. Provider tools for different providers may share a name.
     pub(super) fn provider_tool(&self, name: &str, origin: &Origin) -> Option<&CheckedTool> {
         let spec = provider::spec(&origin.provider, &origin.model, Some(&origin.wire)).ok()?;
-        self.provider_tools
-            .iter()
+        self.native_tools()
             .find(|provider_tool| provider_tool.name == name && provider_tool.is_for(&origin.provider, spec))
     }
 
@@ -117,12 +150,15 @@ impl Toolbox {
 }
 
 impl CheckedTool {
-    fn new(tool: ProviderTool) -> Result<Self> {
-        let name = tool.checked_name()?;
+    /// Also gives the function that stands for the tool, if a service serves it.
+    fn new(tool: ProviderTool) -> Result<(Self, Option<Tool>)> {
+        let service = Service::of(&tool);
+        let function = service.map(|service| service.function(&tool)).transpose()?;
+        let name = function.as_ref().map_or_else(|| tool.checked_name(), |function| Ok(function.name.clone()))?;
         let schema = tool.settings.input.as_ref().map(read_schema).transpose();
         let schema = schema.map_err(|why| invalid_input(&name, &why))?;
         let runner = Runner { settings: tool.settings.clone(), schema };
-        Ok(Self { name, tool, runner })
+        Ok((Self { name, tool, runner, service }, function))
     }
 
     /// Whether its pin, if it has one, lets it go to this provider.

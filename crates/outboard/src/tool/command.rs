@@ -99,8 +99,8 @@ impl Command {
         group.release();
 
         Ok(if !status.success() {
-            let said = format!("the command failed ({status})\n{stderr}\n{stdout}");
-            Output::error(clip(said.trim_end(), MAX_ERROR_BYTES))
+            let message = format!("the command failed ({status})\n{stderr}\n{stdout}");
+            Output::error(clip(message.trim_end(), MAX_ERROR_BYTES))
         } else if self.returns_parts {
             parts(&stdout).unwrap_or_else(|why| Output::error(format!("the command did not print parts: {why}")))
         } else {

@@ -20,7 +20,7 @@ use http::header::CONTENT_TYPE;
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
-pub(crate) use self::tools::preset;
+pub(crate) use self::tools::{fetch_preset, search_preset};
 use crate::{
     error::{Error, ErrorKind, Result},
     json::{Node, mend_surrogates, object},
@@ -36,7 +36,7 @@ use crate::{
 
 /// How long the server may search. We wait a little longer for its answer.
 const SEARCH_SECONDS: u64 = 30;
-const PATIENCE: Duration = Duration::from_secs(SEARCH_SECONDS + 10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(SEARCH_SECONDS + 10);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// Marks the error of a call that Kimi may have run and billed.
@@ -228,7 +228,8 @@ impl Kimi {
             let (head, body) = self.transport.send(request).await?.into_parts();
             Ok::<_, io::Error>((head.status, transport::collect(body, MAX_REPLY_BYTES).await?))
         };
-        let exchanged = tokio::time::timeout(PATIENCE, exchange).await.map_err(|_| lost("did not answer in time"))?;
+        let exchanged =
+            tokio::time::timeout(REPLY_TIMEOUT, exchange).await.map_err(|_| lost("did not answer in time"))?;
         let (status, bytes) = exchanged.map_err(|error| match error.kind() {
             io::ErrorKind::ConnectionRefused => {
                 Error::new(ErrorKind::Unavailable, "Kimi could not be reached").caused_by(error)
@@ -244,13 +245,13 @@ impl Kimi {
         }
         let api_error = ApiError::read(Some(status.as_u16()), &endpoint.secrets().hide(&text));
         // A 403 with a body is about the URL, not the account.
-        let (kind, said) = match status.as_u16() {
+        let (kind, reason) = match status.as_u16() {
             401 | 403 if api_error.message.is_empty() => (ErrorKind::Credentials, "the key or the account was refused"),
             _ if api_error.cause() == Cause::Transient => (ErrorKind::Unavailable, &*api_error.message),
             _ => (ErrorKind::Rejected, &*api_error.message),
         };
         let code = api_error.codes.first().map_or_else(String::new, |code| format!(" ({})", clip(code, 100)));
-        let message = format!("Kimi's {name} answered {}{code}: {said}", status.as_u16());
+        let message = format!("Kimi's {name} answered {}{code}: {reason}", status.as_u16());
         Err(Error::new(kind, message).with_status(api_error.status))
     }
 }

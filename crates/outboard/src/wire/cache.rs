@@ -6,7 +6,7 @@ use crate::json::{Json, Node, object};
 /// "A maximum of 4 blocks with cache_control may be provided."
 const MAX_MARKS: usize = 4;
 
-/// Claude looks for an earlier provider tool only in the 20 blocks before a mark, and a cited answer alone can have more.
+/// Claude looks for an earlier cached prefix only in the 20 blocks before a mark, and a cited answer alone can have more.
 /// A gateway may split what is one block here, so the gap gets a mark well before that.
 const MAX_GAP: usize = 10;
 

@@ -1,6 +1,6 @@
 //! The wire formats. Each is an encoder and a push decoder, and none does I/O.
 //!
-//! A wire's folder has the same files as the others: `mod` (its quirks, and what it supports), `request`, `stream`
+//! A wire's folder has the same files as the others: `mod` (its quirks, and what it supports), `request`, `settings`, `stream`
 //! (events to whole blocks), `response` (whole blocks to the draft), `usage` and `error`.
 
 pub(crate) mod anthropic;
@@ -9,6 +9,7 @@ mod cache;
 mod call;
 mod charge;
 pub(crate) mod chat;
+mod claude;
 mod draft;
 mod ending;
 mod family;
@@ -16,14 +17,16 @@ mod fault;
 mod framing;
 pub(crate) mod google;
 pub(crate) mod ollama;
-mod openai;
+pub(crate) mod openai;
 mod output_cap;
 pub(crate) mod paragraphs;
 mod prompt;
 pub(crate) mod responses;
 pub(crate) mod schema;
+mod setting_rules;
 mod settings;
 mod tool_set;
+mod translation;
 
 use std::borrow::Cow;
 
@@ -34,8 +37,10 @@ pub(crate) use fault::{ApiError, Cause, Fault};
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use output_cap::{BodyCaps, max_output_tokens};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
+pub(crate) use setting_rules::SettingRules;
 pub use settings::{Effort, ModelSettings, ToolChoice};
 pub(crate) use tool_set::{DeclaredTool, Function, Refusals, ToolSet};
+pub(crate) use translation::{Recipient, Translation};
 
 use crate::{
     json::{Json, Node},
@@ -69,6 +74,9 @@ pub(crate) trait Wire: Send + Sync {
     fn default_output_cap(&self, _model: &str) -> Option<u64> {
         None
     }
+
+    /// Which settings `model` takes, and in which fields.
+    fn setting_rules(&self, model: &str) -> SettingRules;
 
     /// How many requests of `provider_tool` one hosted call is billed as, where the call alone tells.
     fn billed(&self, _model: &str, _provider_tool: &DeclaredTool, _input: &Json, _is_error: bool) -> Option<u64> {

@@ -61,6 +61,11 @@ impl BodyCaps {
         Self { output: first(CAP_FIELDS), thinking: first(THINKING_FIELDS) }
     }
 
+    /// These caps, with the tokens to think for of `other` if there are none.
+    pub(crate) fn or_thinking_of(self, other: Self) -> Self {
+        Self { thinking: self.thinking.or(other.thinking), ..self }
+    }
+
     /// The lowest cap that makes a legal request.
     pub(crate) fn lowest_legal(self) -> u64 {
         self.thinking.map_or(0, |tokens| tokens.min(MIN_THINKING_TOKENS)) + MIN_OUTPUT_TOKENS

@@ -22,6 +22,10 @@ pub(crate) struct Prompt<'a> {
     pub(crate) max_tool_calls: Option<u64>,
     /// The tools stay declared, but the model may call none.
     pub(crate) forbid_tools: bool,
+    /// The request fields for the agent's settings.
+    pub(crate) settings: Option<Json>,
+    /// One of those fields makes the model call a tool.
+    pub(crate) forces_call: bool,
     /// The latest container of this account.
     pub(crate) container: Option<&'a str>,
     /// The provider has given a container for these same tools, whether or not one of them is known to run code.
@@ -35,6 +39,12 @@ pub(crate) struct Prompt<'a> {
 }
 
 impl Prompt<'_> {
+    pub(super) fn add_settings<'a>(&'a self, body: &mut Node<'a>) {
+        if let Some(settings) = &self.settings {
+            body.merge(settings.into());
+        }
+    }
+
     /// The user's top-level fields, in the order in which they are merged into the encoded request.
     pub(super) fn bodies(&self) -> impl Iterator<Item = &Json> {
         self.tool_set.provider_tools.iter().filter_map(|provider_tool| provider_tool.body.as_ref()).chain(self.body)
@@ -45,7 +55,7 @@ pub(crate) enum Message<'a> {
     User(Vec<Part<'a>>),
     /// Blocks that this account wrote, to go back in this order. Never empty.
     Native(Vec<Replayed<'a>>),
-    /// An answer put into words in terms that every wire has. It has text, calls, or both.
+    /// Another model's response, in terms that every wire has. It has text, calls, or both.
     Foreign {
         text: Option<&'a Json>,
         calls: Vec<ForeignCall<'a>>,

@@ -105,3 +105,22 @@ async fn a_session_that_was_never_used_has_nothing_pending_and_is_not_created() 
     assert_eq!(world.session(&agent).pending().await.unwrap(), []);
     assert!(world.store.info("s").await.unwrap().is_none());
 }
+
+#[tokio::test]
+async fn a_hook_sees_the_session_and_its_metadata() {
+    let world = World::new();
+    let (tool, runs) = lookup();
+    let policy = Policy::default().hook_with_context(|call, context| async move {
+        assert_eq!(context.call_id(), call.call_id);
+        let is_owner = context.metadata().get("owns").is_some_and(|owned| owned == context.session());
+        if is_owner { Permission::Allow } else { Permission::Ask }
+    });
+    let agent = world.agent(Wire::Anthropic).tool(tool).policy(policy).build().unwrap();
+    world.fake.script([calls(&["A"]), Reply::say("Done."), calls(&["A"])]);
+
+    for (id, status) in [("mine", Status::Done), ("theirs", Status::Waiting)] {
+        world.store.create(id, "agent", [("owns".into(), "mine".into())].into()).await.unwrap();
+        assert_eq!(agent.session(id, &world.store).send("Go.").await.unwrap().status(), status);
+    }
+    assert_eq!(runs.load(SeqCst), 1);
+}

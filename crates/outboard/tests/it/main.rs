@@ -5,6 +5,7 @@ mod anthropic;
 mod approvals;
 mod bedrock;
 mod budgets;
+mod caller_tools;
 mod cancels;
 mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
@@ -37,6 +38,7 @@ mod replay;
 mod requests;
 mod responses;
 mod schemas;
+mod settings;
 mod simulation;
 mod spans;
 mod streams;

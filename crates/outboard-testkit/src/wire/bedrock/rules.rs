@@ -26,6 +26,7 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
         "Malformed input request: extraneous key [{key}] is not permitted."
     );
     tools(body, model)?;
+    settings(body, model)?;
     roles(messages, model)?;
     if is_claude(model) {
         claude_rules(body)?;
@@ -54,6 +55,39 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     }
     pairs(messages)?;
     signatures(request, ledger)
+}
+
+fn settings(body: &Value, model: &str) -> Verdict {
+    let (config, choice) = (&body["inferenceConfig"], &body["toolConfig"]["toolChoice"]);
+    refuse!(
+        key = config.unknown_key("maxTokens stopSequences temperature topP"),
+        "unknown-field",
+        "Malformed input request: extraneous key [inferenceConfig.{key}] is not permitted."
+    );
+    require!(
+        config["temperature"].as_f64() <= Some(1.0),
+        "invalid-value",
+        "Value at 'inferenceConfig.temperature' failed to satisfy constraint: Member must have value less than or \
+         equal to 1"
+    );
+    let is_forced = choice.has("any") || choice.has("tool");
+    require!(
+        !is_forced || !model.contains("llama"),
+        "unsupported",
+        "This model doesn't support the toolConfig.toolChoice.any field."
+    );
+    if !is_claude(model) {
+        return Ok(());
+    }
+    let sent = claude::Settings {
+        temperature: &config["temperature"],
+        top_p: &config["topP"],
+        stop: config.list("stopSequences"),
+        reasoning: &body["additionalModelRequestFields"],
+        max_tokens: config["maxTokens"].as_u64(),
+        is_forced,
+    };
+    claude::settings(model, &sent)
 }
 
 fn tools(body: &Value, model: &str) -> Verdict {

@@ -6,7 +6,9 @@ use super::{is_from, is_mistral, is_openai};
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
-use crate::wire::responses::rules::{function_name, id_length, json_schema, reserved_name, unknown_parameter};
+use crate::wire::responses::rules::{
+    function_name, id_length, json_schema, reserved_name, settings, unknown_parameter,
+};
 use crate::wire::{claude, schema};
 use crate::{Rejection, Request};
 
@@ -117,6 +119,7 @@ fn openai(body: &Value, model: &str) -> Verdict {
     if let Some(key) = body.unknown_key(OPENAI_FIELDS) {
         return Err(unknown_parameter(key));
     }
+    settings(body, model, body.str("reasoning_effort"))?;
     require!(
         !body.has("max_tokens") || model.starts_with("gpt-4"),
         "unsupported",
@@ -170,7 +173,7 @@ fn behind_a_gateway(body: &Value) -> Verdict {
 fn mistral(body: &Value) -> Verdict {
     let invalid = |rule, message| Err(Rejection::new(rule, message).with_status(422));
     let messages = body.list("messages");
-    let foreign = ["max_completion_tokens", "seed", "store"].into_iter().find(|key| body.has(key));
+    let foreign = ["max_completion_tokens", "seed", "store", "user"].into_iter().find(|key| body.has(key));
     let extra =
         messages.iter().find_map(|message| message.unknown_key("role content name prefix tool_calls tool_call_id"));
     if let Some(key) = foreign.or(extra) {

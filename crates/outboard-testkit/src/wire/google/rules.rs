@@ -31,6 +31,7 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     require!(!contents.is_empty(), "missing-field", "* GenerateContentRequest.contents: contents is not specified");
     declarations(body)?;
     combinations(request)?;
+    settings(body, request.model())?;
     contents.iter().enumerate().try_for_each(|(index, sent)| content(index, sent, ledger))?;
     pairs(request, contents)?;
     signatures(request, contents, ledger)?;
@@ -89,6 +90,33 @@ fn function_name(at: &str, name: &str) -> Verdict {
         is_identifier(name, "_.:-", 128) && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
         "invalid-name",
         "* GenerateContentRequest.{at}.name: Invalid function name. Must start with a letter or an underscore."
+    );
+    Ok(())
+}
+
+/// `thinking` and `function-calling`
+fn settings(body: &Value, model: &str) -> Verdict {
+    let config = field(body, "generationConfig");
+    let stops = field(config, "stopSequences").as_array().map_or(0, Vec::len);
+    require!(stops <= 5, "invalid-value", "The number of stop_sequences must not exceed 5.");
+    let thinking = field(config, "thinkingConfig");
+    let level = field(thinking, "thinkingLevel");
+    require!(
+        level.is_null()
+            || !(is_legacy(model) || *level == "MINIMAL" && (model.contains("-pro") || model.contains("gemini-4"))),
+        "unsupported",
+        "Thinking level is not supported for this model."
+    );
+    require!(
+        *field(thinking, "thinkingBudget") != 0 || !model.contains("-pro"),
+        "invalid-value",
+        "Budget 0 is invalid. This model only works in thinking mode."
+    );
+    let is_forced = field(field(body, "toolConfig"), "functionCallingConfig")["mode"] == "ANY";
+    require!(
+        !is_forced || field(config, "responseMimeType") != "application/json",
+        "unsupported",
+        "Forced function calling (ANY mode) with a response mime type: 'application/json' is unsupported"
     );
     Ok(())
 }

@@ -13,6 +13,12 @@ const UNMARSHAL: &str = "json: cannot unmarshal";
 pub(super) fn check(request: &Request, _: &Ledger) -> Verdict {
     let body = request.body();
     require!(!request.model().is_empty(), "missing-field", "model is required");
+    require!(
+        !body.has("think") || body["think"] == false || !request.model().contains("llama"),
+        "unsupported",
+        "\"{}\" does not support thinking",
+        request.model()
+    );
     let hosted = body.list("tools").iter().find(|tool| tool["function"].str("name").is_empty());
     refuse!(tool = hosted, "unsupported", "tool of type '{}' has no function", tool.kind());
     let flaw = body.list("tools").iter().find_map(|tool| schema::ollama(&tool["function"]["parameters"]));

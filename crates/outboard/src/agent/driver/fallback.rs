@@ -42,10 +42,11 @@ impl<'a> Driver<'a> {
         let mut reasons = Vec::new();
         for (index, &place) in order.iter().enumerate() {
             let (candidate, others) = (&self.agent.0.candidates[place], &order[index + 1..]);
-            candidate.warn_of_skips();
+            self.report_skipped_tools(candidate);
             let failure = match self.preflight(candidate) {
                 Ok(connection) => {
                     self.report_reduced_tools(candidate);
+                    self.report_changed_settings(candidate);
                     let Some(failure) = self.try_model(place, &connection, others, output_request).await? else {
                         return Ok(());
                     };
@@ -114,10 +115,13 @@ impl<'a> Driver<'a> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (tools, reasons): (Vec<_>, Vec<_>) = candidate
             .obstacles()
-            .map(|support| (support.name.clone(), format!("cannot carry {}: {}", support.name, support.reason)))
+            .map(|support| (support.name.clone(), format!("does not support {}: {}", support.name, support.reason)))
             .unzip();
         if !tools.is_empty() {
             return Err(failure(Problem::ToolUnsupported, unsupported(reasons.join("; ")), tools));
+        }
+        if let Some(obstacle) = self.setting_obstacle(candidate) {
+            return Err(failure(Problem::SettingUnsupported, unsupported(obstacle.clone()), Vec::new()));
         }
         let mut files = self.journal.turn().attachments.iter().map(|attached| &attached.file);
         if let Some(file) = files
@@ -127,6 +131,15 @@ impl<'a> Driver<'a> {
             return Err(failure(Problem::FileUnsupported, unsupported(message), Vec::new()));
         }
         candidate.connect().map_err(|error| failure(Problem::MissingCredentials, error, Vec::new()))
+    }
+
+    /// Says once for each model in a session which provider tools it is not sent.
+    fn report_skipped_tools(&mut self, candidate: &Candidate) {
+        candidate.warn_of_skips();
+        for support in candidate.skipped() {
+            let message = format!("{} is not sent to {}: {}", support.name, candidate.model, support.reason);
+            self.notice(message.clone(), Problem::ToolSkipped, message, vec![support.name.clone()]);
+        }
     }
 
     fn report_reduced_tools(&mut self, candidate: &Candidate) {

@@ -12,6 +12,7 @@ mod recovery;
 mod request;
 mod retry;
 mod saving;
+mod settings;
 mod uploads;
 
 use std::path::PathBuf;

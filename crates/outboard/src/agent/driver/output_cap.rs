@@ -27,12 +27,13 @@ impl OutputCap {
     /// The user's cap or the model's maximum, lowered to what the context, the budget and earlier refusals allow.
     pub(super) fn new(request: &Request<'_>, prompt_tokens: u64) -> Self {
         let (candidate, body) = (request.candidate, request.connection.link.body_caps);
+        let body = body.or_thinking_of(candidate.settings.caps);
         let (model, lowest) = (&candidate.model, body.lowest_legal());
         let affordable = request.budget.as_ref().map(|budget| budget.output_tokens());
         let default = candidate.spec.wire.default_output_cap(model.name());
         let default = default.or_else(|| affordable.map(|_| max_output_tokens(model.name())));
         let default = default.map(|cap| body.thinking.filter(|it| *it >= cap).map_or(cap, |it| it + ANSWER_TOKENS));
-        let Some(wanted) = body.output.or(model.max_tokens).or(default) else { return Self::default() };
+        let Some(wanted) = body.output.or(candidate.settings.max_tokens).or(default) else { return Self::default() };
 
         // A `contextWindow` under the model's own only asks for a shorter history.
         let window = model.context_window.max(candidate.rates().context_window());

@@ -6,7 +6,7 @@ use crate::{
     wire::anthropic::Messages,
 };
 
-pub(super) const ROWS: &[ProviderSpec] =
+pub(super) const SPECS: &[ProviderSpec] =
     &[ANTHROPIC, ProviderSpec { label: GENERIC, base: Base::Given, keys: &[], presets: &[], ..ANTHROPIC }];
 
 pub(super) const ANTHROPIC: ProviderSpec = ProviderSpec {

@@ -5,7 +5,7 @@ use crate::{
     wire::bedrock::Converse,
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[ProviderSpec {
+pub(super) const SPECS: &[ProviderSpec] = &[ProviderSpec {
     label: "bedrock",
     models: "",
     wire: &Converse,

@@ -6,11 +6,12 @@ use crate::{
     wire::{
         Refusals,
         chat::{Chat, Schemas},
+        openai::settings,
         responses::{Include, Responses},
     },
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[
+pub(super) const SPECS: &[ProviderSpec] = &[
     XAI,
     ProviderSpec { wire: &XAI_CHAT, presets: &[], ..XAI },
     PERPLEXITY,
@@ -22,24 +23,24 @@ pub(super) const ROWS: &[ProviderSpec] = &[
     },
     GROQ,
     ProviderSpec {
-        wire: &Responses { mixes_vendors: true, ..NO_PDF },
+        wire: &Responses { mixes_vendors: true, settings: settings::groq, ..NO_PDF },
         presets: &[bare("web_search", BROWSER_SEARCH)],
         ..GROQ
     },
     DEEPSEEK,
     // This model takes `web_search` and then ignores it.
-    ProviderSpec { models: "deepseek-flash", wire: &NO_PDF, ..DEEPSEEK },
-    ProviderSpec { wire: &NO_PDF, presets: &[WEB_SEARCH], ..DEEPSEEK },
+    ProviderSpec { models: "deepseek-flash", wire: &DEEPSEEK_RESPONSES, ..DEEPSEEK },
+    ProviderSpec { wire: &DEEPSEEK_RESPONSES, presets: &[WEB_SEARCH], ..DEEPSEEK },
     MISTRAL,
     QWEN,
     ProviderSpec {
-        wire: &NO_PDF,
+        wire: &Responses { settings: settings::qwen, ..NO_PDF },
         presets: &[WEB_SEARCH, bare("web_fetch", r#"{"type":"web_extractor"}"#), CODE_EXECUTION],
         ..QWEN
     },
     KIMI,
     ProviderSpec {
-        wire: &Responses { includes: &[Include::SOURCES], refusals: KIMI_REFUSALS, ..NO_PDF },
+        wire: &Responses { includes: &[Include::SOURCES], settings: settings::kimi, refusals: KIMI_REFUSALS, ..NO_PDF },
         presets: &[WEB_SEARCH],
         ..KIMI
     },
@@ -119,7 +120,7 @@ const BROWSER_SEARCH: &str = r#"{"type":"browser_search"}"#;
 
 const GROQ: ProviderSpec = ProviderSpec {
     label: "groq",
-    wire: &Chat { max_tokens: "max_completion_tokens", pdf: false, ..Chat::COMPATIBLE },
+    wire: &Chat { max_tokens: "max_completion_tokens", pdf: false, settings: settings::groq, ..Chat::COMPATIBLE },
     serves: "groq",
     base: Base::Origin { default: Some("https://api.groq.com"), variable: "GROQ_BASE_URL", path: "/openai/v1" },
     keys: &["GROQ_API_KEY"],
@@ -136,6 +137,8 @@ const GROQ: ProviderSpec = ProviderSpec {
     ..ANY
 };
 
+const DEEPSEEK_RESPONSES: Responses = Responses { settings: settings::deepseek, ..NO_PDF };
+
 const DEEPSEEK: ProviderSpec = ProviderSpec {
     label: "deepseek",
     wire: &Chat {
@@ -143,6 +146,7 @@ const DEEPSEEK: ProviderSpec = ProviderSpec {
         images: false,
         pdf: false,
         schemas: Schemas::AnyJson,
+        settings: settings::deepseek,
         ..Chat::COMPATIBLE
     },
     serves: "deepseek",
@@ -154,7 +158,13 @@ const DEEPSEEK: ProviderSpec = ProviderSpec {
 
 const MISTRAL: ProviderSpec = ProviderSpec {
     label: "mistral",
-    wire: &Chat { asks_usage: false, strict_history: true, pdf: false, ..Chat::COMPATIBLE },
+    wire: &Chat {
+        asks_usage: false,
+        strict_history: true,
+        pdf: false,
+        settings: settings::mistral,
+        ..Chat::COMPATIBLE
+    },
     serves: "mistral",
     base: Base::Origin { default: Some("https://api.mistral.ai"), variable: "MISTRAL_BASE_URL", path: "/v1" },
     keys: &["MISTRAL_API_KEY"],
@@ -164,7 +174,7 @@ const MISTRAL: ProviderSpec = ProviderSpec {
 
 const QWEN: ProviderSpec = ProviderSpec {
     label: "qwen",
-    wire: &Chat { pdf: false, schemas: Schemas::AnyJson, ..Chat::COMPATIBLE },
+    wire: &Chat { pdf: false, schemas: Schemas::AnyJson, settings: settings::qwen, ..Chat::COMPATIBLE },
     serves: "qwen",
     base: Base::Url {
         default: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
@@ -189,6 +199,7 @@ const KIMI: ProviderSpec = ProviderSpec {
         needs_reasoning_content: true,
         pdf: false,
         schemas: Schemas::AnyJson,
+        settings: settings::kimi,
         refusals: KIMI_REFUSALS,
         ..Chat::COMPATIBLE
     },

@@ -13,11 +13,12 @@ use crate::{
         Refusals,
         anthropic::Messages,
         chat::Chat,
+        openai::settings,
         responses::{Include, Responses},
     },
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[
+pub(super) const SPECS: &[ProviderSpec] = &[
     ProviderSpec { models: "anthropic/", serves: "anthropic", presets: ANTHROPIC_PRESETS, ..VERCEL_MESSAGES },
     ProviderSpec { models: "openai/", wire: &VERCEL_OPENAI, serves: "openai", presets: OPENAI_PRESETS, ..VERCEL },
     ProviderSpec { models: "spacexai/", ..VERCEL_XAI },
@@ -60,6 +61,7 @@ const VERCEL: ProviderSpec = ProviderSpec {
             ("computer_2", ONLY_ON_MESSAGES),
         ],
         marks_messages: true,
+        settings: settings::gateway,
         ..Chat::COMPATIBLE
     },
     serves: "gateway",
@@ -98,6 +100,7 @@ const OPENROUTER: ProviderSpec = ProviderSpec {
     wire: &Chat {
         most_calls: MOST_CALLS,
         refusals: &[("openrouter:shell", NOT_ON_CHAT), APPLY_PATCH, ("openrouter:tool_search", NOT_ON_CHAT), BASH],
+        settings: settings::gateway,
         ..Chat::COMPATIBLE
     },
     serves: "openrouter",

@@ -6,7 +6,7 @@ use crate::{
     wire::{anthropic::Messages, google::GenerateContent},
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[
+pub(super) const SPECS: &[ProviderSpec] = &[
     ProviderSpec {
         label: "google",
         models: "",

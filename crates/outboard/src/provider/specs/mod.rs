@@ -13,8 +13,15 @@ use super::ProviderSpec;
 /// The label of the specs that serve any provider we do not know. No user can write it.
 pub(super) const GENERIC: &str = "/";
 
-const GROUPS: &[&[ProviderSpec]] =
-    &[anthropic::ROWS, openai::ROWS, compatible::ROWS, gateways::ROWS, google::ROWS, bedrock::ROWS, ollama::ROWS];
+const GROUPS: &[&[ProviderSpec]] = &[
+    anthropic::SPECS,
+    openai::SPECS,
+    compatible::SPECS,
+    gateways::SPECS,
+    google::SPECS,
+    bedrock::SPECS,
+    ollama::SPECS,
+];
 
 pub(super) fn all() -> impl DoubleEndedIterator<Item = &'static ProviderSpec> {
     GROUPS.iter().copied().flatten()

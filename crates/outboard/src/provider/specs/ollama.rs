@@ -5,7 +5,7 @@ use crate::{
     wire::ollama::Ollama,
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[ProviderSpec {
+pub(super) const SPECS: &[ProviderSpec] = &[ProviderSpec {
     label: "ollama",
     models: "",
     wire: &Ollama,

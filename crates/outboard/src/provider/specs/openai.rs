@@ -5,11 +5,12 @@ use crate::{
     provider::{Auth, Base, ProviderSpec, Recipe, Slot},
     wire::{
         chat::{Chat, Schemas},
+        openai::settings,
         responses::Responses,
     },
 };
 
-pub(super) const ROWS: &[ProviderSpec] = &[
+pub(super) const SPECS: &[ProviderSpec] = &[
     OPENAI,
     ProviderSpec { wire: &CHAT, presets: &[], ..OPENAI },
     AZURE,
@@ -55,6 +56,7 @@ pub(super) const ANY: ProviderSpec = ProviderSpec {
 const CHAT: Chat = Chat {
     max_tokens: "max_completion_tokens",
     schemas: Schemas::BesideTools,
+    settings: settings::openai,
     refusals: &[("", "OpenAI's hosted tools do not work on Chat Completions: use `api: responses`")],
     ..Chat::COMPATIBLE
 };

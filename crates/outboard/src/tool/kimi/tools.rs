@@ -9,7 +9,7 @@ use crate::{
     json::Json,
     message::Usage,
     text::clip,
-    tool::{Form, Output, ProviderTool, Settings, Tool},
+    tool::{Output, Tool},
 };
 
 /// How much text the model is given from one call.
@@ -101,25 +101,19 @@ impl Kimi {
     }
 }
 
-/// The function that `entry` stands for, if it is one of Kimi's presets.
-pub(crate) fn preset(entry: &ProviderTool) -> Result<Option<Tool>> {
-    let Form::Preset(preset) = &entry.form else { return Ok(None) };
-    let options: Vec<_> = entry.options.iter().map(|(name, value)| (&**name, value.get())).collect();
-    let tool = match (&**preset, &options[..]) {
-        ("kimi_search", [] | [("mode", r#""basic""#)]) => Kimi::new().search_tool(),
-        ("kimi_search", [("mode", r#""pro""#)]) => Kimi::new().pro_search_tool(),
-        ("kimi_search", _) => return Err(Error::usage("the only option of kimi_search is `mode`: basic or pro")),
-        ("kimi_fetch", []) => Kimi::new().fetch_tool(),
-        ("kimi_fetch", _) => return Err(Error::usage("kimi_fetch has no options")),
-        _ => return Ok(None),
-    };
-    if entry.provider.is_some() || !entry.betas.is_empty() || entry.settings.is_answered() {
-        return Err(Error::usage(format!(
-            "{preset} runs here for any model, so it takes no `provider`, `betas` or handler"
-        )));
+/// The function for the preset `kimi_search` with these options.
+pub(crate) fn search_preset(options: &[(String, Json)]) -> Result<Tool> {
+    let options: Vec<_> = options.iter().map(|(name, value)| (&**name, value.get())).collect();
+    match options[..] {
+        [] | [("mode", r#""basic""#)] => Ok(Kimi::new().search_tool()),
+        [("mode", r#""pro""#)] => Ok(Kimi::new().pro_search_tool()),
+        _ => Err(Error::usage("the only option of kimi_search is `mode`: basic or pro")),
     }
-    let settings = Settings { handler: tool.settings.handler, ..entry.settings.clone() };
-    Ok(Some(Tool { name: entry.name.clone().unwrap_or(tool.name), body: entry.body.clone(), settings, ..tool }))
+}
+
+/// The function for the preset `kimi_fetch`.
+pub(crate) fn fetch_preset(options: &[(String, Json)]) -> Result<Tool> {
+    if options.is_empty() { Ok(Kimi::new().fetch_tool()) } else { Err(Error::usage("kimi_fetch has no options")) }
 }
 
 impl Hit {

@@ -86,8 +86,8 @@ impl Client {
             }
             Some(answer) if status.is_success() => answer,
             _ => {
-                let said = format!("HTTP {status}: {}", self.secrets.hide(&text));
-                return Err(StreamableHttpError::UnexpectedServerResponse(said.into()));
+                let message = format!("HTTP {status}: {}", self.secrets.hide(&text));
+                return Err(StreamableHttpError::UnexpectedServerResponse(message.into()));
             }
         };
         Ok(StreamableHttpPostResponse::Json(answer, session))

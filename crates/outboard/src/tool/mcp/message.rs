@@ -1,4 +1,4 @@
-//! Carries JSON through the SDK unchanged, on either transport.
+//! Passes JSON through the SDK unchanged, on either transport.
 //!
 //! The SDK reads each message into `serde_json::Value`, which rounds long numbers, and gives up on a whole message for
 //! half a surrogate pair or one odd tool. So arguments, results and tools pass through it as strings of JSON text.

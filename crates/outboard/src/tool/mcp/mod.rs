@@ -192,7 +192,7 @@ impl McpServer {
         let line = Arc::new(Line::new(self.clone(), hidden)?);
         let listed = tokio::time::timeout(START_TIMEOUT, list(&line)).await;
         let listed = listed.unwrap_or_else(|_| Err(format!("it did not list its tools within {START_TIMEOUT:?}")));
-        let (mut listed, said) = listed.map_err(|why| Error::new(ErrorKind::Unavailable, line.failed(&why)))?;
+        let (mut listed, advice) = listed.map_err(|why| Error::new(ErrorKind::Unavailable, line.failed(&why)))?;
 
         if let Some(only) = &self.only {
             if let Some(name) = only.iter().find(|name| listed.iter().all(|tool| tool.name != **name)) {
@@ -204,7 +204,7 @@ impl McpServer {
             return Err(Error::usage(format!("{self} has more than {MAX_TOOLS} tools: choose some with `only`")));
         }
         let tools: Vec<_> = listed.into_iter().map(|tool| self.function(tool, line.clone())).collect();
-        Ok(Listing { instructions: said.and_then(|said| instructions::paragraph(&said, &tools)), tools })
+        Ok(Listing { instructions: advice.and_then(|advice| instructions::paragraph(&advice, &tools)), tools })
     }
 
     fn function(&self, listed: Listed, line: Arc<Line>) -> Tool {

@@ -88,17 +88,17 @@ fn binary(base64: &str, declared: &str) -> Part {
 fn is_repeated(structured: &Json, texts: &[String]) -> bool {
     let Ok(value) = structured.decode::<Value>() else { return false };
     let is_same = |value: &Value, text: &String| {
-        value.as_str() == Some(text) || serde_json::from_str::<Value>(text).is_ok_and(|said| said == *value)
+        value.as_str() == Some(text) || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
     };
-    let is_said = |value: &Value| texts.iter().any(|text| is_same(value, text));
+    let is_in_text = |value: &Value| texts.iter().any(|text| is_same(value, text));
     // The Python SDK puts a value that is no object under `result`, and gives each item of a list a block of its own.
     let is_wrapped = match value.get("result").filter(|_| value.as_object().is_some_and(|fields| fields.len() == 1)) {
         Some(Value::Array(items)) if items.len() == texts.len() => items.iter().zip(texts).all(|(a, b)| is_same(a, b)),
-        inner => inner.is_some_and(is_said),
+        inner => inner.is_some_and(is_in_text),
     };
     // Two long numbers can be equal as floats.
-    let said: HashSet<_> = texts.iter().flat_map(|text| long_numbers(text)).collect();
-    (is_wrapped || is_said(&value)) && long_numbers(structured.get()).all(|number| said.contains(number))
+    let in_text: HashSet<_> = texts.iter().flat_map(|text| long_numbers(text)).collect();
+    (is_wrapped || is_in_text(&value)) && long_numbers(structured.get()).all(|number| in_text.contains(number))
 }
 
 fn long_numbers(text: &str) -> impl Iterator<Item = &str> {

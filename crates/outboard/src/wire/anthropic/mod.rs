@@ -3,12 +3,13 @@
 mod error;
 mod request;
 mod response;
+mod settings;
 mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals, ToolSet,
-    Traits, Wire, schema::StrictMode,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals,
+    SettingRules, ToolSet, Traits, Wire, schema::StrictMode,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -18,7 +19,7 @@ pub(crate) struct Messages {
     pub(crate) vertex: bool,
     /// The host has the Files API, so data can be uploaded into the code sandbox.
     pub(crate) files: bool,
-    /// The headers that carry the beta flags.
+    /// The headers that hold the beta flags.
     pub(crate) beta_headers: &'static [&'static str],
     /// The host passes on a `cache_control` for the whole request. If not, the last block is marked.
     pub(crate) caches_request: bool,
@@ -93,6 +94,10 @@ impl Wire for Messages {
     fn combines_schema(&self, _model: &str, schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         let cites = tool_set.find(Family::WEB_SEARCH).or(tool_set.find(Family::WEB_FETCH)).is_some();
         !cites && StrictMode::CLAUDE.form_of(schema).is_some()
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        settings::rules(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

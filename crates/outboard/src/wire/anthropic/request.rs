@@ -34,7 +34,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let container_id = prompt.container.filter(|_| prompt.is_sandboxed || runs_code(tool_set));
 
     // Vertex misses the prompt cache unless `messages` comes after `system` and `tools`.
-    let body = object! {
+    let mut body = object! {
         "model": (!wire.vertex).then_some(prompt.model),
         "anthropic_version": wire.vertex.then_some("vertex-2023-10-16"),
         "max_tokens": prompt.max_tokens,
@@ -47,6 +47,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "tools": (!tool_set.is_empty()).then_some(tools),
         "messages": messages.collect::<List>(),
     };
+    prompt.add_settings(&mut body);
     let path = match (wire.vertex, prompt.stream) {
         (false, _) => "/v1/messages".into(),
         (true, stream) => {
@@ -83,11 +84,11 @@ fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cache_control: O
         Message::User(parts) => ("user", parts.iter().map(part).collect()),
         Message::Answers(answers) => ("user", answers.iter().map(answer).collect()),
         Message::Native(blocks) => ("assistant", blocks.iter().map(|block| CALLS.replay(block, tool_set)).collect()),
-        Message::Foreign { text: said, calls } => {
+        Message::Foreign { text: words, calls } => {
             let calls = calls.iter().map(|call| {
                 object! {"type": "tool_use", "id": &call.id, "name": tool_set.declared_name(&call.name), "input": &*call.input}
             });
-            ("assistant", said.map(text).into_iter().chain(calls).collect())
+            ("assistant", words.map(text).into_iter().chain(calls).collect())
         }
     };
     if let Some(cache_control) = cache_control {
@@ -105,7 +106,7 @@ fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cache_control: O
 
 fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
     match part {
-        Part::Text(said) => text(&**said),
+        Part::Text(words) => text(&**words),
         Part::Media(file) => media(if file.is_pdf() { "document" } else { "image" }, file.media_type(), file.base64()),
         Part::Upload(id) => object! {"type": "container_upload", "file_id": *id},
     }

@@ -3,11 +3,13 @@
 mod error;
 mod request;
 mod response;
+mod settings;
 mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, SettingRules, ToolSet, Traits,
+    Wire,
     cache::is_claude,
     schema::{self, StrictMode},
 };
@@ -58,6 +60,10 @@ impl Wire for Converse {
     /// Citations cannot go with structured output, and a PDF needs them.
     fn combines_schema(&self, model: &str, schema: &Json, _tool_set: &ToolSet, has_pdf: bool) -> bool {
         Quirks::of(model).structured_output && !has_pdf && StrictMode::CLAUDE.form_of(schema).is_some()
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        settings::rules(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

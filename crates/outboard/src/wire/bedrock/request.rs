@@ -33,13 +33,14 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         let schema = object! {"name": "answer", "schema": schema.get().to_owned()};
         object! {"type": "json_schema", "structure": object! {"jsonSchema": schema}}
     });
-    let body = object! {
+    let mut body = object! {
         "inferenceConfig": prompt.max_tokens.map(|max_tokens| object! {"maxTokens": max_tokens}),
         "outputConfig": format.map(|format| object! {"textFormat": format}),
         "system": prompt.system.map(|system| vec![text(system), marks.system.then(cache_point).into()]),
         "toolConfig": declares.then(|| object! {"tools": tools}),
         "messages": List::from_iter(history.messages.into_iter().map(|it| object! {"role": it.role, "content": it.content})),
     };
+    prompt.add_settings(&mut body);
     let method = if prompt.stream { "converse-stream" } else { "converse" };
     Encoded { path: format!("/model/{}/{method}", segment(prompt.model)), headers: Vec::new(), body }
 }
@@ -97,9 +98,9 @@ impl<'a> History<'a> {
                 self.messages.last_mut().into_iter().for_each(|last| last.has_results = !self.calls_go_as_text);
             }
             Message::Native(blocks) => self.push("assistant", blocks.iter().filter_map(|it| self.replay(it)).collect()),
-            Message::Foreign { text: said, calls } => {
+            Message::Foreign { text: words, calls } => {
                 let calls = calls.iter().map(|call| self.call(call));
-                self.push("assistant", said.map(text).into_iter().chain(calls).collect());
+                self.push("assistant", words.map(text).into_iter().chain(calls).collect());
             }
         }
     }
@@ -129,7 +130,7 @@ impl<'a> History<'a> {
 
     fn part(&mut self, part: &'a Part<'a>) -> Node<'a> {
         match part {
-            Part::Text(said) => text(&**said),
+            Part::Text(words) => text(&**words),
             Part::Media(file) if file.is_image() => image(file.media_type(), file.base64()),
             Part::Media(file) => {
                 self.documents += 1;
@@ -177,13 +178,13 @@ impl<'a> History<'a> {
         if self.calls_go_as_text {
             return [result_as_text(&outcome.text.to_text())].into_iter().chain(images).collect();
         }
-        let said = match outcome.text.is_blank() {
+        let words = match outcome.text.is_blank() {
             false => Some(text(&outcome.text)),
             true => outcome.images.is_empty().then(|| text(NO_OUTPUT)),
         };
         let result = object! {
             "toolUseId": if answer.native.is_some() { &*answer.id } else { self.foreign_id(&answer.id) },
-            "content": Node::from_iter(said.into_iter().chain(images)),
+            "content": Node::from_iter(words.into_iter().chain(images)),
             "status": (outcome.is_error && !self.quirks.no_status).then_some("error"),
         };
         vec![object! {"toolResult": result}]

@@ -11,8 +11,8 @@ mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, Refusals, ToolSet, Traits,
-    Wire, openai,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, Refusals, SettingRules,
+    ToolSet, Traits, Wire, openai,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -33,6 +33,8 @@ pub(crate) struct Chat {
     pub(crate) schemas: Schemas,
     /// Claude's `cache_control` goes on a message, and not on the last part of its content.
     pub(crate) marks_messages: bool,
+    /// Which settings a model takes at this host.
+    pub(crate) settings: fn(&str) -> SettingRules,
     pub(crate) refusals: Refusals,
 }
 
@@ -57,6 +59,7 @@ impl Chat {
         pdf: true,
         schemas: Schemas::WithoutTools,
         marks_messages: false,
+        settings: openai::settings::compatible,
         refusals: &[],
     };
 }
@@ -106,6 +109,10 @@ impl Wire for Chat {
         let has_room =
             self.schemas == Schemas::BesideTools || self.schemas == Schemas::WithoutTools && tool_set.is_empty();
         has_room && openai::request::json_schema(model, schema).is_some()
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        (self.settings)(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

@@ -39,6 +39,7 @@ pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     };
     body.set(wire.max_tokens, prompt.max_tokens);
     body.set("messages", messages(wire, prompt));
+    prompt.add_settings(&mut body);
     Encoded { path: "/chat/completions".into(), headers: Vec::new(), body }
 }
 
@@ -50,7 +51,7 @@ fn function(function: &Function) -> Node<'_> {
 
 fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
     let (tool_set, marks) = (prompt.tool_set, Marks::new(prompt, "cache_control", is_claude(prompt.model)));
-    let mut system = prompt.system.map(|system| said("system", system.into()));
+    let mut system = prompt.system.map(|system| message_of("system", system.into()));
     system.iter_mut().filter(|_| marks.system).for_each(|system| mark(wire, system, &marks.control));
     let mut messages = List::from_iter(system);
     // What one of our messages becomes.
@@ -79,9 +80,9 @@ fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
         follows_tool &= matches!(message, Message::User(_) | Message::Answers(_));
         if let Some(content) = user {
             if std::mem::take(&mut follows_tool) && wire.strict_history {
-                written.push(said("assistant", "I have the results.".into()));
+                written.push(message_of("assistant", "I have the results.".into()));
             }
-            written.push(said("user", content));
+            written.push(message_of("user", content));
         }
         if marks.previous == Some(index) || marks.last && index + 1 == prompt.messages.len() {
             // "cache_control cannot be set for empty text blocks"
@@ -107,7 +108,7 @@ fn mark(wire: &Chat, message: &mut Node<'_>, cache_control: &Json) {
     last.into_iter().for_each(|part| part.set("cache_control", cache_control.clone()));
 }
 
-fn said<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
+fn message_of<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
     object! {"role": role, "content": content}
 }
 

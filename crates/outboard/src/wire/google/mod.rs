@@ -5,11 +5,13 @@ mod grounding;
 mod request;
 mod response;
 mod schema;
+mod settings;
 mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, SettingRules, ToolSet,
+    Traits, Wire,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -70,6 +72,10 @@ impl Wire for GenerateContent {
 
     fn combines_schema(&self, model: &str, _schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         tool_set.is_empty() || !is_legacy(model)
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        settings::rules(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

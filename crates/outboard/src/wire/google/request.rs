@@ -37,22 +37,25 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
         "includeServerSideToolInvocations": shows_calls.then_some(true),
         "functionCallingConfig": forbids_functions.then(|| object! {"mode": "NONE"}),
     };
+    // "Forced function calling (ANY mode) with a response mime type: 'application/json' is unsupported"
+    let schema = prompt.schema.filter(|_| !prompt.forces_call);
     let generation_config = object! {
         "maxOutputTokens": prompt.max_tokens,
-        "responseMimeType": prompt.schema.map(|_| "application/json"),
-        "responseJsonSchema": prompt.schema.map(schema::adapt),
+        "responseMimeType": schema.map(|_| "application/json"),
+        "responseJsonSchema": schema.map(schema::adapt),
     };
 
     // A response that has to be continued is asked for again by its token, without its output so far.
     let hops = prompt.messages.iter().rev().map_while(continuation).count();
-    let body = object! {
+    let mut body = object! {
         "systemInstruction": prompt.system.map(|system| object! {"parts": vec![text(system)]}),
         "tools": (!tools.is_empty()).then_some(tools),
         "toolConfig": (shows_calls || forbids_functions).then_some(tool_config),
-        "generationConfig": (prompt.max_tokens.is_some() || prompt.schema.is_some()).then_some(generation_config),
+        "generationConfig": (prompt.max_tokens.is_some() || schema.is_some()).then_some(generation_config),
         "contents": contents(wire, prompt.model, tool_set, &prompt.messages[..prompt.messages.len() - hops]),
         "continuationToken": prompt.messages.last().and_then(continuation).map(|token| Node::Raw(token.into())),
     };
+    prompt.add_settings(&mut body);
     let method = if prompt.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
     Encoded { path: format!("{}:{method}", resource(wire, prompt.model)), headers: Vec::new(), body }
 }
@@ -93,7 +96,7 @@ fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, message
     for (index, message) in messages.iter().enumerate() {
         // "Function call is missing a thought_signature": the first call of each step of the current turn needs one.
         let needs_signature = index > turn && !is_legacy;
-        let said: Vec<_> = match message {
+        let written: Vec<_> = match message {
             Message::User(parts) => {
                 contents.push(("user", parts.iter().map(part).collect()));
                 continue;
@@ -107,7 +110,7 @@ fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, message
                 continue;
             }
             Message::Native(blocks) => replay(blocks, tool_set, needs_signature),
-            Message::Foreign { text: said, calls } => {
+            Message::Foreign { text: words, calls } => {
                 let calls = calls.iter().enumerate().map(|(index, call)| {
                     let id = (!wire.vertex).then_some(&call.id);
                     object! {
@@ -115,12 +118,12 @@ fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, message
                         "thoughtSignature": (needs_signature && index == 0).then_some(UNSIGNED),
                     }
                 });
-                said.map(text).into_iter().chain(calls).collect()
+                words.map(text).into_iter().chain(calls).collect()
             }
         };
         match contents.last_mut() {
-            Some(("model", parts)) => parts.extend(said),
-            _ => contents.push(("model", said)),
+            Some(("model", parts)) => parts.extend(written),
+            _ => contents.push(("model", written)),
         }
     }
     let filled = contents.into_iter().filter(|(_, parts)| !parts.is_empty());
@@ -147,7 +150,7 @@ fn replay<'a>(blocks: &'a [Replayed<'a>], tool_set: &ToolSet, needs_signature: b
 
 fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
     match part {
-        Part::Text(said) => text(&**said),
+        Part::Text(words) => text(&**words),
         Part::Media(file) => media(file.media_type(), file.base64()),
         Part::Upload(_) => Node::Absent,
     }

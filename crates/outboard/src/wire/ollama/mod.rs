@@ -6,11 +6,13 @@ mod error;
 mod request;
 mod response;
 mod schema;
+mod settings;
 mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, ToolSet, Traits, Wire,
+    ApiError, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, SettingRules, ToolSet, Traits,
+    Wire,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -48,6 +50,10 @@ impl Wire for Ollama {
     /// A `format` constrains every token, which leaves the model no way to call a function.
     fn combines_schema(&self, _model: &str, _schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         tool_set.is_empty()
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        settings::rules(model)
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

@@ -36,7 +36,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
     let has_own_size = prompt.bodies().any(|body| body.to_value()["options"].get("num_ctx").is_some());
     let context_window = prompt.context_window.filter(|_| !has_own_size);
     let options = object! {"num_predict": prompt.max_tokens, "num_ctx": context_window};
-    let body = object! {
+    let mut body = object! {
         "model": prompt.model,
         "stream": prompt.stream,
         // Otherwise the start of a prompt that is too long is dropped without a word, before or while the model writes.
@@ -47,6 +47,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         "tools": list(functions.iter().map(function).collect()),
         "messages": messages,
     };
+    prompt.add_settings(&mut body);
     Encoded { path: "/api/chat".into(), headers: Vec::new(), body }
 }
 

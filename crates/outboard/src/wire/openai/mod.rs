@@ -3,6 +3,7 @@
 pub(super) mod error;
 pub(super) mod markers;
 pub(super) mod request;
+pub(crate) mod settings;
 pub(super) mod usage;
 
 use serde::{Deserialize, Deserializer};

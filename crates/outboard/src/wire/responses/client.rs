@@ -113,8 +113,8 @@ fn output<'a>(answer: &'a Answer<'a>, remarks: &mut Vec<Node<'a>>) -> Node<'a> {
         "tool_search_call" => object! {"type": "tool_search_output", "execution": "client", "tools": list(outcome, "tools").unwrap_or_else(|| Node::Array(Vec::new()))},
         "computer_call" => {
             if outcome.is_error || outcome.images.is_empty() {
-                let said = outcome.text.to_text();
-                remarks.push(text(format!("[Output of the computer tool for {id}, not from the user: {said}]")));
+                let output = outcome.text.to_text();
+                remarks.push(text(format!("[Output of the computer tool for {id}, not from the user: {output}]")));
             }
             let screen = outcome.images.last().map_or_else(|| BLANK_SCREEN.into(), Image::data_url);
             // Only the handler can say that a person has seen a safety warning.
@@ -131,7 +131,7 @@ fn output<'a>(answer: &'a Answer<'a>, remarks: &mut Vec<Node<'a>>) -> Node<'a> {
     item
 }
 
-/// A handler may return the API's own list, with a provider tool for each command. Anything else is one command's output.
+/// A handler may return the API's own list, with an item for each command. Anything else is one command's output.
 fn shell_output(outcome: &Outcome) -> Node<'_> {
     let is_provider_tool = |provider_tool: &Value| {
         provider_tool["stdout"].is_string()
@@ -142,8 +142,8 @@ fn shell_output(outcome: &Outcome) -> Node<'_> {
         list.to_json().to_value().as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_provider_tool))
     };
     list(outcome, "output").filter(is_native).unwrap_or_else(|| {
-        let (said, nothing) = (Node::from(&outcome.text), Node::from(""));
-        let (stdout, stderr) = if outcome.is_error { (nothing, said) } else { (said, nothing) };
+        let (output, nothing) = (Node::from(&outcome.text), Node::from(""));
+        let (stdout, stderr) = if outcome.is_error { (nothing, output) } else { (output, nothing) };
         let exit = object! {"type": "exit", "exit_code": u64::from(outcome.is_error)};
         vec![object! {"stdout": stdout, "stderr": stderr, "outcome": exit}].into()
     })

@@ -12,8 +12,8 @@ mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals, ToolSet,
-    Traits, Wire, openai,
+    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals,
+    SettingRules, ToolSet, Traits, Wire, openai,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -39,6 +39,8 @@ pub(crate) struct Responses {
     pub(crate) pdf: bool,
     /// A schema goes in `response_format`, as on Chat Completions, instead of `text.format`.
     pub(crate) response_format: bool,
+    /// Which settings a model takes at this host.
+    pub(crate) settings: fn(&str) -> SettingRules,
     pub(crate) refusals: Refusals,
 }
 
@@ -81,12 +83,19 @@ impl Responses {
         files: true,
         pdf: true,
         response_format: false,
+        settings: openai::settings::openai,
         refusals: &[],
     };
 
     /// What can be assumed of a host that copies the API.
-    pub(crate) const COMPATIBLE: Self =
-        Self { includes: &[], plain_reasoning: true, most_calls: None, files: false, ..Self::OPENAI };
+    pub(crate) const COMPATIBLE: Self = Self {
+        includes: &[],
+        plain_reasoning: true,
+        most_calls: None,
+        files: false,
+        settings: openai::settings::compatible,
+        ..Self::OPENAI
+    };
 }
 
 const TRAITS: Traits = Traits {
@@ -159,6 +168,10 @@ impl Wire for Responses {
 
     fn combines_schema(&self, model: &str, schema: &Json, _tool_set: &ToolSet, _has_pdf: bool) -> bool {
         openai::request::json_schema(model, schema).is_some()
+    }
+
+    fn setting_rules(&self, model: &str) -> SettingRules {
+        openai::settings::on_responses((self.settings)(model))
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

@@ -4,11 +4,12 @@ use super::{Responses, client};
 use crate::{
     json::{List, Node, object},
     message::BlockRole,
-    wire::{DeclaredTool, Encoded, Function, Message, Part, Prompt, Replayed, ToolSet, call::CallFormat, openai},
+    wire::{
+        DeclaredTool, Encoded, Function, Message, Part, Prompt, Replayed, ToolSet,
+        call::CallFormat,
+        openai::{self, settings::FEWEST_OUTPUT_TOKENS},
+    },
 };
-
-/// The API refuses a lower `max_output_tokens`.
-const FEWEST_OUTPUT_TOKENS: u64 = 16;
 
 const CALLS: CallFormat = CallFormat { as_text: true, ..CallFormat::USUAL };
 
@@ -29,7 +30,7 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
         }
         None => (None, None),
     };
-    let body = object! {
+    let mut body = object! {
         "model": prompt.model,
         "stream": prompt.stream,
         "store": false,
@@ -43,6 +44,7 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
         "tools": (!tool_set.is_empty()).then_some(tools),
         "input": input,
     };
+    prompt.add_settings(&mut body);
     Encoded { path: "/responses".into(), headers: Vec::new(), body }
 }
 
@@ -66,7 +68,8 @@ fn reasons(wire: &Responses, prompt: &Prompt<'_>) -> bool {
     let version = model.split_once("gpt").map(|(_, rest)| rest.trim_start_matches(['-', '_']));
     let is_named = version.is_some_and(|version| version.starts_with(['5', '6', '7', '8', '9']))
         || matches!(model.split('-').next(), Some("o1" | "o3" | "o4" | "codex"));
-    is_named && !model.contains("chat") || prompt.bodies().any(|body| Node::from(body).get("reasoning").is_some())
+    is_named && !model.contains("chat")
+        || prompt.bodies().chain(&prompt.settings).any(|body| Node::from(body).get("reasoning").is_some())
 }
 
 /// Where the definition of a tool that starts its own container lists the files to put in it.
@@ -116,12 +119,12 @@ fn function(function: &Function) -> Node<'_> {
 
 fn add<'a>(wire: &Responses, message: &'a Message<'a>, tool_set: &'a ToolSet, input: &mut List<'a>) {
     match message {
-        Message::User(parts) => input.push(said("user", parts.iter().map(part).collect())),
+        Message::User(parts) => input.push(message_of("user", parts.iter().map(part).collect())),
         Message::Answers(answers) => input.extend(client::answers(answers)),
         Message::Native(items) => input.extend(items.iter().map(|item| replay(wire, item, tool_set))),
         // An item that we write has no `id`: the API would look for the reasoning that went with it.
         Message::Foreign { text, calls } => {
-            input.extend(text.map(|text| said("assistant", text.into())));
+            input.extend(text.map(|text| message_of("assistant", text.into())));
             input.extend(calls.iter().map(|call| {
                 let name = tool_set.declared_name(&call.name);
                 object! {"type": "function_call", "call_id": &call.id, "name": name, "arguments": call.input.get()}
@@ -143,11 +146,11 @@ fn replay<'a>(wire: &Responses, item: &'a Replayed<'a>, tool_set: &ToolSet) -> N
 fn as_plain_input<'a>(item: &'a Replayed<'a>) -> Node<'a> {
     let message = item.json.to_value();
     let texts = message["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
-    said("assistant", texts.collect::<String>().into())
+    message_of("assistant", texts.collect::<String>().into())
 }
 
 /// Azure's Foundry needs the `type` that OpenAI takes for granted.
-fn said<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
+fn message_of<'a>(role: &'a str, content: Node<'a>) -> Node<'a> {
     object! {"type": "message", "role": role, "content": content}
 }
 

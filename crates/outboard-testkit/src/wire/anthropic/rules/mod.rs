@@ -21,7 +21,7 @@ const FIELDS: &str = "anthropic_version billing_policy cache_control compaction 
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let blocks = history::placed(request.body());
     envelope(request)?;
-    thinking(request)?;
+    settings(request)?;
     tools::check(request)?;
     blocks::check(request, &blocks, ledger)?;
     pairs::check(request, &blocks, ledger)?;
@@ -57,29 +57,28 @@ fn envelope(request: &Request) -> Verdict {
 }
 
 /// `api/errors` and `build-with-claude/extended-thinking`
-fn thinking(request: &Request) -> Verdict {
+fn settings(request: &Request) -> Verdict {
     let (body, model) = (request.body(), request.model());
-    let manual = body["thinking"].kind() == "enabled";
-    if manual {
-        let supported = !model.contains("claude") || claude::version(model) < (4, 7);
-        require!(supported, "unsupported", "\"thinking.type.enabled\" is not supported for this model.");
-        let budget = body["thinking"]["budget_tokens"].as_u64();
-        require!(
-            budget >= Some(1024),
-            "invalid-value",
-            "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
-        );
-        let fits = budget < body["max_tokens"].as_u64() || has_beta(request, "interleaved-thinking");
-        require!(fits, "invalid-value", "`max_tokens` must be greater than `thinking.budget_tokens`.");
-    }
-    let forced = matches!(body["tool_choice"].kind(), "any" | "tool");
-    let always_thinks = model.contains("claude") && claude::binds_thinking(model) && !model.contains("haiku");
     require!(
-        !forced || !(manual || always_thinks),
-        "unsupported",
-        "Thinking may not be enabled when tool_choice forces tool use."
+        body["thinking"].kind() != "enabled" || body["thinking"]["budget_tokens"].as_u64() >= Some(1024),
+        "invalid-value",
+        "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
     );
-    Ok(())
+    let forced = body["tool_choice"]["name"].as_str();
+    let unknown = forced.filter(|name| !body.list("tools").iter().any(|tool| tool.str("name") == *name));
+    refuse!(name = unknown, "undeclared-tool", "Tool '{name}' not found in provided tools");
+    if !model.contains("claude") {
+        return Ok(());
+    }
+    let sent = claude::Settings {
+        temperature: &body["temperature"],
+        top_p: &body["top_p"],
+        stop: body.list("stop_sequences"),
+        reasoning: body,
+        max_tokens: body["max_tokens"].as_u64().filter(|_| !has_beta(request, "interleaved-thinking")),
+        is_forced: matches!(body["tool_choice"].kind(), "any" | "tool"),
+    };
+    claude::settings(model, &sent)
 }
 
 /// Whether any dated version of the beta is on.

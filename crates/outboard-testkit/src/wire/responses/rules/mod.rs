@@ -55,8 +55,32 @@ fn envelope(request: &Request) -> Verdict {
             "Invalid '{key}': integer below minimum value. Expected a value >= {least}, but got {value} instead."
         );
     }
+    settings(body, request.model(), body["reasoning"].str("effort"))?;
     let format = &body["text"]["format"];
     json_schema("response_format", format, &format["schema"])
+}
+
+/// What OpenAI's models refuse on both of its APIs, by the model profiles of `pydantic-ai` 2.85.0.
+pub(in crate::wire) fn settings(body: &Value, model: &str, effort: &str) -> Verdict {
+    let name = model.rsplit('/').next().unwrap_or_default();
+    let (efforts, default) = match name {
+        _ if name.starts_with("gpt-4") => ("", "none"),
+        "gpt-5" | "gpt-5-mini" | "gpt-5-nano" => ("minimal low medium high", "medium"),
+        "gpt-5.1" => ("none low medium high", "none"),
+        "gpt-5.6" => ("none low medium high xhigh max", "medium"),
+        "o3" | "o4-mini" => ("low medium high", "medium"),
+        _ => return Ok(()),
+    };
+    require!(
+        effort.is_empty() || is_one_of(effort, efforts),
+        "unsupported",
+        "Unsupported value: 'reasoning.effort' does not support '{effort}' with this model."
+    );
+    let reasons = (if effort.is_empty() { default } else { effort }) != "none";
+    let refused = ["temperature", "top_p", "stop"].into_iter().find(|key| reasons && body.has(key));
+    refuse!(key = refused, "unsupported", "Unsupported parameter: '{key}' is not supported with this model.");
+    require!(body.list("stop").len() <= 4, "invalid-value", "Invalid 'stop': array too long.");
+    id_length("safety_identifier", body.str("safety_identifier"), 64)
 }
 
 /// Hosted types and options that the fake does not know pass, since vendors keep adding them.
