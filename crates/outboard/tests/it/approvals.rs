@@ -124,3 +124,24 @@ async fn a_hook_sees_the_session_and_its_metadata() {
     }
     assert_eq!(runs.load(SeqCst), 1);
 }
+
+#[tokio::test]
+async fn approving_an_imported_call_does_not_get_past_a_policy_that_denies_it() {
+    for (permission, expected_runs) in [(Permission::Deny, 0), (Permission::Ask, 1), (Permission::Allow, 1)] {
+        let world = World::new();
+        let (tool, runs) = lookup();
+        let with = |permission| {
+            world.agent(Wire::Anthropic).tool(tool.clone()).policy(Policy::new(permission)).build().unwrap()
+        };
+        world.fake.script([calls(&["A"]), Reply::say("Done.")]);
+        world.say(&with(Permission::Ask), "Go.").await;
+        let conversation = world.session(&with(Permission::Ask)).export().await.unwrap();
+
+        let copy = with(permission).session("copy", &world.store);
+        copy.import(&conversation).await.unwrap();
+        let call_id = copy.pending().await.unwrap().remove(0).call_id;
+        let done = watch(copy.resume().approve(call_id)).await;
+
+        assert_eq!((done.report.status(), runs.load(SeqCst)), (Status::Done, expected_runs), "{permission:?}");
+    }
+}

@@ -159,6 +159,21 @@ async fn a_provider_tools_result_keeps_its_image_and_its_cost() {
     assert!(report.cost().usd >= Some("3".parse().unwrap()), "{:?}", report.cost());
 }
 
+#[tokio::test]
+async fn a_fork_of_a_waiting_session_takes_a_result_of_its_own() {
+    let world = World::new();
+    let agent = locating(&world, Wire::Google).build().unwrap();
+    world.fake.script([locate(&["Ada"]), Reply::say("Done.")]);
+    ask(&world, &agent).await;
+
+    let copy = world.session(&agent).fork("copy", None).await.unwrap();
+    let call = copy.pending().await.unwrap().remove(0);
+    assert_eq!(call.needs, Needs::Result);
+
+    assert_eq!(copy.resume().result(call.call_id, "Porto").await.unwrap().status(), Status::Done);
+    assert_eq!(world.session(&agent).pending().await.unwrap().len(), 1);
+}
+
 #[test]
 fn a_tool_that_the_caller_cannot_run_is_refused_when_the_agent_is_built() {
     let bash = ProviderTool::new(json!({"type": "bash_20250124", "name": "bash"}));
