@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::answers::Answer;
 use crate::{
     agent::{Agent, cooldown::Cooldown},
-    event::CallDecided,
     message::Input,
     session::SessionLog,
 };
@@ -14,7 +14,7 @@ pub(in crate::agent) struct Order {
     pub(in crate::agent) log: SessionLog,
     pub(in crate::agent) start: Start,
     pub(in crate::agent) cooldown: Option<Cooldown>,
-    pub(in crate::agent) decisions: Vec<CallDecided>,
+    pub(in crate::agent) decisions: Vec<Answer>,
     /// Where produced files are saved.
     pub(in crate::agent) folder: Option<PathBuf>,
 }
