@@ -40,7 +40,7 @@ async fn a_history_from_elsewhere_is_sent_on_every_wire() {
         let history =
             vec![Message::user("Who wrote Emma?"), Message::assistant("Jane Austen."), Message::user("When?")];
 
-        let report = world.model(wire).complete(history).await.unwrap();
+        let report = world.model(wire).complete(history, []).await.unwrap();
 
         let sent = world.last_request();
         let places = ["Who wrote Emma?", "Jane Austen.", "When?"].map(|text| sent.raw().find(text).unwrap());
@@ -79,17 +79,14 @@ async fn the_callers_json_sends_what_a_session_would() {
         let agent = world.agent(wire).tool(search()).tool(code).tool(lookup().0).build().unwrap();
         world.fake.script([researched(), Reply::new().code("print(1)", "1\n").text("Done.")]);
         world.fake.script([Reply::say("Yes."), Reply::say("Yes.")]);
-        let conversation = world.say(&agent, "Go.").await.report.conversation();
+        let json = serde_json::to_string(&world.say(&agent, "Go.").await.report.conversation()).unwrap();
 
         world.say(&agent, "Sure?").await;
-        agent.run(followed_by(&conversation, "Sure?")).await.unwrap();
+        let mut conversation: Conversation = serde_json::from_str(&json).unwrap();
+        conversation.push(Message::user("Sure?"));
+        agent.run(conversation).await.unwrap();
 
-        let without_session = |index| {
-            let mut body = world.request(index).body().clone();
-            body.as_object_mut().unwrap().remove("prompt_cache_key");
-            body
-        };
-        assert_eq!(without_session(2), without_session(3), "{wire:?}");
+        assert_eq!(world.request(2).raw(), world.request(3).raw(), "{wire:?}");
         assert_eq!(world.request(3).body().get("container").is_some(), wire == Wire::Anthropic);
     }
 }
@@ -113,9 +110,9 @@ async fn an_early_message_can_be_edited_under_signed_thinking() {
                     _ => {}
                 }
             }
-            let run = watch(agent.run(followed_by(&conversation, "Really?"))).await;
+            let run = watch(agent.stream(followed_by(&conversation, "Really?"))).await;
 
-            assert_eq!((run.report.text(), run.problems()), ("Still.", json!([])), "{id}, message {edited}");
+            assert_eq!((run.report.text(), world.fake.requests().len()), ("Still.", 4), "{id}, message {edited}");
             assert!(world.last_request().raw().contains("An edit."));
         }
     }
@@ -133,7 +130,7 @@ async fn a_call_waits_for_approval_with_no_store() {
     let again = agent.run(&conversation).await.unwrap();
     assert_eq!((again.status(), again.pending(), runs.load(SeqCst)), (Status::Waiting, asked.pending(), 0));
 
-    let done = agent.run(&conversation).approve(&asked.pending()[0].call_id).await.unwrap();
+    let done = agent.stream(&conversation).approve(&asked.pending()[0].call_id).await.unwrap();
     assert_eq!((done.text(), runs.load(SeqCst)), ("Done.", 1));
     assert_eq!(done.messages().iter().map(|it| it.role).collect::<Vec<_>>(), [Role::Tool, Role::Assistant]);
 }
@@ -161,7 +158,7 @@ async fn an_untidy_history_is_made_legal_and_none_of_its_calls_runs() {
             let agent = if has_tool { world.agent(wire).tool(tool) } else { world.agent(wire) }.build().unwrap();
             world.fake.push(Reply::say("Fine."));
 
-            let run = watch(agent.run(followed_by(&read(history.clone()), "Go on."))).await;
+            let run = watch(agent.stream(followed_by(&read(history.clone()), "Go on."))).await;
 
             assert_eq!((run.report.text(), run.problems()), ("Fine.", json!([])), "{wire:?}: {history}");
             assert!(world.last_request().raw().contains("Kept."), "{wire:?}: {history}");
@@ -230,7 +227,7 @@ async fn provider_data_cannot_make_us_fetch_another_path_with_the_key() {
 async fn a_conversation_that_is_already_answered_is_not_sent() {
     let world = World::new();
     for messages in [vec![], vec![Message::user("Hello."), Message::assistant("Hi.")]] {
-        let error = world.model(Wire::Chat).complete(messages).await.unwrap_err();
+        let error = world.model(Wire::Chat).complete(messages, []).await.unwrap_err();
         assert!(error.to_string().starts_with("there is nothing to answer"), "{error}");
     }
 }
