@@ -21,6 +21,7 @@
 //!
 //! - An [`Agent`] has a fallback list of [`Model`]s, [`ProviderTool`]s, your own [`Tool`]s, a [`Policy`] and limits.
 //! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
+//! - A [`Conversation`] is a list of [`Message`]s that you can keep yourself, edit, and give to the next run.
 //! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has the bill.
 //!
 //! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
