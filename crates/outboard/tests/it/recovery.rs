@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::atomic::Ordering::SeqCst};
 
 use futures_util::{StreamExt, TryStreamExt};
-use outboard::{Context, ErrorKind, Event, EventKind, Handler, Input, Status, Tool};
+use outboard::{Context, ErrorKind, Event, EventKind, Handler, Input, SessionQuery, Status, Tool};
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
@@ -115,6 +115,36 @@ async fn a_session_that_was_deleted_starts_afresh() {
     session.send("Well?").await.unwrap();
 
     assert!(world.last_request().raw().contains("Keep this.") && !world.last_request().raw().contains("Forget this."));
+}
+
+#[tokio::test]
+async fn a_title_that_is_set_during_a_turn_lasts() {
+    let world = World::new();
+    let agent = world.agent(Wire::Anthropic).build().unwrap();
+    let title = async || world.store.info("s").await.unwrap().unwrap().title;
+    world.fake.respond_with(|_| Reply::say("Yes."));
+
+    let mut turn = world.session(&agent).send("First.");
+    turn.try_next().await.unwrap();
+    world.store.set_title("s", "Mine").await.unwrap();
+    turn.await.unwrap();
+    world.say(&agent, "Second.").await;
+    assert_eq!(title().await, "Mine");
+
+    world.store.set_title("s", "").await.unwrap();
+    assert_eq!(title().await, "First.");
+}
+
+#[tokio::test]
+async fn a_killed_turn_is_unfinished_until_it_is_undone() {
+    let world = World::new();
+    let session = world.session(&world.agent(Wire::Anthropic).build().unwrap());
+    let unfinished = async || world.store.sessions(SessionQuery::new().unfinished()).await.unwrap().len();
+
+    assert_eq!(session.send("Go.").take(1).count().await, 1);
+    assert_eq!(unfinished().await, 1);
+    session.undo().await.unwrap();
+    assert_eq!(unfinished().await, 0);
 }
 
 #[tokio::test]
