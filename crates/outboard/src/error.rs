@@ -121,5 +121,20 @@ impl StdError for Error {
 /// An error and its causes on one line.
 pub(crate) fn chain(error: &(dyn StdError + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut texts: Vec<_> = causes.map(ToString::to_string).collect();
+    // Some errors, such as sqlx's, print their cause themselves.
+    texts.dedup_by(|cause, before| before.ends_with(&format!(": {cause}")));
+    texts.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_is_printed_once() {
+        let failed = |message| Error::new(ErrorKind::Store, message);
+        let error = failed("cannot write").caused_by(failed("the database said: full").caused_by(failed("full")));
+        assert_eq!(format!("{error:#}"), "cannot write: the database said: full");
+    }
 }
