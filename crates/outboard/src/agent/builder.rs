@@ -12,6 +12,7 @@ use crate::{
     model::Model,
     provider,
     tool::{AnyTool, Schema},
+    wire::ModelSettings,
 };
 
 /// Our own secrets. A store's URL can hold a password.
@@ -21,17 +22,18 @@ const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OU
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AgentBuilder {
-    slug: Option<String>,
-    system: Option<String>,
-    model: Option<Model>,
-    fallbacks: Vec<Model>,
+    pub(super) slug: Option<String>,
+    pub(super) system: Option<String>,
+    pub(super) model: Option<Model>,
+    pub(super) fallbacks: Vec<Model>,
     pub(super) tools: Vec<AnyTool>,
-    policy: Policy,
-    limits: Limits,
-    output: Option<Json>,
-    hidden: Vec<String>,
+    pub(super) policy: Policy,
+    pub(super) limits: Limits,
+    pub(super) settings: ModelSettings,
+    pub(super) output: Option<Json>,
+    pub(super) hidden: Vec<String>,
     /// The author's functions have been checked. Any that came since are an MCP server's, which the author cannot fix.
-    has_checked_inputs: bool,
+    pub(super) has_checked_inputs: bool,
 }
 
 impl AgentBuilder {
@@ -53,7 +55,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a model to ask when those before it are down, out of quota, or does not support a required tool.
+    /// Adds a model to ask when those before it are down, out of quota, or do not support a required tool.
     pub fn fallback(mut self, model: impl Into<Model>) -> Self {
         self.fallbacks.push(model.into());
         self
@@ -75,6 +77,12 @@ impl AgentBuilder {
     /// Sets which calls may run. By default all may.
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
+        self
+    }
+
+    /// Sets the temperature, the tool choice, the reasoning effort and so on, for every model of the agent.
+    pub fn settings(mut self, settings: ModelSettings) -> Self {
+        self.settings = settings;
         self
     }
 
@@ -120,20 +128,23 @@ impl AgentBuilder {
         }
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, output, mut hidden, .. } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, .. } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
+        settings.check()?;
         let toolbox = Toolbox::new(tools)?;
-        let candidates = std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox));
+        let candidates =
+            std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox, &settings));
         let candidates = candidates.collect::<Result<Vec<_>>>()?;
         limits.check(&candidates)?;
+        let check_names = || policy.check(&toolbox).and_then(|()| toolbox.check_choice(&settings));
         #[cfg(feature = "mcp")]
         match &servers {
-            // The policy may name their tools, so it is checked once those are known.
+            // The policy and the tool choice may name their tools, so they are checked once those are known.
             Some(servers) => hidden.extend(servers.list.iter().flat_map(crate::tool::McpServer::secret_variables)),
-            None => policy.check(&toolbox)?,
+            None => check_names()?,
         }
         #[cfg(not(feature = "mcp"))]
-        policy.check(&toolbox)?;
+        check_names()?;
         let output = output.as_ref().map(toolbox::read_schema).transpose();
         let output = output.map_err(|why| Error::usage(format!("`output` is not a valid JSON Schema: {why}")))?;
 

@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    event::{CallDecided, CallPending, Decision, Event},
+    event::{CallPending, Decision, Event},
     message::{Conversation, File, Input},
     session::SessionLog,
+    tool::Output,
 };
 
 /// A conversation that outlives its process. Clones refer to the same one.
@@ -100,7 +101,7 @@ impl Session {
         Ok(Self { log: self.log.fork(new_id, turns).await?, ..self.clone() })
     }
 
-    /// The calls that wait for a decision. A session that has not been used yet has none.
+    /// The calls that wait for a decision or a result. A session that has not been used yet has none.
     pub async fn pending(&self) -> Result<Vec<CallPending>> {
         let history = match self.log.history().await {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -111,8 +112,18 @@ impl Session {
 
     /// Stores a decision for a later [`resume`](Self::resume). Fails with [`ErrorKind::Usage`] if the call is not pending.
     pub async fn decide(&self, call_id: &str, decision: Decision, reason: Option<String>) -> Result<()> {
-        let decided = CallDecided { call_id: call_id.into(), decision, reason };
-        self.log.change(None, |journal| driver::decide(journal, vec![decided])).await.map(drop)
+        self.accept(driver::Answer::decision(call_id.into(), decision, reason)).await
+    }
+
+    /// Stores the result of a call that [the caller runs](crate::Tool::run_by_caller), for a later [`resume`](Self::resume).
+    ///
+    /// Fails with [`ErrorKind::Usage`] if the call does not wait for a result, or the result is larger than 16 MiB.
+    pub async fn answer(&self, call_id: &str, output: Output) -> Result<()> {
+        self.accept(driver::Answer::result(call_id.into(), output)).await
+    }
+
+    async fn accept(&self, answer: driver::Answer) -> Result<()> {
+        self.log.change(None, |journal| driver::accept(&self.agent, journal, vec![answer])).await.map(drop)
     }
 
     /// Fetches a file that a hosted tool produced in this session, or that was attached to it.

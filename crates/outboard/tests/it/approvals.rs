@@ -105,3 +105,43 @@ async fn a_session_that_was_never_used_has_nothing_pending_and_is_not_created() 
     assert_eq!(world.session(&agent).pending().await.unwrap(), []);
     assert!(world.store.info("s").await.unwrap().is_none());
 }
+
+#[tokio::test]
+async fn a_hook_sees_the_session_and_its_metadata() {
+    let world = World::new();
+    let (tool, runs) = lookup();
+    let policy = Policy::default().hook_with_context(|call, context| async move {
+        assert_eq!(context.call_id(), call.call_id);
+        let is_owner = context.metadata().get("owns").is_some_and(|owned| owned == context.session());
+        if is_owner { Permission::Allow } else { Permission::Ask }
+    });
+    let agent = world.agent(Wire::Anthropic).tool(tool).policy(policy).build().unwrap();
+    world.fake.script([calls(&["A"]), Reply::say("Done."), calls(&["A"])]);
+
+    for (id, status) in [("mine", Status::Done), ("theirs", Status::Waiting)] {
+        world.store.create(id, "agent", [("owns".into(), "mine".into())].into()).await.unwrap();
+        assert_eq!(agent.session(id, &world.store).send("Go.").await.unwrap().status(), status);
+    }
+    assert_eq!(runs.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn approving_an_imported_call_does_not_get_past_a_policy_that_denies_it() {
+    for (permission, expected_runs) in [(Permission::Deny, 0), (Permission::Ask, 1), (Permission::Allow, 1)] {
+        let world = World::new();
+        let (tool, runs) = lookup();
+        let with = |permission| {
+            world.agent(Wire::Anthropic).tool(tool.clone()).policy(Policy::new(permission)).build().unwrap()
+        };
+        world.fake.script([calls(&["A"]), Reply::say("Done.")]);
+        world.say(&with(Permission::Ask), "Go.").await;
+        let conversation = world.session(&with(Permission::Ask)).export().await.unwrap();
+
+        let copy = with(permission).session("copy", &world.store);
+        copy.import(&conversation).await.unwrap();
+        let call_id = copy.pending().await.unwrap().remove(0).call_id;
+        let done = watch(copy.resume().approve(call_id)).await;
+
+        assert_eq!((done.report.status(), runs.load(SeqCst)), (Status::Done, expected_runs), "{permission:?}");
+    }
+}

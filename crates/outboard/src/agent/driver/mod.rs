@@ -1,7 +1,9 @@
 //! Does the waiting for the turn machine: requests, calls, downloads and the store.
 
+mod answers;
 mod attempt;
 mod attempt_end;
+mod call_events;
 mod calls;
 mod fallback;
 mod order;
@@ -11,6 +13,7 @@ mod recovery;
 mod request;
 mod retry;
 mod saving;
+mod settings;
 mod uploads;
 
 use std::path::PathBuf;
@@ -19,8 +22,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 pub(super) use self::{
+    answers::{Answer, accept},
     order::{Order, Start},
-    recovery::decide,
 };
 use super::{
     Agent, Cooldown, Report,

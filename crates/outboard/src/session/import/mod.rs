@@ -149,5 +149,6 @@ fn pending_of(call: &Call, exported: Option<&CallPending>) -> CallPending {
         server: exported.and_then(|exported| exported.server.clone()),
         executed_by: if call.approval { Executor::Provider } else { Executor::Application },
         input: call.input.clone(),
+        needs: exported.filter(|_| !call.approval).map(|exported| exported.needs).unwrap_or_default(),
     }
 }
