@@ -62,7 +62,7 @@ impl<'a> Driver<'a> {
                 self.report(problem, reasons.join("; "), tools, true, record);
                 return Err(Halt::Failed(Error::new(error.kind(), reasons.join("; ")).with_status(error.status())));
             } else if sequel == Sequel::NextModelWithNotice {
-                self.notice(format!("{} {reason}", self.journal.turn().number), problem, reason, tools);
+                self.notice(format!("{} {reason}", self.journal.turn().id), problem, reason, tools);
             }
         }
         unreachable!("the last model's failure ends the turn")
@@ -82,10 +82,10 @@ impl<'a> Driver<'a> {
                 _ => ready.push(place),
             }
         }
-        let (number, first_ready) = (turn.number, ready.first().copied());
+        let (turn_id, first_ready) = (turn.id, ready.first().copied());
         for &place in cooling.iter().filter(|&&place| first_ready.is_some_and(|first| place < first)) {
             let message = format!("{} is skipped, because it failed a moment ago", agent.candidates[place].model);
-            self.notice(format!("{number} {message}"), Problem::RequestFailed, message, Vec::new());
+            self.notice(format!("{turn_id} {message}"), Problem::RequestFailed, message, Vec::new());
         }
         [ready, cooling, failed].concat()
     }
@@ -143,13 +143,13 @@ impl<'a> Driver<'a> {
     }
 
     fn report_reduced_tools(&mut self, candidate: &Candidate) {
-        let number = self.journal.turn().number;
+        let turn_id = self.journal.turn().id;
         for support in
             candidate.tool_support.iter().filter(|support| support.verdict == Verdict::Refused || support.is_reduced)
         {
             let how = if support.is_reduced { "is sent" } else { "is left out:" };
             let message = format!("{}: {} {how} {}", candidate.model, support.name, support.reason);
-            self.notice(format!("{number} {message}"), Problem::ToolUnsupported, message, vec![support.name.clone()]);
+            self.notice(format!("{turn_id} {message}"), Problem::ToolUnsupported, message, vec![support.name.clone()]);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
         next::{Move, next},
     },
     error::{Error, Result},
-    event::{EventKind, Executor, Next, Status},
+    event::{Executor, Next, Status},
     history::{CallLog, Given},
     message::{Conversation, Input, Role},
     session::import,

@@ -14,7 +14,7 @@ impl Driver<'_> {
     pub(super) fn report_changed_settings(&mut self, candidate: &Candidate) {
         for notice in &candidate.settings.notices {
             let message = format!("{}: {notice}", candidate.model);
-            let key = format!("{} {message}", self.journal.turn().number);
+            let key = format!("{} {message}", self.journal.turn().id);
             self.notice(key, Problem::SettingUnsupported, message, Vec::new());
         }
     }

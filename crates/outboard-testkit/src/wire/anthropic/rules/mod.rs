@@ -59,17 +59,9 @@ fn envelope(request: &Request) -> Verdict {
 /// `api/errors` and `build-with-claude/extended-thinking`
 fn settings(request: &Request) -> Verdict {
     let (body, model) = (request.body(), request.model());
-    require!(
-        body["thinking"].kind() != "enabled" || body["thinking"]["budget_tokens"].as_u64() >= Some(1024),
-        "invalid-value",
-        "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
-    );
     let forced = body["tool_choice"]["name"].as_str();
     let unknown = forced.filter(|name| !body.list("tools").iter().any(|tool| tool.str("name") == *name));
     refuse!(name = unknown, "undeclared-tool", "Tool '{name}' not found in provided tools");
-    if !model.contains("claude") {
-        return Ok(());
-    }
     let sent = claude::Settings {
         temperature: &body["temperature"],
         top_p: &body["top_p"],
@@ -78,7 +70,15 @@ fn settings(request: &Request) -> Verdict {
         max_tokens: body["max_tokens"].as_u64().filter(|_| !has_beta(request, "interleaved-thinking")),
         is_forced: matches!(body["tool_choice"].kind(), "any" | "tool"),
     };
-    claude::settings(model, &sent)
+    if model.contains("claude") {
+        claude::settings(model, &sent)?;
+    }
+    require!(
+        body["thinking"].kind() != "enabled" || body["thinking"]["budget_tokens"].as_u64() >= Some(1024),
+        "invalid-value",
+        "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
+    );
+    Ok(())
 }
 
 /// Whether any dated version of the beta is on.
