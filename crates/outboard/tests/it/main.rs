@@ -11,6 +11,7 @@ mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
 mod context;
+mod conversations;
 mod corpus;
 mod declarations;
 mod errors;
@@ -24,6 +25,7 @@ mod functions;
 mod gateways;
 mod google;
 mod harness;
+mod histories;
 mod kimi;
 mod layers;
 mod limits;
