@@ -1,4 +1,4 @@
-//! The Rust examples of the README and `docs/library.md`. Those that name a real provider are only compiled.
+//! The Rust examples of the README and the guides in `docs/`. Those that name a real provider are only compiled.
 
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
@@ -130,15 +130,294 @@ async fn an_answer_is_typed() -> Outcome {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_history_is_continued_and_its_answer_regenerated() -> Outcome {
+    let world = World::new();
+    world.fake.script(["In 1815.", "In December 1815."].map(Reply::say));
+    let agent = world.agent(Wire::Anthropic).build()?;
+
+    use outboard::{Conversation, Message};
+
+    let earlier = vec![Message::user("Who wrote Emma?"), Message::assistant("Jane Austen.")];
+    let mut conversation = Conversation::from(earlier);
+    conversation.push(Message::user("When?"));
+
+    let report = agent.run(&conversation).await?;
+    conversation.extend(report.messages());
+
+    assert_eq!(conversation.messages[3].text(), "In 1815.");
+
+    use outboard::Role;
+
+    if let Some(last) = conversation.messages.iter().rposition(|message| message.role == Role::User) {
+        conversation.messages.truncate(last + 1);
+    }
+    let report = agent.run(&conversation).await?;
+
+    assert_eq!(report.text(), "In December 1815.");
+    assert_eq!(world.request(0).raw(), world.request(1).raw());
+    Ok(())
+}
+
+#[tokio::test]
+async fn messages_are_read_and_kept_as_rows() -> Outcome {
+    use outboard::Message;
+
+    let world = World::new();
+    world.fake.script([Reply::new().search("rust", &[PAGE]).text("A release."), Reply::say("It is faster.")]);
+    let agent = world.agent(Wire::Anthropic).tool(crate::harness::search()).build()?;
+    let report = agent.run("What is new in Rust?").await?;
+    let mut rows: Vec<String> = Vec::new();
+
+    use outboard::Part;
+
+    for part in report.messages().iter().flat_map(|message| &message.parts) {
+        match part {
+            Part::Text(text) => println!("{} ({} citations)", text.text, text.citations.len()),
+            Part::HostedCall(call) => println!("{}: {}", call.tool, call.input),
+            Part::HostedResult(result) => println!("found {} pages", result.pages.len()),
+            _ => {}
+        }
+    }
+
+    // After a turn:
+    for message in report.messages() {
+        rows.push(serde_json::to_string(&message)?);
+    }
+
+    // Before the next turn:
+    let mut messages = rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<Message>, _>>()?;
+    messages.push(Message::user("Tell me more."));
+    let report = agent.run(messages).await?;
+
+    assert_eq!(report.conversation().messages.len(), 4);
+    assert!(world.last_request().raw().contains("web_search_tool_result"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_is_copied_forked_retried_and_undone() -> Outcome {
+    let world = World::new();
+    world.fake.script(["Lisbon.", "By train.", "Madeira.", "By air."].map(Reply::say));
+    let (agent, store) = (world.agent(Wire::Anthropic).build()?, outboard::Store::memory());
+    let session = agent.session("trip", &store);
+    session.send("Where should I go?").await?;
+    session.send("How?").await?;
+
+    let conversation = session.export().await?;
+    agent.session("copy", &store).import(&conversation).await?;
+
+    let branch = session.fork("branch", Some(1)).await?;
+    branch.send("And in winter?").await?;
+
+    session.retry().await?;
+    session.undo().await?;
+
+    for (id, answer) in [("trip", "Lisbon."), ("copy", "By train."), ("branch", "Madeira.")] {
+        let messages = agent.session(id, &store).export().await?.messages;
+        assert_eq!(messages.last().unwrap().text(), answer);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_refund_is_approved_with_no_store() -> Outcome {
+    use outboard::{Permission, Policy, Tool};
+
+    let world = World::new();
+    world.fake.script([Reply::new().call("refund", json!({})), Reply::say("Refunded.")]);
+    let refund = Tool::new("refund", "Refunds.", |_: serde_json::Value| async { Ok::<_, String>("sent back") });
+
+    let policy = Policy::default().hook_with_context(|_call, context| async move {
+        let is_staff = context.metadata().get("role").is_some_and(|role| role == "staff");
+        if is_staff { Permission::Allow } else { Permission::Ask }
+    });
+
+    let agent = world.agent(Wire::Anthropic).tool(refund).policy(policy).build()?;
+
+    let report = agent.run("Refund order A-1.").await?;
+    let (conversation, call_id) = (report.conversation(), report.pending()[0].call_id.clone());
+
+    // Later, in any process:
+    let report = agent.stream(&conversation).approve(call_id).await?;
+
+    assert_eq!(report.text(), "Refunded.");
+    assert!(world.last_request().raw().contains("sent back"));
+    Ok(())
+}
+
+#[test]
+fn the_json_of_a_conversation_is_read() -> Outcome {
+    let page = include_str!("../../../../docs/conversations.md");
+    let conversation: outboard::Conversation = serde_json::from_str(code_blocks(page, "```json")[0])?;
+
+    let parts: Vec<_> = conversation.messages.iter().map(|message| message.parts[0].name()).collect();
+    assert_eq!(parts, ["text", "toolCall", "toolResult"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_function_runs_beside_a_hosted_tool() -> Outcome {
+    let world = World::new();
+    world.fake.script([Reply::new().call("lookup_order", json!({"id": "A-1"})), Reply::say("Soon.")]);
+    let builder = world.agent(Wire::Anthropic);
+
+    use outboard::{ProviderTool, Tool};
+
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Order {
+        id: String,
+    }
+
+    let lookup = Tool::new("lookup_order", "Finds an order by id.", |order: Order| async move {
+        if order.id == "A-1" { Ok("It has shipped.") } else { Err("There is no such order.") }
+    });
+    let agent = builder.tool(ProviderTool::preset("web_search")).tool(lookup).build()?;
+
+    agent.run("Where is order A-1?").await?;
+    assert!(world.last_request().raw().contains("It has shipped."));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_caller_runs_a_tool() -> Outcome {
+    use outboard::{Store, Tool};
+
+    let world = World::new();
+    world.fake.script([Reply::new().call("locate", json!({})), Reply::say("A castle.")]);
+    let (builder, store) = (world.agent(Wire::Anthropic), Store::memory());
+
+    let locate = Tool::run_by_caller("locate", "Finds where the user is.");
+    let session = builder.tool(locate).build()?.session("trip", &store);
+
+    let mut report = session.send("What is near me?").await?;
+    while let Some(call) = report.pending().first() {
+        report = session.resume().result(&call.call_id, "Lisbon").await?;
+    }
+
+    assert_eq!(report.text(), "A castle.");
+    assert!(world.last_request().raw().contains("Lisbon"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn settings_are_sent() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::say("Hi."));
+    let builder = world.agent(Wire::Responses);
+
+    use outboard::{Effort, ModelSettings};
+
+    let settings = ModelSettings::new().effort(Effort::Low).max_tokens(2_000).user("customer-17");
+    let agent = builder.settings(settings).build()?;
+
+    agent.run("Hello.").await?;
+    assert_eq!(world.last_request().body()["max_output_tokens"], 2_000);
+    Ok(())
+}
+
+#[expect(dead_code, reason = "it would call a real provider")]
+async fn options(session: outboard::Session) -> outboard::Result<outboard::Report> {
+    use outboard::TurnOptions;
+
+    let options = TurnOptions::new().model("openai/gpt-5.6").system("Answer in French.").max_steps(5);
+    let report = session.send("What is new?").options(options).await?;
+    Ok(report)
+}
+
+#[expect(dead_code, reason = "it would read and write in the current folder")]
+async fn files(agent: outboard::Agent) -> outboard::Result<outboard::Report> {
+    use outboard::{Attachment, Input};
+
+    let input = Input::new("Chart this.").file(Attachment::read("sales.csv")?);
+    let report = agent.stream(input).save_files("charts").await?;
+    Ok(report)
+}
+
+#[tokio::test]
+async fn middleware_hides_a_name() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::say("In May."));
+    let builder = world.agent(Wire::Anthropic);
+
+    use outboard::middleware::{Middleware, Next, Request, ResponseFuture};
+
+    struct HideCodeName;
+
+    impl Middleware for HideCodeName {
+        fn call<'a>(&'a self, mut request: Request<'a>, next: Next<'a>) -> ResponseFuture<'a> {
+            request.map_text(|text| text.replace("Bluebird", "the project"));
+            next.run(request)
+        }
+    }
+
+    let agent = builder.map_models(|model| model.middleware(HideCodeName)).build()?;
+
+    agent.run("When does Bluebird ship?").await?;
+    assert!(world.last_request().raw().contains("When does the project ship?"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn part_events_build_a_message() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::say("A release."));
+    let agent = world.agent(Wire::Anthropic).build()?;
+
+    use futures_util::TryStreamExt;
+    use outboard::event::MessageBuilder;
+
+    let mut turn = agent.stream("What is new in Rust?").with_part_events();
+    let mut builder = MessageBuilder::default();
+    while let Some(event) = turn.try_next().await? {
+        builder.push(&event);
+        println!("{} parts so far", builder.parts().len());
+    }
+
+    assert_eq!(builder.messages()[0].text(), "A release.");
+    Ok(())
+}
+
+#[expect(dead_code, reason = "it only prints")]
+async fn errors(agent: outboard::Agent) {
+    use outboard::ErrorKind;
+
+    match agent.run("What is new in Rust?").await {
+        Ok(report) => println!("{}", report.text()),
+        Err(error) if error.kind() == ErrorKind::Unavailable => eprintln!("Try again later: {error}"),
+        Err(error) => eprintln!("{error:#}"),
+    }
+}
+
+#[expect(dead_code, reason = "it only sets prices")]
+fn prices(model: outboard::Model) -> outboard::Result<outboard::Agent> {
+    use outboard::Prices;
+
+    let prices = Prices::new().input("1.25".parse()?).output("10".parse()?);
+    let model = model.prices(prices.server_tool("web_search", "0.01".parse()?));
+    outboard::Agent::builder().model(model).build()
+}
+
+/// The blocks of `page` that open with `fence`.
+fn code_blocks<'a>(page: &'a str, fence: &str) -> Vec<&'a str> {
+    page.split(fence).skip(1).filter_map(|rest| rest.split("```").next()).collect()
+}
+
 #[test]
 fn each_example_in_the_manual_is_in_a_test() {
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     for (page, tests) in [
         (include_str!("../../../../README.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/conversations.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/cost.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/errors.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/events.md"), include_str!("manual.rs")),
         (include_str!("../../../../docs/library.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/middleware.md"), include_str!("manual.rs")),
+        (include_str!("../../../../docs/tools.md"), include_str!("manual.rs")),
         (include_str!("../../../../docs/testing.md"), include_str!("testing_guide.rs")),
     ] {
-        let examples: Vec<_> = page.split("```rust").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        let examples = code_blocks(page, "```rust");
         assert!(!examples.is_empty());
         examples.iter().for_each(|example| assert!(unindented(tests).contains(&unindented(example)), "{example}"));
     }
