@@ -4,7 +4,10 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::turn::{Attached, CallLog, Step, TurnLog};
+use super::{
+    selection::Selection,
+    turn::{Attached, CallLog, Step, TurnLog},
+};
 use crate::{
     json::Json,
     message::{Outcome, Source},
@@ -32,31 +35,36 @@ pub(super) enum TextForm {
     Answer,
     /// Its client calls too, for a request that declares no tools.
     Everything,
+    /// The same, for a model that refused the results of those calls. They are always refused together.
+    EverythingWithNotes,
 }
 
 impl Step {
-    /// The response as a JSON string, unless there is nothing to tell. It never changes, so caches keep working.
-    pub(super) fn as_text(&self, form: TextForm, turn: &TurnLog) -> Option<&Json> {
-        let tell = || {
+    /// The response as a JSON string, unless it is empty. It never changes, so caches keep working.
+    pub(super) fn as_text(&self, form: TextForm, turn: &TurnLog, selection: &Selection) -> Option<&Json> {
+        let write = || {
             let mut evidence = String::new();
-            let ours = self.calls().iter().filter(|_| matches!(form, TextForm::Everything)).map(|call| &call.id);
+            let has_calls = matches!(form, TextForm::Everything | TextForm::EverythingWithNotes);
+            let ours = self.calls().iter().filter(|_| has_calls).map(|call| &call.id);
             for call in self.reply.work.iter().chain(ours).filter_map(|id| turn.call(id)) {
                 if let (Some(started), Some(completed)) = (&call.started, &call.completed) {
-                    describe(&mut evidence, &started.name, &started.input, &completed.output);
+                    let note = selection.outcome(call).filter(|_| selection.refuses_result(&call.id));
+                    let output = note.map_or(&completed.output, |note| &note.text);
+                    describe(&mut evidence, &started.name, &started.input, output);
                 }
             }
             cite(&mut evidence, &self.message.sources);
             let text = if matches!(form, TextForm::Work) { "" } else { self.message.text.trim() };
-            let mut told = match &*clip(&evidence.replace(CLOSING, "</ tool_activity>"), MAX_EVIDENCE_BYTES) {
+            let mut whole = match &*clip(&evidence.replace(CLOSING, "</ tool_activity>"), MAX_EVIDENCE_BYTES) {
                 "" => text.to_owned(),
                 evidence => format!("{OPENING}{evidence}{CLOSING}\n\n{text}"),
             };
-            if self.is_stopped() && !told.is_empty() {
-                told.push_str(STOPPED);
+            if self.is_stopped() && !whole.is_empty() {
+                whole.push_str(STOPPED);
             }
-            (!told.is_empty()).then(|| Json::string(told.trim_end()))
+            (!whole.is_empty()).then(|| Json::string(whole.trim_end()))
         };
-        self.told[form as usize].get_or_init(tell).as_ref()
+        self.text_forms[form as usize].get_or_init(write).as_ref()
     }
 }
 

@@ -246,7 +246,7 @@ impl<'a> Planner<'a, '_> {
         let asked = &step.reply.asked;
         if step.reply.withholds_work {
             self.note_as_text(turn, step);
-            let text = step.as_text(TextForm::Work, turn);
+            let text = step.as_text(TextForm::Work, turn, self.target.selection);
             self.plan.messages.extend(text.map(|_| Message::Foreign { text, calls: Vec::new() }));
         }
         if self.target.wire.traits().binds_reasoning && blocks.iter().any(|block| block.role == BlockRole::Reasoning) {
@@ -273,7 +273,7 @@ impl<'a> Planner<'a, '_> {
 
     /// Adds a step in terms that every wire has, and says whether answers follow it.
     fn add_as_text(&mut self, turn: &'a TurnLog, step: &'a Step) -> bool {
-        let for_output = self.target.for_output;
+        let Target { selection, for_output, .. } = *self.target;
         let (mut calls, mut answers) = (Vec::new(), Vec::new());
         for call in step.calls().iter().filter(|call| !call.approval && !for_output) {
             let Some(outcome) = self.outcome(turn, call) else { continue };
@@ -289,7 +289,12 @@ impl<'a> Planner<'a, '_> {
             self.note_as_text(turn, step);
         }
         (self.prefix, self.has_gap) = (self.prefix.and([]), true);
-        let text = step.as_text(if for_output { TextForm::Everything } else { TextForm::Answer }, turn);
+        let form = match for_output {
+            false => TextForm::Answer,
+            true if step.calls().iter().any(|call| selection.refuses_result(&call.id)) => TextForm::EverythingWithNotes,
+            true => TextForm::Everything,
+        };
+        let text = step.as_text(form, turn, selection);
         if text.is_some() || !calls.is_empty() {
             self.plan.messages.push(Message::Foreign { text, calls });
         }

@@ -130,6 +130,10 @@ impl Selection {
         }
     }
 
+    pub(super) fn refuses_result(&self, id: &str) -> bool {
+        self.noted_result(id) == Some(false)
+    }
+
     /// Whether a note stands for some of the call's result, and if so, whether only for its images.
     pub(crate) fn noted_result(&self, id: &str) -> Option<bool> {
         self.noted_results.get(id).copied()

@@ -158,7 +158,7 @@ impl State {
         if reply.stop == Stop::Stopped {
             turn.calls.iter_mut().for_each(|call| call.abandoned = true);
         }
-        turn.steps.push(Step { request, reply, message, trip, told: Default::default() });
+        turn.steps.push(Step { request, reply, message, trip, text_forms: Default::default() });
     }
 
     fn fail(&mut self, failed: &RequestFailed, record: Option<Record>) {

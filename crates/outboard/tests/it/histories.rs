@@ -130,3 +130,18 @@ async fn a_turn_that_was_refused_on_grounds_of_policy_stays_out_after_an_import(
 
     assert!(!world.last_request().raw().contains("forbidden"));
 }
+
+#[tokio::test]
+async fn an_edit_that_ends_a_waiting_turn_ends_its_open_hosted_call() {
+    let world = World::new();
+    let agent = world.agent(Wire::Anthropic).tool(search()).tool(lookup().0).policy(Policy::new(Permission::Ask));
+    let agent = agent.build().unwrap();
+    world.fake.push(Reply::new().text("Wait.").open_search("later").call("lookup", json!({})));
+    let mut conversation = world.say(&agent, "Go.").await.report.conversation();
+    conversation.messages[1].parts.pop();
+
+    let events = agent.session("copy", &world.store).import(&conversation).await.unwrap();
+
+    let count = |name| events.iter().filter(|event| event.kind.name() == name).count();
+    assert_eq!((count("tool.call.started"), count("tool.call.completed")), (1, 1));
+}

@@ -315,3 +315,21 @@ async fn an_upload_is_told_to_expire_and_is_made_again_once_it_has() {
         assert!(forms.lock().unwrap().iter().all(|form| form.contains(field) && form.contains("604800")));
     }
 }
+
+#[tokio::test]
+async fn a_refused_result_is_a_note_in_the_request_for_a_typed_answer_too() {
+    let world = World::new();
+    let schema = json!({"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]});
+    let agent = world.agent(Wire::Chat).tool(lookup().0).output_schema(schema).build().unwrap();
+    world.fake.push(Reply::new().call("lookup", json!({})));
+    world.fake.respond_with(|request| match request.function_names().is_empty() {
+        _ if holds(request, &["shipped"]) => Reply::error(400, NONSENSE),
+        true => Reply::say(r#"{"a": 1}"#),
+        false => Reply::say("Words."),
+    });
+
+    let run = world.say(&agent, "Look.").await;
+
+    assert_eq!(run.report.status(), Status::Done);
+    assert!(world.last_request().function_names().is_empty() && holds(&world.last_request(), &["cannot be shown"]));
+}

@@ -82,9 +82,6 @@ impl Importer<'_> {
             (ending.pending, ending.open_calls) = Default::default();
         }
         self.close_calls(ending.pending);
-        self.journal.interrupt(Executor::Provider, "its result is not in the conversation", |call| {
-            !ending.open_calls.contains(&call.id)
-        });
         let turn = self.journal.turn();
         let status = match turn.steps.last() {
             _ if turn.pending().next().is_some() => Status::Waiting,
@@ -93,6 +90,9 @@ impl Importer<'_> {
             Some(step) if step.reply.stop == Stop::End && step.calls().is_empty() => Status::Done,
             _ => Status::Cancelled,
         };
+        self.journal.interrupt(Executor::Provider, "its result is not in the conversation", |call| {
+            status.is_final() || !ending.open_calls.contains(&call.id)
+        });
         self.journal.complete_turn(status, ending.output, ending.files);
     }
 
