@@ -28,6 +28,7 @@
 mod agent;
 mod config;
 mod cost;
+mod definition;
 mod error;
 pub mod event;
 mod history;
@@ -46,8 +47,9 @@ pub use agent::{
     Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
     Verdict,
 };
-pub use config::Definition;
+pub use config::{HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
+pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Decision, Event, EventKind, Status};
 pub use json::Json;

@@ -1,6 +1,8 @@
 //! An agent with MCP servers is defined again at its first turn, with their tools as functions and their
 //! instructions in its system prompt.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 use tokio::sync::OnceCell;
 
@@ -12,37 +14,44 @@ use crate::{
 
 pub(super) struct Servers {
     pub(super) list: Vec<McpServer>,
-    /// The agent's definition, without the servers.
-    rest: AgentBuilder,
-    /// The servers are asked once, so that every request has the same tools and instructions and prompt caches hold.
+    /// One for each server. It is asked once, so that every request has the same tools and instructions and prompt
+    /// caches hold. The agent shares them with its turns that have options, which so use the same connections.
+    listings: Vec<Arc<OnceCell<Listing>>>,
     connected: OnceCell<Agent>,
 }
 
 impl Servers {
     /// `None` if the agent has no server.
     pub(super) fn of(definition: &AgentBuilder) -> Option<Self> {
-        let (mut list, mut rest) = (Vec::new(), definition.clone());
-        rest.tools.retain(|AnyTool(tool)| {
-            let Kind::Mcp(server) = tool else { return true };
-            list.push(server.clone());
-            false
-        });
-        (!list.is_empty()).then(|| Self { list, rest, connected: OnceCell::new() })
+        Self::joined(None, &definition.tools)
     }
 
-    /// The agent that has the servers' tools. After a failure, the next turn tries again.
+    /// The servers that an agent has, and those among `tools`. `None` if there is none.
+    pub(super) fn joined(own: Option<&Self>, tools: &[AnyTool]) -> Option<Self> {
+        let (mut list, mut listings) = own.map(|own| (own.list.clone(), own.listings.clone())).unwrap_or_default();
+        for AnyTool(tool) in tools {
+            if let Kind::Mcp(server) = tool {
+                list.push(server.clone());
+                listings.push(Arc::default());
+            }
+        }
+        (!list.is_empty()).then(|| Self { list, listings, connected: OnceCell::new() })
+    }
+
+    /// The agent that has the servers' tools. After a failure, the next turn asks the servers that failed again.
     pub(super) async fn connect(&self, parts: &Parts) -> Result<&Agent> {
         self.connected.get_or_try_init(|| self.define(parts)).await
     }
 
     async fn define(&self, parts: &Parts) -> Result<Agent> {
-        let lists = try_join_all(self.list.iter().map(|server| server.list(&parts.hidden))).await?;
+        let listings = self.list.iter().zip(&self.listings);
+        let listings = listings.map(|(server, listing)| listing.get_or_try_init(|| server.list(&parts.hidden)));
+        let listings = try_join_all(listings).await?;
         let mut toolbox = parts.toolbox.clone();
-        let mut definition = parts.hidden.iter().fold(self.rest.clone(), AgentBuilder::hide_variable);
         let mut system = Vec::from_iter(parts.system.clone());
-        for (server, listing) in self.list.iter().zip(lists) {
-            system.extend(listing.instructions);
-            for tool in listing.tools {
+        for (server, listing) in self.list.iter().zip(listings) {
+            system.extend(listing.instructions.clone());
+            for tool in &listing.tools {
                 if toolbox.is_taken(&tool.name) {
                     let advice = "give the server a `prefix`, or choose its tools with `only`";
                     return Err(Error::usage(format!(
@@ -51,9 +60,10 @@ impl Servers {
                     )));
                 }
                 toolbox.add(tool.clone()).map_err(|error| Error::usage(format!("{server}: {error}")))?;
-                definition = definition.tool(tool);
             }
         }
-        definition.system(system.join("\n\n")).build()
+        parts.policy.check(&toolbox)?;
+        let system = (!system.is_empty()).then(|| system.join("\n\n"));
+        Ok(Agent(Arc::new(Parts { system, ..parts.with_models_and_tools(parts.models(), toolbox)? })))
     }
 }

@@ -1,54 +1,102 @@
 //! The keys at the top of an agent file.
 
-use super::{Host, field::Field, model, tool, value::Read};
-use crate::agent::{Agent, AgentBuilder, Permission, Policy};
+use schemars::JsonSchema;
+use serde::{Deserialize, de::IgnoredAny};
 
-const KEYS: &[&str] = &["slug", "system", "output", "model", "fallback", "tools", "policies", "limits", "$schema"];
+use super::{
+    field::Field,
+    model::ModelItem,
+    scalars::{Dollars, Object},
+    tool::ToolItem,
+};
+use crate::{cost::Usd, wire::ModelSettings};
 
-pub(super) fn read(root: &Field<'_>, host: &Host<'_>) -> Read<AgentBuilder> {
-    root.allow(KEYS)?;
-    check_pins(root)?;
-    let mut agent = Agent::builder().model(model::read(&root.require("model")?)?);
-    agent = root.add(agent, "fallback", model::read, AgentBuilder::fallback)?;
-    agent = root.set(agent, "slug", Field::text, AgentBuilder::slug)?;
-    agent = root.set(agent, "system", Field::text, AgentBuilder::system)?;
-    agent = root.set(agent, "output", Field::object, AgentBuilder::output_schema)?;
-    agent = root.add(agent, "tools", |entry| tool::read(entry, host), AgentBuilder::tool)?;
-    if let Some(policies) = root.get("policies") {
-        policies.allow(&["toolCalls"])?;
-        agent = policies.set(agent, "toolCalls", policy, AgentBuilder::policy)?;
-    }
-    if let Some(limits) = root.get("limits") {
-        limits.allow(&["maxSteps", "maxCostUsd", "maxServerToolRequests"])?;
-        agent = limits.set(agent, "maxSteps", Field::count, AgentBuilder::max_steps)?;
-        agent = limits.set(agent, "maxCostUsd", Field::usd, AgentBuilder::max_cost)?;
-        agent = limits.set(agent, "maxServerToolRequests", Field::count, AgentBuilder::max_server_tool_requests)?;
-    }
-    Ok(agent)
+/// An agent: its models, tools, policy and limits.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Outboard agent")]
+pub(crate) struct AgentKeys {
+    /// The agent's name in sessions and on the server. The default is the file's stem.
+    pub(super) slug: Option<String>,
+    /// The system prompt.
+    pub(crate) system: Option<String>,
+    /// A JSON Schema for a typed answer.
+    pub(crate) output: Option<Object>,
+    /// The model that each step asks first.
+    pub(super) model: ModelItem,
+    /// The models to try next, in order.
+    #[serde(default)]
+    pub(super) fallback: Vec<ModelItem>,
+    /// Provider tools, presets, functions and MCP servers.
+    #[serde(default)]
+    pub(super) tools: Vec<ToolItem>,
+    #[serde(default)]
+    pub(crate) policies: Policies,
+    #[serde(default)]
+    pub(crate) limits: LimitKeys,
+    #[serde(default)]
+    pub(crate) settings: ModelSettings,
+    /// Where an editor finds this schema. Outboard ignores it.
+    #[serde(rename = "$schema")]
+    #[schemars(with = "Option<String>")]
+    pub(super) _schema: Option<IgnoredAny>,
 }
 
-/// A pin such as `Anthropic` matches no model, so its tool would never be sent.
-fn check_pins(root: &Field<'_>) -> Read<()> {
-    let items = |key| root.get(key).map(|field| field.items()).unwrap_or_default();
-    let models = [items("model"), items("fallback")].concat();
-    let labels: Vec<_> = models.iter().filter_map(|model| model.get("provider")?.text().ok()).collect();
-    for pin in items("tools").iter().filter_map(|tool| tool.get("provider")) {
-        let label = pin.text()?;
-        let is_well_formed = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-        if !is_well_formed && !labels.contains(&label) {
-            return Err(pin.flaw("must be a provider's label, in lower case, such as anthropic"));
-        }
+impl AgentKeys {
+    /// The first model and then the fallbacks, each with its place.
+    pub(super) fn models<'a>(&'a self, root: &Field<'a>) -> impl Iterator<Item = (&'a ModelItem, Field<'a>)> {
+        std::iter::once((&self.model, root.at("model"))).chain(root.each("fallback", &self.fallback))
     }
-    Ok(())
 }
 
-fn policy(field: &Field<'_>) -> Read<Policy> {
-    const PERMISSIONS: &[(&str, Permission)] =
-        &[("allow", Permission::Allow), ("ask", Permission::Ask), ("deny", Permission::Deny)];
+/// Which calls need approval.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename = "policies", rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Policies {
+    pub(crate) tool_calls: Option<ToolCalls>,
+}
 
-    field.allow(&["default", "allow", "ask", "deny"])?;
-    let default = field.get("default").map_or(Ok(Permission::Allow), |word| word.choice(PERMISSIONS))?;
-    let mut policy = field.add(Policy::new(default), "allow", Field::text, Policy::allow)?;
-    policy = field.add(policy, "ask", Field::text, Policy::ask)?;
-    field.add(policy, "deny", Field::text, Policy::deny)
+/// Which calls may run. A hosted call has already run when Outboard hears of it, so it is not governed.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "toolCalls", deny_unknown_fields)]
+pub(crate) struct ToolCalls {
+    /// For a tool that no list names.
+    #[schemars(extend("default" = "allow"))]
+    pub(crate) default: Option<Rule>,
+    /// The tools whose calls run.
+    #[serde(default)]
+    pub(crate) allow: Vec<String>,
+    /// The tools whose calls wait for a decision.
+    #[serde(default)]
+    pub(crate) ask: Vec<String>,
+    /// The tools whose calls are refused.
+    #[serde(default)]
+    pub(crate) deny: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename = "rule", rename_all = "lowercase")]
+pub(crate) enum Rule {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// Budgets for one turn.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename = "limits", rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct LimitKeys {
+    /// The most responses, paused ones included.
+    #[schemars(range(min = 1), extend("default" = 20))]
+    pub(crate) max_steps: Option<u32>,
+    /// The most US dollars. Only the tokens that one hosted call's results add can pass it.
+    max_cost_usd: Option<Dollars>,
+    /// The most billed uses of hosted tools. The model then answers without them.
+    pub(crate) max_server_tool_requests: Option<u64>,
+}
+
+impl LimitKeys {
+    pub(crate) fn max_cost(&self) -> Option<Usd> {
+        self.max_cost_usd.map(|dollars| dollars.0)
+    }
 }

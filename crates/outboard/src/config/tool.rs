@@ -1,163 +1,312 @@
-//! The keys of an entry in `tools`.
+//! The keys of an item in `tools`.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
-use super::{Host, field::Field, value::Read};
+use super::{
+    Host, With as _,
+    field::Field,
+    json as json_text,
+    mcp::McpKeys,
+    reader,
+    scalars::{CommandLine, Object, PresetName, Seconds, Word},
+    value::Read,
+};
 use crate::{
+    error::Result,
     json::Json,
-    tool::{AnyTool, Command, Handler, ProviderTool, Tool},
+    model::Model,
+    tool::{AnyTool, Handler, ProviderTool, Tool},
 };
 
-const PROVIDER_KEYS: &[&str] = &["name", "provider", "betas", "required", "body"];
-const CALL_KEYS: &[&str] = &["input", "action", "mode", "meta", "version", "timeout"];
-const HANDLER_KEYS: &[&str] = &["command", "env", "returns", "url"];
-const OPTIONS: &[&str] = &["maxUses", "allowedDomains", "blockedDomains", "userLocation", "mode"];
-
-/// Applies [`CALL_KEYS`]. Each kind of tool has setters of the same names for them.
-macro_rules! call_options {
-    ($field:expr, $tool:expr, $kind:ty) => {{
-        let is_silent = |mode: &Field<'_>| mode.choice(&[("normal", false), ("silent", true)]);
-        let mut tool = $field.set($tool, "input", Field::object, <$kind>::input)?;
-        tool = $field.set(tool, "action", Field::text, <$kind>::action)?;
-        tool = $field.set(tool, "mode", is_silent, <$kind>::silent)?;
-        tool = $field.set(tool, "meta", Field::json, <$kind>::meta)?;
-        tool = $field.set(tool, "version", Field::text, <$kind>::version)?;
-        $field.set(tool, "timeout", Field::seconds, <$kind>::timeout)?
-    }};
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "tool", untagged)]
+pub(super) enum ToolItem {
+    #[serde(rename = "(text)")]
+    PresetName(PresetName),
+    Definition(Box<DefinitionKeys>),
+    Preset(Box<PresetKeys>),
+    Mcp(Box<McpItem>),
+    /// A provider's tool object that was pasted straight into the list.
+    #[serde(rename = "type")]
+    #[schemars(skip)]
+    Misplaced,
+    #[serde(rename = "(table)")]
+    Function(Box<FunctionKeys>),
 }
 
-pub(super) fn read(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
-    if !field.is_table() {
-        preset(field.text()?, field)
-    } else if let Some(definition) = field.get("definition") {
-        field.allow(&[&["definition"], PROVIDER_KEYS, CALL_KEYS, HANDLER_KEYS].concat())?;
-        let tool = provider_tool(ProviderTool::new(definition.object()?), field)?;
-        Ok(handler(field, host)?.into_iter().fold(tool, ProviderTool::handler).into())
-    } else if let Some(name) = field.get("preset") {
-        field.allow(&[&["preset", "options"], PROVIDER_KEYS, CALL_KEYS].concat())?;
-        preset(name.text()?, field)
-    } else if let Some(server) = field.get("mcp") {
-        field.allow(&["mcp"])?;
-        mcp(&server, host)
-    } else if field.get("type").is_some() {
-        Err(field.flaw("looks like a provider's own tool object: put it under `definition`"))
-    } else {
-        // The keys that make an entry another kind are listed too, so that a misspelt one is recognised.
-        field.allow(
-            &[&["name", "description", "body"], CALL_KEYS, HANDLER_KEYS, &["definition", "preset", "mcp"]].concat(),
-        )?;
-        function(field, host)
-    }
+/// A provider's own tool. One that the provider does not run, such as `bash`, takes a `command`, a `url` or `runBy`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "providerTool", deny_unknown_fields)]
+#[schemars(extend("dependencies" = {
+    "env": ["command"],
+    "returns": ["command"],
+    "url": {"not": {"required": ["command"]}},
+    "runBy": {"not": {"anyOf": [{"required": ["command"]}, {"required": ["url"]}]}}
+}))]
+pub(super) struct DefinitionKeys {
+    /// The provider's tool object, sent as written. It needs a `type`, or the keyed form `{"googleSearch": {}}`.
+    #[schemars(extend("minProperties" = 1))]
+    pub(super) definition: Object,
+    #[serde(rename = "..provider")]
+    #[schemars(flatten)]
+    pub(super) provider: ProviderKeys,
+    #[serde(rename = "..handler")]
+    #[schemars(flatten)]
+    pub(super) handler: HandlerKeys,
+    #[serde(rename = "..call")]
+    #[schemars(flatten)]
+    pub(super) call: CallKeys,
 }
 
-/// `field` is the entry: a table, or just the preset's name.
-fn preset(name: &str, field: &Field<'_>) -> Read<AnyTool> {
-    let mut tool = ProviderTool::preset(name);
-    if let Some(options) = field.get("options") {
-        options.allow(OPTIONS)?;
-        for (name, value) in OPTIONS.iter().filter_map(|&name| Some((name, options.get(name)?))) {
-            tool = tool.option(name, option(name, &value)?);
-        }
-    }
-    Ok(provider_tool(tool, field)?.into())
+/// A preset with its options.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "preset", deny_unknown_fields)]
+pub(super) struct PresetKeys {
+    pub(super) preset: PresetName,
+    #[serde(default)]
+    pub(super) options: PresetOptions,
+    #[serde(rename = "..provider")]
+    #[schemars(flatten)]
+    pub(super) provider: ProviderKeys,
+    #[serde(rename = "..call")]
+    #[schemars(flatten)]
+    pub(super) call: CallKeys,
 }
 
-fn option(name: &str, field: &Field<'_>) -> Read<Json> {
-    Ok(match name {
-        "maxUses" => json!(field.count::<u64>()?).into(),
-        "allowedDomains" | "blockedDomains" => json!(field.texts()?).into(),
-        "userLocation" => field.object()?,
-        _ => json!(field.text()?).into(),
-    })
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "mcpTool", deny_unknown_fields)]
+pub(super) struct McpItem {
+    pub(super) mcp: McpKeys,
 }
 
-fn provider_tool(mut tool: ProviderTool, field: &Field<'_>) -> Read<ProviderTool> {
-    tool = field.set(tool, "name", Field::text, ProviderTool::name)?;
-    tool = field.set(tool, "provider", Field::text, ProviderTool::provider)?;
-    tool = field.add(tool, "betas", Field::text, ProviderTool::beta)?;
-    tool = field.set(tool, "required", Field::flag, ProviderTool::required)?;
-    tool = field.set(tool, "body", Field::object, ProviderTool::body)?;
-    Ok(call_options!(field, tool, ProviderTool))
+/// A function of your own: run as a `command`, posted to a `url`, or run by the caller.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "function", deny_unknown_fields)]
+#[schemars(extend(
+    "oneOf" = [{"required": ["command"]}, {"required": ["url"]}, {"required": ["runBy"]}],
+    "dependencies" = {"env": ["command"], "returns": ["command"]}
+))]
+pub(super) struct FunctionKeys {
+    /// What the model calls it.
+    #[schemars(required, length(min = 1))]
+    pub(super) name: Option<String>,
+    /// What the model is told that it does.
+    pub(super) description: Option<String>,
+    /// Fields added to its declaration, such as `defer_loading`.
+    pub(super) body: Option<Object>,
+    #[serde(rename = "..handler")]
+    #[schemars(flatten)]
+    pub(super) handler: HandlerKeys,
+    #[serde(rename = "..call")]
+    #[schemars(flatten)]
+    pub(super) call: CallKeys,
 }
 
-fn function(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
-    let name =
-        field.get("name").ok_or_else(|| field.flaw("needs `definition`, `preset`, `mcp`, or a function's `name`"))?;
-    let description = field.get("description").map_or(Ok(""), |description| description.text())?;
-    let handler = handler(field, host)?.ok_or_else(|| field.flaw("is a function, so it needs `command` or `url`"))?;
-    let tool = field.set(Tool::with_handler(name.text()?, description, handler), "body", Field::object, Tool::body)?;
-    Ok(call_options!(field, tool, Tool).into())
+/// The preset's options. A model whose provider lacks a domain filter does not support the tool.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename = "options", rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct PresetOptions {
+    /// The most uses in one request.
+    pub(super) max_uses: Option<u64>,
+    /// Only these domains.
+    pub(super) allowed_domains: Option<Vec<String>>,
+    /// Never these domains.
+    pub(super) blocked_domains: Option<Vec<String>>,
+    /// Where to search from: `city`, `region`, `country` and `timezone`.
+    pub(super) user_location: Option<Object>,
+    /// Which search `kimi_search` uses.
+    #[schemars(extend("enum" = ["basic", "pro"], "default" = "basic"))]
+    pub(super) mode: Option<String>,
 }
 
-#[cfg(feature = "mcp")]
-fn mcp(field: &Field<'_>, host: &Host<'_>) -> Read<AnyTool> {
-    use crate::tool::McpServer;
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ProviderKeys {
+    /// What events and bills call it. The default is the preset's name, or the definition's `name`, else its `type`.
+    pub(super) name: Option<String>,
+    /// Sends it only to this provider, or to one that serves this provider's API.
+    pub(super) provider: Option<String>,
+    /// `anthropic-beta` flags.
+    #[serde(default)]
+    pub(super) betas: Vec<String>,
+    /// `false` lets a model that does not support it run without it. By default that model is passed over.
+    #[schemars(extend("default" = true))]
+    pub(super) required: Option<bool>,
+    /// Top-level request fields that it needs, such as `mcp_servers`.
+    pub(super) body: Option<Object>,
+}
 
-    field.allow(&["url", "headers", "signingSecretEnv", "command", "env", "prefix", "only", "timeout"])?;
-    let mut server = match (field.get("command"), field.get("url"), field.get("env")) {
-        (Some(_), Some(url), _) => return Err(url.flaw("cannot be used together with `command`")),
-        (Some(_), None, _) => McpServer::stdio(command(field, host)?),
-        (None, _, Some(env)) => return Err(env.flaw("only applies to a `command`")),
-        (None, url, None) => McpServer::http(url.ok_or_else(|| field.flaw("needs `command` or `url`"))?.text()?),
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct HandlerKeys {
+    /// A program and its arguments. It runs in this file's folder, with no shell, and reads the call's input as JSON.
+    pub(super) command: Option<CommandLine>,
+    /// Variables to add to the command's environment.
+    pub(super) env: Option<BTreeMap<String, Word>>,
+    /// With `parts`, the command prints `{text?, json?, images?, isError?}`.
+    #[schemars(extend("default" = "text"))]
+    pub(super) returns: Option<Returns>,
+    /// In place of `command`: each call is posted here, signed with `OUTBOARD_WEBHOOK_SECRET`.
+    pub(super) url: Option<String>,
+    /// In place of `command`: with `caller`, a call makes the turn wait until the caller gives its result.
+    pub(super) run_by: Option<RunBy>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct CallKeys {
+    /// A JSON Schema, which a call must fit before anything runs.
+    pub(super) input: Option<Object>,
+    /// A label for people, such as `Looking up the order`. The model never sees it.
+    pub(super) action: Option<String>,
+    /// The turn ends without another request when every call of a step is `silent` and succeeds.
+    #[schemars(extend("default" = "normal"))]
+    pub(super) mode: Option<Mode>,
+    /// Any value, copied to the call's events.
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(super) meta: Option<Json>,
+    /// Copied to the call's events.
+    pub(super) version: Option<Word>,
+    /// Seconds for a call.
+    #[schemars(extend("default" = 600))]
+    pub(super) timeout: Option<Seconds>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename = "returns", rename_all = "lowercase")]
+pub(super) enum Returns {
+    Text,
+    Parts,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "runBy", rename_all = "lowercase")]
+pub(super) enum RunBy {
+    Caller,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename = "mode", rename_all = "lowercase")]
+pub(super) enum Mode {
+    Normal,
+    Silent,
+}
+
+/// Applies [`CallKeys`]. Each kind of tool has setters of the same names for them.
+macro_rules! with_call_keys {
+    ($tool:expr, $call:expr) => {
+        $tool
+            .with(&$call.input, |tool, schema| tool.input(schema))
+            .with(&$call.action, |tool, label| tool.action(label))
+            .silent($call.mode == Some(Mode::Silent))
+            .with($call.meta.clone(), |tool, meta| tool.meta(meta))
+            .with(&$call.version, |tool, version| tool.version(&version.0))
+            .with($call.timeout, |tool, seconds| tool.timeout(seconds.0))
     };
-    server = field.set(server, "env", server_env, McpServer::env)?;
-    server = field.set(server, "headers", Field::object, McpServer::headers)?;
-    server = field.set(server, "signingSecretEnv", Field::variable, McpServer::signing_secret_env)?;
-    server = field.set(server, "prefix", Field::text, McpServer::prefix)?;
-    server = field.set(server, "only", Field::texts, McpServer::only)?;
-    Ok(field.set(server, "timeout", Field::seconds, McpServer::timeout)?.into())
 }
 
-/// An MCP server's `env`, whose values are text or name a variable.
-#[cfg(feature = "mcp")]
-fn server_env(env: &Field<'_>) -> Read<Json> {
-    let mut variables = serde_json::Map::new();
-    for (name, field) in env.entries()? {
-        let value = if field.is_table() {
-            field.allow(&["$env"])?;
-            json!({"$env": field.require("$env")?.variable()?})
-        } else {
-            json!(field.text()?)
-        };
-        variables.insert(name.into(), value);
+/// Reads one item of `tools` that stands by itself.
+pub(crate) fn read_tool(item: &Json, host: &Host) -> Result<AnyTool> {
+    let root = json_text::parse(item.get())?;
+    let field = Field::new(&root, "tool");
+    Ok(reader::read::<ToolItem>(field.clone())?.to_tool(&field, host)?)
+}
+
+/// The tools under the key `tools` of `root`, for an agent with these `models`.
+pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, models: &[Model], host: &Host) -> Read<Vec<AnyTool>> {
+    let tools = root.each("tools", items).into_iter().map(|(item, field)| {
+        field.get("provider").iter().try_for_each(|pin| check_pin(pin, models))?;
+        item.to_tool(&field, host)
+    });
+    tools.collect()
+}
+
+/// A pin such as `Anthropic` matches no model, so its tool would never be sent.
+fn check_pin(pin: &Field<'_>, models: &[Model]) -> Read<()> {
+    let label = pin.text()?;
+    let is_well_formed = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+    match is_well_formed || models.iter().any(|model| model.provider() == label) {
+        true => Ok(()),
+        false => Err(pin.flaw("must be a provider's label, in lower case, such as anthropic")),
     }
-    Ok(json!(variables).into())
 }
 
-#[cfg(not(feature = "mcp"))]
-fn mcp(field: &Field<'_>, _host: &Host<'_>) -> Read<AnyTool> {
-    Err(field.flaw("needs Outboard's `mcp` feature, which this build lacks"))
-}
-
-fn handler(field: &Field<'_>, host: &Host<'_>) -> Read<Option<Handler>> {
-    match (field.get("command"), field.get("url")) {
-        (Some(_), Some(url)) => Err(url.flaw("cannot be used together with `command`")),
-        (Some(_), None) => {
-            let returns_parts = |returns: &Field<'_>| returns.choice(&[("text", false), ("parts", true)]);
-            let mut command = field.set(command(field, host)?, "returns", returns_parts, Command::returns_parts)?;
-            for (name, value) in field.get("env").map_or(Ok(Vec::new()), |env| env.entries())? {
-                command = command.env(name, value.text()?);
+impl ToolItem {
+    fn to_tool(&self, field: &Field<'_>, host: &Host) -> Read<AnyTool> {
+        Ok(match self {
+            Self::PresetName(name) => ProviderTool::preset(&name.0).into(),
+            Self::Preset(keys) => {
+                keys.provider.apply(keys.options.apply(ProviderTool::preset(&keys.preset.0)), &keys.call).into()
             }
-            Ok(Some(Handler::command(command)))
+            Self::Definition(keys) => keys
+                .provider
+                .apply(ProviderTool::new(&keys.definition), &keys.call)
+                .with(keys.handler.to_handler(field, host)?, ProviderTool::handler)
+                .with(&keys.handler.run_by, |tool, RunBy::Caller| tool.run_by_caller())
+                .into(),
+            Self::Function(keys) => keys.to_function(field, host)?.into(),
+            Self::Mcp(item) => item.mcp.to_tool(&field.at("mcp"), host)?,
+            Self::Misplaced => return Err(field.flaw("looks like a provider's own tool object: put it under `definition`")),
+        })
+    }
+}
+
+impl FunctionKeys {
+    fn to_function(&self, field: &Field<'_>, host: &Host) -> Read<Tool> {
+        let Some(name) = &self.name else {
+            return Err(field.flaw("needs `definition`, `preset`, `mcp`, or a function's `name`"));
+        };
+        let description = self.description.as_deref().unwrap_or_default();
+        let tool = match (self.handler.to_handler(field, host)?, &self.handler.run_by) {
+            (Some(handler), _) => Tool::with_handler(name, description, handler),
+            (None, Some(RunBy::Caller)) => Tool::run_by_caller(name, description),
+            (None, None) => return Err(field.flaw("is a function, so it needs `command` or `url`, or `runBy: caller`")),
+        };
+        Ok(with_call_keys!(tool.with(&self.body, Tool::body), self.call))
+    }
+}
+
+impl PresetOptions {
+    fn apply(&self, tool: ProviderTool) -> ProviderTool {
+        tool.with(self.max_uses, |tool, uses| tool.option("maxUses", json!(uses)))
+            .with(&self.allowed_domains, |tool, domains| tool.option("allowedDomains", json!(domains)))
+            .with(&self.blocked_domains, |tool, domains| tool.option("blockedDomains", json!(domains)))
+            .with(&self.user_location, |tool, location| tool.option("userLocation", location))
+            .with(&self.mode, |tool, mode| tool.option("mode", json!(mode)))
+    }
+}
+
+impl ProviderKeys {
+    fn apply(&self, tool: ProviderTool, call: &CallKeys) -> ProviderTool {
+        with_call_keys!(tool, call)
+            .with(&self.name, ProviderTool::name)
+            .with(&self.provider, ProviderTool::provider)
+            .with(&self.betas, ProviderTool::beta)
+            .with(self.required, ProviderTool::required)
+            .with(&self.body, ProviderTool::body)
+    }
+}
+
+impl HandlerKeys {
+    /// `field` is the tool that has these keys.
+    fn to_handler(&self, field: &Field<'_>, host: &Host) -> Read<Option<Handler>> {
+        match (&self.command, &self.url) {
+            (Some(_), Some(_)) => Err(field.at("url").flaw("cannot be used together with `command`")),
+            (Some(_), _) | (_, Some(_)) if self.run_by.is_some() => {
+                Err(field.at("runBy").flaw("cannot be used together with `command` or `url`"))
+            }
+            (Some(words), None) => {
+                let command = host.command(words).returns_parts(self.returns == Some(Returns::Parts));
+                let variables = self.env.iter().flatten();
+                Ok(Some(Handler::command(command.with(variables, |command, (name, value)| command.env(name, &value.0)))))
+            }
+            (None, url) => match field.get("env").or(field.get("returns")) {
+                Some(stray) => Err(stray.flaw("only applies to a `command`")),
+                None => url.as_ref().map(|url| host.webhook(url, &field.at("url"))).transpose(),
+            },
         }
-        (None, url) => match field.get("env").or(field.get("returns")) {
-            Some(stray) => Err(stray.flaw("only applies to a `command`")),
-            None => url.map(|url| webhook(&url, host)).transpose(),
-        },
     }
-}
-
-/// Reads `command` from the table that holds it.
-fn command(field: &Field<'_>, host: &Host<'_>) -> Read<Command> {
-    let words = field.require("command")?;
-    if !words.is_list() || words.items().is_empty() {
-        return Err(words.flaw("must be a list of a program and its arguments, such as [python3, lookup.py]"));
-    }
-    Ok(host.dir.into_iter().fold(Command::new(words.texts()?), Command::dir))
-}
-
-fn webhook(url: &Field<'_>, host: &Host<'_>) -> Read<Handler> {
-    let variable = super::WEBHOOK_SECRET;
-    let secret = host.webhook_secret.ok_or_else(|| url.flaw(format_args!("needs a signing secret in {variable}")))?;
-    Handler::webhook(url.text()?, secret).map_err(|error| url.flaw(format_args!("cannot be called: {error:#}")))
 }

@@ -3,12 +3,20 @@
 use std::{collections::HashSet, sync::Arc};
 
 use crate::{
+    error::Error,
     json::{Json, Node},
     text::clip,
 };
 
 /// How deep lists and tables may nest.
 pub(super) const MAX_DEPTH: usize = 64;
+
+/// The most that a document may hold, also with its YAML aliases written out.
+pub(crate) const MAX_BYTES: usize = 4 << 20;
+
+pub(super) fn too_large() -> String {
+    format!("the agent is larger than the limit of {} MiB", MAX_BYTES >> 20)
+}
 
 pub(super) type Read<T> = Result<T, Flaw>;
 
@@ -47,6 +55,13 @@ impl Flaw {
         let before = &text[..text.floor_char_boundary(self.at)];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
+    }
+}
+
+/// For a document that no person has in front of them, where a line and a column would not help.
+impl From<Flaw> for Error {
+    fn from(flaw: Flaw) -> Self {
+        Self::usage(flaw.message)
     }
 }
 

@@ -9,10 +9,7 @@ use std::{
 
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{
-    Definition,
-    value::{Entry, Flaw, Kind, MAX_DEPTH, Read, Value, refuse_repeats},
-};
+use super::value::{Entry, Flaw, Kind, MAX_BYTES, MAX_DEPTH, Read, Value, refuse_repeats, too_large};
 
 pub(super) fn parse(text: &str) -> Read<Value> {
     let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), size: 0, deepest: 0 };
@@ -101,8 +98,8 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(Flaw::too_deep(at));
         }
-        if self.size > Definition::MAX_BYTES {
-            return Err(Flaw::new(at, format!("with its aliases written out, {}", Definition::too_large())));
+        if self.size > MAX_BYTES {
+            return Err(Flaw::new(at, format!("with its aliases written out, {}", too_large())));
         }
         Ok(())
     }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::{File, Source};
+use crate::{
+    json::Json,
+    message::{File, Source},
+};
 
 /// A user's message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +19,11 @@ pub struct UserMessage {
     /// Its [key](crate::Input::key).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// The turn's [options](crate::TurnOptions), as they were given.
+    ///
+    /// They are kept as JSON, so that a log can be read whichever release wrote them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub options: Option<Json>,
 }
 
 /// A piece of text that is still being written.

@@ -1,10 +1,11 @@
-//! Keeps the JSON Schema and the parser in step.
+//! Generates `agent.schema.json` from the types, and checks that it accepts what the reader does.
 
 use std::collections::BTreeSet;
 
+use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::config::Definition;
+use crate::{config::AgentKeys, definition::Definition};
 
 /// An agent with every key, in every kind of table.
 const EVERYTHING: &str = r#"
@@ -46,10 +47,12 @@ tools:
   - { preset: kimi_search, options: { mode: pro } }
   - { definition: { type: memory_20250818, name: memory }, url: "http://127.0.0.1:9" }
   - { name: notify, url: "http://127.0.0.1:9" }
+  - { name: locate, runBy: caller }
   - code_execution
 policies:
   toolCalls: { default: ask, allow: [note], ask: notify, deny: [] }
 limits: { maxSteps: 5, maxCostUsd: 0.50, maxServerToolRequests: 0 }
+settings: { temperature: 0.5, topP: 1, maxTokens: 900, stop: END, toolChoice: auto, effort: low, user: u-1 }
 "#;
 
 /// Each table of ours: where the schema defines it, and where [`EVERYTHING`] has one.
@@ -66,10 +69,62 @@ const TABLES: &[(&str, &str)] = &[
     ("/definitions/policies", "/policies"),
     ("/definitions/toolCalls", "/policies/toolCalls"),
     ("/definitions/limits", "/limits"),
+    ("/definitions/ModelSettings", "/settings"),
 ];
 
+fn generate() -> Schema {
+    let mut settings = SchemaSettings::draft07();
+    settings.transforms.insert(0, Box::new(RecursiveTransform(for_editors)));
+    settings.transforms.insert(1, Box::new(RecursiveTransform(allow_lists_of_one)));
+    settings.into_generator().into_root_schema_for::<AgentKeys>()
+}
+
+/// An editor should flag a key with no value, and does not know Rust's number formats.
+fn for_editors(schema: &mut Schema) {
+    schema.remove("format");
+    if schema.get("default").is_some_and(|default| [json!(null), json!([]), json!({})].contains(default)) {
+        schema.remove("default");
+    }
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|name| name != "null");
+        if let [only] = &types[..] {
+            let only = only.clone();
+            schema.insert("type".into(), only);
+        }
+    }
+    if let Some(Value::Array(forms)) = schema.get_mut("anyOf") {
+        forms.retain(|form| form["type"] != "null");
+        if let [Value::Object(only)] = &forms[..] {
+            let only = only.clone();
+            schema.remove("anyOf");
+            schema.ensure_object().extend(only);
+        }
+    }
+}
+
+/// A single value may stand for a list of one, except in a `command`.
+fn allow_lists_of_one(schema: &mut Schema) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    for property in properties.values_mut().filter_map(Value::as_object_mut) {
+        if let Some(item) = property.remove("items") {
+            property.remove("type");
+            property.insert("anyOf".into(), json!([{"type": "array", "items": item}, item]));
+        }
+    }
+}
+
 fn schema() -> Value {
-    serde_json::from_str(Definition::SCHEMA).unwrap()
+    generate().to_value()
+}
+
+#[test]
+fn the_committed_schema_is_the_one_that_the_types_give() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/agent.schema.json");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(path, serde_json::to_string_pretty(&generate()).unwrap() + "\n").unwrap();
+    }
+    let committed: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(committed == schema(), "agent.schema.json is stale: run this test with UPDATE_SCHEMA=1");
 }
 
 fn everything() -> Value {
@@ -77,7 +132,7 @@ fn everything() -> Value {
 }
 
 fn build(agent: &Value) -> crate::error::Result<crate::agent::Agent> {
-    let secret = super::Host::NONE.webhook_secret.unwrap();
+    let secret = "whsec_c2VjcmV0c2VjcmV0c2VjcmV0c2VjcmV0";
     Definition::parse(&agent.to_string())?.webhook_secret(secret).builder()?.build()
 }
 
@@ -93,14 +148,12 @@ fn each_table_has_the_same_keys_in_both() {
     let schema = schema();
     for (definition, place) in TABLES {
         let error = build(&changed(place, "?", json!(1))).unwrap_err().to_string();
-        let mut parsed: BTreeSet<_> = error.split_once("the keys here are ").expect(&error).1.split(", ").collect();
-        if definition.ends_with("function") {
-            parsed.retain(|key| !["definition", "preset", "mcp"].contains(key));
-        }
+        let parsed: BTreeSet<_> = error.split_once("the keys here are ").expect(&error).1.split(", ").collect();
         let described = schema.pointer(definition).unwrap()["properties"].as_object().unwrap();
         assert_eq!(parsed, described.keys().map(String::as_str).collect(), "{definition}");
         for (key, property) in described {
-            let referred = property["$ref"].as_str().and_then(|to| schema.pointer(&to[1..])).unwrap_or(property);
+            let reference = property["$ref"].as_str().or(property["allOf"][0]["$ref"].as_str());
+            let referred = reference.and_then(|to| schema.pointer(&to[1..])).unwrap_or(property);
             assert!(property["description"].is_string() || referred["description"].is_string(), "{definition}: {key}");
         }
     }
@@ -166,6 +219,10 @@ fn a_mistake_fails_both() {
         tool(json!({"name": "f", "command": []})),
         tool(json!({"name": "f", "command": ["ls"], "url": "http://127.0.0.1:9"})),
         tool(json!({"name": "f", "url": "http://127.0.0.1:9", "returns": "parts"})),
+        tool(json!({"name": "f", "url": "http://127.0.0.1:9", "runBy": "caller"})),
+        tool(json!({"definition": {"type": "bash"}, "command": ["sh"], "runBy": "caller"})),
+        tool(json!({"runBy": "caller"})),
+        changed("/settings", "temperature", json!(3)),
         tool(json!({"mcp": {}})),
         tool(json!({"mcp": {"command": ["server"], "headers": {"a": "b"}}})),
     ];

@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::error::ErrorKind;
 
 #[cfg(feature = "mcp")]
 mod schema;
@@ -93,6 +94,28 @@ policies:
     assert!(events.contains(r#""output":"kept","isError":false,"action":"Noting","version":"1.10""#), "{events}");
 }
 
+#[tokio::test]
+async fn a_file_gives_settings_and_tools_that_the_caller_runs() {
+    let fake = Fake::start().await;
+    fake.script([Reply::new().call("locate", json!({}))]);
+    let text = format!(
+        r#"
+model: {{ model: anthropic/claude-opus-5, baseUrl: {} }}
+settings: {{ maxTokens: 555, stop: END }}
+tools:
+  - {{ name: locate, runBy: caller }}
+  - {{ definition: {{ type: bash_20250124, name: bash }}, runBy: caller }}
+"#,
+        fake.url()
+    );
+    let agent = Definition::parse(&text).unwrap().builder().unwrap().map_models(|model| model.api_key("k"));
+    let report = agent.build().unwrap().run("Where am I?").await.unwrap();
+
+    assert_eq!(serde_json::to_value(&report.pending()[0]).unwrap()["needs"], "result");
+    let sent: serde_json::Value = serde_json::from_str(fake.requests()[0].raw()).unwrap();
+    assert_eq!((&sent["max_tokens"], &sent["stop_sequences"]), (&json!(555), &json!(["END"])));
+}
+
 #[test]
 fn pasted_json_keeps_its_order_and_digits_in_both_formats() {
     let pasted = r#"{"z":1.10,"a":[18446744073709551617,-0,1E+400,null,true],"m":{"":"\u0000 é"}}"#;
@@ -142,6 +165,16 @@ fn a_mistake_is_named_with_its_place() {
         ("```", "Markdown fence"),
         ("limits: {maxSteps: 2.5}", "must be a whole number"),
         ("limits: {maxCostUsd: $5}", "must be an amount of US dollars"),
+        ("limits: 5", "`limits` must be a table"),
+        ("settings: {top_p: 1}", "line 2, column 12: unknown key `settings.top_p`: did you mean `topP`?"),
+        ("settings: {temperature: warm}", "`settings.temperature` must be a number"),
+        ("settings: {effort: huge}", "`settings.effort` must be `none` or `minimal`"),
+        ("tools: [{name: f, runBy: user}]", "`tools[0].runBy` must be `caller`"),
+        ("tools: [{name: f, runBy: caller, command: [ls]}]", "`tools[0].runBy` cannot be used together"),
+        ("tools: [{preset: web_search, runBy: caller}]", "unknown key `tools[0].runBy`"),
+        ("tools: [{name: f, comand: [ls]}]", "line 2, column 19: unknown key `tools[0].comand`: did you mean `command`?"),
+        ("tools: [{description: Notes.}]", "needs `definition`, `preset`, `mcp`, or a function's `name`"),
+        ("fallback: {modle: a/b}", "unknown key `fallback.modle`: did you mean `model`?"),
         ("fallback: gpt-5.6", "must be PROVIDER/MODEL"),
         ("system: !include prompt.md", "the YAML tag `!include`"),
         ("system: a\nsystem: b", "line 3, column 1: the key `system` appears twice"),
@@ -161,6 +194,14 @@ fn a_mistake_is_named_with_its_place() {
 fn a_key_pasted_in_the_wrong_place_is_not_repeated() {
     let error = error("model: {model: a/b, apiKeyEnv: sk-live-123}");
     assert!(error.contains("not its value") && !error.contains("sk-live"), "{error}");
+    for misplaced in [
+        "limits: {maxCostUsd: sk-live-123}",
+        "settings: {effort: sk-live-123}",
+        "tools: [{name: f, command: sk-live-123}]",
+        "output: sk-live-123",
+    ] {
+        assert!(!self::error(&format!("{MODEL}{misplaced}")).contains("sk-live"), "{misplaced}");
+    }
 }
 
 #[test]
