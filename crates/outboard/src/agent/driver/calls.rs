@@ -103,13 +103,20 @@ impl Driver<'_> {
         log: Option<&CallLog>,
     ) -> impl Future<Output = Result<Permission, Halt>> + Send {
         let decision = log.and_then(|log| log.decided.as_ref()).map(|decided| decided.decision);
+        // Whoever wrote an imported history chose its calls, so approving one must not get past the policy.
+        let is_imported = log.is_some_and(|log| log.is_imported);
         let (policy, cancellation) = (&self.agent.0.policy, &self.cancellation);
         let context = self.context(&call.call_id, &call.name);
         async move {
+            let by_policy = cancellation.run_until_cancelled(policy.permission(call, context));
             match decision {
+                Some(Decision::Approve) if is_imported => match by_policy.await.ok_or(Halt::Cancelled)? {
+                    Permission::Deny => Ok(Permission::Deny),
+                    Permission::Allow | Permission::Ask => Ok(Permission::Allow),
+                },
                 Some(Decision::Approve) => Ok(Permission::Allow),
                 Some(Decision::Deny) => Ok(Permission::Deny),
-                None => cancellation.run_until_cancelled(policy.permission(call, context)).await.ok_or(Halt::Cancelled),
+                None => by_policy.await.ok_or(Halt::Cancelled),
             }
         }
     }
@@ -140,7 +147,7 @@ impl Driver<'_> {
                         events.add_end(&mut self.journal, &call, output, error);
                     }
                 }
-                self.interrupt(Executor::Application, CANCELLED, |_| true);
+                self.journal.interrupt(Executor::Application, CANCELLED, |_| true);
                 return Err(Halt::Cancelled);
             };
             let (call, output, error) = ended;
