@@ -62,8 +62,10 @@ impl Servers {
                 toolbox.add(tool.clone()).map_err(|error| Error::usage(format!("{server}: {error}")))?;
             }
         }
+        let settings = parts.settings();
         parts.policy.check(&toolbox)?;
+        toolbox.check_choice(&settings)?;
         let system = (!system.is_empty()).then(|| system.join("\n\n"));
-        Ok(Agent(Arc::new(Parts { system, ..parts.with_models_and_tools(parts.models(), toolbox)? })))
+        Ok(Agent(Arc::new(Parts { system, ..parts.rebuilt(parts.models(), toolbox, settings)? })))
     }
 }
