@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::{TryFutureExt, future::try_join_all};
 use tokio::sync::OnceCell;
 
 use super::{Agent, AgentBuilder, Parts};
 use crate::{
     error::{Error, Result},
-    tool::{AnyTool, Kind, McpServer},
+    tool::{AnyTool, Kind, McpServer, Tool},
 };
 
 pub(super) struct Servers {
@@ -19,6 +19,9 @@ pub(super) struct Servers {
     listings: Vec<Arc<OnceCell<Listing>>>,
     connected: OnceCell<Agent>,
 }
+
+/// A server's tools, and its paragraph for the system prompt.
+type Listing = (Vec<Tool>, Option<String>);
 
 impl Servers {
     /// `None` if the agent has no server.
@@ -45,13 +48,15 @@ impl Servers {
 
     async fn define(&self, parts: &Parts) -> Result<Agent> {
         let listings = self.list.iter().zip(&self.listings);
-        let listings = listings.map(|(server, listing)| listing.get_or_try_init(|| server.list(&parts.hidden)));
+        let listings = listings.map(|(server, listing)| {
+            listing.get_or_try_init(|| server.list(&parts.hidden).map_ok(|listed| (listed.tools, listed.instructions)))
+        });
         let listings = try_join_all(listings).await?;
         let mut toolbox = parts.toolbox.clone();
         let mut system = Vec::from_iter(parts.system.clone());
-        for (server, listing) in self.list.iter().zip(listings) {
-            system.extend(listing.instructions.clone());
-            for tool in &listing.tools {
+        for (server, (tools, instructions)) in self.list.iter().zip(listings) {
+            system.extend(instructions.clone());
+            for tool in tools {
                 if toolbox.is_taken(&tool.name) {
                     let advice = "give the server a `prefix`, or choose its tools with `only`";
                     return Err(Error::usage(format!(

@@ -11,6 +11,7 @@ mod limits;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod next;
+mod options;
 mod policy;
 mod report;
 mod session;

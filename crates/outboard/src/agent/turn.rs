@@ -17,6 +17,7 @@ use super::{
     driver::{self, Answer, Order},
 };
 use crate::{
+    config::TurnOptions,
     error::{Error, Result},
     event::{Decision, Event},
     session::Outbox,
@@ -94,6 +95,21 @@ impl Turn {
         let stage = order.map_or_else(|error| Stage::Ended(Err(error), false), |order| Stage::Unstarted(order.into()));
         let (cancellation, outbox, ready) = Default::default();
         Self { stage, cancellation, outbox, ready }
+    }
+
+    /// Changes the agent for this turn. See [`TurnOptions`].
+    ///
+    /// A [retry](super::Session::retry) with none has those of the turn that it takes back. Bad options, and any on a
+    /// [resume](super::Session::resume), fail with [`ErrorKind::Usage`](crate::ErrorKind::Usage) and store nothing.
+    pub fn options(self, options: TurnOptions) -> Self {
+        self.order(|order| order.options = options.to_json())
+    }
+
+    /// Signs calls to the functions in the turn's options that have a `url`, in place of `OUTBOARD_WEBHOOK_SECRET`.
+    ///
+    /// It is not stored, so give it to a resume or a retry too.
+    pub fn webhook_secret(self, secret: impl Into<String>) -> Self {
+        self.order(|order| order.webhook_secret = Some(secret.into().into()))
     }
 
     /// Lets a pending call run. See [`decide`](Self::decide).

@@ -24,6 +24,8 @@ pub(crate) struct TurnLog {
     pub(crate) id: u64,
     /// The user's text as a JSON string, unless it is blank.
     pub(crate) text: Option<Json>,
+    /// Its options, as they were logged.
+    pub(crate) options: Option<Json>,
     pub(crate) attachments: Vec<Attached>,
     /// The uploads on this turn's message, which may be files of earlier turns.
     pub(crate) uploads: Vec<Upload>,

@@ -16,6 +16,7 @@ use crate::{
         later::{self, Fallback},
     },
     history::{History, Record, TurnLog},
+    json::Json,
     message::{BlockRole, Input, Stop},
     store::{LedgerEntry, Row, Store, Tally, Writer},
     text::Fingerprint,
@@ -141,11 +142,11 @@ impl Journal {
     }
 
     /// Adds the `user.message` that a turn begins with.
-    pub(crate) fn begin_turn(&mut self, Input { text, files, key, .. }: Input) {
+    pub(crate) fn begin_turn(&mut self, Input { text, files, key, .. }: Input, options: Option<Json>) {
         let turn = self.state().next_turn_id();
         let listed = files.iter().enumerate().map(|(index, file)| file.describe(turn, index)).collect();
         let record = (!files.is_empty()).then_some(Record::Attachments(files));
-        self.add(EventKind::UserMessage(UserMessage { text, files: listed, key }), None, record);
+        self.add(EventKind::UserMessage(UserMessage { text, files: listed, key, options }), None, record);
     }
 
     /// Keeps the events so far from the listener, who gave us what they say. Only for a session that is not stored.

@@ -124,6 +124,7 @@ impl State {
             number,
             id: self.turns_begun,
             text: (!message.text.trim().is_empty()).then(|| Json::string(&message.text)),
+            options: message.options.clone(),
             attachments: files.into_iter().map(Attached::new).collect(),
             ..TurnLog::default()
         }));

@@ -32,6 +32,7 @@ mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod ollama;
+mod options;
 mod output;
 mod pauses;
 mod prices;

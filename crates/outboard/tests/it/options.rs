@@ -226,7 +226,8 @@ async fn bad_ones_fail_before_anything_is_stored_and_repeat_no_secret() {
 async fn a_secret_that_they_name_reaches_the_provider_and_not_the_log() {
     let world = World::new();
     world.fake.push(Reply::say("Hello."));
-    let agent = Agent::builder().model(world.model(Wire::Responses).variable("CRM", "synthetic-token")).build().unwrap();
+    let agent =
+        Agent::builder().model(world.model(Wire::Responses).variable("CRM", "synthetic-token")).build().unwrap();
     let server = json!({
         "type": "mcp", "server_label": "crm", "server_url": "https://crm.example", "authorization": {"$env": "CRM"},
     });

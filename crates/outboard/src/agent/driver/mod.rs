@@ -6,6 +6,7 @@ mod attempt_end;
 mod call_events;
 mod calls;
 mod fallback;
+mod options;
 mod order;
 mod output_cap;
 mod pieces;
@@ -16,11 +17,12 @@ mod saving;
 mod settings;
 mod uploads;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
+use self::options::GivenOptions;
 pub(super) use self::{
     answers::{Answer, accept},
     order::{Order, Start},
@@ -71,7 +73,7 @@ impl From<Error> for Halt {
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
 pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let Order { agent, log, start, cooldown, decisions, folder } = order;
+    let Order { agent, log, start, cooldown, decisions, folder, options, webhook_secret } = order;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
@@ -79,14 +81,24 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
         }
         _ => {}
     }
+    let options = GivenOptions::check(&agent, options, webhook_secret, &start)?;
     let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
     let span = spans::turn(agent.slug(), log.id());
     let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
-    let mut driver = Driver { agent: &agent, cooldown, journal, given, cancellation, folder, rejected };
+    let (closing, running) = (options.agent_to_close(journal.history()), OnceLock::new());
+    let mut driver = Driver { agent: &closing, cooldown, journal, given, cancellation, folder, rejected };
 
     let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());
-    let ended = match driver.begin(start, decisions) {
+    let logged = options.to_log(driver.journal.history(), &start);
+    let begun = driver.begin(start, logged, decisions).and_then(|repeated| {
+        if repeated.is_none() {
+            let agent = options.agent_to_run(driver.journal.turn(), log.is_stored())?;
+            driver.agent = running.get_or_init(|| agent);
+        }
+        Ok(repeated)
+    });
+    let ended = match begun {
         Ok(None) => {
             let failure = driver.run(resumed_at, &span).instrument(span.clone()).await;
             failure.map(|failure| (driver.journal.turn().id, failure))
@@ -102,7 +114,9 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
         }
     };
     let snapshot = driver.journal.close().await?;
-    let report = Report::new(&agent, snapshot.state.history.clone(), id, driver.given);
+    let turn = || snapshot.state.history.turns.iter().rfind(|turn| turn.id == id).expect("the turn is in the history");
+    let reporting = running.get_or_init(|| agent.as_in(turn()));
+    let report = Report::new(reporting, snapshot.state.history.clone(), id, driver.given);
     log.keep(snapshot);
     match failure {
         Some(error) => Err(error.with_detail(report)),

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use secrecy::SecretString;
+
 use super::answers::Answer;
 use crate::{
     agent::{Agent, cooldown::Cooldown},
+    json::Json,
     message::Input,
     session::SessionLog,
 };
@@ -17,6 +20,9 @@ pub(in crate::agent) struct Order {
     pub(in crate::agent) decisions: Vec<Answer>,
     /// Where produced files are saved.
     pub(in crate::agent) folder: Option<PathBuf>,
+    /// The turn's options, in the form that is logged.
+    pub(in crate::agent) options: Option<Json>,
+    pub(in crate::agent) webhook_secret: Option<SecretString>,
 }
 
 /// How the turn begins.
@@ -31,6 +37,15 @@ pub(in crate::agent) enum Start {
 
 impl Order {
     pub(in crate::agent) fn new(agent: Agent, log: SessionLog, start: Start) -> Self {
-        Self { agent, log, start, cooldown: None, decisions: Vec::new(), folder: None }
+        Self {
+            agent,
+            log,
+            start,
+            cooldown: None,
+            decisions: Vec::new(),
+            folder: None,
+            options: None,
+            webhook_secret: None,
+        }
     }
 }

@@ -10,15 +10,16 @@ use crate::{
         next::{Move, next},
     },
     error::{Error, Result},
-    event::{EventKind, Executor, Next, Status},
+    event::{Executor, Next, Status},
     history::{CallLog, Given},
+    json::Json,
     message::{Conversation, Input, Role},
     session::import,
 };
 
 impl Driver<'_> {
     /// Makes the last turn the one to run, or returns the id of the turn that already answered this message.
-    pub(super) fn begin(&mut self, start: Start, answers: Vec<Answer>) -> Result<Option<u64>> {
+    pub(super) fn begin(&mut self, start: Start, options: Option<Json>, answers: Vec<Answer>) -> Result<Option<u64>> {
         let (input, is_given) = match start {
             Start::Send(mut input) => match input.conversation.take() {
                 Some(conversation) => (self.go_on_from(&conversation, input)?, true),
@@ -42,7 +43,7 @@ impl Driver<'_> {
                 if let Some(status) = status.filter(|status| !status.is_some_and(Status::is_final)) {
                     self.abandon(status);
                 }
-                self.journal.begin_turn(input);
+                self.journal.begin_turn(input, options);
                 if is_given {
                     self.given = Given::all_of(self.journal.turn());
                 }

@@ -69,7 +69,7 @@ impl Importer<'_> {
     fn begin_turn(&mut self, input: Input) {
         self.end_turn(true);
         self.ids.clear();
-        self.journal.begin_turn(input);
+        self.journal.begin_turn(input, None);
     }
 
     /// If the turn `is_followed` by a message, nothing of it is left waiting.
