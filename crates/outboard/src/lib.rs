@@ -53,6 +53,7 @@ pub use event::{Decision, Event, EventKind, Status};
 pub use json::Json;
 pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage, footnoted};
 pub use model::Model;
+pub use model::middleware;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[doc(hidden)]
 pub use store::database;

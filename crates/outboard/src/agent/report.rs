@@ -151,6 +151,7 @@ fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
             || step.reply.stop != Stop::Pause
             || blocks.iter().rev().take_while(is_not_text).any(is_hosted);
     }
+    crate::message::measure_spans(&text, &mut sources);
     (text, sources)
 }
 

@@ -67,6 +67,7 @@ pub(super) struct Order {
     pub(super) input: Option<Input>,
     pub(super) decisions: Vec<CallDecided>,
     pub(super) folder: Option<PathBuf>,
+    pub(super) wants_parts: bool,
 }
 
 impl Order {
@@ -129,6 +130,15 @@ impl Turn {
     /// A download that fails is reported, and does not fail the turn.
     pub fn save_files(self, folder: impl Into<PathBuf>) -> Self {
         self.order(|order| order.folder = Some(folder.into()))
+    }
+
+    /// Also streams each response as the parts of a message, in the events `part.started`, `part.delta`,
+    /// `part.cited`, `part.completed`, `part.withdrawn` and `message.completed`. None of them is stored.
+    ///
+    /// A [`MessageBuilder`](crate::event::MessageBuilder) folds them into messages. A request that only asks for the
+    /// typed answer gives none, since it is no part of the conversation.
+    pub fn with_part_events(self) -> Self {
+        self.order(|order| order.wants_parts = true)
     }
 
     /// A handle that cancels this turn.

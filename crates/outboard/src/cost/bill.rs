@@ -10,8 +10,8 @@ pub(crate) struct Bill<'a> {
     pub usage: &'a Usage,
     /// The provider's own figure. It is used as it is, and nothing is added.
     pub stated: Option<Usd>,
-    /// The [fee kind](super::fees::fee) of each provider tool in [`Usage::server_tool_requests`]. A absent provider tool's kind is its
-    /// name.
+    /// The [fee kind](super::fees::fee) of each provider tool in [`Usage::server_tool_requests`]. For a tool that is
+    /// not here, the kind is its name.
     pub kinds: &'a BTreeMap<String, String>,
     /// The size of the last round's prompt, which selects long-context rates. The input tokens stand in for it.
     pub context_tokens: Option<u64>,

@@ -67,7 +67,7 @@ impl Prices {
         self
     }
 
-    /// Sets the fee for each billed request of the tool entry called `name`.
+    /// Sets the fee for each billed request of the provider tool called `name`.
     pub fn server_tool(mut self, name: impl Into<String>, per_request: Usd) -> Prices {
         self.server_tools.insert(name.into(), per_request);
         self

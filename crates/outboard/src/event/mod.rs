@@ -1,11 +1,12 @@
 //! What happens in a session, as it is streamed and stored.
 //!
 //! An [`Event`] serialises to one flat JSON object whose `type` names its [`EventKind`]. Events whose type ends in
-//! `.delta` are not stored.
+//! `.delta` are not stored, and neither are [part events](crate::Turn::with_part_events).
 
 mod call;
 pub(crate) mod later;
 mod message;
+mod part;
 mod request;
 mod turn;
 
@@ -17,6 +18,7 @@ use serde_json::value::RawValue;
 
 pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor};
 pub use message::{AgentMessage, Delta, UserMessage};
+pub use part::{MessageBuilder, MessageCompleted, PartCited, PartCompleted, PartDelta, PartStarted, PartWithdrawn};
 pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};
 
@@ -84,6 +86,18 @@ kinds! {
     "agent.reasoning.delta" => ReasoningDelta(Delta),
     /// more of the input of a call that the application will run.
     "tool.call.delta" => CallDelta(CallDelta),
+    /// a part of a response begins. This and the next five come only [on request](crate::Turn::with_part_events).
+    "part.started" => PartStarted(Box<PartStarted>),
+    /// more of a part.
+    "part.delta" => PartDelta(PartDelta),
+    /// a text part cites something.
+    "part.cited" => PartCited(Box<PartCited>),
+    /// a part ends.
+    "part.completed" => PartCompleted(Box<PartCompleted>),
+    /// a part is taken back.
+    "part.withdrawn" => PartWithdrawn(PartWithdrawn),
+    /// the parts so far are a whole message.
+    "message.completed" => MessageCompleted(Box<MessageCompleted>),
     /// a call waits for a decision.
     "tool.call.pending" => CallPending(Box<CallPending>),
     /// a pending call was approved or denied.

@@ -1,11 +1,11 @@
 //! Attempts to get a response from a model.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     cost::{Cost, Usd},
     json::Json,
-    message::Usage,
+    message::{FinishReason, Usage},
 };
 
 /// An HTTP attempt begins.
@@ -43,12 +43,23 @@ pub struct RequestCompleted {
     pub model: String,
     /// Why the response ended, in the provider's own word.
     pub stop_reason: String,
+    /// The same, in words that are the same for every provider. Events that release 0.1 stored have none.
+    #[serde(default, deserialize_with = "known_reason", skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<FinishReason>,
+    /// [Middleware](crate::middleware) answered with a recording, so nothing was sent or billed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// What it used, hosted tools included.
     pub usage: Usage,
     /// What it cost, hosted tools included.
     pub cost: Cost,
     /// What else the provider reported, as an object keyed by vendor.
     pub provider_metadata: Json,
+}
+
+/// A word that a later release added reads as none.
+fn known_reason<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<FinishReason>, D::Error> {
+    Ok(Json::deserialize(deserializer)?.decode().ok())
 }
 
 /// An attempt that gave no whole response.

@@ -6,22 +6,26 @@
 mod attachment;
 mod conversation;
 mod file;
+mod hosted;
 mod input;
 mod media;
 mod origin;
 mod part;
 mod record;
 mod source;
+mod span;
 mod usage;
 
 pub use attachment::Attachment;
 pub use conversation::{Conversation, FinishReason, Message, Role};
 pub use file::File;
 pub(crate) use file::Location;
+pub use hosted::{CodeRun, Page};
 pub use input::Input;
 pub(crate) use media::IMAGE_TOKENS;
 pub use origin::Origin;
 pub use part::{HostedCall, HostedResult, Image, Part, Reasoning, Text, ToolCall, ToolResult};
 pub(crate) use record::{Block, BlockRole, Call, Outcome, Stop};
 pub use source::{Source, footnoted};
+pub(crate) use span::{SpanCounter, measure_spans};
 pub use usage::Usage;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
-use super::{Attachment, File, Source};
+use super::{Attachment, CodeRun, File, Page, Source};
 use crate::json::Json;
 
 macro_rules! parts {
@@ -51,6 +51,15 @@ parts! {
     "hostedCall" => HostedCall(HostedCall),
     /// What such a call returned.
     "hostedResult" => HostedResult(HostedResult),
+}
+
+impl Part {
+    /// Adds to a text or a reasoning part. Other parts have no text.
+    pub(crate) fn push_text(&mut self, more: &str) {
+        if let Self::Text(Text { text, .. }) | Self::Reasoning(Reasoning { text }) = self {
+            text.push_str(more);
+        }
+    }
 }
 
 /// With `serde_json` only. Serde's own tagged enums would lose the key order and digits of a call's input.
@@ -185,6 +194,13 @@ pub struct HostedResult {
     pub call_id: String,
     /// The result in the provider's own shape.
     pub output: Json,
+    /// What a search found or a fetch read. It is empty where the provider does not list that in the result: Gemini's
+    /// and Nova's searches name their pages only as the answer's citations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pages: Vec<Page>,
+    /// What a run of code printed, if the provider gives that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<CodeRun>,
     /// Whether the call failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,

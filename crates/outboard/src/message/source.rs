@@ -24,12 +24,35 @@ pub struct Source {
     /// Where it ends, exclusive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<usize>,
+    /// [`start`](Self::start) in characters (code points), by which Python indexes a string.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_char: Option<usize>,
+    /// [`end`](Self::end) in characters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_char: Option<usize>,
+    /// [`start`](Self::start) in UTF-16 units, by which JavaScript, Java and C# index a string.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_utf16: Option<usize>,
+    /// [`end`](Self::end) in UTF-16 units.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_utf16: Option<usize>,
 }
 
 impl Source {
     /// The same source, for a text that has `bytes` more in front of it.
     pub(crate) fn shifted(&self, bytes: usize) -> Self {
-        Self { start: self.start.map(|at| at + bytes), end: self.end.map(|at| at + bytes), ..self.clone() }
+        self.moved(|at| at.saturating_add(bytes))
+    }
+
+    /// The same source, for the part of its text that starts at the byte `offset`.
+    pub(crate) fn within(&self, offset: usize) -> Self {
+        self.moved(|at| at.saturating_sub(offset))
+    }
+
+    /// The span in other units is left out, since only the new text can tell it.
+    fn moved(&self, to: impl Fn(usize) -> usize) -> Self {
+        let (url, title, cited_text) = (self.url.clone(), self.title.clone(), self.cited_text.clone());
+        Self { url, title, cited_text, start: self.start.map(&to), end: self.end.map(&to), ..Self::default() }
     }
 
     fn identity(&self) -> Option<&String> {

@@ -1,5 +1,7 @@
 //! Moves files to and from a provider.
 
+use std::pin::pin;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header};
 use jiff::Timestamp;
@@ -111,7 +113,7 @@ impl Link {
     }
 
     async fn exchange(&self, request: http::Request<RequestBody>) -> Result<(Option<u64>, Body), Failure> {
-        let (head, body) = self.send(request, &mut Timeouts::new(&self.model)).await?.into_parts();
+        let (head, body) = Timeouts::new(&self.model).wait(pin!(self.send(request))).await??.into_parts();
         let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         let idle = self.model.idle_timeout;
         let watched = stream::try_unfold(body, move |mut body| async move {

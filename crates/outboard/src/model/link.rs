@@ -1,10 +1,9 @@
 //! A model with its credentials looked up: what requests are built and sent with.
 
-use std::pin::pin;
-
 use http::{HeaderMap, HeaderValue, Method, Request, Response, header::CONTENT_TYPE};
+use secrecy::SecretString;
 
-use super::{Failure, Model, timeouts::Timeouts};
+use super::{Failure, Model};
 use crate::{
     error::{Error, Result},
     json::{Json, Node, RequestBody},
@@ -13,7 +12,7 @@ use crate::{
         Endpoint, ProviderSpec,
         transport::{self, Body, header_map, header_value},
     },
-    variables::Secrets,
+    variables::{Secrets, Variables},
     wire::{ApiError, BodyCaps, Prompt, Wire},
 };
 
@@ -27,7 +26,9 @@ pub(crate) struct Link {
     secrets: Secrets,
     pub(crate) body: Option<Json>,
     pub(crate) body_caps: BodyCaps,
-    headers: HeaderMap,
+    /// The values of the variables that bodies and tools name, which middleware must not see.
+    pub(super) body_secrets: Vec<SecretString>,
+    pub(super) headers: HeaderMap,
 }
 
 impl Link {
@@ -50,17 +51,23 @@ impl Link {
             endpoint: Some(endpoint.keyless_digest(&model.name)),
         };
         let body_caps = body.as_ref().map(BodyCaps::read).unwrap_or_default();
-        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, headers })
+        let body_secrets = model.body.iter().flat_map(|body| secrets_in(body, model)).collect();
+        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, body_secrets, headers })
     }
 
     /// `json` with the secrets that it names filled in. They are kept out of messages from then on.
     pub(crate) fn fill(&mut self, json: &Json) -> Result<Json> {
+        self.body_secrets.extend(secrets_in(json, &self.model));
         self.model.variables.fill(json, &mut self.secrets)
     }
 
     /// Providers quote requests in their errors.
     pub(crate) fn redacted(&self, failure: Failure) -> Failure {
         Failure { message: self.hide(&failure.message), ..failure }
+    }
+
+    pub(super) fn has_secret(&self, text: &str) -> bool {
+        self.hide(text) != text
     }
 
     fn hide(&self, message: &str) -> String {
@@ -114,22 +121,19 @@ impl Link {
     }
 
     /// Sends `request` once. Any status but 2xx is a failure.
-    pub(super) async fn send(
-        &self,
-        mut request: Request<RequestBody>,
-        timeouts: &mut Timeouts,
-    ) -> Result<Response<Body>, Failure> {
-        let exchange = async {
-            self.endpoint.authorize(&mut request).await?;
-            let response = self.model.transport.send(request).await?;
-            if response.status().is_success() {
-                return Ok(response);
-            }
-            let (head, body) = response.into_parts();
-            let body = transport::collect(body, MAX_ERROR_BYTES).await.ok().flatten().unwrap_or_default();
-            let said = self.hide(&String::from_utf8_lossy(&body));
-            Err(Failure::said(ApiError::read(Some(head.status.as_u16()), &said), &head.headers, self.wire()))
-        };
-        timeouts.wait(pin!(exchange)).await?
+    pub(super) async fn send(&self, mut request: Request<RequestBody>) -> Result<Response<Body>, Failure> {
+        self.endpoint.authorize(&mut request).await?;
+        let response = self.model.transport.send(request).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let body = transport::collect(body, MAX_ERROR_BYTES).await.ok().flatten().unwrap_or_default();
+        let body = self.hide(&String::from_utf8_lossy(&body));
+        Err(Failure::said(ApiError::read(Some(head.status.as_u16()), &body), &head.headers, self.wire()))
     }
+}
+
+fn secrets_in(json: &Json, model: &Model) -> Vec<SecretString> {
+    Variables::named_in(json).iter().filter_map(|name| model.variables.get(name)).map(Into::into).collect()
 }

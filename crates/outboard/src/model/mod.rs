@@ -1,17 +1,21 @@
 //! A model, and one attempt to get a response from it.
 
+mod exchange;
 mod failure;
 mod files;
 mod link;
+pub mod middleware;
 mod reading;
 mod timeouts;
 
-use std::{fmt, io, time::Duration};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+pub(crate) use exchange::{BROKEN_OFF, Exchange};
 pub(crate) use failure::Failure;
 use futures_core::Stream;
 pub(crate) use link::Link;
+use middleware::Middleware;
 use secrecy::SecretString;
 
 use crate::{
@@ -22,7 +26,7 @@ use crate::{
     variables::Variables,
 };
 
-/// A model at a provider, and how to reach it. Clones share their connections.
+/// A model at a provider, and how to reach it. All models on one tokio runtime share their connections.
 ///
 /// Nothing is checked until it is used, or an agent is built with it.
 ///
@@ -46,6 +50,7 @@ pub struct Model {
     pub(crate) body: Option<Json>,
     headers: Option<Json>,
     transport: Transport,
+    middleware: Vec<Arc<dyn Middleware>>,
     pub(crate) variables: Variables,
     pub(crate) streaming: bool,
     pub(crate) max_retries: u32,
@@ -77,6 +82,7 @@ impl Model {
             body: None,
             headers: None,
             transport: Transport::default(),
+            middleware: Vec::new(),
             variables: Variables::default(),
             streaming: true,
             max_retries: 2,
@@ -208,6 +214,12 @@ impl Model {
         B: Stream<Item = io::Result<Bytes>> + Send + 'static,
     {
         self.transport = Transport::custom(send);
+        self
+    }
+
+    /// Adds a layer of [middleware](crate::middleware) around each request. The first one added sees a request first.
+    pub fn middleware(mut self, layer: impl Middleware) -> Self {
+        self.middleware.push(Arc::new(layer));
         self
     }
 

@@ -1,11 +1,15 @@
 //! Feeds a response's bytes to its wire's decoder.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
 use http::Request;
 
-use super::{Failure, Link, failure, timeouts::Timeouts};
+use super::{
+    Failure, Link, failure,
+    middleware::{self, Delivery, Recorder},
+    timeouts::Timeouts,
+};
 use crate::{
     json::{RequestBody, mend_surrogates},
     provider::transport::{self, Body},
@@ -16,7 +20,7 @@ use crate::{
 const MAX_STREAM_BYTES: usize = 256 << 20;
 
 /// A response that has begun.
-pub(crate) struct Reading<'a> {
+pub(super) struct Reading<'a> {
     link: &'a Link,
     body: Body,
     timeouts: Timeouts,
@@ -24,6 +28,7 @@ pub(crate) struct Reading<'a> {
     size: usize,
     shape: Shape,
     decoder: Box<dyn Decoder>,
+    recorder: Option<Recorder>,
 }
 
 enum Shape {
@@ -31,32 +36,31 @@ enum Shape {
     Plain(Vec<u8>),
 }
 
-impl Link {
-    /// Sends a request from [`encode`](Self::encode), and waits for the head of its response.
-    pub(crate) async fn open(&self, request: Request<RequestBody>) -> Result<Reading<'_>, Failure> {
-        let mut timeouts = Timeouts::new(&self.model);
+impl<'a> Reading<'a> {
+    /// Sends `request`, and waits for the head of its response.
+    pub(super) async fn open(link: &'a Link, request: Request<RequestBody>) -> Result<(Self, Delivery), Failure> {
+        let mut timeouts = Timeouts::new(&link.model);
         // A response that is not streamed is silent until it is whole.
-        if !self.model.streaming {
+        if !link.model.streaming {
             timeouts.set_idle_timeout(Duration::MAX);
         }
-        let (head, body) = self.send(request, &mut timeouts).await?.into_parts();
-        timeouts.set_idle_timeout(self.model.idle_timeout);
-        let framing = self.wire().traits().framing;
+        let (response, delivery) = timeouts.wait(pin!(middleware::send(link, request))).await??;
+        timeouts.set_idle_timeout(link.model.idle_timeout);
+        let framing = link.wire().traits().framing;
         // Compatible servers and gateways do not always answer in the form that was asked for.
-        let is_stream = match (framing, transport::media_type(&head.headers)) {
+        let is_stream = match (framing, transport::media_type(response.headers())) {
             (Framing::ServerSentEvents, "text/event-stream") => true,
             (Framing::ServerSentEvents, "application/json") => false,
-            _ => self.model.streaming,
+            _ => link.model.streaming,
         };
         let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
-        let request_id = failure::request_id(&head.headers);
-        Ok(Reading { link: self, body, timeouts, request_id, size: 0, shape, decoder: self.wire().decoder() })
+        let (request_id, decoder) = (failure::request_id(response.headers()), link.wire().decoder());
+        let (body, recorder) = response.into_body();
+        Ok((Self { link, body, timeouts, request_id, size: 0, shape, decoder, recorder }, delivery))
     }
-}
 
-impl Reading<'_> {
     /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
-    pub(crate) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
+    pub(super) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
         self.read(draft).await.map_err(|failure| {
             self.decoder.break_off(draft);
             Failure { request_id: self.request_id.take(), ..failure }
@@ -64,7 +68,7 @@ impl Reading<'_> {
     }
 
     /// Reads no further, and says whether the response was complete all the same.
-    pub(crate) fn stop(mut self, draft: &mut Draft) -> bool {
+    pub(super) fn stop(mut self, draft: &mut Draft) -> bool {
         let is_complete = draft.stopped.is_some() && self.finish(draft).is_ok();
         if !is_complete {
             self.decoder.break_off(draft);
@@ -94,6 +98,7 @@ impl Reading<'_> {
         if self.size > limit {
             return Err(Fault::Oversized(format!("the response is larger than the limit of {} MiB", limit >> 20)));
         }
+        self.recorder.iter_mut().for_each(|recorder| recorder.push(chunk));
         match &mut self.shape {
             Shape::Stream(frames) => frames.push(chunk, |name, data| self.decoder.event(name, data, draft))?,
             Shape::Plain(bytes) => bytes.extend_from_slice(chunk),
@@ -112,6 +117,10 @@ impl Reading<'_> {
             Shape::Plain(bytes) => self.decoder.plain(&mend_surrogates(&String::from_utf8_lossy(bytes)), draft)?,
         }
         self.decoder.end(draft)?;
-        draft.stopped.as_ref().map(drop).ok_or_else(cut)
+        let (stop, _) = draft.stopped.as_ref().ok_or_else(cut)?;
+        if let Some(recorder) = self.recorder.take().filter(|_| !stop.is_cut_short()) {
+            recorder.finish(self.link);
+        }
+        Ok(())
     }
 }

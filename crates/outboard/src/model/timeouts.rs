@@ -6,7 +6,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use super::{Failure, Model};
 
-/// One timer serves a whole response. It is set again only when it rings, which costs far less than once a chunk.
+/// One timer serves a whole response. It is set again only when it fires, which costs far less than once a chunk.
 pub(super) struct Timeouts {
     idle: Duration,
     whole: Duration,
@@ -26,8 +26,8 @@ impl Timeouts {
         self.timer.set(sleep(idle.min(self.whole.saturating_sub(self.began.elapsed()))));
     }
 
-    /// Waits for `news` from the provider, unless a time-out comes first.
-    pub(super) async fn wait<T>(&mut self, mut news: impl Future<Output = T> + Unpin) -> Result<T, Failure> {
+    /// Waits for the `next` thing from the provider, unless a time-out comes first.
+    pub(super) async fn wait<T>(&mut self, mut next: impl Future<Output = T> + Unpin) -> Result<T, Failure> {
         let Self { idle, whole, began, .. } = *self;
         let asked = Instant::now();
         let mut now = asked;
@@ -42,7 +42,7 @@ impl Timeouts {
             }
             tokio::select! {
                 biased;
-                news = &mut news => return Ok(news),
+                arrived = &mut next => return Ok(arrived),
                 () = &mut self.timer => now = Instant::now(),
             }
         }

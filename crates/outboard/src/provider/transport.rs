@@ -1,13 +1,9 @@
-//! HTTP, behind our own types. It never retries and never follows a redirect, which could carry a key elsewhere.
+//! HTTP, behind our own types. It never retries and never follows a redirect, which could send a key elsewhere.
 
+mod clients;
 mod gather;
 
-use std::{
-    collections::BTreeMap,
-    fmt, io,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{
@@ -34,18 +30,12 @@ pub(crate) type Body = BoxStream<'static, io::Result<Bytes>>;
 
 type Custom = dyn Fn(Request<Bytes>) -> BoxFuture<'static, io::Result<Response<Body>>> + Send + Sync;
 
-/// Clones share their connections.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) enum Transport {
-    /// The clients for plain and secure URLs. Loading the system's certificates is slow, so it waits for a need.
-    Network(Arc<[OnceLock<Result<reqwest::Client, String>>; 2]>),
+    /// Through the client that everything on the current runtime shares.
+    #[default]
+    Network,
     Custom(Arc<Custom>),
-}
-
-impl Default for Transport {
-    fn default() -> Self {
-        Self::Network(Arc::default())
-    }
 }
 
 impl Transport {
@@ -59,13 +49,12 @@ impl Transport {
 
     /// An error of the kind `ConnectionRefused` means that nothing was sent.
     pub(crate) async fn send(&self, request: Request<RequestBody>) -> io::Result<Response<Body>> {
-        let clients = match self {
-            Self::Network(clients) => clients,
-            Self::Custom(send) => return send(request.map(|body| body.to_bytes())).await,
-        };
+        if let Self::Custom(send) = self {
+            return send(request.map(|body| body.to_bytes())).await;
+        }
         let is_secure = request.uri().scheme_str() == Some("https");
-        let client = clients[usize::from(is_secure)].get_or_init(|| client(is_secure)).as_ref();
-        let client = client.map_err(|why| io::Error::new(io::ErrorKind::ConnectionRefused, why.as_str()))?;
+        let client = clients::shared(is_secure);
+        let client = client.map_err(|why| io::Error::new(io::ErrorKind::ConnectionRefused, why))?;
         let mut answer = client.execute(sendable(request).try_into().map_err(failure)?).await.map_err(failure)?;
         let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
         let mut response = Response::new(gather::gathered(answer.bytes_stream().map_err(failure).boxed()));
@@ -132,7 +121,8 @@ pub(crate) fn header_map(headers: &Json) -> Result<HeaderMap> {
     let headers: BTreeMap<String, String> =
         headers.decode().map_err(|_| Error::usage("`headers` must be an object whose values are strings"))?;
     let header = |(name, value): (&String, &String)| {
-        let parsed = HeaderName::try_from(name).map_err(|_| Error::usage(format!("{name:?} is no header name")))?;
+        let parsed =
+            HeaderName::try_from(name).map_err(|_| Error::usage(format!("{name:?} is not a valid header name")))?;
         let mut value = header_value(name, value)?;
         value.set_sensitive(true);
         Ok((parsed, value))
@@ -141,11 +131,13 @@ pub(crate) fn header_map(headers: &Json) -> Result<HeaderMap> {
 }
 
 pub(crate) fn header_value(name: &str, value: &str) -> Result<HeaderValue> {
-    value.try_into().map_err(|_| Error::usage(format!("the header `{name}` holds a character that a header cannot")))
+    value
+        .try_into()
+        .map_err(|_| Error::usage(format!("the header `{name}` has a character that is not allowed in a header")))
 }
 
 impl fmt::Debug for Transport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Self::Network(_)) { "Network" } else { "Custom" })
+        f.write_str(if matches!(self, Self::Network) { "Network" } else { "Custom" })
     }
 }

@@ -25,16 +25,41 @@ pub(crate) struct Setting {
     pub(crate) tool_set: Arc<ToolSet>,
     /// The `providerMetadata` of the response before, if it was in this turn.
     pub(crate) previous: Option<Json>,
+    /// The caller wants citations as they come, and not only with the whole answer.
+    pub(crate) streams_citations: bool,
 }
 
 /// Something to tell the caller before the response is complete.
 #[derive(Debug)]
 pub(crate) enum Piece {
-    Text { offset: usize, text: String },
-    Reasoning { offset: usize, text: String },
-    Arguments { key: String, offset: usize, text: String },
+    Text {
+        offset: usize,
+        text: String,
+    },
+    /// A separator is our own break between two passages of reasoning.
+    Reasoning {
+        offset: usize,
+        text: String,
+        is_separator: bool,
+    },
+    /// With a span in the text so far. Only if [`Setting::streams_citations`].
+    Cited(Box<Source>),
+    /// A call that we answer has begun. It is void unless it ends up among [`Draft::calls`].
+    Call {
+        key: String,
+        name: String,
+    },
+    Arguments {
+        key: String,
+        offset: usize,
+        text: String,
+    },
     Started(Hosted),
-    Finished { key: String, output: Json, is_error: bool },
+    Finished {
+        key: String,
+        output: Json,
+        is_error: bool,
+    },
 }
 
 /// A call that the provider runs.
@@ -54,11 +79,13 @@ pub(crate) struct Hosted {
 pub(crate) struct Draft {
     pub(crate) setting: Setting,
     pub(crate) pieces: Vec<Piece>,
-    /// The answer for display, which [`say`](Self::push_text) builds.
+    /// The answer for display, which [`push_text`](Self::push_text) builds.
     pub(crate) text: String,
     pub(crate) sources: Vec<Source>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) calls: Vec<Call>,
+    /// The family of each hosted call that has started.
+    pub(crate) hosted_calls: Vec<Family>,
     pub(crate) files: Vec<(File, Location)>,
     pub(crate) container: Option<String>,
     /// Keep it current as the stream goes on: an attempt that breaks off is billed by it.
@@ -84,6 +111,8 @@ pub(crate) struct Draft {
     pub(crate) withholds_work: bool,
     /// The answer's final passage starts here, where commentary comes before it.
     pub(crate) final_text: usize,
+    /// Set if the text is no longer what the pieces showed: where each stretch of it between hosted calls ends.
+    pub(crate) replaced_text: Option<Vec<usize>>,
     pub(crate) stopped: Option<(Stop, String)>,
     /// What lies between the text so far and the next.
     boundary: Option<Boundary>,
@@ -92,6 +121,7 @@ pub(crate) struct Draft {
     argument_bytes: BTreeMap<String, usize>,
     keys: HashSet<String>,
     cited: HashSet<Source>,
+    shown_citations: HashSet<Source>,
 }
 
 impl Draft {
@@ -159,7 +189,11 @@ impl Draft {
             self.clear_text();
         }
         self.boundary = None;
+        let mut ends = Vec::new();
         for (boundary, text) in passages {
+            if *boundary == Boundary::HostedCall {
+                ends.push(self.text.len());
+            }
             if skipped == 0 {
                 self.separate(*boundary);
             }
@@ -169,12 +203,17 @@ impl Draft {
         // A delta cannot take back what was shown.
         if !continues {
             self.pieces.truncate(shown_pieces);
+            ends.push(self.text.len());
+            ends.dedup();
+            ends.retain(|end| *end > 0);
+            self.replaced_text = Some(ends);
         }
     }
 
     /// Takes the answer back, with its sources.
     pub(crate) fn clear_text(&mut self) {
         (self.text, self.sources, self.cited, self.breaks, self.final_text) = Default::default();
+        self.replaced_text = Some(Vec::new());
     }
 
     /// Whether the response holds no answer, call or file. Reasoning alone is none of these.
@@ -186,12 +225,32 @@ impl Draft {
 
     /// Shows reasoning.
     pub(crate) fn push_reasoning(&mut self, text: impl Into<String>) {
-        let text = text.into();
+        self.show_reasoning(text.into(), false);
+    }
+
+    /// Has the next reasoning start a paragraph.
+    pub(crate) fn separate_reasoning(&mut self) {
+        self.show_reasoning("\n\n".into(), true);
+    }
+
+    fn show_reasoning(&mut self, text: String, is_separator: bool) {
         if !text.is_empty() {
             let offset = self.reasoning_bytes;
             self.reasoning_bytes += text.len();
-            self.pieces.push(Piece::Reasoning { offset, text });
+            self.pieces.push(Piece::Reasoning { offset, text, is_separator });
         }
+    }
+
+    /// Shows that a client call has begun, and gives its [`key`](Self::key).
+    pub(crate) fn begin_call(&mut self, id: Option<&str>, name: &str) -> String {
+        let key = self.key(id);
+        self.show_call(&key, name);
+        key
+    }
+
+    /// The same, for a call that has its key already.
+    pub(crate) fn show_call(&mut self, key: &str, name: &str) {
+        self.pieces.push(Piece::Call { key: key.into(), name: name.into() });
     }
 
     /// Shows part of a client call's arguments.
@@ -215,6 +274,7 @@ impl Draft {
 
     /// Reports a hosted call whose input is known.
     pub(crate) fn start(&mut self, call: Hosted) {
+        self.hosted_calls.push(call.family);
         self.pieces.push(Piece::Started(call));
     }
 
@@ -224,19 +284,43 @@ impl Draft {
     }
 
     /// Adds a source unless it is there already. A span that does not fit the text so far is pulled in.
-    pub(crate) fn cite(&mut self, mut source: Source) {
-        source.end = source.end.map(|end| self.text.floor_char_boundary(end));
-        source.start = source.end.map(|end| self.text.floor_char_boundary(source.start.unwrap_or(0)).min(end));
-        source.start = source.start.zip(source.end).map(|(start, end)| self.breaks.skip(&self.text, start..end));
+    pub(crate) fn cite(&mut self, source: Source) {
+        let source = self.fitted(source);
         if self.cited.insert(source.clone()) {
+            self.show_citation(&source);
             self.sources.push(source);
         }
     }
 
     /// Adds a source whose span is in the [`written_text`](Self::written_text).
     pub(crate) fn cite_written(&mut self, source: Source) {
+        self.cite(self.with_breaks(source));
+    }
+
+    /// Shows a source now that will be given to [`cite_written`](Self::cite_written) at the response's end.
+    pub(crate) fn cite_early(&mut self, source: Source) {
+        let source = self.fitted(self.with_breaks(source));
+        self.show_citation(&source);
+    }
+
+    fn show_citation(&mut self, source: &Source) {
+        // A span in a text that was replaced does not fit the text that was shown.
+        let is_wanted = self.setting.streams_citations && self.replaced_text.is_none();
+        if is_wanted && self.shown_citations.insert(source.clone()) {
+            self.pieces.push(Piece::Cited(source.clone().into()));
+        }
+    }
+
+    fn with_breaks(&self, source: Source) -> Source {
         let [start, end] = [source.start, source.end].map(|at| at.map(|at| self.breaks.shift(at)));
-        self.cite(Source { start, end, ..source });
+        Source { start, end, ..source }
+    }
+
+    fn fitted(&self, mut source: Source) -> Source {
+        source.end = source.end.map(|end| self.text.floor_char_boundary(end));
+        source.start = source.end.map(|end| self.text.floor_char_boundary(source.start.unwrap_or(0)).min(end));
+        source.start = source.start.zip(source.end).map(|(start, end)| self.breaks.skip(&self.text, start..end));
+        source
     }
 
     /// Adds a produced file unless it is there already.

@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Family(&'static str);
 
-/// The first prefix that a type starts with gives its family, so a new dated version needs no provider tool.
+/// The first prefix that a type starts with gives its family, so a new dated version needs no line of its own.
 const PREFIXES: &[(Family, &[&str])] = &[
     (Family::WEB_SEARCH, &["web_search", "googleSearch", "google_search", "enterpriseWebSearch", "browser_search"]),
     (Family::WEB_SEARCH, &["nova_grounding", "enterprise_web_search", "exaAiSearch", "parallelAiSearch"]),
@@ -42,6 +42,16 @@ impl Family {
             None if is_gateways && kind.ends_with("_search") => Self::WEB_SEARCH,
             None if is_gateways && kind.ends_with("_fetch") => Self::WEB_FETCH,
             None => Self::OTHER,
+        }
+    }
+
+    /// The family of a hosted call by its name, which at Groq is not that of its tool.
+    pub(crate) fn of_call(name: &str) -> Self {
+        match name {
+            "browser.search" | "search" => Self::WEB_SEARCH,
+            "browser.open" | "visit" => Self::WEB_FETCH,
+            "python" => Self::CODE,
+            name => Self::of(name),
         }
     }
 

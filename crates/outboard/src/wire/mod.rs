@@ -21,6 +21,7 @@ mod output_cap;
 pub(crate) mod paragraphs;
 mod prompt;
 pub(crate) mod responses;
+pub(crate) mod results;
 pub(crate) mod schema;
 mod tool_set;
 

@@ -27,8 +27,10 @@ mod live;
 mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod middleware;
 mod ollama;
 mod output;
+mod parts;
 mod pauses;
 mod prices;
 mod produced_files;

@@ -1,33 +1,31 @@
-//! One HTTP attempt: sends the request, and reports the response as it comes.
+//! One attempt at a response: logs it as it comes, and stops it on a cancel or at the budget.
 
-use std::{borrow::Cow, collections::BTreeMap, pin::pin};
+use std::pin::pin;
 
 use tracing::{Instrument, Span};
 
-use super::{CANCELLED, Driver, Halt, attempt_end::Broken, pieces::Begun, request::Request};
+use super::{CANCELLED, Driver, Halt, attempt_end::Broken, layout::Layout, pieces::Begun, request::Request};
 use crate::{
     agent::{limits::Meter, spans},
-    cost::{Bill, Cost, Rates, Usd},
+    cost::Usd,
     error::Error,
     event::{EventKind, Next, RequestReserved, RequestStarted},
     history::Record,
     json::RequestBody,
-    model::Failure,
-    wire::{DeclaredTool, Draft, Family, Setting},
+    model::{Exchange, Failure},
+    wire::Setting,
 };
 
 pub(super) struct Attempt<'r> {
     pub(super) number: u64,
     pub(super) span: Span,
-    pub(super) draft: Draft,
-    rates: Rates,
     pub(super) request: &'r Request<'r>,
+    pub(super) exchange: Exchange<'r>,
     /// The hosted calls that began in it.
     pub(super) hosted: Vec<Begun>,
     /// The hosted calls whose results it brought.
     pub(super) work: Vec<String>,
-    /// For each provider tool with a fee, the fee's name and the uses that those calls came to.
-    pub(super) finished: BTreeMap<String, (String, u64)>,
+    pub(super) layout: Layout,
     /// Only under a budget.
     meter: Option<Meter<'r>>,
 }
@@ -50,10 +48,10 @@ impl Driver<'_> {
     pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>, Halt> {
         let number = self.journal.history().requests + 1;
         let span = spans::request(&request.candidate.model, number);
-        self.exchange(number, span.clone(), request).instrument(span).await
+        self.run_attempt(number, span.clone(), request).instrument(span).await
     }
 
-    async fn exchange(
+    async fn run_attempt(
         &mut self,
         number: u64,
         span: Span,
@@ -72,14 +70,16 @@ impl Driver<'_> {
 
         let previous = self.journal.turn().spoken().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
-        let draft = Draft::new(Setting { request: number, model, tool_set: request.terms.tool_set.clone(), previous });
+        let (tool_set, streams_citations) = (request.terms.tool_set.clone(), self.part_events.is_some());
+        let setting = Setting { request: number, model, tool_set, previous, streams_citations };
+        let exchange = Exchange::new(&request.connection.link, request.candidate.rates(), setting);
         let mut meter = request.budget.as_ref().map(Meter::new);
         let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {
             Some(cap) if !request.candidate.model.streaming => Some(meter.reserve_all(cap)),
             _ => meter.reserve(),
         });
-        let (rates, (hosted, work, finished)) = (request.candidate.rates(), Default::default());
-        let mut attempt = Attempt { number, span, draft, rates, request, hosted, work, finished, meter };
+        let (hosted, work, layout) = Default::default();
+        let mut attempt = Attempt { number, span, request, exchange, hosted, work, layout, meter };
         self.reserve(reserved, number);
         self.journal.commit().await?;
 
@@ -110,16 +110,19 @@ impl Driver<'_> {
         attempt: &mut Attempt<'_>,
     ) -> Result<(), Interruption> {
         let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
-        let mut reading = tokio::select! {
+        tokio::select! {
             biased;
             () = &mut cancel => return Err(Interruption::Stopped(Halt::Cancelled)),
-            opened = attempt.request.connection.link.open(encoded) => opened.map_err(Interruption::Failed)?,
-        };
+            sent = attempt.exchange.send(encoded) => sent.map_err(Interruption::Failed)?,
+        }
+        if attempt.exchange.is_replayed() {
+            attempt.meter = None;
+        }
         let halt = loop {
             let has_more = tokio::select! {
                 biased;
                 () = &mut cancel => break Halt::Cancelled,
-                has_more = reading.advance(&mut attempt.draft) => has_more,
+                has_more = attempt.exchange.advance() => has_more,
             };
             self.emit_pieces(attempt);
             if !has_more.map_err(Interruption::Failed)? {
@@ -131,16 +134,16 @@ impl Driver<'_> {
             }
             self.journal.commit().await?;
         };
-        let is_complete = reading.stop(&mut attempt.draft);
+        let is_complete = attempt.exchange.stop();
         self.emit_pieces(attempt);
         if is_complete { Ok(()) } else { Err(Interruption::Stopped(halt)) }
     }
 
     fn emit_pieces(&mut self, attempt: &mut Attempt<'_>) {
-        attempt.meter.iter_mut().for_each(|meter| meter.count(&attempt.draft));
-        let mut pieces = std::mem::take(&mut attempt.draft.pieces);
+        attempt.meter.iter_mut().for_each(|meter| meter.count(&attempt.exchange.draft));
+        let mut pieces = std::mem::take(&mut attempt.exchange.draft.pieces);
         pieces.drain(..).for_each(|piece| self.emit(piece, attempt));
-        attempt.draft.pieces = pieces;
+        attempt.exchange.draft.pieces = pieces;
     }
 
     /// The reservation is in the log, so that it counts after a crash too.
@@ -148,43 +151,5 @@ impl Driver<'_> {
         if let Some(usd) = usd {
             self.journal.add(EventKind::RequestReserved(RequestReserved { usd }), Some(request), None);
         }
-    }
-}
-
-impl Attempt<'_> {
-    /// The prices of the model that answered, if it is another than was asked for and they are known.
-    pub(super) fn rates(&self) -> Cow<'_, Rates> {
-        let served = self.draft.model();
-        let other = (served != self.request.candidate.model.name()).then(|| self.rates.for_model(served));
-        other.filter(Rates::is_priced).map_or(Cow::Borrowed(&self.rates), Cow::Owned)
-    }
-
-    pub(super) fn price(&self) -> Cost {
-        let Draft { usage, stated_cost, fees, context_tokens, uncounted, bill_details, .. } = &self.draft;
-        // A bill that lists its model calls names the model of each.
-        let rates = if bill_details.calls.is_empty() { self.rates() } else { Cow::Borrowed(&self.rates) };
-        rates.price(&Bill {
-            usage,
-            stated: *stated_cost,
-            kinds: fees,
-            context_tokens: *context_tokens,
-            missing: uncounted,
-            details: bill_details,
-        })
-    }
-
-    /// The uses that count towards `maxServerToolRequests`: those that were billed, else those that were seen.
-    pub(super) fn metered(&self) -> u64 {
-        let family = |name: &str| {
-            let provider_tool: Option<&DeclaredTool> =
-                self.draft.tool_set().provider_tools.iter().find(|provider_tool| provider_tool.name == name);
-            provider_tool.map_or_else(|| Family::of(name), |provider_tool| provider_tool.family)
-        };
-        let billed = self.draft.usage.server_tool_requests.iter().filter(|(name, _)| family(name).is_metered());
-        billed.map(|(_, uses)| *uses).reduce(u64::saturating_add).unwrap_or_else(|| self.seen())
-    }
-
-    pub(super) fn seen(&self) -> u64 {
-        self.hosted.iter().filter(|begun| begun.family.is_metered()).count() as u64
     }
 }

@@ -3,20 +3,18 @@
 use std::mem::take;
 
 use super::{Driver, attempt::Attempt};
+pub(super) use crate::model::BROKEN_OFF;
 use crate::{
     agent::spans,
     cost::Cost,
-    event::{AgentMessage, EventKind, Next, Problem, RequestCompleted, RequestFailed},
-    history::{Record, Reply},
+    event::{AgentMessage, EventKind, MessageCompleted, Next, Problem, RequestCompleted, RequestFailed},
+    history::{Record, Reply, response_parts},
     json::Json,
-    message::{BlockRole, Stop, Usage},
+    message::{BlockRole, Stop, Usage, measure_spans},
     model::Failure,
     text::clip,
     wire::Family,
 };
-
-/// How a partial cost names an attempt that may have been billed.
-pub(super) const BROKEN_OFF: &str = "an attempt that broke off";
 
 /// A failed attempt whose `model.request.failed` waits for the decision on what comes next.
 pub(super) struct Broken {
@@ -30,21 +28,12 @@ pub(super) struct Broken {
 
 impl Broken {
     pub(super) fn new(attempt: &mut Attempt<'_>, failure: Failure) -> Self {
-        // Most providers count hosted calls only at the end of a response, but bill each one that ran.
-        for (provider_tool, (fee, uses)) in take(&mut attempt.finished) {
-            let counted = attempt.draft.usage.server_tool_requests.entry(provider_tool.clone()).or_default();
-            *counted = uses.max(*counted);
-            attempt.draft.fees.entry(provider_tool).or_insert(fee);
-        }
         let failure = attempt.request.connection.link.redacted(failure);
         attempt.span.record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
-        let usage = Some(attempt.draft.usage.clone()).filter(|usage| !usage.is_empty());
-        let has_output = usage.is_some() || !attempt.hosted.is_empty() || !attempt.draft.text.is_empty();
-        let known = usage.as_ref().map(|_| attempt.price());
-        let cost =
-            (failure.may_have_run || has_output).then(|| known.into_iter().chain([Cost::unknown(BROKEN_OFF)]).sum());
-        let has_acted = attempt.hosted.iter().any(|begun| begun.family == Family::MCP);
-        Self { failure, has_acted, usage, cost, metered: attempt.metered().max(attempt.seen()) }
+        let exchange = &mut attempt.exchange;
+        let (usage, cost) = exchange.partial_bill(&failure);
+        let has_acted = exchange.draft.hosted_calls.contains(&Family::MCP);
+        Self { failure, has_acted, usage, cost, metered: exchange.metered().max(exchange.metered_calls()) }
     }
 
     fn event(self, next: Next) -> EventKind {
@@ -56,14 +45,15 @@ impl Broken {
 
 impl Driver<'_> {
     pub(super) fn complete_attempt(&mut self, mut attempt: Attempt<'_>) {
-        let (stop, stop_reason) = attempt.draft.stopped.take().expect("a response that was read whole has stopped");
-        let (cost, number, request) = (attempt.price(), attempt.number, attempt.request);
+        let (stop, stop_reason) =
+            attempt.exchange.draft.stopped.take().expect("a response that was read whole has stopped");
+        let ((usage, cost), number, request) = (attempt.exchange.bill(), attempt.number, attempt.request);
         let (message, reply) = self.reply(&mut attempt, stop);
-        // Such a turn is left out from now on, so its repairs have bought nothing.
+        // Such a turn is left out from now on, so its repairs are of no use.
         if stop != Stop::Policy {
             self.keep_repairs(request);
         }
-        let mut draft = attempt.draft;
+        let (replayed, mut draft) = (attempt.exchange.is_replayed(), attempt.exchange.draft);
         draft.unknown.sort_unstable();
         draft.unknown.dedup();
         if !draft.unknown.is_empty() {
@@ -81,11 +71,14 @@ impl Driver<'_> {
             call.request == Some(number) && !waits(&call.id)
         });
 
-        spans::record_spending(&attempt.span, &draft.usage, &cost);
+        spans::record_spending(&attempt.span, &usage, &cost);
         attempt.span.record("gen_ai.response.finish_reasons", &stop_reason);
         let (provider, model) = (reply.origin.provider.clone(), reply.origin.model.clone());
         let provider_metadata = draft.metadata.unwrap_or_else(Json::empty_object);
-        let trip = RequestCompleted { provider, model, stop_reason, usage: draft.usage, cost, provider_metadata };
+        let finish_reason = Some(reply.finish_reason());
+        let trip =
+            RequestCompleted { provider, model, stop_reason, finish_reason, replayed, usage, cost, provider_metadata };
+        self.complete_parts(&reply, &message);
         self.journal.add(EventKind::AgentMessage(message), Some(number), None);
         self.journal.add(EventKind::RequestCompleted(trip.into()), Some(number), Some(Record::Reply(reply.into())));
     }
@@ -93,12 +86,14 @@ impl Driver<'_> {
     /// Ends an attempt that we stopped, and keeps its text and the hosted calls that had finished.
     pub(super) fn stop_attempt(&mut self, mut attempt: Attempt<'_>, why: &str) {
         let broken = Broken::new(&mut attempt, Failure::broken(why));
-        if attempt.request.output_request.is_some() || attempt.draft.text.is_empty() && attempt.work.is_empty() {
+        if attempt.request.output_request.is_some() || attempt.exchange.draft.text.is_empty() && attempt.work.is_empty()
+        {
             return self.fail(broken, Next::Stop, None);
         }
         let (message, reply) = self.reply(&mut attempt, Stop::Stopped);
         self.keep_repairs(attempt.request);
         self.interrupt_hosted(why, |_| true);
+        self.complete_parts(&reply, &message);
         self.journal.add(EventKind::AgentMessage(message), Some(attempt.number), None);
         self.journal.add(broken.event(Next::Stop), Some(attempt.number), Some(Record::Reply(reply.into())));
     }
@@ -107,13 +102,25 @@ impl Driver<'_> {
     pub(super) fn fail(&mut self, broken: Broken, next: Next, given_up: Option<String>) {
         let (request, metered) = (self.journal.turn().attempt_number(), broken.metered);
         self.interrupt_hosted("its request failed", |call| call.request == request);
+        self.show_parts(request, |parts| parts.withdraw_from(0));
         let record = given_up.map(|model| Record::GaveUp { model, metered });
         self.journal.add(broken.event(next), request, record.or((metered > 0).then_some(Record::Metered(metered))));
     }
 
+    /// Ends the part events of a response that is about to be stored.
+    fn complete_parts(&mut self, reply: &Reply, message: &AgentMessage) {
+        if self.part_events.is_some() && !reply.asked.for_output {
+            let turn = self.journal.turn();
+            let (stored, request) = (response_parts(turn, reply, message), turn.attempt_number());
+            let end = MessageCompleted { origin: reply.origin.clone(), finish_reason: reply.finish_reason() };
+            self.show_parts(request, |parts| parts.complete(stored, end));
+        }
+    }
+
     /// Takes what is stored of a response out of the attempt's draft.
     fn reply(&self, attempt: &mut Attempt<'_>, stop: Stop) -> (AgentMessage, Reply) {
-        let (mut blocks, mut calls) = (take(&mut attempt.draft.blocks), take(&mut attempt.draft.calls));
+        let (mut blocks, mut calls) =
+            (take(&mut attempt.exchange.draft.blocks), take(&mut attempt.exchange.draft.calls));
         for block in &mut blocks {
             let own =
                 if let BlockRole::Hosted(key) | BlockRole::Result(key) = &mut block.role { Some(key) } else { None };
@@ -126,7 +133,12 @@ impl Driver<'_> {
         if attempt.request.output_request.is_some() {
             calls.clear();
         }
-        let (metered, Attempt { draft, request, work, .. }) = (attempt.metered(), attempt);
+        let (metered, Attempt { exchange, request, work, layout, .. }) = (attempt.exchange.metered(), attempt);
+        let draft = &mut exchange.draft;
+        if let Some(ends) = draft.replaced_text.take() {
+            layout.replace_text(ends);
+        }
+        let layout = take(layout).finish(&calls);
         let reply = Reply {
             origin: request.connection.link.origin.clone(),
             stop,
@@ -140,9 +152,10 @@ impl Driver<'_> {
             metered,
             context_tokens: draft.context_tokens,
             asked: request.asked.clone(),
-            layout: Vec::new(),
+            layout,
         };
-        let (text, sources) = (take(&mut draft.text), take(&mut draft.sources));
+        let (text, mut sources) = (take(&mut draft.text), take(&mut draft.sources));
+        measure_spans(&text, &mut sources);
         (AgentMessage { text, sources, stopped: stop == Stop::Stopped }, reply)
     }
 }

@@ -4,7 +4,9 @@ mod attempt;
 mod attempt_end;
 mod calls;
 mod fallback;
+mod layout;
 mod output_cap;
+mod part_events;
 mod pieces;
 mod recovery;
 mod request;
@@ -43,6 +45,8 @@ struct Driver<'a> {
     folder: Option<PathBuf>,
     /// The optional provider tools that a model has rejected in this turn, by the model's place in the fallback list.
     rejected: Vec<(usize, String)>,
+    /// Only if the caller asked for them.
+    part_events: Option<part_events::PartEvents>,
 }
 
 /// Why a turn stops short of an answer.
@@ -68,13 +72,20 @@ pub(super) async fn drive(
     cancellation: CancellationToken,
     outbox: Outbox,
 ) -> Result<Report> {
-    let Order { input, decisions, folder } = order;
+    let Order { input, decisions, folder, wants_parts } = order;
     input.iter().try_for_each(|input| input.validate())?;
     let journal = session.open(outbox, input.is_some()).await?;
     let agent = &session.agent;
     let span = spans::turn(agent.slug(), session.id());
-    let mut driver =
-        Driver { agent, cooldown: session.cooldown.as_ref(), journal, cancellation, folder, rejected: Vec::new() };
+    let mut driver = Driver {
+        agent,
+        cooldown: session.cooldown.as_ref(),
+        journal,
+        cancellation,
+        folder,
+        rejected: Vec::new(),
+        part_events: wants_parts.then(Default::default),
+    };
 
     let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| input.is_none()).map_or(0, |turn| turn.steps.len());

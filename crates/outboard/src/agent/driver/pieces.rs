@@ -2,12 +2,13 @@
 
 use tracing::Span;
 
-use super::{Driver, attempt::Attempt};
+use super::{Driver, attempt::Attempt, part_events::PartEvents};
 use crate::{
     agent::spans,
     event::{CallDelta, CallError, CallStarted, Delta, EventKind, Executor},
+    history::{CallLog, Segment, hosted_call_part, hosted_result_part},
     json::Json,
-    message::Usage,
+    message::Part,
     wire::{Family, Hosted, Piece},
 };
 
@@ -15,19 +16,33 @@ use crate::{
 pub(super) struct Begun {
     key: String,
     id: String,
-    pub(super) family: Family,
     span: Option<Span>,
 }
 
 impl Driver<'_> {
     pub(super) fn emit(&mut self, piece: Piece, attempt: &mut Attempt<'_>) {
-        let request = Some(attempt.number);
+        let (request, calls) = (Some(attempt.number), &attempt.exchange.draft.calls);
         match piece {
-            Piece::Text { offset, text } => self.journal.show(EventKind::MessageDelta(Delta { text, offset }), request),
-            Piece::Reasoning { offset, text } => {
+            Piece::Text { offset, text } => {
+                attempt.layout.extend_text(offset + text.len());
+                self.stream_parts(attempt, |parts| parts.push_text(offset, &text, calls));
+                self.journal.show(EventKind::MessageDelta(Delta { text, offset }), request);
+            }
+            Piece::Reasoning { offset, text, is_separator } => {
+                if !is_separator || attempt.layout.ends_in_reasoning() {
+                    attempt.layout.extend_reasoning(&text);
+                    self.stream_parts(attempt, |parts| parts.push_reasoning(&text, calls));
+                }
                 self.journal.show(EventKind::ReasoningDelta(Delta { text, offset }), request);
             }
+            Piece::Cited(source) => self.stream_parts(attempt, |parts| parts.cite(&source)),
+            Piece::Call { key, name } => {
+                let (id, tool_set) = (self.new_id(&key, attempt.number), &attempt.request.terms.tool_set);
+                self.stream_parts(attempt, |parts| parts.start_call(key, &id, tool_set.own_name(&name), calls));
+                attempt.layout.push(Segment::ToolCall { id });
+            }
             Piece::Arguments { key, offset, text } => {
+                self.stream_parts(attempt, |parts| parts.push_arguments(&key, offset, &text));
                 let call_id = self.new_id(&key, attempt.number);
                 self.journal.show(EventKind::CallDelta(CallDelta { call_id, text, offset }), request);
             }
@@ -36,49 +51,59 @@ impl Driver<'_> {
         }
     }
 
+    /// Shows the part events that `change` makes, if the caller asked for part events.
+    pub(super) fn show_parts(&mut self, request: Option<u64>, change: impl FnOnce(&mut PartEvents)) {
+        if let Some(parts) = &mut self.part_events {
+            change(parts);
+            parts.ready.drain(..).for_each(|event| self.journal.show(event, request));
+        }
+    }
+
+    /// The same, unless the response is no part of the conversation.
+    fn stream_parts(&mut self, attempt: &Attempt<'_>, change: impl FnOnce(&mut PartEvents)) {
+        if attempt.request.output_request.is_none() {
+            self.show_parts(Some(attempt.number), change);
+        }
+    }
+
+    /// Streams the part that `read` makes of what the log says about a hosted call.
+    fn stream_hosted(&mut self, attempt: &Attempt<'_>, id: &str, read: fn(&CallLog) -> Option<Part>) {
+        if let Some(part) = self.part_events.as_ref().and_then(|_| read(self.journal.turn().call(id)?)) {
+            self.stream_parts(attempt, |parts| parts.push_whole(part, &attempt.exchange.draft.calls));
+        }
+    }
+
     fn start_hosted(&mut self, Hosted { key, name, family, provider_tool, input }: Hosted, attempt: &mut Attempt<'_>) {
-        let of_family = || attempt.draft.tool_set().find(family).filter(|_| family != Family::OTHER);
+        let of_family = || attempt.request.terms.tool_set.find(family).filter(|_| family != Family::OTHER);
         let tool = provider_tool
             .or_else(|| of_family().map(|provider_tool| provider_tool.name.clone()))
             .unwrap_or_else(|| name.clone());
         let provider_tool = self.agent.0.toolbox.provider_tool(&tool, &attempt.request.connection.link.origin);
-        let call = CallStarted::new(self.new_id(&key, attempt.number), name, tool, Executor::Provider, input);
+        let id = self.new_id(&key, attempt.number);
+        let call = CallStarted::new(id.clone(), name, tool, Executor::Provider, input);
         let call = provider_tool.into_iter().fold(call, |call, provider_tool| provider_tool.runner.label(call));
-        attempt.hosted.push(Begun { key, id: call.call_id.clone(), family, span: Some(spans::call(&call)) });
+        attempt.hosted.push(Begun { key, id: id.clone(), span: Some(spans::call(&call)) });
         self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
+        self.stream_hosted(attempt, &id, hosted_call_part);
+        attempt.layout.push(Segment::HostedCall { id });
     }
 
     fn finish_hosted(&mut self, key: &str, output: Json, is_error: bool, attempt: &mut Attempt<'_>) {
         let id = self.hosted_id(key, attempt);
         let Some(log) = self.journal.turn().call(&id) else { return };
-        attempt.work.push(id);
         // An attempt that failed may have brought this result already.
-        let Some(call) = log.running().filter(|call| call.executed_by == Executor::Provider) else { return };
-        let mut end = call.completed(output, is_error.then_some(CallError::Failed));
-        let provider_tool =
-            attempt.draft.tool_set().provider_tools.iter().find(|provider_tool| provider_tool.name == call.tool);
-        let wire = attempt.request.candidate.spec.wire;
-        let billed = |provider_tool| {
-            Some((provider_tool, wire.billed(attempt.draft.model(), provider_tool, &call.input, is_error)?))
-        };
-        if let Some((provider_tool, uses)) = provider_tool.and_then(billed) {
-            end.usage =
-                Some(Usage { server_tool_requests: [(provider_tool.name.clone(), uses)].into(), ..Usage::default() });
-            end.cost = (uses > 0).then(|| attempt.rates().price_tool(&provider_tool.name, provider_tool.fee(), uses));
+        if let Some(call) = log.running().filter(|call| call.executed_by == Executor::Provider) {
+            let mut end = call.completed(output, is_error.then_some(CallError::Failed));
+            (end.usage, end.cost) = attempt.exchange.bill_call(&call.tool, &call.input, is_error);
+            let begun = attempt.hosted.iter_mut().find(|begun| begun.key == key);
+            if let Some(span) = begun.and_then(|begun| begun.span.take()) {
+                spans::record_error(&span, end.error_kind);
+            }
+            self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
         }
-        if let Some(provider_tool) = provider_tool.filter(|provider_tool| provider_tool.family.is_metered()) {
-            let uses = end
-                .usage
-                .as_ref()
-                .map_or(u64::from(!is_error), |usage| usage.server_tool_requests[&provider_tool.name]);
-            attempt.finished.entry(provider_tool.name.clone()).or_insert_with(|| (provider_tool.fee().into(), 0)).1 +=
-                uses;
-        }
-        if let Some(span) = attempt.hosted.iter_mut().find(|begun| begun.key == key).and_then(|begun| begun.span.take())
-        {
-            spans::record_error(&span, end.error_kind);
-        }
-        self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
+        self.stream_hosted(attempt, &id, hosted_result_part);
+        attempt.work.push(id.clone());
+        attempt.layout.push(Segment::HostedResult { id });
     }
 
     /// The provider's key, unless the session has used it before.

@@ -57,6 +57,7 @@ impl<'a> Meter<'a> {
                         .map_or(Usd::ZERO, |provider_tool| self.budget.fee(provider_tool));
                     self.has_hosted_calls = true;
                 }
+                Piece::Cited(_) | Piece::Call { .. } => {}
                 Piece::Finished { .. } => {
                     self.results += self.budget.reread;
                     self.has_hosted_calls = true;

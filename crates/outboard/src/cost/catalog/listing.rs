@@ -100,7 +100,7 @@ impl Period {
         self.price(key, 0).map(Usd::thousandth)
     }
 
-    /// Whether every request carries a fee beside its tokens, as on Perplexity's Sonar models.
+    /// Whether every request has a fee beside its tokens, as on Perplexity's Sonar models.
     pub(in crate::cost) fn has_request_fee(&self) -> bool {
         self.prices.contains_key("requests_kcount")
     }

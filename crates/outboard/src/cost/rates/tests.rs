@@ -292,6 +292,6 @@ fn fees_depend_on_provider_and_model() {
         ("gateway/openai/gpt-5", "exa_search", Some("0.007")),
         ("gateway/anthropic/unreleased", "web_search", Some("0.01")),
     ] {
-        assert_eq!(listed(model).fee("entry", kind), fee.map(usd), "{kind} on {model}");
+        assert_eq!(listed(model).fee("tool", kind), fee.map(usd), "{kind} on {model}");
     }
 }

@@ -14,7 +14,7 @@ use super::Body;
 /// About the most that is joined.
 const MAX_BYTES: usize = 32 << 10;
 
-/// Looking for a burst is wasted on events that come one by one. After a miss, this many chunks pass as they are.
+/// Looking for a burst is wasted on events that come one by one. When none is found, this many chunks pass as they are.
 const REST: u32 = 64;
 
 /// No chunk waits for one that has yet to arrive. Dropping the result closes `body`.

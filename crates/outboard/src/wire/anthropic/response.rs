@@ -69,7 +69,7 @@ pub(super) struct Shown {
     pub(super) malformed: Option<String>,
 }
 
-/// A fetched page. Citations of it carry no URL, so it is found by its text.
+/// A fetched page. Citations of it have no URL, so it is found by its text.
 struct Page {
     url: String,
     title: Option<String>,
@@ -103,7 +103,10 @@ impl<'a> Head<'a> {
         match &*self.kind {
             "text" => draft.push_text(self.text.as_deref().unwrap_or_default()),
             "thinking" => draft.push_reasoning(self.thinking.as_deref().unwrap_or_default()),
-            "tool_use" => shown.client_call = Some(draft.key(self.id.as_deref())),
+            "tool_use" => {
+                shown.client_call =
+                    Some(draft.begin_call(self.id.as_deref(), self.name.as_deref().unwrap_or_default()));
+            }
             _ => {}
         }
         shown
@@ -180,7 +183,8 @@ impl Reader {
             let (title, cited_text) = (field("title").or_else(|| field("document_title")), field("cited_text"));
             let fetched = || Some(self.page(cited_text.as_deref(), title.as_deref())?.url.clone());
             let url = field("url").or_else(|| field("source")).or_else(fetched);
-            draft.cite(Source { url, title, cited_text, start: Some(span.start), end: Some(span.end) });
+            let (start, end) = (Some(span.start), Some(span.end));
+            draft.cite(Source { url, title, cited_text, start, end, ..Source::default() });
         }
     }
 
@@ -195,7 +199,7 @@ impl Reader {
         let family = if &*head.kind == "mcp_tool_use" { Family::MCP } else { Family::of(&name) };
         let (pointer, value) =
             if family == Family::MCP { ("/mcp_server_name", &head.server_name) } else { ("/name", &head.name) };
-        let provider_tool = entry_with(draft.tool_set(), pointer, value.as_deref());
+        let provider_tool = provider_tool_with(draft.tool_set(), pointer, value.as_deref());
         let key = draft.key(head.id.as_deref());
         self.meter.note(family);
         draft.separate(Boundary::HostedCall);
@@ -281,11 +285,14 @@ fn client_call(head: &Head<'_>, shown: Shown, draft: &mut Draft) -> BlockRole {
         None => Call::new(key, id, name.unwrap_or_default(), head.input()),
     };
     call.provider_tool = match &head.toolset_name {
-        Some(toolset) => {
-            draft.tool_set().provider_tools.iter().find(|e| e.kind.starts_with(toolset)).map(|e| e.name.clone())
-        }
+        Some(toolset) => draft
+            .tool_set()
+            .provider_tools
+            .iter()
+            .find(|tool| tool.kind.starts_with(toolset))
+            .map(|tool| tool.name.clone()),
         None if draft.tool_set().has_function(&call.name) => None,
-        None => entry_with(draft.tool_set(), "/name", name),
+        None => provider_tool_with(draft.tool_set(), "/name", name),
     };
     call.echo = head.toolset_name.as_deref().map(Json::string);
     call.is_from_code = head.caller.as_ref().is_some_and(|caller| caller.tool_id.is_some());
@@ -303,7 +310,7 @@ fn fall_back(block: &Json, draft: &mut Draft) -> BlockRole {
 }
 
 /// The name of the provider tool whose definition has `value` at `pointer`.
-fn entry_with(tool_set: &ToolSet, pointer: &str, value: Option<&str>) -> Option<String> {
+fn provider_tool_with(tool_set: &ToolSet, pointer: &str, value: Option<&str>) -> Option<String> {
     let provider_tool = tool_set
         .provider_tools
         .iter()

@@ -150,7 +150,7 @@ impl Head<'_> {
             draft.separate(Boundary::HostedCall);
         }
         let call = self.tool_use.as_ref().filter(|call| !call.is_hosted());
-        shown.client_call = call.map(|call| draft.key(Some(&call.tool_use_id)));
+        shown.client_call = call.map(|call| draft.begin_call(Some(&call.tool_use_id), &call.name));
         shown
     }
 }
@@ -264,7 +264,14 @@ impl Citation {
         let quote = joined(self.source_content.iter().flatten());
         let (start, end) = (!passage.is_empty()).then_some((passage.start, passage.end)).unzip();
         let cited_text = (!quote.is_empty()).then_some(quote);
-        Source { url: web.url.or(self.source), title: self.title.or(web.domain), cited_text, start, end }
+        Source {
+            url: web.url.or(self.source),
+            title: self.title.or(web.domain),
+            cited_text,
+            start,
+            end,
+            ..Source::default()
+        }
     }
 }
 

@@ -70,6 +70,9 @@ impl Calls {
             self.0.len() - 1
         });
         let call = &mut self.0[at];
+        if let Some(name) = name.as_ref().filter(|_| call.name.is_empty()) {
+            draft.show_call(&call.key, name);
+        }
         call.name = name.unwrap_or_else(|| std::mem::take(&mut call.name));
         call.arguments.push_str(&arguments);
         call.extra_content = delta.extra_content.or(call.extra_content.take());

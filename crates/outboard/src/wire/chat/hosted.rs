@@ -56,7 +56,7 @@ struct Run {
 pub(super) struct Executed(BTreeMap<usize, Run>);
 
 impl Executed {
-    /// A stream has each provider tool twice: without its output, then whole.
+    /// A stream has each call twice: without its output, then whole.
     pub(super) fn add(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
         let tool: Tool = raw.decode()?;
         let index = tool.index.unwrap_or(self.0.len());
@@ -125,12 +125,7 @@ impl Tool {
 
     fn call(&self, draft: &mut Draft) -> Hosted {
         let name = self.name.clone().or_else(|| self.kind.clone()).unwrap_or_default();
-        let family = match &*name {
-            "browser.search" | "search" => Family::WEB_SEARCH,
-            "browser.open" | "visit" => Family::WEB_FETCH,
-            "python" => Family::CODE,
-            name => Family::of(name),
-        };
+        let family = Family::of_call(&name);
         // The one `browser_search` provider tool also opens pages and finds in them.
         let browser = draft.tool_set().find(Family::WEB_SEARCH).filter(|_| name.starts_with("browser."));
         let provider_tool = browser.map(|provider_tool| provider_tool.name.clone());

@@ -59,7 +59,7 @@ struct Chunk {
     title: Option<Json>,
 }
 
-/// A provider tool of OpenRouter's `reasoning_details`, whose text comes in fragments.
+/// One item of OpenRouter's `reasoning_details`, whose text comes in fragments.
 struct Detail {
     fields: serde_json::Map<String, Value>,
     text: String,
@@ -143,7 +143,7 @@ impl Message {
         chunk.text.into_iter().for_each(|text| self.add_text(text, draft));
     }
 
-    /// Fragments of one type and index are one provider tool, until a signature has closed it.
+    /// Fragments of one type and index are one item, until a signature has closed it.
     fn add_detail(&mut self, fragment: &Json, is_streamed: bool) {
         let Value::Object(mut fields) = fragment.to_value() else { return };
         let text = Detail::text_key(&fields).and_then(|key| fields.get_mut(key)).map(Value::take);
@@ -243,5 +243,12 @@ fn source(annotation: &Json, text: &Marked<'_>) -> Option<Source> {
     let position = |key: &str| usize::try_from(citation[key].as_u64()?).ok();
     let end = position("end_index").filter(|end| *end > 0);
     let [start, end] = [end.and(position("start_index")), end].map(|at| at.map(|at| text.offset(at)));
-    Some(Source { url: Some(word("url")?), title: word("title"), cited_text: word("content"), start, end })
+    Some(Source {
+        url: Some(word("url")?),
+        title: word("title"),
+        cited_text: word("content"),
+        start,
+        end,
+        ..Source::default()
+    })
 }

@@ -67,7 +67,7 @@ fn aws_exceptions_and_errors_are_the_providers_errors() {
     let exception = aws(&[(":exception-type", "throttlingException")], r#"{"message":"Slow down"}"#);
     let error = aws(&[(":error-code", "throttlingException"), (":error-message", "Slow down")], "");
     for frame in [exception, error] {
-        let Err(Fault::Said(api_error)) = frames(Framing::AwsEventStream, &frame, 64) else { panic!("no complaint") };
+        let Err(Fault::Said(api_error)) = frames(Framing::AwsEventStream, &frame, 64) else { panic!("no API error") };
         assert_eq!(api_error.message, "Slow down");
         assert!(api_error.has_code(&["throttlingException"]));
     }

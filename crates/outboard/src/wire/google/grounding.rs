@@ -197,7 +197,14 @@ impl Chunk {
 impl Place {
     fn source(&self, span: Option<Range<usize>>) -> Source {
         let (start, end) = span.map(|span| (span.start, span.end)).unzip();
-        Source { url: self.uri.clone(), title: self.title.clone(), cited_text: self.text.clone(), start, end }
+        Source {
+            url: self.uri.clone(),
+            title: self.title.clone(),
+            cited_text: self.text.clone(),
+            start,
+            end,
+            ..Source::default()
+        }
     }
 }
 

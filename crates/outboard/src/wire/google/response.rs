@@ -145,7 +145,7 @@ impl Reader {
 
     fn tool_response(&mut self, response: Payload, draft: &mut Draft) -> BlockRole {
         let mut output = Node::from(response.response.unwrap_or_else(Json::empty_object));
-        // This is the HTML of the search provider tool point, which the metadata holds for display.
+        // This is the HTML of Google's search suggestions, which the metadata holds for display.
         output.remove("search_suggestions");
         let output = output.to_json();
         let is_error = output.get().contains("URL_RETRIEVAL_STATUS_") && !output.get().contains("_STATUS_SUCCESS");
@@ -235,7 +235,7 @@ fn client_call(payload: Payload, draft: &mut Draft) -> Result<BlockRole, Fault> 
         return Err(Fault::Broken("a call came in pieces: turn `streamFunctionCallArguments` off".into()));
     }
     let (id, name) = (payload.id.as_deref(), payload.name.unwrap_or_default());
-    let (key, input) = (draft.key(id), payload.args.unwrap_or_else(Json::empty_object));
+    let (key, input) = (draft.begin_call(id, &name), payload.args.unwrap_or_else(Json::empty_object));
     draft.push_arguments(&key, input.get());
     let mut call = Call::new(key, id, &name, input);
     let computer = draft.tool_set().provider_tools.iter().find(|provider_tool| is_computer(provider_tool));

@@ -45,7 +45,8 @@ impl Reader {
     /// A call arrives whole, with its arguments as an object.
     fn call(&mut self, raw: Json, draft: &mut Draft) -> Result<(), Fault> {
         let ToolCall { id, function } = raw.decode()?;
-        let (key, input) = (draft.key(id.as_deref()), function.arguments.unwrap_or_else(Json::empty_object));
+        let key = draft.begin_call(id.as_deref(), &function.name);
+        let input = function.arguments.unwrap_or_else(Json::empty_object);
         draft.push_arguments(&key, input.get());
         draft.calls.push(Call::new(key, id.as_deref(), &function.name, input));
         self.calls.push(raw);

@@ -58,7 +58,7 @@ fn provider_tool<'a>(item: &Item, tool_set: &'a ToolSet) -> Option<&'a DeclaredT
 pub(super) fn call(item: &Item, key: String, tool_set: &ToolSet) -> Call {
     let approval = item.kind == "mcp_approval_request";
     let id = item.text(if approval { "id" } else { "call_id" });
-    let name = item.text("name").unwrap_or_else(|| item.kind.clone());
+    let name = item.call_name();
     let field = |key| item.get(key).cloned();
     let with =
         |input: Option<Json>| Call::new(key.clone(), id.as_deref(), &name, input.unwrap_or_else(Json::empty_object));

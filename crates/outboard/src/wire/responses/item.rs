@@ -60,6 +60,11 @@ impl Item {
         self.kind == other.kind && id(self).is_some_and(|own| Some(own) == id(other))
     }
 
+    /// What a call is named. One of a provider tool, such as a local shell, may go by its type.
+    pub(super) fn call_name(&self) -> String {
+        self.text("name").unwrap_or_else(|| self.kind.clone())
+    }
+
     pub(super) fn container(&self) -> Option<String> {
         self.text("container_id").or_else(|| self.inner("environment", "container_id"))
     }

@@ -81,21 +81,36 @@ struct Answer {
     text: String,
     passages: Vec<(Boundary, Range<usize>)>,
     sources: Vec<Source>,
+    /// They also name the files that the response made.
+    annotations: Vec<Annotation>,
     has_refused: bool,
 }
 
 /// Makes the messages among `slots` the draft's answer. Says whether the model refused.
 pub(super) fn settle(slots: &[Slot], draft: &mut Draft) -> Result<bool, Fault> {
-    let Answer { text, passages, sources, has_refused } = read(slots, draft)?;
+    let Answer { text, passages, sources, annotations, has_refused } = read(slots)?;
+    annotations.iter().for_each(|annotation| annotation.produce(draft));
     draft.settle_text(&passages.into_iter().map(|(boundary, at)| (boundary, &text[at])).collect::<Vec<_>>());
     sources.into_iter().for_each(|source| draft.cite_written(source));
     Ok(has_refused)
 }
 
+/// Shows the citations of a message that has just ended. [`settle`] decides which ones are kept.
+pub(super) fn cite_early(message: &Slot, draft: &mut Draft) {
+    if draft.setting.streams_citations
+        && let Ok(Answer { text, sources, .. }) = read(std::slice::from_ref(message))
+        && !sources.is_empty()
+    {
+        let before = draft.written_text().strip_suffix(&text).map(str::len);
+        sources.iter().filter_map(|source| Some(source.shifted(before?))).for_each(|source| draft.cite_early(source));
+    }
+}
+
 /// Gives the text that was shown before a response broke off its sources: those of the `whole` messages, and those
 /// that had come for the `unfinished` one.
 pub(super) fn cite_so_far(whole: &[Slot], unfinished: &[Slot], draft: &mut Draft) {
-    let Ok(Answer { text, mut sources, .. }) = read(whole, draft) else { return };
+    let Ok(Answer { text, mut sources, annotations, .. }) = read(whole) else { return };
+    annotations.iter().for_each(|annotation| annotation.produce(draft));
     let written = draft.written_text().into_owned();
     let Some(rest) = written.strip_prefix(&text).map(Marked::new) else { return };
     let annotations = unfinished.iter().flat_map(|slot| &slot.annotations);
@@ -106,10 +121,9 @@ pub(super) fn cite_so_far(whole: &[Slot], unfinished: &[Slot], draft: &mut Draft
     sources.into_iter().for_each(|source| draft.cite_written(source));
 }
 
-/// Also gives the draft the files that the messages name.
-fn read(slots: &[Slot], draft: &mut Draft) -> Result<Answer, Fault> {
+fn read(slots: &[Slot]) -> Result<Answer, Fault> {
     let (mut answer, mut passages, mut sources, mut has_refused) = (String::new(), Vec::new(), Vec::new(), false);
-    let mut boundary = Boundary::Message;
+    let (mut boundary, mut all_annotations) = (Boundary::Message, Vec::new());
     for message in slots {
         if matches!(message.side, Some(Side::Hosted { .. } | Side::Result(_))) {
             boundary = Boundary::HostedCall;
@@ -126,13 +140,13 @@ fn read(slots: &[Slot], draft: &mut Draft) -> Result<Answer, Fault> {
             let streamed = message.annotations.iter().filter(|(of, _)| *of == place && own.is_empty());
             let annotations = own.iter().chain(streamed.map(|(_, annotation)| annotation));
             for annotation in annotations.filter_map(|annotation| annotation.decode::<Annotation>().ok()) {
-                annotation.produce(draft);
                 sources.extend(annotation.source(&marked).map(|source| source.shifted(before)));
+                all_annotations.push(annotation);
             }
         }
         passages.push((std::mem::replace(&mut boundary, Boundary::Message), start..answer.len()));
     }
-    Ok(Answer { text: answer, passages, sources, has_refused })
+    Ok(Answer { text: answer, passages, sources, annotations: all_annotations, has_refused })
 }
 
 impl Annotation {
@@ -144,7 +158,7 @@ impl Annotation {
         let title = title.or(self.file_id.as_ref()).cloned();
         let is_citation = self.url.is_some() || title.is_some() && (end.is_some() || self.kind == "file_citation");
         let [start, end] = [start, end].map(|at| at.map(|at| text.offset(at)));
-        is_citation.then(|| Source { url: self.url.clone(), title, cited_text: None, start, end })
+        is_citation.then(|| Source { url: self.url.clone(), title, start, end, ..Source::default() })
     }
 
     /// Adds the file that it names, if the provider made it.

@@ -114,7 +114,7 @@ impl Reader {
 
     pub(super) fn start_thought(&mut self, draft: &mut Draft) {
         if std::mem::replace(&mut self.has_thought, true) {
-            draft.push_reasoning("\n\n");
+            draft.separate_reasoning();
         }
     }
 
@@ -136,7 +136,7 @@ impl Reader {
             && matches!(&*item.kind, "function_call" | "custom_tool_call")
             && client::is_ours(&item, draft.tool_set())
         {
-            side = Some(Side::Ours(draft.key(item.text("call_id").as_deref())));
+            side = Some(Side::Ours(draft.begin_call(item.text("call_id").as_deref(), &item.call_name())));
         }
         self.slots.insert(index, Slot { item, is_whole: false, is_shown, side, annotations });
     }
@@ -147,7 +147,8 @@ impl Reader {
         let Some(slot) = self.slots.get_mut(&index).filter(|slot| !slot.is_whole) else { return Ok(()) };
         slot.is_whole = true;
         match &*slot.item.kind {
-            "message" | "reasoning" if slot.is_shown => {}
+            "message" if slot.is_shown => message::cite_early(slot, draft),
+            "reasoning" if slot.is_shown => {}
             "message" => {
                 let text = message::text(&slot.item)?;
                 // With no stub to mark, the deltas may have shown it all the same.
@@ -155,6 +156,7 @@ impl Reader {
                     draft.separate(Boundary::Message);
                     draft.push_text(text);
                 }
+                message::cite_early(slot, draft);
             }
             "reasoning" => {
                 for thought in message::thoughts(&slot.item).collect::<Vec<_>>() {
@@ -164,7 +166,7 @@ impl Reader {
             }
             _ if client::is_ours(&slot.item, draft.tool_set()) => {
                 let id = slot.item.text("call_id").or_else(|| slot.item.text("id"));
-                slot.side.get_or_insert_with(|| Side::Ours(draft.key(id.as_deref())));
+                slot.side.get_or_insert_with(|| Side::Ours(draft.begin_call(id.as_deref(), &slot.item.call_name())));
             }
             _ => match hosted::shape(&slot.item) {
                 Some(Shape::Result) => self.result(index, draft),
