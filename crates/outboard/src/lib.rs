@@ -36,7 +36,7 @@ pub mod message;
 mod model;
 mod provider;
 mod session;
-mod store;
+pub mod store;
 mod text;
 mod tool;
 mod variables;
@@ -54,6 +54,7 @@ pub use json::Json;
 pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage, footnoted};
 pub use model::Model;
 pub use model::middleware;
+pub use session::SessionLog;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[doc(hidden)]
 pub use store::database;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, EventKind};
-use crate::message::{FinishReason, Message, Origin, Part, Role, Source};
+use crate::message::{File, FinishReason, Message, Origin, Part, Role, Source};
 
 /// A part begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,8 +66,9 @@ pub struct MessageCompleted {
 
 /// Builds each of a turn's assistant messages from its [part events](crate::Turn::with_part_events).
 ///
-/// The messages are those of [`Report::messages`](crate::Report::messages) without their
-/// [`provider_data`](Message::provider_data). Show these, and keep the report's.
+/// After `turn.completed`, they are the model's messages of [`Report::messages`](crate::Report::messages) without their
+/// [`provider_data`](Message::provider_data). Show these, and keep the report's. Use one builder for a turn and its
+/// resumes.
 ///
 /// ```no_run
 /// use futures_util::TryStreamExt;
@@ -87,12 +88,13 @@ pub struct MessageCompleted {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct MessageBuilder {
+    messages: Vec<Message>,
     parts: Vec<Part>,
 }
 
 impl MessageBuilder {
     /// Takes in the turn's next event, of any kind, and returns the message if the event completes one.
-    pub fn push(&mut self, event: &Event) -> Option<Message> {
+    pub fn push(&mut self, event: &Event) -> Option<&Message> {
         match &event.kind {
             EventKind::PartStarted(started) => self.parts.push(started.part.clone()),
             EventKind::PartDelta(delta) => self.parts.get_mut(delta.index)?.push_text(&delta.text),
@@ -109,12 +111,11 @@ impl MessageBuilder {
             EventKind::RequestStarted(_) => self.parts.clear(),
             EventKind::MessageCompleted(end) => {
                 let message = Message::new(Role::Assistant, self.parts.drain(..));
-                return Some(Message {
-                    origin: Some(end.origin.clone()),
-                    finish_reason: Some(end.finish_reason),
-                    ..message
-                });
+                let (origin, finish_reason) = (Some(end.origin.clone()), Some(end.finish_reason));
+                self.messages.push(Message { origin, finish_reason, ..message });
+                return self.messages.last();
             }
+            EventKind::TurnCompleted(end) => end.files.iter().for_each(|file| self.put_file(file)),
             _ => {}
         }
         None
@@ -123,5 +124,23 @@ impl MessageBuilder {
     /// The parts of the message that is being written. A tool call has its input once it has ended.
     pub fn parts(&self) -> &[Part] {
         &self.parts
+    }
+
+    /// The messages that are complete. Their produced files get their names and sizes at the end of the turn.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// A file that no response named goes on the last message.
+    fn put_file(&mut self, file: &File) {
+        let (described, mut is_named) = (Part::ProducedFile(File { path: None, ..file.clone() }), false);
+        for part in self.messages.iter_mut().flat_map(|message| &mut message.parts) {
+            if matches!(part, Part::ProducedFile(named) if named.id == file.id) {
+                (*part, is_named) = (described.clone(), true);
+            }
+        }
+        if let Some(last) = self.messages.last_mut().filter(|_| !is_named) {
+            last.parts.push(described);
+        }
     }
 }

@@ -45,7 +45,7 @@ impl Source {
     }
 
     /// The same source, for the part of its text that starts at the byte `offset`.
-    pub(crate) fn within(&self, offset: usize) -> Self {
+    pub(crate) fn counted_from(&self, offset: usize) -> Self {
         self.moved(|at| at.saturating_sub(offset))
     }
 
@@ -53,6 +53,12 @@ impl Source {
     fn moved(&self, to: impl Fn(usize) -> usize) -> Self {
         let (url, title, cited_text) = (self.url.clone(), self.title.clone(), self.cited_text.clone());
         Self { url, title, cited_text, start: self.start.map(&to), end: self.end.map(&to), ..Self::default() }
+    }
+
+    /// The same source, with its span pulled onto the characters of `text`.
+    pub(crate) fn within(self, text: &str) -> Self {
+        let end = self.end.map(|end| text.floor_char_boundary(end));
+        Self { start: end.map(|end| text.floor_char_boundary(self.start.unwrap_or(0)).min(end)), end, ..self }
     }
 
     fn identity(&self) -> Option<&String> {

@@ -60,7 +60,7 @@ async fn a_replayed_response_is_the_same_and_costs_nothing() {
         assert_eq!((again.report.cost().usd, again.report.cost().status), (Some(Usd::ZERO), CostStatus::Estimated));
         assert_eq!(json!(again.report.usage()), json!({"inputTokens": 0, "outputTokens": 0}));
         assert!(again.of("tool.call.completed").iter().all(|call| call["cost"].is_null()));
-        let ledger = world.store.ledger(&LedgerQuery::default()).await.unwrap();
+        let ledger = world.store.ledger(LedgerQuery::default()).await.unwrap();
         assert!(!ledger.is_empty());
         for entry in ledger {
             assert_eq!((entry.cost.usd.unwrap_or_default(), entry.cost.missing.len()), (Usd::ZERO, 0), "{wire:?}");

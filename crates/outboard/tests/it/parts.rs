@@ -3,8 +3,7 @@
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use outboard::{
-    Agent, Event, EventKind, FinishReason, Json, Message, Model, Part, Report, Role, Source, Turn,
-    event::MessageBuilder,
+    Agent, Event, EventKind, FinishReason, Json, Message, Model, Part, Report, Source, Turn, event::MessageBuilder,
 };
 use outboard_testkit::{Reply, Stop, Wire};
 use proptest::{
@@ -27,7 +26,7 @@ pub(crate) struct Streamed {
 /// Runs `turn`, showing each event to `see`, and asserts that the part events fold to the report's messages.
 pub(crate) async fn stream_parts(turn: Turn, mut see: impl FnMut(&Event)) -> Streamed {
     let (mut turn, mut builder) = (turn.with_part_events(), MessageBuilder::default());
-    let (mut events, mut messages, mut corrected) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut events, mut corrected) = (Vec::new(), Vec::new());
     // For each part: its deltas, its citations, and whether it has ended since it last changed.
     let mut sums: Vec<(String, Vec<Source>, bool)> = Vec::new();
     while let Some(event) = turn.try_next().await.unwrap() {
@@ -55,13 +54,12 @@ pub(crate) async fn stream_parts(turn: Turn, mut see: impl FnMut(&Event)) -> Str
                 assert!(has_ended, "{part:?}");
                 corrected.extend((!adds_up(part, &deltas, &citations)).then(|| part.clone()));
             }
-            messages.push(message);
         }
         events.push(event);
     }
     let report = turn.await.unwrap_or_else(|error| error.report().unwrap().clone());
-    let mut stored = report.messages().to_vec();
-    stored.retain(|message| message.role == Role::Assistant);
+    let (messages, mut stored) = (builder.messages().to_vec(), report.messages());
+    stored.retain(|message| message.origin.is_some());
     stored.iter_mut().for_each(|message| message.provider_data = None);
     assert_eq!(messages, stored);
     Streamed { events, report, messages, corrected }
@@ -79,7 +77,7 @@ fn adds_up(part: &Part, deltas: &str, citations: &[Source]) -> bool {
 }
 
 /// A model whose every response is `body`, in chunks of these sizes, over and over.
-pub(crate) fn playing(model: Model, mut body: Bytes, sizes: &[usize]) -> Model {
+fn playing(model: Model, mut body: Bytes, sizes: &[usize]) -> Model {
     let mut sizes = sizes.iter().cycle();
     let chunks = std::iter::from_fn(|| Some(body.split_to(body.len().min(*sizes.next()?))).filter(|it| !it.is_empty()));
     let chunks: Vec<_> = chunks.collect();
@@ -185,6 +183,19 @@ async fn a_code_run_is_typed_on_every_wire_that_has_one() {
         let run = stream_parts(Agent::builder().model(model).build().unwrap().stream("Go."), |_| {}).await;
 
         assert_eq!(run.part(1)["run"]["stdout"], "42", "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn produced_files_are_parts_and_get_their_names_at_the_end_of_the_turn() {
+    for wire in [Wire::Anthropic, Wire::Responses] {
+        let world = World::new();
+        world.fake.push(Reply::new().code("plot()", "").file("chart.png", "image/png", b"pixels").text("Here."));
+        let agent = world.agent(wire).tool(outboard::ProviderTool::preset("code_execution")).build().unwrap();
+
+        let run = stream_parts(agent.stream("Go."), |_| {}).await;
+
+        assert_eq!(run.part(run.names().len() - 1)["name"], "chart.png", "{wire:?}");
     }
 }
 

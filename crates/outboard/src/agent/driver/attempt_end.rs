@@ -3,14 +3,13 @@
 use std::mem::take;
 
 use super::{Driver, attempt::Attempt};
-pub(super) use crate::model::BROKEN_OFF;
 use crate::{
     agent::spans,
     cost::Cost,
     event::{AgentMessage, EventKind, MessageCompleted, Next, Problem, RequestCompleted, RequestFailed},
-    history::{Record, Reply, response_parts},
+    history::{Record, Reply},
     json::Json,
-    message::{BlockRole, Stop, Usage, measure_spans},
+    message::{BlockRole, Origin, Stop, Usage, measure_spans},
     model::Failure,
     text::clip,
     wire::Family,
@@ -111,8 +110,12 @@ impl Driver<'_> {
     fn complete_parts(&mut self, reply: &Reply, message: &AgentMessage) {
         if self.part_events.is_some() && !reply.asked.for_output {
             let turn = self.journal.turn();
-            let (stored, request) = (response_parts(turn, reply, message), turn.attempt_number());
-            let end = MessageCompleted { origin: reply.origin.clone(), finish_reason: reply.finish_reason() };
+            let (stored, request) = (reply.parts(&reply.layout, message, turn), turn.attempt_number());
+            let Origin { provider, model, .. } = reply.origin.clone();
+            let end = MessageCompleted {
+                origin: Origin { provider, model, ..Origin::default() },
+                finish_reason: reply.finish_reason(),
+            };
             self.show_parts(request, |parts| parts.complete(stored, end));
         }
     }
@@ -137,6 +140,10 @@ impl Driver<'_> {
         let draft = &mut exchange.draft;
         if let Some(ends) = draft.replaced_text.take() {
             layout.replace_text(ends);
+        }
+        // Sources need a text part to be in, even an empty one.
+        if draft.text.is_empty() && !draft.sources.is_empty() {
+            layout.extend_text(0);
         }
         let layout = take(layout).finish(&calls);
         let reply = Reply {

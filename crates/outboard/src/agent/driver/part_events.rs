@@ -71,7 +71,7 @@ impl PartEvents {
         let found = texts.rfind(|(_, sent)| sent.offset == 0 || source.end.is_none_or(|end| sent.offset < end));
         let Some((index, _)) = found else { return };
         let SentPart { part: Part::Text(text), has_ended, offset, spans, .. } = &mut self.parts[index] else { return };
-        let mut citation = source.within(*offset);
+        let mut citation = source.counted_from(*offset);
         spans.measure(&text.text, &mut citation);
         text.citations.push(citation.clone());
         *has_ended = false;
@@ -120,7 +120,9 @@ impl PartEvents {
         match part {
             Part::Text(Text { text, .. }) => {
                 self.start(Part::Text(Text::default()), &[]);
-                self.push_delta(self.parts.len() - 1, text);
+                if !text.is_empty() {
+                    self.push_delta(self.parts.len() - 1, text);
+                }
             }
             Part::ToolCall(call) => self.start_call(String::new(), &call.id, &call.name, &[]),
             part => {

@@ -6,7 +6,7 @@ use super::{Driver, attempt::Attempt, part_events::PartEvents};
 use crate::{
     agent::spans,
     event::{CallDelta, CallError, CallStarted, Delta, EventKind, Executor},
-    history::{CallLog, Segment, hosted_call_part, hosted_result_part},
+    history::{CallLog, Segment},
     json::Json,
     message::Part,
     wire::{Family, Hosted, Piece},
@@ -84,7 +84,7 @@ impl Driver<'_> {
         let call = provider_tool.into_iter().fold(call, |call, provider_tool| provider_tool.runner.label(call));
         attempt.hosted.push(Begun { key, id: id.clone(), span: Some(spans::call(&call)) });
         self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
-        self.stream_hosted(attempt, &id, hosted_call_part);
+        self.stream_hosted(attempt, &id, CallLog::hosted_call);
         attempt.layout.push(Segment::HostedCall { id });
     }
 
@@ -101,7 +101,7 @@ impl Driver<'_> {
             }
             self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
         }
-        self.stream_hosted(attempt, &id, hosted_result_part);
+        self.stream_hosted(attempt, &id, CallLog::hosted_result);
         attempt.work.push(id.clone());
         attempt.layout.push(Segment::HostedResult { id });
     }
