@@ -41,7 +41,7 @@ impl Middleware for Cache {
 async fn main() -> outboard::Result<()> {
     let model = Model::new("anthropic/claude-opus-5").middleware(Cache::default());
     for _ in 0..2 {
-        let report = model.complete("Who wrote Emma?").await?;
+        let report = model.complete("Who wrote Emma?", []).await?;
         println!("{} ({})", report.text(), report.cost());
     }
     Ok(())

@@ -92,10 +92,10 @@ async fn accounts_share_no_cached_response_and_one_that_quotes_a_secret_is_not_k
     world.fake.script(["One.", "Two.", KEY, "Four."].map(Reply::say));
     let model = world.model(Wire::Chat).streaming(false).middleware(cache);
 
-    assert_eq!(model.complete("Go.").await.unwrap().text(), "One.");
-    assert_eq!(model.clone().api_key("another-key").complete("Go.").await.unwrap().text(), "Two.");
-    model.complete("Again.").await.unwrap();
-    assert_eq!(model.complete("Again.").await.unwrap().text(), "Four.");
+    assert_eq!(model.complete("Go.", []).await.unwrap().text(), "One.");
+    assert_eq!(model.clone().api_key("another-key").complete("Go.", []).await.unwrap().text(), "Two.");
+    model.complete("Again.", []).await.unwrap();
+    assert_eq!(model.complete("Again.", []).await.unwrap().text(), "Four.");
 }
 
 #[tokio::test]
@@ -164,7 +164,7 @@ async fn a_providers_error_passes_through_and_is_retried() {
     });
     world.fake.script([Reply::error(529, "busy"), Reply::say("Hi.")]);
 
-    let report = world.model(Wire::Anthropic).middleware(watcher).complete("Hello.").await.unwrap();
+    let report = world.model(Wire::Anthropic).middleware(watcher).complete("Hello.", []).await.unwrap();
 
     assert_eq!((report.text(), report.cost().status), ("Hi.", CostStatus::Estimated));
     assert_eq!(*statuses.lock().unwrap(), [Some(529)]);
@@ -196,7 +196,7 @@ async fn a_request_that_was_sent_is_never_free_even_if_a_layer_drops_its_respons
     });
     world.fake.push(Reply::say("Theirs."));
 
-    let report = world.model(Wire::Chat).middleware(swap).complete("Hello.").await.unwrap();
+    let report = world.model(Wire::Chat).middleware(swap).complete("Hello.", []).await.unwrap();
 
     assert_eq!((report.text(), report.cost().status), ("Mine.", CostStatus::Partial));
 }
