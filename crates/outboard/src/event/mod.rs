@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
-pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor};
+pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Decision, Executor, Needs};
 pub use message::{AgentMessage, Delta, UserMessage};
 pub use part::{MessageBuilder, MessageCompleted, PartCited, PartCompleted, PartDelta, PartStarted, PartWithdrawn};
 pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
