@@ -12,7 +12,7 @@ use crate::{
     event::{CallPending, RequestCompleted, SessionError, Status},
     history::{Given, History, TurnLog},
     json::Json,
-    message::{Block, BlockRole, Conversation, File, Message, Source, Stop, Usage},
+    message::{Block, BlockRole, Conversation, File, Message, Source, Stop, Usage, measure_spans},
     wire::paragraphs::paragraph_break,
 };
 
@@ -172,6 +172,7 @@ fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
             || step.reply.stop != Stop::Pause
             || blocks.iter().rev().take_while(is_not_text).any(is_hosted);
     }
+    measure_spans(&text, &mut sources);
     (text, sources)
 }
 

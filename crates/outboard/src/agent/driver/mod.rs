@@ -6,9 +6,11 @@ mod attempt_end;
 mod call_events;
 mod calls;
 mod fallback;
+mod layout;
 mod options;
 mod order;
 mod output_cap;
+mod part_events;
 mod pieces;
 mod recovery;
 mod request;
@@ -53,6 +55,8 @@ struct Driver<'a> {
     folder: Option<PathBuf>,
     /// The optional provider tools that a model has rejected in this turn, by the model's place in the fallback list.
     rejected: Vec<(usize, String)>,
+    /// Only if the caller asked for them.
+    part_events: Option<part_events::PartEvents>,
 }
 
 /// Why a turn stops short of an answer.
@@ -73,7 +77,7 @@ impl From<Error> for Halt {
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
 pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let Order { agent, log, start, cooldown, decisions, folder, options, webhook_secret } = order;
+    let Order { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts } = order;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
@@ -85,8 +89,10 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
     let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
     let span = spans::turn(agent.slug(), log.id());
     let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
+    let part_events = wants_parts.then(Default::default);
+    // The last turn and this one may have different options, so the driver changes its agent once this one has begun.
     let (closing, running) = (options.agent_to_close(journal.history()), OnceLock::new());
-    let mut driver = Driver { agent: &closing, cooldown, journal, given, cancellation, folder, rejected };
+    let mut driver = Driver { agent: &closing, cooldown, journal, given, cancellation, folder, rejected, part_events };
 
     let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let resumed_at = resumed_at.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());

@@ -23,6 +23,7 @@ pub(in crate::agent) struct Order {
     /// The turn's options, in the form that is logged.
     pub(in crate::agent) options: Option<Json>,
     pub(in crate::agent) webhook_secret: Option<SecretString>,
+    pub(in crate::agent) wants_parts: bool,
 }
 
 /// How the turn begins.
@@ -46,6 +47,7 @@ impl Order {
             folder: None,
             options: None,
             webhook_secret: None,
+            wants_parts: false,
         }
     }
 }
