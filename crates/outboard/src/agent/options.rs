@@ -71,10 +71,18 @@ impl Parts {
         })
     }
 
+    /// Gives a model that options name what the agent knows of how to reach it.
+    fn prepare(&self, model: Model, has_own_connection: bool) -> Model {
+        // A key that was given in code must not go to another URL, nor win over a variable that the options name.
+        let own = self.candidates.iter().map(|candidate| &candidate.model).filter(|_| !has_own_connection);
+        let mut of_provider = own.filter(|own| own.provider() == model.provider());
+        of_provider.find(|own| own.name() == model.name()).cloned().unwrap_or(model)
+    }
+
     fn with_options(&self, options: &CheckedOptions, host: &Host) -> Result<Self> {
         let keys = &options.keys;
         let mut models = self.models();
-        if let Some(chosen) = options.model(&models)? {
+        if let Some(chosen) = options.model(|model| self.prepare(model, options.has_own_connection()))? {
             let is_other = |model: &Model| (model.provider(), model.name()) != (chosen.provider(), chosen.name());
             models = models.into_iter().skip(1).filter(is_other).collect();
             models.insert(0, chosen);

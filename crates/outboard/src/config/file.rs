@@ -78,7 +78,7 @@ impl AgentFile {
     pub(crate) fn models_and_tools(&self, host: &Host) -> Result<(Vec<Model>, Vec<AnyTool>)> {
         let root = Field::new(&self.root, "");
         let make = || -> Read<_> {
-            let models = self.keys.models(&root).map(|(model, field)| model.to_model(&field, &[]));
+            let models = self.keys.models(&root).map(|(model, field)| model.to_model(&field));
             let models = models.collect::<Read<Vec<_>>>()?;
             let tools = tool::to_tools(&self.keys.tools, &root, &models, host)?;
             Ok((models, tools))

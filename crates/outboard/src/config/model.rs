@@ -86,20 +86,31 @@ pub(super) struct PriceKeys {
 }
 
 impl ModelItem {
-    /// The model that is written at `field`. If it names one of `known`, it starts from that one.
-    pub(super) fn to_model(&self, field: &Field<'_>, known: &[Model]) -> Read<Model> {
-        let keys = match self {
-            Self::Id(id) => return Ok(or_known(named(&id.0, field)?, known)),
-            Self::Table(keys) => keys,
-        };
-        let model = match &keys.provider {
-            Some(provider) => Model::of(provider, &keys.model),
-            None => named(&keys.model, &field.at("model"))?,
-        };
-        // A key that was given in code must not go to another URL, nor win over the variable that is named here.
-        let has_own_connection = keys.base_url.is_some() || keys.api_key_env.is_some();
-        let model = if has_own_connection { model } else { or_known(model, known) };
-        Ok(model
+    /// The model that is written at `field`.
+    pub(super) fn to_model(&self, field: &Field<'_>) -> Read<Model> {
+        Ok(self.apply(self.named(field)?))
+    }
+
+    /// The model of its name, with none of its other keys.
+    pub(super) fn named(&self, field: &Field<'_>) -> Read<Model> {
+        match self {
+            Self::Id(id) => named(&id.0, field),
+            Self::Table(keys) => match &keys.provider {
+                Some(provider) => Ok(Model::of(provider, &keys.model)),
+                None => named(&keys.model, &field.at("model")),
+            },
+        }
+    }
+
+    /// Whether it says where the model is, or which key to send.
+    pub(super) fn has_own_connection(&self) -> bool {
+        matches!(self, Self::Table(keys) if keys.base_url.is_some() || keys.api_key_env.is_some())
+    }
+
+    /// Sets on `model` each key that is written.
+    pub(super) fn apply(&self, model: Model) -> Model {
+        let Self::Table(keys) = self else { return model };
+        model
             .with(&keys.api, Model::api)
             .with(&keys.base_url, Model::base_url)
             .with(&keys.api_key_env, |model, variable| model.api_key_env(&variable.0))
@@ -113,7 +124,7 @@ impl ModelItem {
             .with(&keys.body, Model::body)
             .with(&keys.headers, Model::headers)
             .with(&keys.betas, Model::beta)
-            .with(keys.prices.as_ref().map(PriceKeys::to_prices), Model::prices))
+            .with(keys.prices.as_ref().map(PriceKeys::to_prices), Model::prices)
     }
 }
 
@@ -122,11 +133,6 @@ fn named(id: &str, field: &Field<'_>) -> Read<Model> {
         Some((provider, name)) if !provider.is_empty() && !name.is_empty() => Ok(Model::of(provider, name)),
         _ => Err(field.flaw("must be PROVIDER/MODEL, such as anthropic/claude-opus-5")),
     }
-}
-
-fn or_known(model: Model, known: &[Model]) -> Model {
-    let same = known.iter().find(|known| known.provider() == model.provider() && known.name() == model.name());
-    same.cloned().unwrap_or(model)
 }
 
 impl PriceKeys {

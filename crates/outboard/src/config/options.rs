@@ -259,10 +259,15 @@ impl CheckedOptions {
         Ok(Self { keys, root, access })
     }
 
-    /// The model that they choose, if any, for an agent that has the models `own`.
-    pub(crate) fn model(&self, own: &[Model]) -> Result<Option<Model>> {
-        let field = Field::new(&self.root, ROOT).at("model");
-        Ok(self.keys.model.as_ref().map(|model| model.to_model(&field, own)).transpose()?)
+    /// The model that they choose, if any. `prepare` is given it by name alone, before their other keys are set.
+    pub(crate) fn model(&self, prepare: impl FnOnce(Model) -> Model) -> Result<Option<Model>> {
+        let Some(item) = &self.keys.model else { return Ok(None) };
+        Ok(Some(item.apply(prepare(item.named(&Field::new(&self.root, ROOT).at("model"))?))))
+    }
+
+    /// Whether their model has a `baseUrl` or an `apiKeyEnv`.
+    pub(crate) fn has_own_connection(&self) -> bool {
+        self.keys.model.as_ref().is_some_and(ModelItem::has_own_connection)
     }
 
     /// The tools that they add, for a turn that has these `models`.
