@@ -147,3 +147,31 @@ fn names(toolbox: &Toolbox) -> Vec<(String, Option<&str>)> {
     }
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{agent::Agent, error::ErrorKind, message::Input, session::SessionLog, store::Store};
+
+    #[tokio::test]
+    async fn a_command_that_someone_wrote_into_the_log_is_refused() {
+        let store = Store::memory();
+        let options = json!({"tools": [{"name": "f", "command": ["true"]}]}).into();
+        let log = SessionLog::new(&store, "s");
+        let written = log.change(Some("agent"), |journal| {
+            journal.begin_turn(Input::new("Hi"), Some(options));
+            Ok(())
+        });
+        written.await.unwrap();
+        let model = crate::model::Model::new("openai/gpt-5.6").base_url("http://127.0.0.1:1");
+        let session = Agent::builder().model(model).build().unwrap().session("s", &store);
+
+        for turn in [session.resume(), session.retry()] {
+            let error = turn.await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Usage);
+            assert!(error.to_string().contains("`options.tools[0].command` is not allowed"), "{error}");
+        }
+        assert_eq!(store.events("s", 0).await.unwrap().len(), 1);
+    }
+}
