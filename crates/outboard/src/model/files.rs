@@ -99,7 +99,7 @@ impl Link {
             let Some(last) = data.last().filter(|_| has_more) else { return Ok(()) };
             path = format!("{first_page}&after={}", segment(&last.id));
         }
-        Err(Failure::broken(format!("only the first {} are listed", PAGE_SIZE * MAX_PAGES)))
+        Err(Failure::broken(format!("only the first {} files are listed", PAGE_SIZE * MAX_PAGES)))
     }
 
     /// Where the bytes are of a file that [`list_container`](Self::list_container) found.
@@ -129,5 +129,6 @@ fn container_path(container: &str) -> String {
 
 async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
     let bytes = transport::collect(body, MAX_DESCRIPTION_BYTES).await?.unwrap_or_default();
-    serde_json::from_slice(&bytes).map_err(|error| Failure::broken(format!("the reply could not be read: {error}")))
+    serde_json::from_slice(&bytes)
+        .map_err(|error| Failure::broken(format!("the provider's reply about a file could not be read: {error}")))
 }

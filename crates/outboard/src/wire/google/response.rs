@@ -232,7 +232,7 @@ impl Reader {
 fn client_call(payload: Payload, draft: &mut Draft) -> Result<BlockRole, Fault> {
     // The rest of its arguments would follow in later parts, and it must not run without them.
     if payload.will_continue == Some(true) {
-        return Err(Fault::Broken("a call came in pieces: turn `streamFunctionCallArguments` off".into()));
+        return Err(Fault::Broken("Gemini sent a call in pieces: turn `streamFunctionCallArguments` off".into()));
     }
     let (id, name) = (payload.id.as_deref(), payload.name.unwrap_or_default());
     let (key, input) = (draft.begin_call(id, &name), payload.args.unwrap_or_else(Json::empty_object));

@@ -274,7 +274,9 @@ impl Reader {
             response.status.as_deref().unwrap_or(if response.error.is_some() { "failed" } else { "completed" });
         match status {
             "failed" => return Err(Fault::in_stream(envelope)),
-            "queued" | "in_progress" | "cancelled" => return Err(Fault::Broken(format!("the response is {status}"))),
+            "queued" | "in_progress" | "cancelled" => {
+                return Err(Fault::Broken(format!("the provider gave no answer, because the response is {status}")));
+            }
             _ => {}
         }
 
