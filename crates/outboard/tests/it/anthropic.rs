@@ -97,8 +97,10 @@ async fn a_fetched_page_is_found_by_its_text_and_a_strange_citation_costs_nothin
     let report = world.model(Wire::Anthropic).complete("Go.", [ProviderTool::preset("web_fetch")]).await.unwrap();
 
     let sources = json!([
-        {"url": PAGE.0, "citedText": "is out today.", "start": 0, "end": 10},
-        {"title": "Beam", "start": 0, "end": 10},
+        {"url": PAGE.0, "citedText": "is out today.", "start": 0, "end": 10,
+            "startChar": 0, "endChar": 10, "startUtf16": 0, "endUtf16": 10},
+        {"title": "Beam", "start": 0, "end": 10,
+            "startChar": 0, "endChar": 10, "startUtf16": 0, "endUtf16": 10},
     ]);
     assert_eq!(json!(report.sources()), sources);
 }

@@ -30,7 +30,8 @@ async fn grounding_ends_after_one_request_with_its_citations_and_no_invented_cou
         assert_eq!(run.each("tool.call.completed", "executedBy"), json!(["provider", "provider"]));
         assert_eq!(
             json!(run.report.sources()),
-            json!([{"url": PAGE.0, "title": "example.com", "start": 0, "end": 21}])
+            json!([{"url": PAGE.0, "title": "example.com", "start": 0, "end": 21,
+            "startChar": 0, "endChar": 21, "startUtf16": 0, "endUtf16": 21}])
         );
         assert!(run.report.usage().server_tool_use.is_empty());
         // 1,000 × $2.50/M + 100 × $12.50/M + one grounded request at $0.03
@@ -92,7 +93,8 @@ async fn signed_reasoning_and_cited_text_go_back_alike_streamed_or_not() {
         let run = world.say(&agent, "Leave?").await;
         world.say(&agent, "Sure?").await;
 
-        let source = json!({"title": "policy", "citedText": "Leave is 20 days.", "start": 8, "end": 15});
+        let source = json!({"title": "policy", "citedText": "Leave is 20 days.", "start": 8, "end": 15,
+            "startChar": 8, "endChar": 15, "startUtf16": 8, "endUtf16": 15});
         assert_eq!((run.report.text(), json!(run.report.sources())), ("You get 20 days", json!([source])));
         assert_eq!(content_of(&world, 2)[1], json!({"cachePoint": {"type": "default"}}));
         replays.push(content_of(&world, 1));
@@ -181,7 +183,8 @@ async fn claude_sees_the_pages_of_a_pdf_and_its_typed_answer_follows_the_cited_o
     assert_eq!((report.text(), report.output().unwrap().get()), ("17 percent", r#"{"rise":17}"#));
     assert_eq!(
         json!(report.sources()),
-        json!([{"title": "q3 pdf (1)", "citedText": "Up 17%.", "start": 0, "end": 10}])
+        json!([{"title": "q3 pdf (1)", "citedText": "Up 17%.", "start": 0, "end": 10,
+            "startChar": 0, "endChar": 10, "startUtf16": 0, "endUtf16": 10}])
     );
     for request in world.fake.requests() {
         assert_eq!(request.body()["messages"][0]["content"][0]["document"]["citations"], json!({"enabled": true}));

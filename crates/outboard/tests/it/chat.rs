@@ -83,7 +83,8 @@ async fn annotations_give_the_same_sources_streamed_or_not() {
 
         let run = world.say(&on(&world, "openai/gpt-4o-search-preview").build().unwrap(), "News?").await;
 
-        let sources = json!([{"url": "https://a.example", "start": 5, "end": 11}, {"url": "https://b.example"}]);
+        let sources = json!([{"url": "https://a.example", "start": 5, "end": 11,
+            "startChar": 2, "endChar": 4, "startUtf16": 3, "endUtf16": 5}, {"url": "https://b.example"}]);
         assert_eq!(json!(run.report.sources()), sources);
     }
 }

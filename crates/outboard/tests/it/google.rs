@@ -163,7 +163,8 @@ async fn grounding_is_gathered_from_any_chunk_and_a_wrong_offset_is_mended_or_dr
 
     let run = world.say(&agent, "Read it").await;
 
-    let sources = json!([[{"url": "https://a.example", "start": 9, "end": 14}, {"url": "https://b.example"}, {"url": "https://c.example"}]]);
+    let sources = json!([[{"url": "https://a.example", "start": 9, "end": 14,
+            "startChar": 7, "endChar": 10, "startUtf16": 7, "endUtf16": 10}, {"url": "https://b.example"}, {"url": "https://c.example"}]]);
     assert_eq!(run.each("agent.message", "sources"), sources);
     assert_eq!(run.each("tool.call.completed", "tool"), json!(["web_fetch"]));
     assert_eq!(run.each("tool.call.completed", "isError"), json!([true]));

@@ -22,7 +22,11 @@ async fn a_citation_counts_whether_it_comes_only_as_an_event_or_only_at_the_end(
         vec![item("done", 0, &bare), completed(json!([cited]))],
     ] {
         let run = read([events(stream)]).await;
-        assert_eq!(json!(run.report.sources()), json!([{"url": PAGE.0, "start": 0, "end": 4}]));
+        assert_eq!(
+            json!(run.report.sources()),
+            json!([{"url": PAGE.0, "start": 0, "end": 4,
+            "startChar": 0, "endChar": 4, "startUtf16": 0, "endUtf16": 4}])
+        );
     }
 }
 
