@@ -29,6 +29,7 @@
 mod agent;
 mod config;
 mod cost;
+mod definition;
 mod error;
 pub mod event;
 mod history;
@@ -47,13 +48,15 @@ pub use agent::{
     Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
     Verdict,
 };
-pub use config::Definition;
+pub use config::{HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
+pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Decision, Event, EventKind, Status};
 pub use json::Json;
 pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage, footnoted};
 pub use model::Model;
+pub use model::middleware;
 pub use session::SessionLog;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[doc(hidden)]

@@ -17,6 +17,7 @@ use super::{
     driver::{self, Answer, Order},
 };
 use crate::{
+    config::TurnOptions,
     error::{Error, Result},
     event::{Decision, Event},
     session::Outbox,
@@ -96,6 +97,21 @@ impl Turn {
         Self { stage, cancellation, outbox, ready }
     }
 
+    /// Changes the agent for this turn. See [`TurnOptions`].
+    ///
+    /// A [retry](super::Session::retry) with none has those of the turn that it takes back. Bad options, and any on a
+    /// [resume](super::Session::resume), fail with [`ErrorKind::Usage`](crate::ErrorKind::Usage) and store nothing.
+    pub fn options(self, options: TurnOptions) -> Self {
+        self.order(|order| order.options = options.to_json())
+    }
+
+    /// Signs calls to the functions in the turn's options that have a `url`, in place of `OUTBOARD_WEBHOOK_SECRET`.
+    ///
+    /// It is not stored, so give it to a resume or a retry too.
+    pub fn webhook_secret(self, secret: impl Into<String>) -> Self {
+        self.order(|order| order.webhook_secret = Some(secret.into().into()))
+    }
+
     /// Lets a pending call run. See [`decide`](Self::decide).
     pub fn approve(self, call_id: impl Into<String>) -> Self {
         self.decide(call_id, Decision::Approve, None)
@@ -126,6 +142,15 @@ impl Turn {
     /// A download that fails is reported, and does not fail the turn.
     pub fn save_files(self, folder: impl Into<PathBuf>) -> Self {
         self.order(|order| order.folder = Some(folder.into()))
+    }
+
+    /// Also streams each response as the parts of a message, in the events `part.started`, `part.delta`,
+    /// `part.cited`, `part.completed`, `part.withdrawn` and `message.completed`. None of them is stored.
+    ///
+    /// A [`MessageBuilder`](crate::event::MessageBuilder) folds them into messages. A request that only asks for the
+    /// typed answer gives none, since it is no part of the conversation.
+    pub fn with_part_events(self) -> Self {
+        self.order(|order| order.wants_parts = true)
     }
 
     /// A handle that cancels this turn.

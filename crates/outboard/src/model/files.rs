@@ -1,5 +1,7 @@
 //! Moves files to and from a provider.
 
+use std::pin::pin;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header};
 use jiff::Timestamp;
@@ -97,7 +99,7 @@ impl Link {
             let Some(last) = data.last().filter(|_| has_more) else { return Ok(()) };
             path = format!("{first_page}&after={}", segment(&last.id));
         }
-        Err(Failure::broken(format!("only the first {} are listed", PAGE_SIZE * MAX_PAGES)))
+        Err(Failure::broken(format!("only the first {} files are listed", PAGE_SIZE * MAX_PAGES)))
     }
 
     /// Where the bytes are of a file that [`list_container`](Self::list_container) found.
@@ -111,7 +113,7 @@ impl Link {
     }
 
     async fn exchange(&self, request: http::Request<RequestBody>) -> Result<(Option<u64>, Body), Failure> {
-        let (head, body) = self.send(request, &mut Timeouts::new(&self.model)).await?.into_parts();
+        let (head, body) = Timeouts::new(&self.model).wait(pin!(self.send(request))).await??.into_parts();
         let size = head.headers.get(header::CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         let idle = self.model.idle_timeout;
         let watched = stream::try_unfold(body, move |mut body| async move {
@@ -127,5 +129,6 @@ fn container_path(container: &str) -> String {
 
 async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Failure> {
     let bytes = transport::collect(body, MAX_DESCRIPTION_BYTES).await?.unwrap_or_default();
-    serde_json::from_slice(&bytes).map_err(|error| Failure::broken(format!("the reply could not be read: {error}")))
+    serde_json::from_slice(&bytes)
+        .map_err(|error| Failure::broken(format!("the provider's reply about a file could not be read: {error}")))
 }

@@ -33,8 +33,11 @@ mod live;
 mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod middleware;
 mod ollama;
+mod options;
 mod output;
+mod parts;
 mod pauses;
 mod prices;
 mod produced_files;
