@@ -1,6 +1,6 @@
 //! Puts a response into words, for a model that cannot be sent its blocks.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write};
 
 use serde_json::Value;
 
@@ -35,16 +35,14 @@ pub(super) enum TextForm {
     Answer,
     /// Its client calls too, for a request that declares no tools.
     Everything,
-    /// The same, for a model that refused the results of those calls. They are always refused together.
-    EverythingWithNotes,
 }
 
 impl Step {
     /// The response as a JSON string, unless it is empty. It never changes, so caches keep working.
-    pub(super) fn as_text(&self, form: TextForm, turn: &TurnLog, selection: &Selection) -> Option<&Json> {
+    pub(super) fn as_text(&self, form: TextForm, turn: &TurnLog, selection: &Selection) -> Option<Cow<'_, Json>> {
+        let has_calls = matches!(form, TextForm::Everything);
         let write = || {
             let mut evidence = String::new();
-            let has_calls = matches!(form, TextForm::Everything | TextForm::EverythingWithNotes);
             let ours = self.calls().iter().filter(|_| has_calls).map(|call| &call.id);
             for call in self.reply.work.iter().chain(ours).filter_map(|id| turn.call(id)) {
                 if let (Some(started), Some(completed)) = (&call.started, &call.completed) {
@@ -64,7 +62,11 @@ impl Step {
             }
             (!whole.is_empty()).then(|| Json::string(whole.trim_end()))
         };
-        self.text_forms[form as usize].get_or_init(write).as_ref()
+        // Notes differ from model to model, so a text that has them is not kept.
+        if has_calls && self.calls().iter().any(|call| selection.refuses_result(&call.id)) {
+            return write().map(Cow::Owned);
+        }
+        self.text_forms[form as usize].get_or_init(write).as_ref().map(Cow::Borrowed)
     }
 }
 

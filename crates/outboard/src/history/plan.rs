@@ -247,7 +247,7 @@ impl<'a> Planner<'a, '_> {
         if step.reply.withholds_work {
             self.note_as_text(turn, step);
             let text = step.as_text(TextForm::Work, turn, self.target.selection);
-            self.plan.messages.extend(text.map(|_| Message::Foreign { text, calls: Vec::new() }));
+            self.plan.messages.extend(text.map(|text| Message::Foreign { text: Some(text), calls: Vec::new() }));
         }
         if self.target.wire.traits().binds_reasoning && blocks.iter().any(|block| block.role == BlockRole::Reasoning) {
             let is_valid = whole && !asked.follows_edit && asked.prefix == self.prefix.0;
@@ -289,12 +289,7 @@ impl<'a> Planner<'a, '_> {
             self.note_as_text(turn, step);
         }
         (self.prefix, self.has_gap) = (self.prefix.and([]), true);
-        let form = match for_output {
-            false => TextForm::Answer,
-            true if step.calls().iter().any(|call| selection.refuses_result(&call.id)) => TextForm::EverythingWithNotes,
-            true => TextForm::Everything,
-        };
-        let text = step.as_text(form, turn, selection);
+        let text = step.as_text(if for_output { TextForm::Everything } else { TextForm::Answer }, turn, selection);
         if text.is_some() || !calls.is_empty() {
             self.plan.messages.push(Message::Foreign { text, calls });
         }

@@ -81,7 +81,7 @@ pub(crate) struct Step {
     /// `None` if we stopped it before its end, or it was imported.
     pub(crate) trip: Option<RequestCompleted>,
     /// The response as text, in each [`TextForm`](super::as_text::TextForm).
-    pub(crate) text_forms: [OnceLock<Option<Json>>; 4],
+    pub(crate) text_forms: [OnceLock<Option<Json>>; 3],
 }
 
 /// All that has happened to one call.

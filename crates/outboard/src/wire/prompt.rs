@@ -57,7 +57,7 @@ pub(crate) enum Message<'a> {
     Native(Vec<Replayed<'a>>),
     /// Another model's response, in terms that every wire has. It has text, calls, or both.
     Foreign {
-        text: Option<&'a Json>,
+        text: Option<Cow<'a, Json>>,
         calls: Vec<ForeignCall<'a>>,
     },
     /// One answer for each client call of the message before, in their order.

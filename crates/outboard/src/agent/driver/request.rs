@@ -278,9 +278,10 @@ impl<'a> Driver<'a> {
             let message = "earlier thinking is left out, because the prompt that it was signed over has changed".into();
             self.notice(format!("unbound {latest}"), Problem::HistoryRepaired, message, Vec::new());
         }
-        if let Some(number) = self.journal.history().turns.iter().rfind(|turn| turn.broke_policy).map(|it| it.number) {
+        let refused = self.journal.history().turns.iter().rfind(|turn| turn.broke_policy);
+        if let Some((id, number)) = refused.map(|turn| (turn.id, turn.number)) {
             let message = format!("turn {number} is left out, because it was refused on grounds of policy");
-            self.notice(message.clone(), Problem::HistoryRepaired, message, Vec::new());
+            self.notice(format!("policy {id}"), Problem::HistoryRepaired, message, Vec::new());
         }
     }
 }

@@ -88,7 +88,7 @@ fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cache_control: O
             let calls = calls.iter().map(|call| {
                 object! {"type": "tool_use", "id": &call.id, "name": tool_set.declared_name(&call.name), "input": &*call.input}
             });
-            ("assistant", words.map(text).into_iter().chain(calls).collect())
+            ("assistant", words.as_deref().map(text).into_iter().chain(calls).collect())
         }
     };
     if let Some(cache_control) = cache_control {

@@ -100,7 +100,7 @@ impl<'a> History<'a> {
             Message::Native(blocks) => self.push("assistant", blocks.iter().filter_map(|it| self.replay(it)).collect()),
             Message::Foreign { text: words, calls } => {
                 let calls = calls.iter().map(|call| self.call(call));
-                self.push("assistant", words.map(text).into_iter().chain(calls).collect());
+                self.push("assistant", words.as_deref().map(text).into_iter().chain(calls).collect());
             }
         }
     }

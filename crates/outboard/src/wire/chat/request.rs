@@ -73,7 +73,7 @@ fn messages<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> List<'a> {
             }
             Message::Foreign { text, calls } => {
                 let calls = calls.iter().map(|call| foreign_call(wire, call, tool_set)).collect();
-                written.push(assistant(wire, text.map(|text| ("content", text.into())).into_iter(), calls));
+                written.push(assistant(wire, text.as_deref().map(|text| ("content", text.into())).into_iter(), calls));
                 None
             }
         };

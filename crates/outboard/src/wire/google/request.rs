@@ -118,7 +118,7 @@ fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, message
                         "thoughtSignature": (needs_signature && index == 0).then_some(UNSIGNED),
                     }
                 });
-                words.map(text).into_iter().chain(calls).collect()
+                words.as_deref().map(text).into_iter().chain(calls).collect()
             }
         };
         match contents.last_mut() {

@@ -27,7 +27,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
                     let name = CALLS.name(&call.name, tool_set);
                     object! {"id": &call.id, "function": object! {"name": name, "arguments": &*call.input}}
                 });
-                messages.push(assistant(joined(*text), None, calls.collect()));
+                messages.push(assistant(joined(text.as_deref()), None, calls.collect()));
             }
         }
     }

@@ -124,7 +124,7 @@ fn add<'a>(wire: &Responses, message: &'a Message<'a>, tool_set: &'a ToolSet, in
         Message::Native(items) => input.extend(items.iter().map(|item| replay(wire, item, tool_set))),
         // An item that we write has no `id`: the API would look for the reasoning that went with it.
         Message::Foreign { text, calls } => {
-            input.extend(text.map(|text| message_of("assistant", text.into())));
+            input.extend(text.as_deref().map(|text| message_of("assistant", text.into())));
             input.extend(calls.iter().map(|call| {
                 let name = tool_set.declared_name(&call.name);
                 object! {"type": "function_call", "call_id": &call.id, "name": name, "arguments": call.input.get()}
