@@ -72,6 +72,7 @@ fn verdicts(model: &ModelCheck) -> Vec<Line> {
     for tool in &model.tools {
         let verdict = match tool.verdict {
             Verdict::Sent => Line::new().green("sent"),
+            Verdict::Served => Line::new().green("served"),
             Verdict::Skipped => Line::new().yellow("skipped"),
             _ => Line::new().red("refused"),
         };

@@ -89,12 +89,15 @@ impl Translation {
         Some(all.to_json())
     }
 
+    /// Whether the setting `name` has fields.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.fields.iter().any(|(own, _)| *own == name)
+    }
+
     /// Whether a call is forced in a request with `tool_set`, from which a limit may have taken tools.
     pub(crate) fn forces_call(&self, tool_set: &ToolSet) -> bool {
         let is_declared = |name: &String| tool_set.provider_tools.iter().any(|tool| tool.name == *name);
-        self.fields.iter().any(|(name, _)| *name == "toolChoice")
-            && !tool_set.is_empty()
-            && self.forced_provider_tool.as_ref().is_none_or(is_declared)
+        self.has("toolChoice") && !tool_set.is_empty() && self.forced_provider_tool.as_ref().is_none_or(is_declared)
     }
 
     fn add_max_tokens(&mut self, settings: &ModelSettings, model: &Recipient<'_>) {

@@ -92,7 +92,10 @@ async fn each_model_gets_its_own_entries_and_one_that_failed_is_skipped_for_the_
     assert_eq!(world.request(0).body()["tools"][0], ours);
     assert_eq!(world.request(3).body()["tools"][0], json!({"type": "web_search"}));
     assert_eq!(world.request(3).body()["tools"].as_array().unwrap().len(), 2);
-    assert_eq!((run.problems(), run.report.cost().status), (json!([]), CostStatus::Estimated));
+    assert_eq!(
+        (run.problems(), run.report.cost().status),
+        (json!(["tool_skipped", "tool_skipped"]), CostStatus::Estimated)
+    );
 }
 
 #[tokio::test(start_paused = true)]

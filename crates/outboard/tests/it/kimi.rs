@@ -169,8 +169,7 @@ async fn the_presets_are_functions_on_any_model() {
 
     assert_eq!(world.request(0).function_names(), ["web", "kimi_fetch"]);
     assert!(world.request(0).raw().contains("sites"));
-    for bad in [preset().option("mode", json!("deep")), preset().option("maxUses", json!(1)), preset().provider("kimi")]
-    {
+    for bad in [preset().option("mode", json!("deep")), preset().option("maxUses", json!(1)), preset().beta("a-flag")] {
         assert_eq!(with(bad).unwrap_err().kind(), ErrorKind::Usage);
     }
 }

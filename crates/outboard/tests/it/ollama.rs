@@ -38,9 +38,11 @@ async fn calls_with_no_ids_are_told_apart_and_go_back_as_they_came() {
 async fn a_provider_tool_is_refused_before_sending_unless_it_is_optional_or_pinned_elsewhere() {
     let tool = || ProviderTool::new(json!({"type": "web_search"}));
     let refused = json!(["tool_unsupported"]);
-    for (tool, requests, problems) in
-        [(tool(), 0, &refused), (tool().required(false), 1, &refused), (tool().provider("openai"), 1, &json!([]))]
-    {
+    for (tool, requests, problems) in [
+        (tool(), 0, &refused),
+        (tool().required(false), 1, &refused),
+        (tool().provider("openai"), 1, &json!(["tool_skipped"])),
+    ] {
         let world = World::new();
         world.fake.push(Reply::say("Hello"));
 

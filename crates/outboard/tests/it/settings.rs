@@ -283,6 +283,24 @@ async fn a_budget_or_a_models_own_cap_lowers_the_output_and_the_thinking_in_it()
     }
 }
 
+#[tokio::test]
+async fn a_setting_that_a_provider_rejects_is_left_out_for_the_rest_of_the_turn() {
+    let world = World::new();
+    let refusal = || Reply::error(400, "Unsupported parameter: 'temperature' is not supported with this model.");
+    world.fake.script([refusal(), Reply::new().call("lookup", json!({})), Reply::say("Done.")]);
+    let agent = agent(&world, "azure/prod", json!({"temperature": 0.5, "user": "u1"})).tool(lookup().0);
+    let agent = agent.build().unwrap();
+
+    let run = world.say(&agent, "Go.").await;
+
+    assert_eq!((run.report.status(), run.problems()), (Status::Done, json!(["setting_unsupported"])));
+    let sent = |key: &str| Value::from_iter(world.fake.requests().iter().map(|it| it.body()[key].clone()));
+    assert_eq!((sent("temperature"), sent("safety_identifier")), (json!([0.5, null, null]), json!(["u1", "u1", "u1"])));
+
+    world.fake.respond_with(move |_| refusal());
+    assert_eq!(agent.run("Go.").await.unwrap_err().kind(), ErrorKind::Rejected);
+}
+
 #[test]
 fn a_bad_setting_is_named() {
     for (written, words) in [

@@ -13,6 +13,7 @@ mod output_cap;
 mod part_events;
 mod pieces;
 mod recovery;
+mod rejected_setting;
 mod request;
 mod retry;
 mod saving;

@@ -48,6 +48,12 @@ impl Driver<'_> {
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
             let (failure, may_repeat) = (&broken.failure, !broken.has_acted);
 
+            if let Some(name) = self.rejected_setting(&request, failure).filter(|_| may_repeat) {
+                let reason = failure.message.clone();
+                self.fail(broken, Next::Retry, None);
+                self.leave_setting_out(request.candidate, name, &reason);
+                continue;
+            }
             if let Some(name) = refused_tool(&request, failure).filter(|_| may_repeat && !trials.have_begun()) {
                 let model = &request.candidate.model;
                 let message =

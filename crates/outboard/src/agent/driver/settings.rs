@@ -29,6 +29,7 @@ impl Driver<'_> {
     /// The request fields for the settings that `request` has.
     pub(super) fn setting_fields(&self, request: &Request<'_>) -> Option<Json> {
         let is_wanted = |name: &str| match name {
+            _ if self.was_rejected(request.candidate, name) => false,
             "toolChoice" => self.forces_call(request),
             // A stop sequence is meant for the model's own words, and would cut the typed answer's JSON short.
             "stop" => request.output_request.is_none(),
