@@ -22,18 +22,16 @@ const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OU
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AgentBuilder {
-    pub(super) slug: Option<String>,
-    pub(super) system: Option<String>,
-    pub(super) model: Option<Model>,
-    pub(super) fallbacks: Vec<Model>,
+    slug: Option<String>,
+    system: Option<String>,
+    model: Option<Model>,
+    fallbacks: Vec<Model>,
     pub(super) tools: Vec<AnyTool>,
-    pub(super) policy: Policy,
-    pub(super) limits: Limits,
-    pub(super) settings: ModelSettings,
-    pub(super) output: Option<Json>,
-    pub(super) hidden: Vec<String>,
-    /// The author's functions have been checked. Any that came since are an MCP server's, which the author cannot fix.
-    pub(super) has_checked_inputs: bool,
+    policy: Policy,
+    limits: Limits,
+    settings: ModelSettings,
+    output: Option<Json>,
+    hidden: Vec<String>,
 }
 
 impl AgentBuilder {
@@ -122,13 +120,11 @@ impl AgentBuilder {
     }
 
     /// Checks the agent, with no key and no network. Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage).
-    pub fn build(mut self) -> Result<Agent> {
-        if !std::mem::replace(&mut self.has_checked_inputs, true) {
-            self.tools.iter().try_for_each(toolbox::check_input)?;
-        }
+    pub fn build(self) -> Result<Agent> {
+        self.tools.iter().try_for_each(toolbox::check_input)?;
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::of(&self);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, .. } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;
         let toolbox = Toolbox::new(tools)?;
@@ -163,8 +159,10 @@ impl AgentBuilder {
             toolbox,
             policy,
             limits,
+            settings,
             output,
             hidden: hidden.into(),
+            map_option_models: None,
             #[cfg(feature = "mcp")]
             servers,
         })))

@@ -22,6 +22,8 @@ use crate::{
 /// Preset options that restrict what the tool may do, so it must not run without them.
 const RESTRICTIONS: [&str; 2] = ["allowedDomains", "blockedDomains"];
 
+/// Clones share their connection, and so the credentials that a cloud has issued.
+#[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) model: Model,
     pub(super) spec: &'static ProviderSpec,
@@ -31,11 +33,12 @@ pub(super) struct Candidate {
     pub(super) tool_set: ToolSet,
     pub(super) settings: Translation,
     rates: Rates,
-    connection: OnceLock<Arc<Connection>>,
-    skips: Once,
+    connection: Arc<OnceLock<Arc<Connection>>>,
+    skips: Arc<Once>,
 }
 
 /// How one provider tool is bound to this model: sent as the provider's own, served another way, or not at all.
+#[derive(Clone)]
 pub(super) struct ToolSupport {
     pub(super) name: String,
     pub(super) verdict: Verdict,
@@ -123,8 +126,8 @@ impl Candidate {
             tool_set,
             settings,
             rates,
-            connection: OnceLock::new(),
-            skips: Once::new(),
+            connection: Arc::default(),
+            skips: Arc::new(Once::new()),
         })
     }
 

@@ -12,6 +12,7 @@ use crate::{
     tool::{AnyTool, Kind, McpServer, Tool},
 };
 
+#[derive(Clone)]
 pub(super) struct Servers {
     pub(super) list: Vec<McpServer>,
     /// One for each server. It is asked once, so that every request has the same tools and instructions and prompt
@@ -67,7 +68,7 @@ impl Servers {
                 toolbox.add(tool.clone()).map_err(|error| Error::usage(format!("{server}: {error}")))?;
             }
         }
-        let settings = parts.settings();
+        let settings = parts.settings.clone();
         parts.policy.check(&toolbox)?;
         toolbox.check_choice(&settings)?;
         let system = (!system.is_empty()).then(|| system.join("\n\n"));

@@ -43,6 +43,7 @@ use crate::{
     session::SessionLog,
     store::Store,
     tool::{ProviderTool, Schema},
+    wire::ModelSettings,
 };
 
 /// Models, tools, a policy and limits. It holds no conversation, and is cheap to clone.
@@ -67,6 +68,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Agent(Arc<Parts>);
 
+#[derive(Clone)]
 struct Parts {
     slug: String,
     system: Option<String>,
@@ -75,9 +77,11 @@ struct Parts {
     toolbox: Toolbox,
     policy: Policy,
     limits: Limits,
+    settings: ModelSettings,
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,
+    map_option_models: Option<Arc<dyn Fn(Model) -> Model + Send + Sync>>,
     #[cfg(feature = "mcp")]
     servers: Option<mcp::Servers>,
 }

@@ -11,7 +11,7 @@ use super::{
     toolbox::{self, Toolbox},
 };
 use crate::{
-    config::{CheckedOptions, Host, TurnOptions},
+    config::{CheckedOptions, Host, TurnOptions, With as _},
     error::{Error, Result},
     history::TurnLog,
     json::Json,
@@ -24,6 +24,14 @@ impl Agent {
     /// Fails as a turn with these `options` would fail to start. It needs no key and no network.
     pub fn check_options(&self, options: &TurnOptions) -> Result<()> {
         self.with_options(options.to_json().as_ref(), &Host::for_checks()).map(drop)
+    }
+
+    /// Changes each model that a turn's options name and the agent lacks, such as to give it a key or a base URL.
+    ///
+    /// A model with a `baseUrl` or an `apiKeyEnv` of its own is left as it is, so that no key goes astray.
+    #[must_use]
+    pub fn map_option_models(self, change: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Parts { map_option_models: Some(Arc::new(change)), ..Arc::unwrap_or_clone(self.0) }))
     }
 
     /// The agent for a turn that has these options, as they are logged.
@@ -47,10 +55,6 @@ impl Parts {
         self.candidates.iter().map(|candidate| candidate.model.clone()).collect()
     }
 
-    pub(super) fn settings(&self) -> ModelSettings {
-        ModelSettings::new()
-    }
-
     /// A copy with other models, tools and settings, and without MCP servers.
     pub(super) fn rebuilt(&self, models: Vec<Model>, toolbox: Toolbox, settings: ModelSettings) -> Result<Self> {
         let secrets = models.iter().flat_map(Model::secret_variables).chain(toolbox.secret_variables());
@@ -64,8 +68,10 @@ impl Parts {
             toolbox,
             policy: self.policy.clone(),
             limits: self.limits.clone(),
+            settings,
             output: self.output.clone(),
             hidden,
+            map_option_models: None,
             #[cfg(feature = "mcp")]
             servers: None,
         })
@@ -73,10 +79,20 @@ impl Parts {
 
     /// Gives a model that options name what the agent knows of how to reach it.
     fn prepare(&self, model: Model, has_own_connection: bool) -> Model {
-        // A key that was given in code must not go to another URL, nor win over a variable that the options name.
-        let own = self.candidates.iter().map(|candidate| &candidate.model).filter(|_| !has_own_connection);
-        let mut of_provider = own.filter(|own| own.provider() == model.provider());
-        of_provider.find(|own| own.name() == model.name()).cloned().unwrap_or(model)
+        let own = || self.candidates.iter().map(|candidate| &candidate.model);
+        let first = &self.candidates[0].model;
+        if has_own_connection {
+            // A key that was given in code must not go to another URL, nor win over a variable that the options name.
+            return model.or_middleware_of(first);
+        }
+        let of_provider = || own().filter(|own| own.provider() == model.provider());
+        if let Some(same) = of_provider().find(|own| own.name() == model.name()) {
+            return same.clone();
+        }
+        let sibling = of_provider().next();
+        let model = model.with(sibling, Model::reached_like).with(&self.map_option_models, |model, map| map(model));
+        // Choosing a model must not be a way around a redactor.
+        model.or_middleware_of(sibling.unwrap_or(first))
     }
 
     fn with_options(&self, options: &CheckedOptions, host: &Host) -> Result<Self> {
@@ -88,9 +104,12 @@ impl Parts {
             models.insert(0, chosen);
         }
         let tools = options.tools(&models, host)?;
-        let settings = keys.settings.clone().or(&self.settings());
+        let settings = keys.settings.clone().or(&self.settings);
         settings.check()?;
-        let mut parts = self.rebuilt(models, with_tools(&self.toolbox, &tools)?, settings.clone())?;
+        let mut parts = match options.has_model() || !tools.is_empty() || settings != self.settings {
+            true => self.rebuilt(models, with_tools(&self.toolbox, &tools)?, settings)?,
+            false => self.clone(),
+        };
 
         if let Some(system) = &keys.system {
             parts.system = Some(system.clone()).filter(|text| !text.trim().is_empty());
@@ -113,7 +132,7 @@ impl Parts {
             // The tool choice may name one of their tools, so it is checked once those are known.
             return Ok(Self { hidden, servers: Some(servers), ..parts });
         }
-        parts.toolbox.check_choice(&settings)?;
+        parts.toolbox.check_choice(&parts.settings)?;
         Ok(parts)
     }
 }

@@ -123,28 +123,36 @@ impl Session {
     }
 
     async fn accept(&self, answer: driver::Answer) -> Result<()> {
-        self.log.change(None, |journal| driver::accept(&self.agent, journal, vec![answer])).await.map(drop)
+        let accepted = self.log.change(None, |journal| {
+            let agent = journal.history().turns.last().map(|turn| self.agent.as_in(turn));
+            driver::accept(agent.as_ref().unwrap_or(&self.agent), journal, vec![answer])
+        });
+        accepted.await.map(drop)
     }
 
     /// Fetches a file that a hosted tool produced in this session, or that was attached to it.
     ///
     /// A provider keeps its files only for a while. Fails with [`ErrorKind::NotFound`] if the session has no such file.
     pub async fn download(&self, file_id: &str) -> Result<(File, Bytes)> {
-        self.file(file_id).await?.fetch(&self.agent).await
+        let (file, agent) = self.file(file_id).await?;
+        file.fetch(&agent).await
     }
 
     /// Streams a file into `folder`, under a name that cannot leave the folder or overwrite a file.
     ///
     /// It fails as [`download`](Self::download) does, or if the folder cannot be written to, and then leaves no file.
     pub async fn save_file(&self, file_id: &str, folder: impl AsRef<Path>) -> Result<File> {
-        let mut download = Download::begin(&mut self.file(file_id).await?, &self.agent, folder.as_ref()).await?;
+        let (mut file, agent) = self.file(file_id).await?;
+        let mut download = Download::begin(&mut file, &agent, folder.as_ref()).await?;
         while download.advance().await?.is_some() {}
         Ok(download.keep())
     }
 
-    async fn file(&self, id: &str) -> Result<Produced> {
+    /// The file, and the agent as it was in the file's turn, whose model may be the only one that can fetch it.
+    async fn file(&self, id: &str) -> Result<(Produced, Agent)> {
         let found = self.log.history().await?.turns.iter().rev().find_map(|turn| {
-            Produced::list(turn).into_iter().chain(Produced::attached(turn)).find(|found| found.file.id == id)
+            let mut files = Produced::list(turn).into_iter().chain(Produced::attached(turn));
+            Some((files.find(|found| found.file.id == id)?, self.agent.as_in(turn)))
         });
         found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("session {:?} has no file {id:?}", self.id())))
     }

@@ -55,8 +55,9 @@ use crate::{
 /// | `output` | Replaces the schema of the typed answer |
 /// | `limits`, `settings` | Override the agent's, key by key |
 ///
-/// A `model` that names one of the agent's own starts from that one, with its key, base URL and transport. With a
-/// `baseUrl` or an `apiKeyEnv` it takes nothing from the agent, and is reached as it would be from an agent file.
+/// A `model` that names one of the agent's own starts from that one, with all its settings. Another model of a provider
+/// that the agent has is reached in the same way: with its key, base URL, headers and transport. Any other, and one with
+/// a `baseUrl` or an `apiKeyEnv`, is reached as it would be from an agent file. Each keeps the agent's middleware.
 ///
 /// # Options are stored
 ///
@@ -263,6 +264,10 @@ impl CheckedOptions {
     pub(crate) fn model(&self, prepare: impl FnOnce(Model) -> Model) -> Result<Option<Model>> {
         let Some(item) = &self.keys.model else { return Ok(None) };
         Ok(Some(item.apply(prepare(item.named(&Field::new(&self.root, ROOT).at("model"))?))))
+    }
+
+    pub(crate) fn has_model(&self) -> bool {
+        self.keys.model.is_some()
     }
 
     /// Whether their model has a `baseUrl` or an `apiKeyEnv`.

@@ -223,6 +223,17 @@ impl Model {
         self
     }
 
+    /// Takes from another model of the same provider all that says how that provider is reached.
+    pub(crate) fn reached_like(self, other: &Self) -> Self {
+        let Self { api, base_url, api_key, api_key_env, headers, transport, variables, .. } = other.clone();
+        Self { api, base_url, api_key, api_key_env, headers, transport, variables, ..self }
+    }
+
+    /// Takes the middleware of `other`, unless it has its own.
+    pub(crate) fn or_middleware_of(self, other: &Self) -> Self {
+        if self.middleware.is_empty() { Self { middleware: other.middleware.clone(), ..self } } else { self }
+    }
+
     /// Checks all that can be checked with no key, and finds the provider's spec.
     pub(crate) fn spec(&self) -> Result<&'static ProviderSpec> {
         if self.provider.is_empty() || self.name.is_empty() {

@@ -31,7 +31,7 @@ const EFFORT_FIELDS: &[&str] = &[
 ];
 
 /// An agent's settings as one model takes them. It is made once, when the agent is built.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Translation {
     /// The request fields for each setting that is sent, by the setting's name.
     fields: Vec<(&'static str, Json)>,

@@ -21,12 +21,13 @@ const LAYERS: &[&str] = &[
     "provider",
     "model",
     "tool",
+    "config",
     "event",
     "history",
     "store",
     "session",
     "agent",
-    "config",
+    "definition",
 ];
 
 fn read(name: &str) -> Crate {

@@ -8,7 +8,7 @@ mod stdio;
 
 use std::time::Duration;
 
-use outboard::{Agent, AgentBuilder, Definition, ErrorKind, McpServer, Policy, Status};
+use outboard::{Agent, AgentBuilder, Definition, ErrorKind, McpServer, Policy, Status, TurnOptions};
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
@@ -41,6 +41,23 @@ async fn every_page_of_tools_is_declared_once_under_names_that_providers_accept(
     assert_eq!((&echoed["output"], &echoed["executedBy"]), (&json!("héllo"), &json!("application")));
     assert_eq!(invalid["errorKind"], "invalid");
     assert_eq!((server.count("tools/list"), server.count("tools/call")), (2, 1));
+}
+
+#[tokio::test]
+async fn a_turn_with_options_shares_the_agents_servers_and_can_add_its_own() {
+    let (world, own, added) = (World::new(), Server::start().await, Server::start().await);
+    let agent = agent(&world, McpServer::http(own.url()).only(["draw"])).build().unwrap();
+    world.fake.respond_with(|_| Reply::say("Done."));
+    let with_server = TurnOptions::new().tool(json!({"mcp": {"url": added.url(), "only": ["fail"]}}));
+
+    for options in [TurnOptions::new().system("Be brief."), TurnOptions::new(), with_server] {
+        world.session(&agent).send("Go").options(options).await.unwrap();
+    }
+
+    let requests = world.fake.requests();
+    let declared: Vec<_> = requests.iter().map(|request| request.function_names()).collect();
+    assert_eq!(declared, [vec!["draw"], vec!["draw"], vec!["draw", "fail"]]);
+    assert_eq!((own.count("tools/list"), added.count("tools/list")), (2, 2), "two pages each, listed once");
 }
 
 #[tokio::test]

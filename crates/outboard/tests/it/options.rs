@@ -1,7 +1,13 @@
 //! A turn's options: what they change, how long they last, and what they may not hold.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
 use outboard::{
     Agent, Effort, ErrorKind, HostAccess, Input, Json, ModelSettings, Permission, Policy, Status, TurnOptions,
+    middleware::{Middleware, Next, Request, ResponseFuture},
 };
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
@@ -68,6 +74,63 @@ async fn the_agents_key_is_not_sent_to_a_url_that_the_options_name() {
 
     assert!(run.error.unwrap().to_string().contains("OUTBOARD_TEST_UNSET"));
     assert!(other.requests().is_empty() && world.fake.requests().is_empty());
+}
+
+#[tokio::test]
+async fn another_model_is_reached_like_its_sibling_or_as_mapped_and_keeps_the_middleware() {
+    struct Counter(Arc<AtomicUsize>);
+
+    impl Middleware for Counter {
+        fn call<'a>(&'a self, request: Request<'a>, next: Next<'a>) -> ResponseFuture<'a> {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            next.run(request)
+        }
+    }
+
+    let (world, seen) = (World::new(), Arc::new(AtomicUsize::new(0)));
+    world.fake.respond_with(|_| Reply::say("Hello."));
+    let model = world.model(Wire::Anthropic).max_tokens(777).middleware(Counter(seen.clone()));
+    let (agent, openai) = (Agent::builder().model(model).build().unwrap(), world.model(Wire::Responses));
+
+    agent.stream("Hi").options(TurnOptions::new().model("anthropic/claude-sonnet-5")).await.unwrap();
+    let agent = agent.map_option_models(move |_| openai.clone());
+    agent.stream("Hi").options(TurnOptions::new().model("openai/gpt-5.6")).await.unwrap();
+
+    let sibling = world.request(0);
+    assert_eq!((sibling.model(), sibling.header("x-api-key")), ("claude-sonnet-5", Some(KEY)));
+    assert_ne!(sibling.body()["max_tokens"], 777);
+    assert_eq!((world.request(1).model(), seen.load(Ordering::SeqCst)), ("gpt-5.6", 2));
+}
+
+#[tokio::test]
+async fn a_file_is_fetched_with_the_model_of_its_turn() {
+    let world = World::new();
+    let chart = Reply::new().code("plot()", "").file("chart.png", "image/png", "pixels").text("Saved.");
+    world.fake.script([chart, Reply::say("Yes.")]);
+    let session = || {
+        let openai = world.model(Wire::Responses);
+        world.session(&world.agent(Wire::Anthropic).build().unwrap().map_option_models(move |_| openai.clone()))
+    };
+    let options = TurnOptions::new().model("openai/gpt-5.6").tool(json!("code_execution"));
+
+    let report = session().send("Plot.").options(options).await.unwrap();
+    session().send("Sure?").await.unwrap();
+
+    assert_eq!(report.download(&report.files()[0]).await.unwrap(), "pixels");
+    assert_eq!(session().download(&report.files()[0].id).await.unwrap().1, "pixels");
+}
+
+#[tokio::test]
+async fn a_result_that_is_stored_for_later_has_the_labels_of_the_turns_tool() {
+    let world = World::new();
+    world.fake.push(Reply::new().call("locate", json!({})));
+    let options = TurnOptions::new().tool(json!({"name": "locate", "runBy": "caller", "action": "Locating"}));
+    let waiting = world.session(&agent(&world)).send("Hi").options(options).await.unwrap();
+
+    world.session(&agent(&world)).answer(&waiting.pending()[0].call_id, "Lisbon".into()).await.unwrap();
+
+    let last = json!(world.store.events("s", 0).await.unwrap().pop());
+    assert_eq!([&last["type"], &last["action"]], ["tool.call.completed", "Locating"]);
 }
 
 #[tokio::test]
