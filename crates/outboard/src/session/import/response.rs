@@ -4,7 +4,9 @@ use super::{Ending, Importer};
 use crate::{
     event::{AgentMessage, CallError, CallStarted, EventKind, Executor},
     history::{Findings, ProviderData, Record, Reply, Segment, digest_of_parts},
-    message::{Call, FinishReason, HostedCall, HostedResult, Input, Location, Message, Origin, Part, Stop},
+    message::{
+        Call, FinishReason, HostedCall, HostedResult, Input, Location, Message, Origin, Part, Stop, measure_spans,
+    },
 };
 
 impl Importer<'_> {
@@ -50,6 +52,7 @@ impl Importer<'_> {
         if is_as_exported {
             text.sources = sources.into_iter().map(|source| source.within(&text.text)).collect();
         }
+        measure_spans(&text.text, &mut text.sources);
         let pending = if is_as_exported { pending } else { Vec::new() };
         self.ending = Ending { pending, open_calls, output: output.filter(|_| is_as_exported), files };
         let record = Record::Imported { reply: Some(reply.into()), findings: findings.into() };
