@@ -4,10 +4,10 @@
 use serde_json::Value;
 
 use super::{MODEL_ERROR, is_claude};
-use crate::Request;
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::seal::Seal;
 use crate::wire::{claude, schema};
 

@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::{is_from, is_mistral, is_openai};
 use crate::json::{Json, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, refuse, reject, require};
+use crate::rejection::{Rejection, Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::wire::responses::rules::{
     function_name, id_length, json_schema, reserved_name, settings, unknown_parameter,
 };
 use crate::wire::{claude, schema};
-use crate::{Rejection, Request};
 
 /// From the request type of the `openai` Python SDK 3.76.1.
 const OPENAI_FIELDS: &str = "audio frequency_penalty function_call functions logit_bias logprobs \

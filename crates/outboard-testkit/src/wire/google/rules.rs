@@ -5,10 +5,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::{field, functions, is_legacy, is_named, parts, signed_content, tools};
-use crate::Request;
 use crate::json::{Json, contains, duplicate, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
+use crate::request::Request;
 use crate::seal::Seal;
 use crate::wire::schema;
 

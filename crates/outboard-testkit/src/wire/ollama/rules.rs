@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::Request;
 use crate::json::Json;
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::wire::schema;
 
 const UNMARSHAL: &str = "json: cannot unmarshal";

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::has_beta;
-use crate::Request;
 use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::wire::anthropic::history::{self, Placed};
 use crate::wire::claude;
 

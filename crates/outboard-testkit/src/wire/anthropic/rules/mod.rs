@@ -7,10 +7,10 @@ mod state;
 mod tools;
 
 use super::history;
-use crate::Request;
 use crate::json::Json;
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
+use crate::request::Request;
 use crate::wire::claude;
 
 const FIELDS: &str = "anthropic_version billing_policy cache_control compaction container context_management \

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::tools::runs_code;
-use crate::Request;
 use crate::json::{Json, duplicate};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::wire::anthropic::container_id;
 use crate::wire::anthropic::history::{self, Placed};
 use crate::wire::claude;
@@ -81,7 +81,7 @@ fn none_waiting(waiting: &[&Placed]) -> Verdict {
 }
 
 /// Pairs hosted calls over the whole conversation, and returns those that are still open.
-fn hosted_calls<'a>(blocks: &[Placed<'a>]) -> Result<Vec<Placed<'a>>, crate::Rejection> {
+fn hosted_calls<'a>(blocks: &[Placed<'a>]) -> Result<Vec<Placed<'a>>, crate::rejection::Rejection> {
     let mut open: Vec<Placed> = Vec::new();
     for at in blocks {
         let (block, kind) = (at.block, at.block.kind());

@@ -4,12 +4,13 @@ use super::has_beta;
 use super::tools::runs_code;
 use crate::json::{Json, hash};
 use crate::ledger::{Container, Ledger};
-use crate::rejection::{Verdict, refuse, reject, require};
+use crate::protocol::Wire;
+use crate::rejection::{Rejection, Verdict, refuse, reject, require};
+use crate::request::Request;
 use crate::seal::{Flaw, Seal};
 use crate::wire::anthropic::container_id;
 use crate::wire::anthropic::history::{self, Placed};
 use crate::wire::claude;
-use crate::{Rejection, Request, Wire};
 
 const MODIFIED: &str = "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified. \
     These blocks must remain as they were in the original response.";

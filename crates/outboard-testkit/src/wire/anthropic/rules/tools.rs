@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::has_beta;
-use crate::Request;
 use crate::json::{Json, duplicate, is_identifier};
 use crate::rejection::{Verdict, refuse, require};
+use crate::request::Request;
 use crate::wire::anthropic::is_function;
 use crate::wire::schema;
 

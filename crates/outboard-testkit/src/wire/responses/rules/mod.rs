@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::is_third_party;
 use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
-use crate::rejection::{Verdict, refuse, require};
+use crate::rejection::{Rejection, Verdict, refuse, require};
+use crate::request::Request;
 use crate::wire::schema;
-use crate::{Rejection, Request};
 
 const FIELDS: &str = "access_programs background background_options context_management conversation image include \
     input instructions max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls \

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::Request;
 use crate::json::{Json, duplicate, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
+use crate::request::Request;
 use crate::wire::responses::{is_answer, is_third_party};
 
 const CALLS: &str = "function_call custom_tool_call shell_call local_shell_call apply_patch_call computer_call";
@@ -47,7 +47,7 @@ fn calls(request: &Request, input: &[Value]) -> Verdict {
         "unanswered-call",
         "The following MCP approval requests do not have an approval: {id}."
     );
-    Err(crate::Rejection::new(
+    Err(crate::rejection::Rejection::new(
         "unanswered-call",
         format!("No tool output found for {} {id}.", call.kind().replace('_', " ")),
     ))

@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use crate::json::Json;
 use crate::ledger::{Container, Ledger};
-use crate::rejection::{Verdict, require};
+use crate::protocol::Wire;
+use crate::rejection::{Rejection, Verdict, require};
+use crate::request::Request;
 use crate::seal::Seal;
 use crate::wire::responses::is_third_party;
-use crate::{Rejection, Request, Wire};
 
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let body = request.body();
