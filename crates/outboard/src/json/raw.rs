@@ -91,10 +91,6 @@ impl Json {
         scan::text(path.split('/').skip(1).try_fold(self.get(), field)?)
     }
 
-    pub(crate) fn string(text: &str) -> Self {
-        super::Node::from(text).to_json()
-    }
-
     pub(crate) fn null() -> Self {
         Self("null".into())
     }

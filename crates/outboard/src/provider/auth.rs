@@ -1,11 +1,11 @@
 //! Puts credentials on a request.
 
-use http::{HeaderName, HeaderValue, Request, header::AUTHORIZATION};
+use http::{HeaderName, Request, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Endpoint, ProviderSpec};
+use super::{ProviderSpec, header::insert};
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::Result,
     json::RequestBody,
     variables::{Secrets, Variables, missing},
 };
@@ -105,33 +105,24 @@ impl Credentials {
         }
         secrets
     }
-}
 
-impl Endpoint {
-    /// Signs one attempt. Call it last, when the URL, headers and body are final.
-    pub(crate) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
-        match &self.credentials {
-            Credentials::None => Ok(()),
-            Credentials::Bearer(key) => insert(request, AUTHORIZATION, &format!("Bearer {}", key.expose_secret())),
-            Credentials::Header(name, key) => insert(request, HeaderName::from_static(name), key.expose_secret()),
+    pub(super) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::Bearer(key) => insert(request, AUTHORIZATION, &format!("Bearer {}", key.expose_secret())),
+            Self::Header(name, key) => insert(request, HeaderName::from_static(name), key.expose_secret()),
             #[cfg(feature = "aws")]
-            Credentials::Aws(signer) => signer.sign(request, std::time::SystemTime::now()).await,
+            Self::Aws(signer) => signer.sign(request, std::time::SystemTime::now()).await,
             #[cfg(feature = "gcp")]
-            Credentials::GoogleCloud(tokens) => tokens.authorize(request).await,
+            Self::GoogleCloud(tokens) => tokens.authorize(request).await,
         }
     }
 }
 
-pub(super) fn insert(request: &mut Request<RequestBody>, name: HeaderName, secret: &str) -> Result<()> {
-    let mut value = HeaderValue::from_str(secret)
-        .map_err(|_| Error::new(ErrorKind::Credentials, "the API key holds a character that a header cannot"))?;
-    value.set_sensitive(true);
-    request.headers_mut().insert(name, value);
-    Ok(())
-}
-
 #[cfg(not(all(feature = "aws", feature = "gcp")))]
-fn left_out(feature: &str, purpose: &str, instead: &str) -> Error {
+fn left_out(feature: &str, purpose: &str, instead: &str) -> crate::error::Error {
+    use crate::error::{Error, ErrorKind};
+
     Error::new(
         ErrorKind::Credentials,
         format!("{purpose} needs Outboard's `{feature}` feature: turn it on, or {instead}"),

@@ -5,19 +5,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use aws_config::{
-    Region, default_provider::credentials::DefaultCredentialsChain, meta::region::ProvideRegion,
-    profile::ProfileFileRegionProvider,
-};
+use aws_config::{Region, default_provider::credentials::DefaultCredentialsChain};
 use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SigningSettings, sign},
     sign::v4::SigningParams,
 };
-use futures_util::FutureExt;
 use http::{HeaderName, Request};
 
-use super::{auth::insert, endpoint::aws_region};
+use super::{header::insert, region::aws_region};
 use crate::{
     error::{Error, ErrorKind, Result},
     json::RequestBody,
@@ -94,15 +90,6 @@ impl Signer {
     fn held(&self) -> MutexGuard<'_, Option<Credentials>> {
         self.credentials.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The region that AWS's files give the profile in `AWS_PROFILE`, or the default profile.
-pub(super) fn profile_region(variables: &Variables) -> Option<String> {
-    let profile = variables.get("AWS_PROFILE").unwrap_or_else(|| "default".into());
-    let provider = ProfileFileRegionProvider::builder().profile_name(profile).build();
-    // The SDK reads the files with blocking calls, so the future is ready at once unless Tokio makes it yield.
-    let region = tokio::task::unconstrained(provider.region()).now_or_never()??;
-    Some(region.to_string()).filter(|region| !region.is_empty())
 }
 
 fn unsignable(error: impl std::error::Error + Send + Sync + 'static) -> Error {

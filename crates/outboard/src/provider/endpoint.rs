@@ -1,11 +1,17 @@
 //! Where a spec is reached, and as whom.
 
+use http::Request;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::{ProviderSpec, auth::Credentials};
+use super::{
+    ProviderSpec,
+    auth::Credentials,
+    region::{aws_region, place},
+};
 use crate::{
     error::{Error, Result},
+    json::RequestBody,
     variables::{Secrets, Variables, missing},
     wire::segment,
 };
@@ -111,23 +117,6 @@ fn ollama(host: &str) -> String {
     format!("http://{name}{authority}{}{path}", if has_port { "" } else { ":11434" })
 }
 
-pub(super) fn aws_region(variables: &Variables) -> Result<String> {
-    let region = variables.first(&["AWS_REGION", "AWS_DEFAULT_REGION"]);
-    #[cfg(feature = "aws")]
-    let region = region.or_else(|| Some(("the AWS profile's `region`", super::aws::profile_region(variables)?)));
-    place(region)?.ok_or_else(|| missing("AWS_REGION"))
-}
-
-/// A region becomes part of the host that credentials are sent to, so it has to be a bare name.
-fn place(setting: Option<(&str, String)>) -> Result<Option<String>> {
-    match setting {
-        Some((name, value)) if !value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') => {
-            Err(Error::usage(format!("{name} must be a region's name, of letters, digits and hyphens")))
-        }
-        found => Ok(found.map(|(_, value)| value)),
-    }
-}
-
 /// A spec with its URL and credentials looked up. Clones share the tokens that a cloud hands out.
 #[derive(Clone)]
 pub(crate) struct Endpoint {
@@ -154,6 +143,11 @@ impl Endpoint {
             return Err(missing(vertex.project[0]));
         }
         Ok(Self { spec, base, credentials })
+    }
+
+    /// Signs one attempt. Call it last, when the URL, headers and body are final.
+    pub(crate) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
+        self.credentials.authorize(request).await
     }
 
     /// Names who can read the opaque state that `model` writes here. The key cannot be recovered from it.

@@ -7,7 +7,9 @@ mod domains;
 mod endpoint;
 #[cfg(feature = "gcp")]
 mod gcp;
+mod header;
 mod preset;
+mod region;
 mod specs;
 pub(crate) mod transport;
 

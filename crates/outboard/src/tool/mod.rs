@@ -10,6 +10,7 @@ mod mcp;
 mod name;
 mod output;
 mod provider;
+mod schema;
 mod service;
 mod settings;
 mod webhook;
@@ -24,8 +25,9 @@ pub(crate) use output::MAX_OUTPUT_BYTES;
 pub use output::Output;
 pub use provider::ProviderTool;
 pub(crate) use provider::{Form, kind_of};
+pub(crate) use schema::Schema;
 pub(crate) use service::Service;
-pub(crate) use settings::{Schema, Settings};
+pub(crate) use settings::Settings;
 
 /// Any of the things that an agent takes as a tool.
 #[derive(Clone, Debug)]

@@ -36,6 +36,12 @@ pub(crate) enum Node<'a> {
     Object(Fields<'a>),
 }
 
+impl Json {
+    pub(crate) fn string(text: &str) -> Self {
+        Node::from(text).to_json()
+    }
+}
+
 impl<'a> Node<'a> {
     /// The fields, if this is an object.
     pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {

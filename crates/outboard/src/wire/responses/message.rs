@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     item::Item,
-    response::{Side, Slot},
+    slot::{Side, Slot},
 };
 use crate::{
     json::Json,

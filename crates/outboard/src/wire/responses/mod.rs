@@ -8,6 +8,7 @@ mod message;
 mod record;
 mod request;
 mod response;
+mod slot;
 mod stream;
 mod usage;
 

@@ -5,7 +5,7 @@ use super::{
     hosted::{self, Shape},
     item::Item,
     message::Annotation,
-    response::{Side, Slot},
+    slot::{Side, Slot},
 };
 use crate::{
     json::object,

@@ -10,6 +10,7 @@ use super::{
     hosted::{self, Shape},
     item::Item,
     message, record,
+    slot::{Side, Slot},
     usage::Meter,
 };
 use crate::{
@@ -33,24 +34,6 @@ pub(super) struct Response<'a> {
     #[serde(borrow)]
     tools: Option<&'a RawValue>,
     input_transformations: Option<Json>,
-}
-
-/// One place in the output. Items overlap in a stream, and can finish in any order.
-pub(super) struct Slot {
-    pub(super) item: Item,
-    /// If not, the item is the stub that announced it.
-    is_whole: bool,
-    is_shown: bool,
-    /// Set once the call in it has been reported, or is known to be ours.
-    pub(super) side: Option<Side>,
-    /// Those that came as events, each with the place of its part. Not every host repeats them in the item.
-    pub(super) annotations: Vec<(usize, Json)>,
-}
-
-pub(super) enum Side {
-    Ours(String),
-    Hosted { key: String, is_open: bool },
-    Result(String),
 }
 
 pub(super) struct Reader {
