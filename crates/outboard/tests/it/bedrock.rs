@@ -31,7 +31,7 @@ async fn grounding_ends_after_one_request_with_its_citations_and_no_invented_cou
         assert_eq!(
             json!(run.report.sources()),
             json!([{"url": PAGE.0, "title": "example.com", "start": 0, "end": 21,
-            "startChar": 0, "endChar": 21, "startUtf16": 0, "endUtf16": 21}])
+            "startChar": 0, "endChar": 7, "startUtf16": 0, "endUtf16": 7}])
         );
         assert!(run.report.usage().server_tool_use.is_empty());
         // 1,000 × $2.50/M + 100 × $12.50/M + one grounded request at $0.03

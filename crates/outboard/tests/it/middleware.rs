@@ -126,7 +126,7 @@ async fn layers_run_in_order_and_see_no_secret_that_the_provider_gets() {
     let log = seen.clone();
     let outer = layer(|mut request, next| {
         let mut body = request.body().to_value();
-        body["temperature"] = json!(0.5);
+        body["max_output_tokens"] = json!(4321);
         request.set_body(body);
         request.headers_mut().insert("x-trace", "7".parse().unwrap());
         next.run(request)
@@ -147,10 +147,10 @@ async fn layers_run_in_order_and_see_no_secret_that_the_provider_gets() {
     agent.build().unwrap().run("Hello.").await.unwrap();
 
     let (seen, sent) = (seen.lock().unwrap(), world.last_request());
-    assert!(seen.starts_with("openai gpt-5.6 responses") && seen.contains("\"7\"") && seen.contains("0.5"), "{seen}");
+    assert!(seen.starts_with("openai gpt-5.6 responses") && seen.contains("\"7\"") && seen.contains(":4321"), "{seen}");
     assert!(!seen.contains("hush") && !seen.contains(KEY), "{seen}");
     assert_eq!(sent.body()["tools"][0]["authorization"], "hush-\"tool\"");
-    assert_eq!((&sent.body()["user"], &sent.body()["temperature"]), (&json!("hush-team"), &json!(0.5)));
+    assert_eq!((&sent.body()["user"], &sent.body()["max_output_tokens"]), (&json!("hush-team"), &json!(4321)));
     assert_eq!((sent.header("x-team"), sent.header("x-trace")), (Some("hush-team"), Some("7")));
 }
 

@@ -273,12 +273,16 @@ async fn a_cancel_keeps_the_text_and_withdraws_a_call_that_had_begun() {
 async fn text_that_the_final_response_corrects_is_corrected_in_its_own_part() {
     let search = json!({"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"type": "search"}});
     let delta = |index, text| json!({"type": "response.output_text.delta", "output_index": index, "delta": text});
+    let added =
+        |index| json!({"type": "response.output_item.added", "output_index": index, "item": {"type": "message"}});
     let mut second = fixtures::message("Second.");
     second["id"] = json!("msg_2");
     let response = fixtures::response(json!([fixtures::message("The first."), search, second]));
     let reply = fixtures::events([
+        added(0),
         delta(0, "first."),
         json!({"type": "response.output_item.done", "output_index": 1, "item": search}),
+        added(2),
         delta(2, "Second."),
         json!({"type": "response.completed", "response": response}),
     ]);
