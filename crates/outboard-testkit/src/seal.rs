@@ -1,4 +1,4 @@
-//! Stand-ins for signatures and encrypted content. A seal carries all that is needed to verify it later.
+//! Stand-ins for signatures and encrypted content. A seal holds all that is needed to verify it later.
 
 use std::fmt;
 use std::hash::Hash;
@@ -37,7 +37,7 @@ impl Binding {
     }
 
     /// Whether a block that was signed at `issued` may stand here.
-    pub(crate) fn admits(self, issued: Self) -> bool {
+    pub(crate) fn accepts(self, issued: Self) -> bool {
         self.prefix == issued.prefix && (self.previous == 0 || self.previous == issued.previous)
     }
 }

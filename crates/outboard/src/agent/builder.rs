@@ -123,7 +123,7 @@ impl AgentBuilder {
     pub fn build(self) -> Result<Agent> {
         self.tools.iter().try_for_each(toolbox::check_input)?;
         #[cfg(feature = "mcp")]
-        let servers = super::mcp::Servers::of(&self);
+        let servers = super::mcp::Servers::joined(None, &self.tools);
         let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Agent, Candidate};
+use super::{Agent, Candidate, Verdict};
 use crate::wire::Cap;
 
 /// What an agent would send to each of its models, from [`Agent::check`].
@@ -43,21 +43,6 @@ pub struct ToolCheck {
     pub verdict: Verdict,
     /// How, or why not.
     pub reason: String,
-}
-
-/// How a provider tool is bound to a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It is declared in each request, as the provider's own tool.
-    Sent,
-    /// The model is given a function in its place, and a service does the work.
-    Served,
-    /// It is pinned to another provider, which is no error.
-    Skipped,
-    /// It is meant for this model, which does not support it.
-    Refused,
 }
 
 impl Agent {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{TryFutureExt, future::try_join_all};
 use tokio::sync::OnceCell;
 
-use super::{Agent, AgentBuilder, Parts};
+use super::{Agent, Parts};
 use crate::{
     error::{Error, Result},
     tool::{AnyTool, Kind, McpServer, Tool},
@@ -25,11 +25,6 @@ pub(super) struct Servers {
 type Listing = (Vec<Tool>, Option<String>);
 
 impl Servers {
-    /// `None` if the agent has no server.
-    pub(super) fn of(definition: &AgentBuilder) -> Option<Self> {
-        Self::joined(None, &definition.tools)
-    }
-
     /// The servers that an agent has, and those among `tools`. `None` if there is none.
     pub(super) fn joined(own: Option<&Self>, tools: &[AnyTool]) -> Option<Self> {
         let (mut list, mut listings) = own.map(|own| (own.list.clone(), own.listings.clone())).unwrap_or_default();

@@ -19,16 +19,18 @@ mod spans;
 mod toolbox;
 mod trials;
 mod turn;
+mod verdict;
 
 use std::{fmt, sync::Arc};
 
 pub use builder::AgentBuilder;
-pub use check::{Check, ModelCheck, ToolCheck, Verdict};
+pub use check::{Check, ModelCheck, ToolCheck};
 pub use cooldown::Cooldown;
 pub use policy::{Permission, Policy};
 pub use report::Report;
 pub use session::Session;
 pub use turn::{Canceller, Turn};
+pub use verdict::Verdict;
 
 use self::{
     candidate::Candidate,

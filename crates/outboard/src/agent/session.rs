@@ -69,7 +69,7 @@ impl Session {
         self.turn(Start::Send(input.into()))
     }
 
-    /// Carries on a turn that is waiting, failed, or was cancelled or killed.
+    /// Continues a turn that is waiting, failed, or was cancelled or killed.
     ///
     /// A stored response is not asked for again. A call that had started is not run again: it gets an error result.
     pub fn resume(&self) -> Turn {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// An attachment: the turn that it came with, and its place among that turn's files.
 pub(crate) type FileIndex = (u64, usize);
 
-/// One change. It is stored once a request that carried it was accepted, and from then on applies to every request
+/// One change. It is stored once a request that had it was accepted, and from then on applies to every request
 /// for the same model. `model` is written `PROVIDER/MODEL`, and where it is optional, `None` means every model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]

@@ -138,7 +138,7 @@ impl<'de> Deserialize<'de> for Message {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase", expecting = "an object with `role` and `parts`")]
         struct Fields {
-            role: Role,
+            role: String,
             parts: Option<Vec<Box<RawValue>>>,
             content: Option<String>,
             origin: Option<Origin>,
@@ -150,6 +150,10 @@ impl<'de> Deserialize<'de> for Message {
 
         let Fields { role, parts, content, origin, finish_reason, provider_data, in_chat_format } =
             Fields::deserialize(deserializer)?;
+        let role = match &*role {
+            "system" | "developer" => Err(de::Error::custom("instructions are no message: give them as `system`")),
+            role => Role::deserialize(de::value::StrDeserializer::<D::Error>::new(role)),
+        }?;
         let parts = match (parts, content) {
             _ if in_chat_format.is_some() => Err("write calls and results as `toolCall` and `toolResult` parts".into()),
             (Some(parts), None) => numbered("part", &parts),

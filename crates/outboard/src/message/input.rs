@@ -32,7 +32,7 @@ impl Input {
     }
 
     /// Makes sending safe to repeat: a session that already holds a message with this key does not add it again, and
-    /// carries on with its turn if that is unfinished.
+    /// continues its turn if that is unfinished.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         self.key = Some(key.into());
         self

@@ -53,7 +53,7 @@ pub struct Usage {
     /// What hosted tools did, by counter: [`Usage::WEB_SEARCH_REQUESTS`] and the like, and any that a provider states.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub server_tool_use: BTreeMap<String, u64>,
-    /// What the provider bills for, by the name of the tool entry. These are the counts that get priced.
+    /// What the provider bills for, by the name of the provider tool. These are the counts that get priced.
     ///
     /// They can be lower than [`server_tool_use`](Usage::server_tool_use): OpenAI does not bill for opening a page,
     /// and Gemini 2.5 bills once for a prompt however many queries it ran.

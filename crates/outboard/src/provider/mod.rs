@@ -30,7 +30,7 @@ pub(crate) struct ProviderSpec {
     /// Unless the user names an `api`, a model gets its provider's first spec whose prefix it starts with.
     pub(crate) models: &'static str,
     pub(crate) wire: &'static dyn Wire,
-    /// The vendor whose API this is. Entries pinned to it are sent here too.
+    /// The vendor whose API this is. Provider tools that are pinned to it are sent here too.
     pub(crate) serves: &'static str,
     pub(crate) base: Base,
     /// The variables that may hold the key, the first one set winning.

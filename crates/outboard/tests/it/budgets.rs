@@ -55,31 +55,31 @@ async fn every_request_has_a_cap_that_what_is_left_after_its_input_pays_for() {
 }
 
 #[tokio::test]
-async fn a_message_that_is_too_dear_is_not_sent_and_does_not_burden_later_turns() {
+async fn a_message_that_is_too_expensive_is_not_sent_and_does_not_burden_later_turns() {
     let world = World::new();
     let agent = within(world.model(Wire::Anthropic), "0.05").build().unwrap();
     world.fake.respond_with(|_| Reply::say("Done."));
     world.say(&agent, "Heron.").await;
 
-    let dear = Input::new("Sum up.").file(Attachment::new("log.txt", words(20_000)));
-    let dear = watch(world.session(&agent).send(dear)).await;
+    let expensive = Input::new("Sum up.").file(Attachment::new("log.txt", words(20_000)));
+    let expensive = watch(world.session(&agent).send(expensive)).await;
     let next = world.say(&agent, "Which?").await;
 
-    assert_eq!((dear.report.status(), dear.problems()), (Status::Limit, json!(["limit_reached"])));
+    assert_eq!((expensive.report.status(), expensive.problems()), (Status::Limit, json!(["limit_reached"])));
     assert_eq!((next.report.status(), world.fake.requests().len()), (Status::Done, 2));
     assert!(world.last_request().raw().contains("Heron."));
 }
 
 #[tokio::test]
-async fn nor_does_a_result_that_is_too_dear() {
+async fn nor_does_a_result_that_is_too_expensive() {
     let world = World::new();
     let flood = Tool::new("read", "Reads.", |_: Value| async { Ok::<_, String>(words(20_000)) });
     let agent = within(world.model(Wire::Responses), "0.05").tool(flood).build().unwrap();
     world.fake.script([Reply::new().call("read", json!({})), Reply::say("Done.")]);
 
-    let (dear, next) = (world.say(&agent, "Read.").await, world.say(&agent, "Well?").await);
+    let (expensive, next) = (world.say(&agent, "Read.").await, world.say(&agent, "Well?").await);
 
-    assert_eq!((dear.report.status(), next.report.status()), (Status::Limit, Status::Done));
+    assert_eq!((expensive.report.status(), next.report.status()), (Status::Limit, Status::Done));
 }
 
 #[tokio::test]
@@ -117,7 +117,7 @@ async fn searches_and_output_share_one_budget() {
 }
 
 #[tokio::test]
-async fn a_search_that_cannot_be_capped_is_offered_only_while_several_can_be_paid_for() {
+async fn a_search_that_cannot_be_capped_is_sent_only_while_several_can_be_paid_for() {
     let world = World::new();
     world.fake.respond_with(|_| Reply::say("Done."));
 

@@ -171,7 +171,8 @@ async fn an_untidy_history_is_made_legal_and_none_of_its_calls_runs() {
 fn json_that_is_no_conversation_names_the_message_and_the_part() {
     let text = json!({"type": "text", "text": "Hello."});
     let cases = [
-        (json!({"role": "system", "content": "Hi."}), "message 2: unknown variant `system`"),
+        (json!({"role": "system", "content": "Hi."}), "message 2: instructions are no message"),
+        (json!({"role": "bot", "content": "Hi."}), "message 2: unknown variant `bot`"),
         (json!({"role": "user"}), "message 2: it needs either `parts` or `content`"),
         (json!({"role": "user", "parts": [text, {"type": "video"}]}), "message 2: part 2: unknown variant `video`"),
         (json!({"role": "user", "parts": [{"type": "text"}]}), "message 2: part 1: missing field `text`"),

@@ -16,10 +16,10 @@ fn refusal(agent: AgentBuilder) -> String {
 async fn definitions_go_out_as_written_in_one_list_with_the_union_of_betas() {
     let world = World::new();
     let written = r#"{"type":"web_search_20990101","name":"web_search","z":1.10,"a":[]}"#;
-    let entry = ProviderTool::new(written.parse::<Json>().unwrap()).beta("b").beta("a");
+    let tool = ProviderTool::new(written.parse::<Json>().unwrap()).beta("b").beta("a");
     let model = world.model(Wire::Anthropic).beta("a").headers(json!({"anthropic-beta": "b, c"}));
     let agent =
-        Agent::builder().model(model).tool(entry).tool(lookup().0.body(json!({"strict": true}))).build().unwrap();
+        Agent::builder().model(model).tool(tool).tool(lookup().0.body(json!({"strict": true}))).build().unwrap();
     world.fake.strict(false).push(Reply::say("Hello."));
 
     world.say(&agent, "Hello.").await;
@@ -90,7 +90,7 @@ fn a_bad_agent_is_refused_with_its_cause() {
 }
 
 #[test]
-fn check_gives_a_reason_for_each_rung_and_entry() {
+fn check_gives_a_reason_for_each_model_and_tool() {
     let agent = Agent::builder()
         .model("anthropic/claude-opus-5")
         .fallback("google/gemini-3-flash-preview")
@@ -102,7 +102,7 @@ fn check_gives_a_reason_for_each_rung_and_entry() {
 
     let check = agent.build().unwrap().check();
 
-    let verdicts = |rung: usize| check.models[rung].tools.iter().map(|entry| entry.verdict).collect::<Vec<_>>();
+    let verdicts = |model: usize| check.models[model].tools.iter().map(|tool| tool.verdict).collect::<Vec<_>>();
     assert_eq!(verdicts(0), [Verdict::Sent; 3]);
     assert_eq!(verdicts(1), [Verdict::Skipped, Verdict::Refused, Verdict::Sent]);
     assert_eq!((check.models[0].usable, check.models[1].usable), (true, false));

@@ -62,17 +62,17 @@ async fn foreign_work_is_bounded_tool_output_and_the_first_provider_gets_its_blo
     }
 
     assert_eq!(problems, [json!([]), json!(["not_replayed"]), json!([]), json!([])]);
-    let retold = world.request(1).body()["input"][1].clone();
-    let text = retold.to_string();
-    assert_eq!(retold["role"], "assistant");
+    let as_text = world.request(1).body()["input"][1].clone();
+    let text = as_text.to_string();
+    assert_eq!(as_text["role"], "assistant");
     assert!(["rust release", PAGE.0, PAGE.1, "print(1)"].iter().all(|piece| text.contains(piece)), "{text}");
     assert!(text.len() < 10_000 && text.matches("</tool_activity>").count() == 1);
-    assert_eq!(world.request(2).body()["input"][1], retold);
+    assert_eq!(world.request(2).body()["input"][1], as_text);
     assert_eq!(world.request(3).body()["messages"][1]["content"][0]["type"], "thinking");
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_model_gets_its_own_entries_and_one_that_failed_is_skipped_for_the_turn() {
+async fn each_model_gets_its_own_tools_and_one_that_failed_is_skipped_for_the_turn() {
     let world = World::new();
     let ours = json!({"type": "web_search_20250305", "name": "web_search"});
     let agent = with_fallback(&world)
@@ -147,7 +147,7 @@ async fn the_wait_that_a_provider_asks_for_is_kept_unless_it_is_too_long() {
 }
 
 #[tokio::test]
-async fn no_credit_and_no_key_go_to_the_next_rung_but_a_rejection_ends_the_turn() {
+async fn no_credit_and_no_key_go_to_the_next_model_but_a_rejection_ends_the_turn() {
     let world = World::new();
     let keyless =
         Model::new("anthropic/claude-opus-5").base_url("http://127.0.0.1:1").api_key_env("OUTBOARD_TEST_UNSET");
@@ -190,7 +190,7 @@ async fn a_restriction_is_never_dropped_in_silence() {
 }
 
 #[tokio::test]
-async fn an_optional_entry_that_the_provider_names_is_left_out_in_one_retry() {
+async fn an_optional_tool_that_the_provider_names_is_left_out_in_one_retry() {
     for said in ["'claude-opus-5' does not support tool types: web_search_20250305.", "tools.0.max_uses: too high"] {
         let world = World::new();
         let agent = world.agent(Wire::Anthropic).model(world.model(Wire::Anthropic).max_retries(0));

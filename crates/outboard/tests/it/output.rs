@@ -42,9 +42,9 @@ async fn beside_citations_the_value_is_asked_for_in_a_last_request_that_leaves_n
 
     assert_eq!((run.report.text(), run.report.sources().len()), ("It is 1.95.", 1));
     assert_eq!(run.report.output().unwrap().get(), GOOD);
-    let aside = world.request(2);
-    assert!(aside.body()["tools"].is_null() && aside.body()["output_config"].is_object());
-    assert!(aside.raw().contains(PAGE.0) && aside.raw().contains("shipped"));
+    let output_request = world.request(2);
+    assert!(output_request.body()["tools"].is_null() && output_request.body()["output_config"].is_object());
+    assert!(output_request.raw().contains(PAGE.0) && output_request.raw().contains("shipped"));
     assert!(!world.request(3).raw().contains("2026"));
     assert_eq!((run.problems(), later.problems()), (json!([]), json!([])));
 }

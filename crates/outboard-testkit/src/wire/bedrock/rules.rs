@@ -313,7 +313,7 @@ fn signatures(request: &Request, ledger: &Ledger) -> Verdict {
         if reasoning.has("signature") || (reasoning.is_object() && is_claude(model)) {
             match Seal::verify(request, ledger, reasoning.str("signature"), (reasoning.str("text"), is_claude(model))) {
                 Ok(seal) => {
-                    let in_place = !bound || seal.is_none_or(|seal| binding.admits(seal.binding));
+                    let in_place = !bound || seal.is_none_or(|seal| binding.accepts(seal.binding));
                     require!(in_place, "changed-prefix", "{MODEL_ERROR} {}", claude::BOUND_ELSEWHERE);
                 }
                 Err(flaw) => reject!(flaw.rule(), "{MODEL_ERROR} Invalid `signature` in `thinking` block"),

@@ -3,6 +3,7 @@
 mod answers;
 mod attempt;
 mod attempt_end;
+mod attempt_run;
 mod call_events;
 mod calls;
 mod fallback;

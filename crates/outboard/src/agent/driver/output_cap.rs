@@ -1,7 +1,11 @@
 //! Chooses the output cap of one request.
 
-use super::request::Request;
-use crate::wire::max_output_tokens;
+use crate::{
+    agent::{Candidate, limits::Budget},
+    history::Selection,
+    model::Link,
+    wire::max_output_tokens,
+};
 
 /// What our default cap leaves for the answer beside the user's thinking budget.
 const ANSWER_TOKENS: u64 = 8_000;
@@ -25,11 +29,16 @@ pub(super) struct OutputCap {
 
 impl OutputCap {
     /// The user's cap or the model's maximum, lowered to what the context, the budget and earlier refusals allow.
-    pub(super) fn new(request: &Request<'_>, prompt_tokens: u64) -> Self {
-        let (candidate, body) = (request.candidate, request.connection.link.body_caps);
-        let body = body.or_thinking_of(candidate.settings.caps);
+    pub(super) fn new(
+        candidate: &Candidate,
+        link: &Link,
+        selection: &Selection,
+        budget: Option<&Budget>,
+        prompt_tokens: u64,
+    ) -> Self {
+        let body = link.body_caps.or_thinking_of(candidate.settings.caps);
         let (model, lowest) = (&candidate.model, body.lowest_legal());
-        let affordable = request.budget.as_ref().map(|budget| budget.output_tokens());
+        let affordable = budget.map(Budget::output_tokens);
         let default = candidate.spec.wire.default_output_cap(model.name());
         let default = default.or_else(|| affordable.map(|_| max_output_tokens(model.name())));
         let default = default.map(|cap| body.thinking.filter(|it| *it >= cap).map_or(cap, |it| it + ANSWER_TOKENS));
@@ -38,7 +47,7 @@ impl OutputCap {
         // A `contextWindow` under the model's own only asks for a shorter history.
         let window = model.context_window.max(candidate.rates().context_window());
         let room = window.map(|window| window.saturating_sub(prompt_tokens + prompt_tokens / 20));
-        let allowed = room.filter(|room| *room >= MIN_ROOM).into_iter().chain(request.selection.max_output_tokens);
+        let allowed = room.filter(|room| *room >= MIN_ROOM).into_iter().chain(selection.max_output_tokens);
         let allowed = allowed.map(|cap| cap.max(lowest)).fold(wanted, u64::min);
         let cap = affordable.map_or(allowed, |affordable| affordable.min(allowed));
         let is_lowered = cap < wanted;

@@ -1,8 +1,10 @@
 //! Turns the pieces of a response into events as they arrive, and gives its calls ids that are unique in the session.
 
-use tracing::Span;
-
-use super::{Driver, attempt::Attempt, part_events::PartEvents};
+use super::{
+    Driver,
+    attempt::{Attempt, Begun},
+    part_events::PartEvents,
+};
 use crate::{
     agent::spans,
     event::{CallDelta, CallError, CallStarted, Delta, EventKind, Executor},
@@ -11,13 +13,6 @@ use crate::{
     message::Part,
     wire::{Family, Hosted, Piece},
 };
-
-/// A hosted call that began in this attempt.
-pub(super) struct Begun {
-    key: String,
-    id: String,
-    span: Option<Span>,
-}
 
 impl Driver<'_> {
     pub(super) fn emit(&mut self, piece: Piece, attempt: &mut Attempt<'_>) {

@@ -101,7 +101,13 @@ impl<'a> Driver<'a> {
         let tokens = self.fit_context(&mut request);
         self.fit_budget(&mut request)?;
         self.cap_tools(&mut request);
-        request.output_cap = OutputCap::new(&request, tokens);
+        request.output_cap = OutputCap::new(
+            request.candidate,
+            &request.connection.link,
+            &request.selection,
+            request.budget.as_ref(),
+            tokens,
+        );
         if request.output_cap.is_too_low {
             return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
         }
@@ -165,7 +171,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Pays for the prompt. What was too dear for an earlier turn is left out if it is still too dear.
+    /// Pays for the prompt. What was too expensive for an earlier turn is left out if it is still too expensive.
     fn fit_budget(&self, request: &mut Request<'_>) -> Result<(), Halt> {
         let (agent, history, turn) = (&self.agent.0, self.journal.history(), self.journal.turn());
         let Some(left) = agent.limits.money_left(turn) else { return Ok(()) };

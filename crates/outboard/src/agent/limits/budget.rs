@@ -30,7 +30,7 @@ pub(in crate::agent) struct Budget {
 }
 
 impl Budget {
-    /// `body` holds the user's extra fields, which can ask for a dearer tier.
+    /// `body` holds the user's extra fields, which can ask for a more expensive tier.
     pub(in crate::agent) fn new(total: Usd, rates: Rates, prompt_tokens: u64, body: Option<&Json>) -> Self {
         let worst = rates.worst_rates(prompt_tokens, body).expect("an agent with a budget has prices");
         let input = worst.input.max(worst.cache_write).for_tokens(prompt_tokens);

@@ -62,7 +62,7 @@ fn signatures(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Verdict 
             match Seal::verify(request, ledger, block.str(key), block.str("thinking")) {
                 Ok(Some(seal)) => {
                     require!(
-                        !bound || binding.admits(seal.binding),
+                        !bound || binding.accepts(seal.binding),
                         "changed-prefix",
                         "{at}: {}",
                         claude::BOUND_ELSEWHERE

@@ -1,0 +1,141 @@
+//! Runs one attempt: sends its request, logs the response as it comes, and stops it on a cancel or at the budget.
+
+use std::pin::pin;
+
+use tracing::{Instrument, Span};
+
+use super::{CANCELLED, Driver, Halt, attempt::Attempt, attempt_end::Broken, request::Request};
+use crate::{
+    agent::{limits::Meter, spans},
+    cost::Usd,
+    error::Error,
+    event::{EventKind, Next, RequestReserved, RequestStarted},
+    history::Record,
+    json::RequestBody,
+    model::{Exchange, Failure},
+    wire::Setting,
+};
+
+/// Why a response was not read to its end.
+enum Interruption {
+    Failed(Failure),
+    /// By a cancel, the budget or the store.
+    Stopped(Halt),
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Stopped(Halt::Store(error))
+    }
+}
+
+impl Driver<'_> {
+    /// The outer error ends the turn.
+    pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>, Halt> {
+        let number = self.journal.history().requests + 1;
+        let span = spans::request(&request.candidate.model, number);
+        self.run_attempt(number, span.clone(), request).instrument(span).await
+    }
+
+    async fn run_attempt(
+        &mut self,
+        number: u64,
+        span: Span,
+        request: &mut Request<'_>,
+    ) -> Result<Result<(), Broken>, Halt> {
+        let mut uploads = Vec::new();
+        let uploaded = self.cancellation.run_until_cancelled(self.upload(request, &mut uploads)).await;
+        let uploaded = uploaded.ok_or(Halt::Cancelled)?;
+
+        let origin = &request.connection.link.origin;
+        let (provider, model) = (origin.provider.clone(), origin.model.clone());
+        let started = RequestStarted { provider, model: model.clone(), for_output: request.output_request.is_some() };
+        let uploads = (!uploads.is_empty()).then_some(Record::Uploads(uploads));
+        self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
+        let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
+
+        let previous = self.journal.turn().spoken().next_back().and_then(|step| step.trip.as_ref());
+        let previous = previous.map(|trip| trip.provider_metadata.clone());
+        let (tool_set, streams_citations) = (request.terms.tool_set.clone(), self.part_events.is_some());
+        let setting = Setting { request: number, model, tool_set, previous, streams_citations };
+        let exchange = Exchange::new(&request.connection.link, request.candidate.rates(), setting);
+        let mut meter = request.budget.as_ref().map(Meter::new);
+        let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {
+            Some(cap) if !request.candidate.model.streaming => Some(meter.reserve_all(cap)),
+            _ => meter.reserve(),
+        });
+        let (hosted, work, layout) = Default::default();
+        let mut attempt = Attempt { number, span, request, exchange, hosted, work, layout, meter };
+        self.reserve(reserved, number);
+        self.journal.commit().await?;
+
+        let unsent = |failure| Failure { may_have_run: false, ..failure };
+        if self.cancellation.is_cancelled() {
+            self.fail(Broken::new(&mut attempt, unsent(Failure::broken(CANCELLED))), Next::Stop, None);
+            return Err(Halt::Cancelled);
+        }
+        let read = match encoded {
+            Ok(encoded) => self.read(encoded, &mut attempt).await,
+            Err(failure) => Err(Interruption::Failed(unsent(failure))),
+        };
+        match read {
+            Ok(()) => self.complete_attempt(attempt),
+            Err(Interruption::Failed(failure)) => return Ok(Err(Broken::new(&mut attempt, failure))),
+            Err(Interruption::Stopped(halt @ Halt::Store(_))) => return Err(halt),
+            Err(Interruption::Stopped(halt)) => {
+                self.stop_attempt(attempt, if let Halt::Limit(reason) = &halt { reason } else { CANCELLED });
+                return Err(halt);
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    async fn read(
+        &mut self,
+        encoded: http::Request<RequestBody>,
+        attempt: &mut Attempt<'_>,
+    ) -> Result<(), Interruption> {
+        let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
+        tokio::select! {
+            biased;
+            () = &mut cancel => return Err(Interruption::Stopped(Halt::Cancelled)),
+            sent = attempt.exchange.send(encoded) => sent.map_err(Interruption::Failed)?,
+        }
+        if attempt.exchange.is_replayed() {
+            attempt.meter = None;
+        }
+        let halt = loop {
+            let has_more = tokio::select! {
+                biased;
+                () = &mut cancel => break Halt::Cancelled,
+                has_more = attempt.exchange.advance() => has_more,
+            };
+            self.emit_pieces(attempt);
+            if !has_more.map_err(Interruption::Failed)? {
+                return Ok(());
+            }
+            self.reserve(attempt.meter.as_mut().and_then(Meter::reserve), attempt.number);
+            if attempt.meter.as_ref().is_some_and(Meter::is_over_budget) {
+                break Halt::Limit(self.agent.0.limits.cost_reached(self.journal.turn()));
+            }
+            self.journal.commit().await?;
+        };
+        let is_complete = attempt.exchange.stop();
+        self.emit_pieces(attempt);
+        if is_complete { Ok(()) } else { Err(Interruption::Stopped(halt)) }
+    }
+
+    fn emit_pieces(&mut self, attempt: &mut Attempt<'_>) {
+        attempt.meter.iter_mut().for_each(|meter| meter.count(&attempt.exchange.draft));
+        let mut pieces = std::mem::take(&mut attempt.exchange.draft.pieces);
+        pieces.drain(..).for_each(|piece| self.emit(piece, attempt));
+        attempt.exchange.draft.pieces = pieces;
+    }
+
+    /// The reservation is in the log, so that it counts after a crash too.
+    fn reserve(&mut self, usd: Option<Usd>, request: u64) {
+        if let Some(usd) = usd {
+            self.journal.add(EventKind::RequestReserved(RequestReserved { usd }), Some(request), None);
+        }
+    }
+}
