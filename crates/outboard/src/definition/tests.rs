@@ -37,7 +37,7 @@ model: &first
   maxRetries: 0
 fallback:
   - <<: *first
-    model: claude-sonnet-5
+    model: claude-sonnet-4-5
     stream: false
     cache: false
     maxTokens: 777
@@ -69,7 +69,7 @@ policies:
     let report = agent.session("s", &store).send("Hi").await.unwrap();
 
     let [_, request] = &fake.requests()[..] else { panic!("a silent call needs no third request") };
-    assert_eq!((request.model(), request.is_streamed()), ("claude-sonnet-5", false));
+    assert_eq!((request.model(), request.is_streamed()), ("claude-sonnet-4-5", false));
     assert_eq!((request.header("x-api-key"), request.header("x-team")), (Some("k"), Some("red")));
     assert_eq!(
         request.header("anthropic-beta").map(|betas| betas.contains("one") && betas.contains("two")),
