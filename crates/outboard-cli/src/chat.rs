@@ -1,18 +1,20 @@
 //! `outboard chat`.
 
 use clap::Args;
-use outboard::Attachment;
+use outboard::{Attachment, Session};
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use crate::{
-    conversation::Conversation,
     exit::{Exit, Failure, Outcome},
-    flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags},
-    opened::IfNew,
+    flags::{self, AgentFlags, AttachmentFlags, OptionFlags, OutputFlags, SessionFlags},
+    hint::hint,
+    opened::{IfNew, Opened},
+    runner::Runner,
     terminal::{self, Line},
+    view,
 };
 
-const HELP: &str = "/file PATH attaches · /resume carries on · Ctrl-C stops a turn · Ctrl-D leaves";
+const HELP: &str = "Commands: /file PATH, /retry, /undo, /resume. Ctrl-C stops a turn, and Ctrl-D leaves.";
 
 #[derive(Args)]
 pub(crate) struct Chat {
@@ -20,6 +22,8 @@ pub(crate) struct Chat {
     attachments: AttachmentFlags,
     #[command(flatten)]
     agent: AgentFlags,
+    #[command(flatten)]
+    options: OptionFlags,
     #[command(flatten)]
     session: SessionFlags,
     #[command(flatten)]
@@ -30,17 +34,18 @@ impl Chat {
     /// With a person at the keyboard it ends well however the turns went. With a script, as the last turn did.
     pub(crate) async fn run(self) -> Outcome {
         let mut attachments = self.attachments.read()?;
-        let mut conversation = Conversation::open(self.agent, self.session, self.output, IfNew::Create).await?;
+        let options = self.options.read()?;
+        let mut runner = Runner::new(Opened::new(self.agent, self.session, IfNew::Create).await?, self.output)?;
         let is_person = terminal::can_ask();
         let mut editor = is_person.then(terminal::editor).transpose().map_err(unreadable)?;
         if is_person {
-            conversation.resume = Some("/resume".into());
+            runner.commands.is_chat = true;
             terminal::tell(&Line::new().dim(HELP));
         }
         let mut last = Exit::Done;
         while is_person || last != Exit::Interrupted {
-            conversation.warn_of_denial().await?;
-            let Some(read) = conversation.interrupts.unless(read_line(editor.take())).await else {
+            runner.warn_of_pending_calls().await?;
+            let Some(read) = runner.interrupts.unless(read_line(editor.take())).await else {
                 return Ok(Exit::Interrupted);
             };
             let (Some(line), back) = read? else { break };
@@ -53,22 +58,29 @@ impl Chat {
                     continue;
                 }
                 ("/file", path) => attach(path.trim(), &mut attachments),
-                ("/resume", "") => conversation.resume(&[], &[], None).await,
-                _ => conversation.send(flags::message(&line, std::mem::take(&mut attachments))).await,
+                ("/resume", "") => runner.resume(|turn| turn).await,
+                ("/retry", "") => runner.retry(options.clone()).await,
+                ("/undo", "") => undo(&runner.session).await,
+                _ => runner.send(flags::message(&line, std::mem::take(&mut attachments)), options.clone()).await,
             };
             last = match outcome {
                 Err(failure) if is_person => failure.report(),
                 outcome => outcome?,
             };
-            if conversation.interrupts.is_terminated() {
+            if runner.interrupts.is_terminated() {
                 return Ok(Exit::Interrupted);
             }
         }
         if is_person {
-            terminal::tell(&Line::new().dim(format!("To come back: outboard chat {}", conversation.address)));
+            terminal::tell(&hint("To come back", runner.commands.with_agent("chat", "")));
         }
         Ok(if is_person { Exit::Done } else { last })
     }
+}
+
+async fn undo(session: &Session) -> Outcome {
+    view::undone(&session.undo().await?).iter().for_each(terminal::tell);
+    Ok(Exit::Done)
 }
 
 fn attach(path: &str, attachments: &mut Vec<Attachment>) -> Outcome {

@@ -12,9 +12,6 @@ use crate::{
     view::figures::counted,
 };
 
-/// Nothing is signed here, so a function that has a `url` is checked without the real secret.
-const STAND_IN_SECRET: &str = "whsec_bm90IGEgc2VjcmV0LCBqdXN0IGEgc3RhbmQtaW4=";
-
 #[derive(Args)]
 #[command(mut_arg("agent", |arg| arg.help("The agent file, in YAML or JSON")))]
 pub(crate) struct Check {
@@ -31,11 +28,13 @@ pub(crate) struct Check {
 impl Check {
     pub(crate) fn run(mut self) -> Outcome {
         self.agent.agent = self.agent.agent.or(self.file);
-        let agent = self.agent.build(&self.agent.definition()?.webhook_secret(STAND_IN_SECRET))?;
+        let agent = self.agent.build_to_check()?;
         let check = agent.check();
         let printed = if self.json { terminal::print_json(&check) } else { print(agent.slug(), &check) };
         if !check.models.iter().any(|model| model.usable) {
-            return Err(Failure::usage("no model can run this agent, so every turn would fail"));
+            return Err(Failure::usage(
+                "no model can run this agent: remove the refused tools, or name a model that supports them",
+            ));
         }
         printed?;
         Ok(Exit::Done)
@@ -52,8 +51,8 @@ fn print(slug: &str, check: &outboard::Check) -> io::Result<()> {
     for (index, model) in check.models.iter().enumerate() {
         terminal::print(&Line::new())?;
         let heading = Line::new().bold(format!("{}. {}/{}", index + 1, model.provider, model.model));
-        let fate = if model.usable { "" } else { "  passed over" };
-        terminal::print(&heading.dim(format!(" ({})", model.api)).red(fate))?;
+        let remark = if model.usable { "" } else { "  cannot run this agent" };
+        terminal::print(&heading.dim(format!(" ({})", model.api)).red(remark))?;
         for line in verdicts(model).into_iter().chain(model.notes.iter().map(|text| note(text))) {
             terminal::print(&Line::from("   ").then(line))?;
         }

@@ -1,6 +1,6 @@
 //! How a command ends.
 
-use std::{io, process::ExitCode};
+use std::{fmt::Display, io, process::ExitCode};
 
 use outboard::{ErrorKind, Status};
 
@@ -36,7 +36,7 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// What stopped a command, and has not been told to the user yet.
+/// What stopped a command, and has not been shown to the user yet.
 #[derive(Debug)]
 pub(crate) struct Failure {
     exit: Exit,
@@ -50,6 +50,11 @@ impl Failure {
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::new(Exit::Usage, message)
+    }
+
+    /// Puts what was being done before the cause.
+    pub(crate) fn context(self, context: impl Display) -> Self {
+        Self::new(self.exit, format!("{context}: {}", self.message))
     }
 
     pub(crate) fn report(self) -> Exit {

@@ -1,28 +1,34 @@
 //! The `outboard` command.
 
+mod advice;
+mod ask;
 mod chat;
 mod check;
-mod conversation;
 mod demo;
 mod download;
+mod edit;
 mod exit;
 mod flags;
+mod generate;
+mod hint;
 mod opened;
 mod run;
+mod runner;
+mod scripted;
 mod serve;
 mod sessions;
 mod show;
 mod stdin;
-mod support;
 mod sync;
 mod terminal;
-mod tool_flag;
+mod text;
+mod transfer;
 mod usage;
 mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use outboard::McpServer;
 use tokio::runtime::Builder;
 
@@ -33,9 +39,10 @@ Examples:
   outboard demo
   outboard run -m anthropic/claude-opus-5 -T web_search \"What changed in Rust this month?\"
   outboard run -c \"Which of those matter for embedded work?\"
+  outboard retry -c -m openai/gpt-5.6
   outboard chat -a researcher.yaml
 
-Exit status: 0 done, 1 the turn failed or was cut short, 2 bad usage, 3 waiting for approval, 130 interrupted.";
+Exit status: 0 done, 1 the turn failed or was cut short, 2 bad usage, 3 a call waits for you, 130 interrupted.";
 
 /// Runs agents whose tools run at the model provider: web search, code execution, file search and hosted MCP.
 #[derive(Parser)]
@@ -47,12 +54,22 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run one turn
+    /// Send a message and print the answer
     Run(run::Run),
-    /// Carry on a turn that is waiting, failed or was killed
-    Resume(run::Resume),
-    /// Run turns in a loop, with line editing
+    /// Talk to an agent, one message after another
     Chat(chat::Chat),
+    /// Continue a turn that waits for you, failed or was interrupted
+    Resume(run::Resume),
+    /// Take back the last answer and ask again
+    Retry(run::Retry),
+    /// Take back the last message and its answer
+    Undo(edit::Undo),
+    /// Copy a session, or its first turns
+    Fork(edit::Fork),
+    /// Print a session's conversation as JSON
+    Export(transfer::Export),
+    /// Start a session from a conversation in JSON
+    Import(transfer::Import),
     /// Validate an agent, and show which tools each model gets
     Check(check::Check),
     /// Print a stored session
@@ -82,6 +99,11 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => on_this_thread(command.run()),
         Command::Resume(command) => on_this_thread(command.run()),
+        Command::Retry(command) => on_this_thread(command.run()),
+        Command::Undo(command) => on_this_thread(command.run()),
+        Command::Fork(command) => on_this_thread(command.run()),
+        Command::Export(command) => on_this_thread(command.run()),
+        Command::Import(command) => on_this_thread(command.run()),
         Command::Chat(command) => on_this_thread(command.run()),
         Command::Check(command) => command.run(),
         Command::Show(command) => on_this_thread(command.run()),
@@ -91,13 +113,13 @@ fn main() -> ExitCode {
         Command::Demo(command) => on_this_thread(command.run()),
         Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
-        Command::Schema => support::schema(),
-        Command::Completions { shell } => support::completions(shell),
+        Command::Schema => generate::schema(),
+        Command::Completions { shell } => generate::completions(shell, Cli::command()),
     };
     outcome.unwrap_or_else(Failure::report).into()
 }
 
-/// One conversation needs no worker threads, and starts sooner without them.
+/// One session needs no worker threads, and starts sooner without them.
 fn on_this_thread(command: impl Future<Output = Outcome>) -> Outcome {
     on(Builder::new_current_thread(), command)
 }

@@ -6,31 +6,31 @@ use outboard::{Definition, Session, SessionInfo, SessionQuery, Store};
 
 use crate::{
     exit::{Failure, Outcome},
-    flags::{AgentFlags, SessionFlags},
+    flags::{AgentFlags, SessionFlags, find_session},
+    hint::Commands,
 };
 
 pub(crate) struct Opened {
     pub(crate) session: Session,
     pub(crate) store: Store,
-    pub(crate) definition: Definition,
-    /// The flags, beside the session's id, that lead back to it.
-    pub(crate) words: Vec<String>,
+    /// The agent has an output schema.
+    pub(crate) is_typed: bool,
+    pub(crate) commands: Commands,
     pub(crate) change: Option<Change>,
 }
 
 /// Flags that the session does not remember yet.
 pub(crate) struct Change {
-    store: Store,
     metadata: BTreeMap<String, String>,
-    /// The flags that lead back to the session once it does.
-    words: Vec<String>,
+    /// The flags that it cannot remember.
+    left_out: Vec<String>,
 }
 
 impl Change {
-    /// Stores the flags, and returns the words that then lead back to the session.
-    pub(crate) async fn keep(self, session: &str) -> Outcome<Vec<String>> {
-        self.store.set_metadata(session, self.metadata).await?;
-        Ok(self.words)
+    /// Stores the flags, and returns those that still have to be typed again.
+    pub(crate) async fn keep(self, store: &Store, session: &str) -> Outcome<Vec<String>> {
+        store.set_metadata(session, self.metadata).await?;
+        Ok(self.left_out)
     }
 }
 
@@ -50,7 +50,7 @@ impl Opened {
             false => flags.store.open().await?,
         };
         let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
-        // Another agent's file may carry a session on, but the session's flags were not meant for it.
+        // Another agent's file may continue a session, but the session's flags were not meant for it.
         let own = found.as_ref().filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
         let is_own = own.is_some();
         let definition = match own {
@@ -69,16 +69,13 @@ impl Opened {
             None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), kept.metadata.clone()).await?,
         };
 
-        let with_store = |words: Vec<String>| words.into_iter().chain(flags.store.word()).collect::<Vec<_>>();
-        let (metadata, left_out) = (kept.over(&info), with_store(kept.left_out));
-        let (words, change) = match metadata == info.metadata {
-            true => (left_out, None),
-            false => {
-                let change = is_own.then(|| Change { store: store.clone(), metadata, words: left_out });
-                (with_store(agent.words()?), change)
-            }
-        };
-        Ok(Self { session: built.session(&info.id, &store), store, definition, words, change })
+        let mut commands = Commands::new(&info.id, flags.store.word());
+        let metadata = kept.over(&info);
+        let is_changed = metadata != info.metadata;
+        commands.agent_flags = if is_changed { agent.words()? } else { kept.left_out.clone() };
+        let change = (is_changed && is_own).then_some(Change { metadata, left_out: kept.left_out });
+        let is_typed = definition.to_json().to_value()["output"].is_object();
+        Ok(Self { session: built.session(&info.id, &store), store, is_typed, commands, change })
     }
 }
 
@@ -91,14 +88,18 @@ async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: I
         return latest.map(Some).ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")));
     }
     let Some(id) = &flags.session else { return Ok(None) };
-    match store.info(id).await? {
-        None if if_new == IfNew::Refuse => Err(Failure::usage(format!("there is no session {id:?}"))),
-        found => Ok(found),
+    match if_new {
+        IfNew::Create => Ok(store.info(id).await?),
+        IfNew::Refuse => find_session(store, Some(id)).await.map(Some),
     }
 }
 
 /// A client of the server chooses its session's metadata, which must not lead us to some other agent's file.
 fn remembered(agent: &AgentFlags, session: &SessionInfo) -> Outcome<Definition> {
+    if !agent.names_a_model_or_file() {
+        let advice = "name an agent file with -a FILE or a model with -m PROVIDER/MODEL";
+        return Err(Failure::usage(format!("the session {:?} does not remember a model: {advice}", session.id)));
+    }
     let definition = agent.definition()?;
     if agent.names_a_file() && definition.slug() != Some(&session.agent) {
         return Err(Failure::usage(format!("the session began with the agent `{}`: name it with -a", session.agent)));

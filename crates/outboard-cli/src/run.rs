@@ -1,16 +1,21 @@
-//! `outboard run` and `outboard resume`.
+//! `outboard run`, `outboard retry` and `outboard resume`.
 
-use std::io::{self, IsTerminal};
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+};
 
 use clap::{ArgGroup, Args};
+use outboard::{Decision, Output, Turn};
 
 use crate::{
-    conversation::Conversation,
+    ask,
     exit::{Exit, Failure, Outcome},
-    flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags},
-    opened::IfNew,
-    stdin,
-    terminal::{self, Line},
+    flags::{self, AgentFlags, AttachmentFlags, OptionFlags, OutputFlags, SessionFlags},
+    hint::hint,
+    opened::{IfNew, Opened},
+    runner::Runner,
+    stdin, terminal,
 };
 
 #[derive(Args)]
@@ -21,6 +26,8 @@ pub(crate) struct Run {
     attachments: AttachmentFlags,
     #[command(flatten)]
     agent: AgentFlags,
+    #[command(flatten)]
+    options: OptionFlags,
     #[command(flatten)]
     session: SessionFlags,
     #[command(flatten)]
@@ -34,21 +41,43 @@ impl Run {
             // A bad agent is refused before anyone types a message for it.
             self.agent.definition()?;
         }
+        let options = self.options.read()?;
         let attachments = self.attachments.read()?;
         let prompt = stdin::message(self.prompt)?;
         if prompt.trim().is_empty() && attachments.is_empty() {
             return Err(Failure::usage("the message is empty: give it as an argument or on standard input"));
         }
         let shows_hint = is_new && !self.output.json && io::stderr().is_terminal();
-        let mut conversation = Conversation::open(self.agent, self.session, self.output, IfNew::Create).await?;
-        if conversation.warn_of_denial().await? && terminal::can_ask() && !conversation.confirm().await {
+        let mut runner = Runner::new(Opened::new(self.agent, self.session, IfNew::Create).await?, self.output)?;
+        if runner.warn_of_pending_calls().await? && terminal::can_ask() && !ask::to_send(&mut runner.interrupts).await {
             return Ok(Exit::Waiting);
         }
-        let exit = conversation.send(flags::message(&prompt, attachments)).await?;
+        let exit = runner.send(flags::message(&prompt, attachments), options).await?;
         if shows_hint && exit == Exit::Done {
-            terminal::tell(&Line::new().dim(format!("To follow up: outboard run {} \"…\"", conversation.address)));
+            terminal::tell(&hint("To follow up", runner.commands.send("…")));
         }
         Ok(exit)
+    }
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("which").args(["session", "latest"]).required(true)))]
+#[command(mut_arg("session", |arg| arg.help("The session")))]
+pub(crate) struct Retry {
+    #[command(flatten)]
+    agent: AgentFlags,
+    #[command(flatten)]
+    options: OptionFlags,
+    #[command(flatten)]
+    session: SessionFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+impl Retry {
+    pub(crate) async fn run(self) -> Outcome {
+        let options = self.options.read()?;
+        Runner::new(Opened::new(self.agent, self.session, IfNew::Refuse).await?, self.output)?.retry(options).await
     }
 }
 
@@ -65,6 +94,12 @@ pub(crate) struct Resume {
     /// Tell the model why the calls were refused
     #[arg(long, value_name = "TEXT", requires = "deny")]
     reason: Option<String>,
+    /// Give the result of a call that you ran yourself
+    #[arg(long, value_name = "CALL=TEXT", value_parser = call_and_text)]
+    result: Vec<(String, String)>,
+    /// Tell the model that a call that you ran yourself failed
+    #[arg(long, value_name = "CALL=TEXT", value_parser = call_and_text)]
+    error: Vec<(String, String)>,
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
@@ -75,10 +110,23 @@ pub(crate) struct Resume {
 
 impl Resume {
     pub(crate) async fn run(self) -> Outcome {
-        if let Some(call) = self.approve.iter().find(|call| self.deny.contains(call)) {
-            return Err(Failure::usage(format!("the call {call} is both approved and denied")));
+        let answered = self.result.iter().chain(&self.error).map(|(call, _)| call);
+        let mut seen = BTreeSet::new();
+        if let Some(call) = self.approve.iter().chain(&self.deny).chain(answered).find(|call| !seen.insert(*call)) {
+            return Err(Failure::usage(format!("the call {call} is answered twice: name each call once")));
         }
-        let mut conversation = Conversation::open(self.agent, self.session, self.output, IfNew::Refuse).await?;
-        conversation.resume(&self.approve, &self.deny, self.reason).await
+        let results = self.result.iter().map(|(call, text)| (call, Output::text(text)));
+        let errors = self.error.iter().map(|(call, text)| (call, Output::error(text)));
+        let answer = |turn: Turn| {
+            let turn = self.approve.iter().fold(turn, |turn, call| turn.approve(call));
+            let turn = self.deny.iter().fold(turn, |turn, call| turn.decide(call, Decision::Deny, self.reason.clone()));
+            results.chain(errors).fold(turn, |turn, (call, output)| turn.result(call, output))
+        };
+        Runner::new(Opened::new(self.agent, self.session, IfNew::Refuse).await?, self.output)?.resume(answer).await
     }
+}
+
+fn call_and_text(value: &str) -> Result<(String, String), &'static str> {
+    let (call, text) = value.split_once('=').ok_or("write the call's id, then = and the text, such as call_1=Paris")?;
+    Ok((call.to_owned(), text.to_owned()))
 }

@@ -14,9 +14,9 @@ use outboard_server::{Server, ServerBuilder};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
-    demo::{QUESTION, Stage},
     exit::{Exit, Failure, Outcome},
     flags::StoreFlag,
+    scripted::{self, QUESTION, Showcase},
     terminal::{self, Line},
 };
 
@@ -57,9 +57,9 @@ impl Serve {
         let given = std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned());
         let token = given.clone().unwrap_or_else(outboard_server::random_token);
         let mut server = self.settings(&token)?;
-        let stage = if self.demo { Some(Stage::start(true).await) } else { None };
-        if let Some(stage) = &stage {
-            server = server.agent(stage.agent()?);
+        let showcase = if self.demo { Some(Showcase::start(true).await) } else { None };
+        if let Some(showcase) = &showcase {
+            server = server.agent(showcase.agent()?);
         }
         // The demo's made-up bill stays out of the user's own store.
         let scratch = (self.demo && !self.store.is_given()).then(tempfile::tempdir).transpose();
@@ -111,7 +111,7 @@ impl Serve {
             .into_iter()
             .fold(server, ServerBuilder::drain);
         for path in self.agents.as_deref().map_or(Ok(Vec::new()), agent_files)? {
-            let agent = Definition::load(&path)?.builder()?.build();
+            let agent = Definition::load(&path)?.builder()?.map_models(scripted::connect_if_demo).build();
             server = server.agent(agent.map_err(|error| Failure::usage(format!("{}: {error:#}", path.display())))?);
         }
         Ok(server)

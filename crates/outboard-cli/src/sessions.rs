@@ -56,7 +56,7 @@ impl Sessions {
     }
 }
 
-/// The server's words, and `killed`, which it never needs because it carries such a turn on.
+/// The server's words, and `killed`, which it never needs because it resumes such a turn.
 fn status(session: &SessionInfo, busy: &BTreeSet<String>) -> &'static str {
     match session.status {
         Some(status) => status.as_str(),

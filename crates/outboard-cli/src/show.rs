@@ -3,19 +3,24 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use outboard::{SessionQuery, Status};
+use outboard::Status;
 
 use crate::{
-    exit::{Exit, Failure, Outcome},
-    flags::{StoreFlag, quote},
+    advice::Ending,
+    exit::{Exit, Outcome},
+    flags::{StoreFlag, find_session},
+    hint::{Commands, hint},
     terminal::{self, Line},
-    view::{self, Story, figures},
+    view::{self, figures},
 };
 
 #[derive(Args)]
 pub(crate) struct Show {
     /// The session [default: the latest]
     id: Option<String>,
+    /// Use the latest session
+    #[arg(short = 'c', long = "continue", conflicts_with = "id")]
+    latest: bool,
     /// Print its stored events as JSON Lines
     #[arg(long)]
     json: bool,
@@ -29,11 +34,7 @@ pub(crate) struct Show {
 impl Show {
     pub(crate) async fn run(self) -> Outcome {
         let store = self.store.open_existing().await?;
-        let session = match &self.id {
-            Some(id) => store.info(id).await?.ok_or_else(|| format!("there is no session {id:?}")),
-            None => store.sessions(SessionQuery::new().limit(1)).await?.pop().ok_or("there are no sessions".into()),
-        };
-        let session = session.map_err(Failure::usage)?;
+        let session = find_session(&store, self.id.as_deref()).await?;
         let events = store.events(&session.id, 0).await?;
         if self.json {
             events.iter().try_for_each(terminal::print_json)?;
@@ -44,19 +45,24 @@ impl Show {
             let facts = [session.agent.clone(), turns, figures::brief(&session.cost)].join(" · ");
             terminal::print(&Line::new().bold(&session.id).dim(format!(" · {facts}")))?;
             terminal::print(&Line::new())?;
-            let mut story = Story::transcript();
-            events.iter().try_for_each(|event| story.show(event))?;
-            story.conclude()?;
+            view::transcript(&events)?;
+
             let is_busy = !store.busy(std::slice::from_ref(&session.id)).await?.is_empty();
-            let resume = format!("outboard resume -s {}", quote(&session.id));
-            let resume = self.store.word().into_iter().fold(resume, |resume, word| format!("{resume} {word}"));
-            let state = match session.status {
-                None if is_busy => Some("The turn is still running.".into()),
-                None if session.turns > 0 => Some(format!("The turn was killed. To carry on: {resume}")),
-                Some(Status::Waiting) => Some(format!("The turn waits for approval. To decide: {resume}")),
-                _ => None,
+            let commands = Commands::new(&session.id, self.store.word());
+            let mut ending = Ending::default();
+            view::last_turn(&events).for_each(|event| ending.add(event));
+            let state = |text: &str| Line::new().yellow(text);
+            let lines = match session.status {
+                None if is_busy => vec![state("The turn is still running.")],
+                None if session.turns > 0 => {
+                    vec![state("The turn was killed. ").then(hint("To continue", commands.resume()))]
+                }
+                Some(Status::Waiting) => {
+                    vec![state("A call waits for you. ").then(hint("To answer it", commands.resume()))]
+                }
+                _ => ending.advice(&commands),
             };
-            state.map_or(Ok(()), |state| terminal::print(&Line::new().yellow(state)))?;
+            lines.iter().try_for_each(terminal::print)?;
         }
         Ok(Exit::Done)
     }

@@ -1,7 +1,7 @@
 //! The message of `outboard run`, from its argument and from standard input.
 
 use std::{
-    io::{self, BufRead, IsTerminal, Read},
+    io::{self, BufRead, IsTerminal},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
@@ -12,6 +12,7 @@ use outboard::Attachment;
 use crate::{
     exit::{Failure, Outcome},
     terminal::{self, Line},
+    text,
 };
 
 /// How long a pipe may be silent before the user is told. One that a parent process left open never ends.
@@ -44,22 +45,10 @@ fn wait_for_input() -> Outcome<()> {
     });
     let filled = io::stdin().lock().fill_buf().map(drop);
     drop(waiting);
-    filled.map_err(unreadable)
+    filled.map_err(|error| Failure::usage(format!("cannot read standard input: {error}")))
 }
 
 fn read_text() -> Outcome<String> {
-    let mut bytes = Vec::new();
-    io::stdin().take(Attachment::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    if bytes.len() > Attachment::MAX_BYTES {
-        let limit = Attachment::MAX_BYTES >> 20;
-        return Err(Failure::usage(format!("standard input is larger than the limit of {limit} MiB")));
-    }
-    // UTF-16 and many binary formats are valid UTF-8 but for their NULs.
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let not_text = "standard input is not UTF-8 text, or holds a NUL byte: convert it, or attach it with -f";
-    Ok(text.ok_or_else(|| Failure::usage(not_text))?.trim_start_matches('\u{feff}').trim_end().to_owned())
-}
-
-fn unreadable(error: io::Error) -> Failure {
-    Failure::usage(format!("cannot read standard input: {error}"))
+    let advice = "convert it, or attach it with -f";
+    Ok(text::read(io::stdin(), "standard input", Attachment::MAX_BYTES, advice)?.trim_end().to_owned())
 }

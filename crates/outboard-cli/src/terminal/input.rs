@@ -5,8 +5,6 @@ use std::io::{self, IsTerminal};
 use rustyline::{Behavior, Config, DefaultEditor};
 use tokio::sync::mpsc;
 
-use crate::exit::{Exit, Failure, Outcome};
-
 /// Whether a person would see a question and could answer it.
 pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -31,9 +29,9 @@ pub(crate) struct Interrupts {
 }
 
 impl Interrupts {
-    pub(crate) fn listen() -> Outcome<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         let (sender, received) = mpsc::unbounded_channel();
-        forward(sender).map_err(|error| Failure::new(Exit::Failed, format!("cannot listen for Ctrl-C: {error}")))?;
+        forward(sender)?;
         Ok(Self { received, is_terminated: false })
     }
 

@@ -2,7 +2,7 @@
 
 use console::Style;
 
-use super::safe;
+use super::safe::safe;
 
 /// Whatever is added is made safe and kept on one line, so it cannot pass for a line of ours.
 #[derive(Clone, Default)]

@@ -4,7 +4,7 @@
 
 use console::measure_text_width as columns;
 
-use super::Line;
+use super::line::Line;
 
 pub(super) struct Prose {
     width: usize,

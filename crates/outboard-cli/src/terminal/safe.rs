@@ -17,10 +17,10 @@ pub(super) enum Filter {
 
 impl Filter {
     pub(super) fn pass(&mut self, text: &str) -> String {
-        text.chars().filter(|&c| self.admit(c)).collect()
+        text.chars().filter(|&c| self.keeps(c)).collect()
     }
 
-    fn admit(&mut self, c: char) -> bool {
+    fn keeps(&mut self, c: char) -> bool {
         *self = match (*self, c) {
             (_, '\x1b') => Self::Escape,
             (Self::Escape, '[') | (_, '\u{9b}') => Self::Control,

@@ -1,18 +1,15 @@
 //! Lays a conversation out over standard output and standard error.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::io::{self, IsTerminal, Write};
 
 use console::Term;
 
-use super::{Line, prose::Prose, safe::Filter};
-
-/// Shared by the whole process, as the terminal is: a warning may be told at any time.
-static HAS_LIVE_LINE: AtomicBool = AtomicBool::new(false);
-
-const ERASE_LINE: &str = "\r\x1b[2K";
+use super::{
+    line::Line,
+    output::{clear_live_line, draw_live_line},
+    prose::Prose,
+    safe::{Filter, safe_json},
+};
 
 /// A kind of paragraph. A blank line parts one from the next.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +21,7 @@ pub(crate) enum Block {
     Suggestions,
     Files,
     Summary,
+    Undone,
 }
 
 /// The answer goes to standard output, so that a pipe gets nothing else. The rest goes to standard error.
@@ -101,15 +99,13 @@ impl Screen {
         if self.is_shared || (self.is_output)(Block::Text) {
             self.enter(Block::Text, true)?;
         }
-        writeln!(io::stdout(), "{}", super::safe_json(json))
+        writeln!(io::stdout(), "{}", safe_json(json))
     }
 
     /// Draws a line that the next one replaces. It waits while text is being written.
     pub(crate) fn live(&mut self, line: Line) {
         if self.is_animated && !self.text.as_ref().is_some_and(|text| text.has_begun) {
-            let line = line.clipped(super::width().saturating_sub(1)).render(console::colors_enabled_stderr());
-            let _ = io::stderr().write_all(format!("{ERASE_LINE}{line}").as_bytes());
-            HAS_LIVE_LINE.store(true, Ordering::Relaxed);
+            draw_live_line(line);
         }
     }
 
@@ -145,10 +141,4 @@ impl Screen {
 
 fn is_coloured(is_output: bool) -> bool {
     if is_output { console::colors_enabled() } else { console::colors_enabled_stderr() }
-}
-
-pub(super) fn clear_live_line() {
-    if HAS_LIVE_LINE.swap(false, Ordering::Relaxed) {
-        let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
-    }
 }

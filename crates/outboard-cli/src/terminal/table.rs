@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Line;
+use super::{line::Line, output::print};
 
 pub(crate) struct Table {
     rows: Vec<Vec<Line>>,
@@ -42,6 +42,6 @@ impl Table {
     }
 
     pub(crate) fn print(self) -> io::Result<()> {
-        self.lines().iter().try_for_each(super::print)
+        self.lines().iter().try_for_each(print)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{Debug, Write};
 
 use tracing::{Event, Level, Metadata, Subscriber, field::Field, level_filters::LevelFilter, span};
 
-use super::Line;
+use super::{line::Line, output::tell};
 
 pub(crate) fn show_warnings() {
     let _ = tracing::subscriber::set_global_default(Warnings);
@@ -28,7 +28,7 @@ impl Subscriber for Warnings {
                 let _ = write!(message, "{value:?}");
             }
         });
-        super::tell(&Line::warning(message));
+        tell(&Line::warning(message));
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {

@@ -98,22 +98,22 @@ impl Ledger {
         }
     }
 
-    /// Splits a request's hosted-tool fees by entry.
+    /// Splits a request's hosted-tool fees by tool.
     fn enter_fees(&mut self, request: &Sum) {
-        for (entry, &billed) in request.usage.server_tool_requests.iter().filter(|(_, billed)| **billed > 0) {
+        for (tool, &billed) in request.usage.server_tool_requests.iter().filter(|(_, billed)| **billed > 0) {
             let mut sum = Sum::default();
-            sum.usage.server_tool_requests.insert(entry.clone(), billed);
-            match request.cost.parts.server_tools.get(entry) {
+            sum.usage.server_tool_requests.insert(tool.clone(), billed);
+            match request.cost.parts.server_tools.get(tool) {
                 Some(&fee) => {
                     sum.cost.usd = Some(fee);
-                    sum.cost.parts.server_tools.insert(entry.clone(), fee);
+                    sum.cost.parts.server_tools.insert(tool.clone(), fee);
                 }
                 None if request.cost.status == CostStatus::Reported => {
-                    sum.cost = unknown(&format!("{entry} requests within a cost that the provider stated"));
+                    sum.cost = unknown(&format!("{tool} requests within a cost that the provider stated"));
                 }
-                None => sum.cost = unknown(&format!("{entry} requests")),
+                None => sum.cost = unknown(&format!("{tool} requests")),
             }
-            self.enter(entry, &sum);
+            self.enter(tool, &sum);
         }
     }
 

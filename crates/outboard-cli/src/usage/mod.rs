@@ -12,7 +12,7 @@ use self::ledger::{Grouping, Ledger};
 use crate::{
     exit::{Exit, Outcome},
     flags::StoreFlag,
-    terminal,
+    scripted, terminal,
 };
 
 /// How many of the ledger's entries are held at once.
@@ -46,7 +46,9 @@ impl Usage {
             let page = store.ledger(query.clone()).await?;
             let Some(last) = page.last() else { break };
             query = query.after(last);
-            page.into_iter().for_each(|entry| ledger.add(entry));
+            // What the scripted model costs is made up.
+            let real = page.into_iter().filter(|entry| !scripted::is_demo(&entry.provider, &entry.model));
+            real.for_each(|entry| ledger.add(entry));
         }
         let report = ledger.report();
         match (self.json, self.csv) {

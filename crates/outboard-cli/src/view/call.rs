@@ -2,7 +2,7 @@
 
 use outboard::{
     Json,
-    event::{CallCompleted, CallError, CallPending, CallStarted, Executor},
+    event::{CallCompleted, CallError, CallPending, CallStarted, Executor, Needs},
 };
 use serde_json::Value;
 
@@ -87,7 +87,8 @@ impl Call {
 /// A pending call with its whole input, since the person who approves it must see all that it would do.
 pub(crate) fn proposal(call: &CallPending) -> [Line; 2] {
     let by = if call.executed_by == Executor::Provider { " at the provider" } else { "" };
-    let heading = Line::new().yellow("? ").plain("The model wants to call ").bold(&call.name).plain(by);
+    let wish = if call.needs == Needs::Result { "The model wants you to run " } else { "The model wants to call " };
+    let heading = Line::new().yellow("? ").plain(wish).bold(&call.name).plain(by);
     [heading, Line::new().plain("  ").plain(safe_json(call.input.get()))]
 }
 

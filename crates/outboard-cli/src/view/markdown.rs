@@ -2,20 +2,25 @@
 
 use outboard::{Event, EventKind, SessionInfo, Status, footnoted};
 
-use super::{call::Call, suggestions::Suggestions, summary};
+use super::{call::Call, problem::describe, suggestions::Suggestions, summary, turns};
 use crate::terminal::safe;
 
-/// Answers are Markdown already, and stay as they are. Every other text is escaped.
+/// Answers are Markdown already, and stay as they are. Every other text is escaped. Undone turns are left out.
 pub(crate) fn markdown(session: &SessionInfo, events: &[Event]) -> String {
     let title = if session.title.is_empty() { &session.id } else { &session.title };
-    let mut document = Document { blocks: vec![format!("# {}", escape(title))], next_note: 1 };
-    events.chunk_by(|a, b| a.turn == b.turn).for_each(|turn| document.turn(turn));
+    let mut document = Document { blocks: vec![format!("# {}", escape(title))], next_note: 1, turns: 0 };
+    document.blocks.extend(events.first().and_then(turns::origin).map(|origin| format!("*{}*", escape(&origin))));
+    let undone = turns::undone_turns(events);
+    let kept = events.chunk_by(|a, b| a.turn == b.turn).filter(|turn| !undone.contains(&turn[0].turn));
+    kept.for_each(|turn| document.turn(turn));
     safe(&(document.blocks.join("\n\n") + "\n"))
 }
 
 struct Document {
     blocks: Vec<String>,
     next_note: usize,
+    /// How many turns it has. Their numbers in the log have gaps where one was taken back.
+    turns: usize,
 }
 
 impl Document {
@@ -28,7 +33,8 @@ impl Document {
                     let attached = message.files.iter().map(|file| format!("Attached: {}", file.name));
                     let lines = message.text.lines().map(str::to_owned).chain(attached);
                     let quoted: Vec<_> = lines.map(|line| format!("> {}", escape(&line))).collect();
-                    self.blocks.extend([format!("## Turn {}", event.turn), quoted.join("\n")]);
+                    self.turns += 1;
+                    self.blocks.extend([format!("## Turn {}", self.turns), quoted.join("\n")]);
                 }
                 EventKind::RequestStarted(request) => is_for_output = request.for_output,
                 EventKind::AgentMessage(message) if !is_for_output && !message.text.trim().is_empty() => {
@@ -42,7 +48,7 @@ impl Document {
                     let cause: String = call.output.to_text().chars().take(300).collect();
                     self.item(&format!("{} failed: {cause}", call.name));
                 }
-                EventKind::SessionError(error) => self.item(&error.message),
+                EventKind::SessionError(error) => self.item(&describe(error)),
                 EventKind::RequestCompleted(request) => {
                     suggestions.add(request);
                     let model = format!("{}/{}", request.provider, request.model);

@@ -3,17 +3,20 @@
 mod call;
 pub(crate) mod figures;
 mod markdown;
+mod problem;
 mod sources;
 mod story;
 mod suggestions;
 pub(crate) mod summary;
+mod turns;
 
 use std::io;
 
 pub(crate) use call::proposal;
 pub(crate) use markdown::markdown;
 use outboard::{Event, EventKind};
-pub(crate) use story::Story;
+pub(crate) use story::{Story, transcript};
+pub(crate) use turns::{last_turn, undone};
 
 use crate::terminal::{self, Line};
 
@@ -35,10 +38,17 @@ impl View {
                 if let EventKind::SessionError(error) = kind
                     && error.fatal
                 {
-                    terminal::tell(&Line::error(&error.message));
+                    terminal::tell(&Line::error(problem::describe(error)));
                 }
                 terminal::print_json(event)
             }
+        }
+    }
+
+    /// Sets whether the next turn gives a typed answer.
+    pub(crate) fn set_typed(&mut self, is_typed: bool) {
+        if let Self::Story(story) = self {
+            story.set_typed(is_typed);
         }
     }
 

@@ -7,10 +7,17 @@ use std::{
 
 use outboard::{
     Event, EventKind, Json,
-    event::{AgentMessage, CallCompleted, FileDelta, Next, RequestFailed, TurnCompleted, UserMessage},
+    event::{AgentMessage, CallCompleted, FileDelta, Next, Problem, RequestFailed, TurnCompleted, UserMessage},
 };
 
-use super::{call::Call, figures::size, sources::Sources, suggestions::Suggestions, summary};
+use super::{
+    call::{Call, proposal},
+    figures::size,
+    problem::describe,
+    sources::Sources,
+    suggestions::Suggestions,
+    summary, turns,
+};
 use crate::terminal::{self, Block, Line, Screen};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -45,6 +52,25 @@ struct Turn {
     end: Option<TurnCompleted>,
 }
 
+/// Prints a stored session. A turn that was taken back gets one line.
+pub(crate) fn transcript(events: &[Event]) -> io::Result<()> {
+    let screen = Screen::new(|_| true);
+    let mut story = Story { screen, is_transcript: true, is_typed: false, streams: false, turn: Turn::default() };
+    let undone = turns::undone_turns(events);
+    for event in events {
+        if let Some(origin) = turns::origin(event) {
+            story.screen.line(Block::Activity, &Line::new().dim(origin))?;
+        } else if !undone.contains(&event.turn) {
+            story.show(event)?;
+        } else if let EventKind::UserMessage(message) = &event.kind {
+            story.conclude()?;
+            let line = Line::new().dim(format!("↶ taken back: {}", message.text)).clipped(terminal::width());
+            story.screen.line(Block::Undone, &line)?;
+        }
+    }
+    story.conclude()
+}
+
 impl Story {
     pub(super) fn live(is_typed: bool) -> Self {
         let screen = match is_typed {
@@ -55,9 +81,10 @@ impl Story {
         Self { screen, is_transcript: false, is_typed, streams, turn: Turn::default() }
     }
 
-    pub(crate) fn transcript() -> Self {
-        let screen = Screen::new(|_| true);
-        Self { screen, is_transcript: true, is_typed: false, streams: false, turn: Turn::default() }
+    pub(super) fn set_typed(&mut self, is_typed: bool) {
+        if is_typed != self.is_typed {
+            *self = Self::live(is_typed);
+        }
     }
 
     pub(crate) fn show(&mut self, event: &Event) -> io::Result<()> {
@@ -79,7 +106,7 @@ impl Story {
             EventKind::CallStarted(call) => self.start(Call::new(call))?,
             EventKind::CallCompleted(call) => self.complete(call)?,
             EventKind::CallPending(call) if self.is_transcript || !terminal::can_ask() => {
-                super::proposal(call).iter().try_for_each(|line| self.screen.line(Block::Activity, line))?;
+                proposal(call).iter().try_for_each(|line| self.screen.line(Block::Activity, line))?;
             }
             EventKind::RequestCompleted(request) => {
                 turn.suggestions.add(request);
@@ -89,8 +116,10 @@ impl Story {
                 }
             }
             EventKind::RequestFailed(failure) => self.withdraw(failure)?,
+            // While a turn runs, the library's log has already put this on standard error.
+            EventKind::SessionError(error) if error.kind == Problem::ToolSkipped && !self.is_transcript => {}
             EventKind::SessionError(error) => {
-                let line = if error.fatal { Line::error(&error.message) } else { Line::warning(&error.message) };
+                let line = if error.fatal { Line::error(describe(error)) } else { Line::warning(describe(error)) };
                 self.screen.line(Block::Activity, &line)?;
             }
             EventKind::FileDelta(progress) => turn.doing = saving(progress),
@@ -155,8 +184,10 @@ impl Story {
 
     fn withdraw(&mut self, failure: &RequestFailed) -> io::Result<()> {
         if !std::mem::take(&mut self.turn.streamed).is_empty() {
-            self.screen
-                .line(Block::Activity, &Line::new().yellow("✗ That attempt broke off, so its text is withdrawn."))?;
+            self.screen.line(
+                Block::Activity,
+                &Line::new().yellow("✗ That attempt broke off, so its text above is withdrawn."),
+            )?;
         }
         let next = match failure.next {
             Next::Retry => "trying again",

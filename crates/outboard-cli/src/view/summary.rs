@@ -9,11 +9,7 @@ pub(crate) fn file(file: &File) -> Line {
     let size = file.size.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
     match &file.path {
         Some(path) => Line::new().green("↓ ").plain(path.to_string_lossy()).dim(size),
-        None => Line::new()
-            .dim("· ")
-            .plain(&file.name)
-            .dim(size)
-            .dim(" was not saved: use --files DIR, or now `outboard download`"),
+        None => Line::new().dim("· ").plain(&file.name).dim(size).dim(" was not saved"),
     }
 }
 
@@ -67,7 +63,7 @@ fn cost(cost: &Cost) -> String {
         ("output", parts.output),
         ("reasoning", parts.reasoning),
     ];
-    let tools = parts.server_tools.iter().map(|(entry, fee)| (entry.as_str(), Some(*fee)));
+    let tools = parts.server_tools.iter().map(|(tool, fee)| (tool.as_str(), Some(*fee)));
     let spent = tokens.into_iter().chain(tools).filter_map(|(name, usd)| Some((name, usd?)));
     let spent: Vec<_> =
         spent.filter(|(_, usd)| *usd != Usd::ZERO).map(|(name, usd)| format!("{name} {}", dollars(usd))).collect();

@@ -5,19 +5,19 @@ use serde_json::json;
 use crate::scene::{Run, Scene};
 
 #[tokio::test]
-async fn each_entry_gets_a_verdict_on_each_rung_with_no_key_or_network() {
+async fn each_tool_gets_a_verdict_on_each_model_with_no_key_or_network() {
     let pinned = json!({"definition": {"type": "file_search"}, "provider": "openai"});
     let hook = json!({"name": "notify", "url": "https://hooks.example.com/notify"});
     let scene = Scene::new(json!({"fallback": ["ollama/qwen3"], "tools": ["web_search", pinned, hook]})).await;
     let run = Run::of(scene.command("check -a agent.json --json").env_clear()).await.exits(0);
-    let verdicts = |rung: usize| {
-        let entries = run.events()[0]["models"][rung]["tools"].as_array().unwrap().clone();
-        entries.iter().map(|entry| entry["verdict"].clone()).collect::<Vec<_>>()
+    let verdicts = |model: usize| {
+        let tools = run.events()[0]["models"][model]["tools"].as_array().unwrap().clone();
+        tools.iter().map(|tool| tool["verdict"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(verdicts(0), ["sent", "skipped"]);
     assert_eq!(verdicts(1), ["refused", "skipped"]);
 
-    scene.run("check -a agent.json").await.exits(0).prints("2. ollama/qwen3").prints("passed over").prints("refused");
+    scene.run("check -a agent.json").await.exits(0).prints("2. ollama/qwen3").prints("cannot run").prints("refused");
     scene.run("run -a agent.json Hi").await.exits(2).tells("OUTBOARD_WEBHOOK_SECRET");
     assert!(scene.fake.requests().is_empty());
 }
@@ -29,7 +29,7 @@ async fn an_agent_that_no_model_can_run_fails_the_check() {
 }
 
 #[tokio::test]
-async fn every_example_passes_and_no_model_of_it_is_passed_over() {
+async fn every_example_passes_and_all_of_its_models_can_run_it() {
     let scene = Scene::new(json!({})).await;
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/agents")).unwrap();
     let files = folder.map(|entry| entry.unwrap().path());
@@ -37,7 +37,7 @@ async fn every_example_passes_and_no_model_of_it_is_passed_over() {
     assert!(agents.len() >= 5);
     for agent in agents {
         let run = Run::of(scene.command("check -a").arg(&agent)).await.exits(0);
-        assert!(!run.stdout.contains("passed over"), "{}", run.stdout);
+        assert!(!run.stdout.contains("cannot run"), "{}", run.stdout);
     }
 }
 

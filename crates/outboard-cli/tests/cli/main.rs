@@ -1,19 +1,24 @@
 //! The real binary against the fake provider. Tools are `sh` scripts, so these tests need Unix.
 #![cfg(unix)]
 
+mod advice;
 mod approvals;
 mod check;
 mod connection;
 mod databases;
 mod failover;
+mod generate;
+mod history;
 mod later;
+mod options;
 mod recovery;
 mod released;
 mod replica;
+mod results;
 mod run;
 mod scene;
 mod secrets;
 mod serve;
 mod stored;
-mod support;
 mod terminal;
+mod tutorial;

@@ -279,6 +279,12 @@ async fn a_skipped_pin_is_a_warning_on_standard_error() {
     let run = scene.run("run -a agent.json --json Hi").await.exits(0);
     assert_eq!(run.stderr.matches("warning: providerTool.skipped").count(), 1, "{}", run.stderr);
     assert_eq!(run.field("turn.completed", "status"), ["done"]);
+
+    scene.fake.push(Reply::say("Hello."));
+    let run = scene.run("run -a agent.json -s s Hi").await.exits(0);
+    assert_eq!(run.stderr.matches("warning: ").count(), 1, "{}", run.stderr);
+    let shown = scene.run("show s").await.prints("web_search");
+    assert_eq!(shown.stdout.matches("warning: ").count(), 1, "{}", shown.stdout);
 }
 
 #[tokio::test]

@@ -137,6 +137,15 @@ impl Run {
         self
     }
 
+    /// The words after `outboard` in the command that standard error suggests for `purpose`.
+    #[track_caller]
+    pub(crate) fn hint(&self, purpose: &str) -> &str {
+        let line = self.stderr.lines().find(|line| line.starts_with(purpose));
+        let command = line.and_then(|line| line.split_once(": outboard "));
+        let (_, words) = command.unwrap_or_else(|| panic!("no hint {purpose:?} in:\n{}", self.stderr));
+        words.split(" (or ").next().unwrap()
+    }
+
     pub(crate) fn events(&self) -> Vec<Value> {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }

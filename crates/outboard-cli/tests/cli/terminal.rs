@@ -19,6 +19,7 @@ use tokio::{
 use crate::{
     approvals::refunds,
     recovery::stalled,
+    results::locator,
     scene::{PAGE, Scene},
 };
 
@@ -130,6 +131,26 @@ async fn a_person_decides_each_call_at_a_prompt() {
     assert!(terminal.exits(0).await.contains("Settled."));
     assert_eq!(scene.read("refunds").trim(), r#"{"order":1}"#);
     assert!(scene.fake.requests()[1].raw().contains("already refunded"));
+}
+
+#[tokio::test]
+async fn chat_asks_for_results_and_run_leaves_them_to_a_later_command() {
+    let scene = locator(2).await;
+    let shown = Terminal::start(scene.command("run -a agent.json -s s Where?")).exits(3).await;
+    assert!(shown.contains("--result") && shown.contains(r#"{"device":2}"#), "{shown}");
+
+    let mut terminal = Terminal::start(scene.command("chat -s s"));
+    terminal.answer("› ", "/resume\r").await;
+    terminal.until(r#"{"device":1}"#).await;
+    terminal.answer("Its result", "Paris\r").await;
+    terminal.until(r#"{"device":2}"#).await;
+    terminal.answer("Its result", "/error No signal\r").await;
+    terminal.until("Found.").await;
+    terminal.answer("› ", "\x04").await;
+    terminal.exits(0).await;
+    let log = scene.log().await;
+    assert_eq!(log.field("tool.call.completed", "output"), ["Paris", "No signal"]);
+    assert_eq!(log.field("tool.call.completed", "isError"), [false, true]);
 }
 
 #[tokio::test]

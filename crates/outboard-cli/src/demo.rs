@@ -1,18 +1,17 @@
 //! `outboard demo`.
 
-mod script;
-
 use std::io::{self, IsTerminal};
 
 use clap::Args;
 use outboard::Store;
-pub(crate) use script::{QUESTION, Stage};
 
 use crate::{
-    conversation::Conversation,
     exit::{Exit, Outcome},
     flags::OutputFlags,
-    opened::new_id,
+    hint::Commands,
+    opened::{Opened, new_id},
+    runner::Runner,
+    scripted::{QUESTION, Showcase},
     terminal::{self, Line},
 };
 
@@ -29,15 +28,18 @@ impl Demo {
         let id = new_id();
         self.output.files.get_or_insert_with(|| std::env::temp_dir().join(format!("outboard-demo-{id}")));
         let is_for_person = !self.output.json;
-        let stage = Stage::start(is_for_person && io::stdout().is_terminal()).await;
-        let session = stage.agent()?.session(&id, &Store::memory());
+        let showcase = Showcase::start(is_for_person && io::stdout().is_terminal()).await;
+        let (store, mut commands) = (Store::memory(), Commands::new(&id, None));
+        commands.is_stored = false;
+        let session = showcase.agent()?.session(&id, &store);
+        let opened = Opened { session, store, is_typed: false, commands, change: None };
 
         let label = Line::new().yellow("Scripted demo: ");
         terminal::tell(&label.dim("a fake provider on this machine answers. Nothing is billed."));
         if is_for_person {
             [Line::new(), Line::new().cyan("› ").bold(QUESTION), Line::new()].iter().for_each(terminal::tell);
         }
-        let exit = Conversation::new(session, self.output, false)?.send(QUESTION.into()).await?;
+        let exit = Runner::new(opened, self.output)?.send(QUESTION.into(), None).await?;
         if is_for_person && exit == Exit::Done {
             let command = "  outboard run -m anthropic/claude-opus-5 -T web_search \"Your question\"";
             [Line::new(), "For a real answer, set ANTHROPIC_API_KEY and run:".into(), Line::new().bold(command)]

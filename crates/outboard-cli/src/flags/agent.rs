@@ -1,18 +1,23 @@
-//! The flags that several commands share.
+//! `-a`, `-m` and `-T`, which make the agent, and what a session remembers of them.
 
-use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use clap::{Args, ValueHint};
-use etcetera::BaseStrategy;
-use outboard::{Agent, Attachment, Definition, Input, SessionInfo, Store};
+use clap::Args;
+use outboard::{Agent, Definition, SessionInfo};
 use serde_json::{Value, json};
 
+use super::tool::ToolFlag;
 use crate::{
     exit::{Failure, Outcome},
-    tool_flag::ToolFlag,
+    hint::quote,
+    scripted,
 };
 
-const STORE_VARIABLE: &str = "OUTBOARD_STORE";
+/// The slug of an agent that has no file.
+pub(crate) const UNNAMED_AGENT: &str = "cli";
+
+/// A function that has a `url` needs a secret to sign its calls with, but not to be checked.
+const STAND_IN_SECRET: &str = "whsec_bm90IGEgc2VjcmV0LCBqdXN0IGEgc3RhbmQtaW4=";
 
 /// The keys of a session's metadata under which [`AgentFlags`] are remembered.
 const AGENT: &str = "outboard.agent";
@@ -28,7 +33,7 @@ pub(crate) struct AgentFlags {
     /// The agent file, in YAML or JSON [default: the one that the session began with]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) agent: Option<PathBuf>,
-    /// The model, in place of the agent's first
+    /// The model, in place of the agent's first. anthropic/demo is scripted and needs no key
     #[arg(short, long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
     model: Option<String>,
     /// Add a tool: a preset such as web_search, web_fetch or code_execution, or a provider's tool JSON
@@ -43,7 +48,7 @@ impl AgentFlags {
     pub(crate) fn definition(&self) -> Outcome<Definition> {
         match (&self.agent, &self.model) {
             (Some(path), _) => Ok(Definition::load(path)?),
-            (None, Some(model)) => Ok(Definition::parse(&json!({"slug": "cli", "model": model}).to_string())?),
+            (None, Some(model)) => Ok(Definition::parse(&json!({"slug": UNNAMED_AGENT, "model": model}).to_string())?),
             (None, None) => Err(Failure::usage(
                 "name an agent file with -a FILE or a model with -m PROVIDER/MODEL, or try `outboard demo`",
             )),
@@ -58,13 +63,22 @@ impl AgentFlags {
         let file = definition.to_json().to_value();
         let model = self.model.clone().unwrap_or_else(|| first_model(&file));
         let provider = model.split('/').next().unwrap_or_default();
-        let entries = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
+        let items = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
         for tool in self.all_tools()? {
-            if !entries.iter().any(|entry| tool.is_covered_by(entry, provider)) {
-                builder = builder.tool(definition.tool(tool.entry())?);
+            if !items.iter().any(|item| tool.is_covered_by(item, provider)) {
+                builder = builder.tool(definition.tool(tool.item())?);
             }
         }
-        Ok(builder.build()?)
+        Ok(builder.map_models(scripted::connect_if_demo).build()?)
+    }
+
+    /// The agent, to be looked at and not run, so that it needs no secret.
+    pub(crate) fn build_to_check(&self) -> Outcome<Agent> {
+        self.build(&self.definition()?.webhook_secret(STAND_IN_SECRET))
+    }
+
+    pub(crate) fn names_a_model_or_file(&self) -> bool {
+        self.model.is_some() || self.names_a_file()
     }
 
     pub(crate) fn names_a_file(&self) -> bool {
@@ -94,8 +108,8 @@ impl AgentFlags {
             }
         }
         let tools = Some(tools).filter(|tools| !tools.is_empty());
-        let entries = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools)];
-        let metadata = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let values = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools)];
+        let metadata = values.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         Ok(Remembered { metadata, left_out })
     }
 
@@ -153,96 +167,4 @@ fn first_model(file: &Value) -> String {
 fn model_name(text: &str) -> Result<String, &'static str> {
     let is_whole = text.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty());
     is_whole.then(|| text.to_owned()).ok_or("write PROVIDER/MODEL, such as anthropic/claude-opus-5")
-}
-
-#[derive(Args)]
-pub(crate) struct StoreFlag {
-    /// Where sessions are kept: a SQLite file or a postgres:// URL [default: outboard/sessions.db in your data folder]
-    #[arg(long, value_name = "PATH-OR-URL", env = STORE_VARIABLE, hide_env_values = true)]
-    #[arg(value_hint = ValueHint::FilePath)]
-    store: Option<OsString>,
-}
-
-impl StoreFlag {
-    pub(crate) fn is_given(&self) -> bool {
-        self.store.is_some()
-    }
-
-    pub(crate) fn location(&self) -> Outcome<OsString> {
-        if let Some(given) = &self.store {
-            return Ok(given.clone());
-        }
-        let folders = etcetera::choose_base_strategy()
-            .map_err(|_| Failure::usage("there is no home folder to keep sessions in: name a file with --store"))?;
-        Ok(folders.data_dir().join("outboard").join("sessions.db").into())
-    }
-
-    pub(crate) async fn open(&self) -> Outcome<Store> {
-        Ok(Store::open(self.location()?).await?)
-    }
-
-    /// Opens the store to read it. A mistyped path is an error, where [`open`](Self::open) would make a new store.
-    pub(crate) async fn open_existing(&self) -> Outcome<Store> {
-        match self.path() {
-            Some(path) if !path.exists() => Err(Failure::usage(format!("there is no store at {}", path.display()))),
-            _ => self.open().await,
-        }
-    }
-
-    /// This flag as a user would type it again. A URL may hold a password, so it is not repeated.
-    pub(crate) fn word(&self) -> Option<String> {
-        self.store.as_ref().filter(|_| self.store != std::env::var_os(STORE_VARIABLE))?;
-        Some(format!("--store {}", self.path().map_or("URL".into(), |path| quote(&path.to_string_lossy()))))
-    }
-
-    fn path(&self) -> Option<PathBuf> {
-        self.store.as_ref().filter(|store| !store.to_string_lossy().contains("://")).map(PathBuf::from)
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Session")]
-pub(crate) struct SessionFlags {
-    /// The session, which is created on first use [default: a new one]
-    #[arg(short, long, value_name = "ID")]
-    pub(crate) session: Option<String>,
-    /// Use the latest session, or with --agent, that agent's latest
-    #[arg(short = 'c', long = "continue", conflicts_with = "session")]
-    pub(crate) latest: bool,
-    #[command(flatten)]
-    pub(crate) store: StoreFlag,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub(crate) struct OutputFlags {
-    /// Download what hosted tools produced into this folder
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub(crate) files: Option<PathBuf>,
-    /// Print events as JSON Lines, and nothing else, on standard output
-    #[arg(long)]
-    pub(crate) json: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct AttachmentFlags {
-    /// Attach an image, a PDF or a data file
-    #[arg(short = 'f', long = "file", value_name = "ATTACHMENT")]
-    attachments: Vec<PathBuf>,
-}
-
-impl AttachmentFlags {
-    pub(crate) fn read(&self) -> Outcome<Vec<Attachment>> {
-        Ok(self.attachments.iter().map(Attachment::read).collect::<Result<_, _>>()?)
-    }
-}
-
-pub(crate) fn message(text: &str, attachments: Vec<Attachment>) -> Input {
-    attachments.into_iter().fold(Input::new(text), Input::file)
-}
-
-/// `word` as a POSIX shell reads it back.
-pub(crate) fn quote(word: &str) -> String {
-    let is_bare = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c));
-    if is_bare { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

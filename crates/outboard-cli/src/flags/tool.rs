@@ -3,7 +3,10 @@
 use outboard::Json;
 use serde_json::{Value, json};
 
-use crate::exit::{Failure, Outcome};
+use crate::{
+    exit::{Failure, Outcome},
+    hint::quote,
+};
 
 /// The keys of the tool JSON that a session may remember. None takes a token, a command, a variable or an address.
 ///
@@ -31,32 +34,32 @@ impl ToolFlag {
         }
         let json: Json = text.parse().map_err(|error| Failure::usage(format!("--tool is {error}")))?;
         let fields = json.to_value();
-        let is_entry = fields.get("type").is_none()
+        let is_item = fields.get("type").is_none()
             && ["definition", "preset", "command", "url", "mcp"].iter().any(|key| fields.get(key).is_some());
-        Ok(Self(if is_entry { json } else { format!(r#"{{"definition":{json}}}"#).parse()? }))
+        Ok(Self(if is_item { json } else { format!(r#"{{"definition":{json}}}"#).parse()? }))
     }
 
-    pub(crate) fn entry(&self) -> Json {
+    pub(crate) fn item(&self) -> Json {
         self.0.clone()
     }
 
-    /// As a user would type it again. JSON may hold a token, so it is not repeated.
+    /// As a user would type it again. JSON that may hold a token is not repeated.
     pub(crate) fn word(&self) -> String {
-        self.0.decode().unwrap_or_else(|_| "JSON".into())
+        self.remembered().map_or_else(|| "JSON".into(), |word| quote(&word))
     }
 
     /// As one word that [`parse`](Self::parse) reads back, if a session may remember it.
     pub(crate) fn remembered(&self) -> Option<String> {
-        let entry = self.0.decode::<Value>().ok().filter(is_plain)?;
-        Some(entry.as_str().map_or_else(|| self.0.get().replace(' ', r"\u0020"), str::to_owned))
+        let item = self.0.decode::<Value>().ok().filter(is_plain)?;
+        Some(item.as_str().map_or_else(|| self.0.get().replace(' ', r"\u0020"), str::to_owned))
     }
 
-    /// Whether an agent that has the item `entry` gains nothing from this flag, on a model of `provider`.
-    pub(crate) fn is_covered_by(&self, entry: &Value, provider: &str) -> bool {
+    /// Whether an agent that has `item` gains nothing from this flag, on a model of `provider`.
+    pub(crate) fn is_covered_by(&self, item: &Value, provider: &str) -> bool {
         let own = self.0.to_value();
-        let is_sent = entry["provider"].as_str().is_none_or(|pin| pin == provider);
-        let is_same = own == *entry || own == json!({"definition": entry["definition"]}) && is_sent;
-        is_same || own.is_string() && own.as_str() == name(entry) && is_sent
+        let is_sent = item["provider"].as_str().is_none_or(|pin| pin == provider);
+        let is_same = own == *item || own == json!({"definition": item["definition"]}) && is_sent;
+        is_same || own.is_string() && own.as_str() == name(item) && is_sent
     }
 
     /// Adds this to `flags`, where it takes the place of the same tool. A bare preset leaves that tool's options alone.
@@ -74,8 +77,8 @@ impl ToolFlag {
     }
 }
 
-fn name(entry: &Value) -> Option<&str> {
-    ["", "/name", "/preset", "/definition/name", "/definition/type"].iter().find_map(|at| entry.pointer(at)?.as_str())
+fn name(item: &Value) -> Option<&str> {
+    ["", "/name", "/preset", "/definition/name", "/definition/type"].iter().find_map(|at| item.pointer(at)?.as_str())
 }
 
 fn is_plain(value: &Value) -> bool {

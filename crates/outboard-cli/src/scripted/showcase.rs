@@ -1,24 +1,22 @@
-//! The demo's agent, and the scripted provider that answers it. The island and its figures are made up.
+//! The agent of `outboard demo`, and the one answer that it gets.
 
 use std::{fmt::Write, time::Duration};
 
 use outboard::{Agent, Definition, Model};
 use outboard_testkit::{Fake, Reply};
 
+use super::pages::{NEWS, PLAN, REPORT};
+
 pub(crate) const QUESTION: &str = "How much of Example Island's power comes from wind? Chart the last five years.";
 
 const WIND_SHARE: [(u32, u32); 5] = [(2022, 18), (2023, 24), (2024, 33), (2025, 41), (2026, 52)];
 
-const REPORT: (&str, &str) = ("https://grid.example.org/annual-report", "Island Grid annual report");
-const NEWS: (&str, &str) = ("https://news.example.com/north-bank", "North Bank wind farm opens");
-const PLAN: (&str, &str) = ("https://council.example.net/energy-plan", "Energy plan to 2030");
-
 /// A fake provider on loopback that gives the same answer to every question. It stops when this is dropped.
-pub(crate) struct Stage {
+pub(crate) struct Showcase {
     fake: Fake,
 }
 
-impl Stage {
+impl Showcase {
     /// With `is_paced`, the answer takes long enough for a person to follow it.
     pub(crate) async fn start(is_paced: bool) -> Self {
         let fake = Fake::start().await;

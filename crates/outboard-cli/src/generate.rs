@@ -2,19 +2,16 @@
 
 use std::io::{self, Write};
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 use outboard::Definition;
 
-use crate::{
-    Cli,
-    exit::{Exit, Outcome},
-};
+use crate::exit::{Exit, Outcome};
 
-pub(crate) fn completions(shell: Shell) -> Outcome {
+pub(crate) fn completions(shell: Shell, mut command: Command) -> Outcome {
     // The generator panics if it cannot write, so it is not given standard output.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "outboard", &mut script);
+    clap_complete::generate(shell, &mut command, "outboard", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Exit::Done)
 }

@@ -1,5 +1,5 @@
-# Three vendors, each with its own search tool. A model that is down, or has no key, is passed over.
-#   outboard check -a examples/agents/ladder.yaml
+# Three vendors, each with its own search tool. A model that is down, or has no key, is skipped.
+#   outboard check -a examples/agents/fallback.yaml
 system: Answer with current information and cite what you used.
 model: anthropic/claude-opus-5
 fallback:

@@ -1,0 +1,12 @@
+//! The flags that several commands share.
+
+mod agent;
+mod message;
+mod options;
+mod session;
+mod tool;
+
+pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
+pub(crate) use message::{AttachmentFlags, OutputFlags, message};
+pub(crate) use options::OptionFlags;
+pub(crate) use session::{SessionFlags, StoreFlag, find_session};

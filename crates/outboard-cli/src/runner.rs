@@ -1,0 +1,164 @@
+//! Runs the turns of one session and shows them, for every command that runs an agent.
+
+use std::{io, time::Duration};
+
+use futures_util::StreamExt;
+use outboard::{
+    EventKind, Input, Session, Status, Store, Turn, TurnOptions,
+    event::{CallPending, Needs},
+};
+
+use crate::{
+    advice::{self, Ending},
+    ask,
+    exit::{Exit, Failure, Outcome},
+    flags::OutputFlags,
+    hint::{Commands, hint},
+    opened::{Change, Opened},
+    terminal::{self, Interrupts, Line},
+    view::{self, View},
+};
+
+const FRAME: Duration = Duration::from_millis(100);
+
+pub(crate) struct Runner {
+    pub(crate) session: Session,
+    pub(crate) commands: Commands,
+    pub(crate) interrupts: Interrupts,
+    store: Store,
+    view: View,
+    output: OutputFlags,
+    /// The agent itself has an output schema, so every turn gives a typed answer.
+    is_agent_typed: bool,
+    /// Kept after a turn that does not fail, so that a mistyped model or an unfit tool does not spoil later ones.
+    change: Option<Change>,
+}
+
+impl Runner {
+    pub(crate) fn new(opened: Opened, output: OutputFlags) -> Outcome<Self> {
+        let Opened { session, store, is_typed: is_agent_typed, commands, change } = opened;
+        let view = if output.json { View::Json } else { View::live(is_agent_typed) };
+        let interrupts = Interrupts::listen()
+            .map_err(|error| Failure::new(Exit::Failed, format!("cannot listen for Ctrl-C: {error}")))?;
+        Ok(Self { session, commands, interrupts, store, view, output, is_agent_typed, change })
+    }
+
+    /// Names the pending calls that a new message would end, and returns whether there are any.
+    pub(crate) async fn warn_of_pending_calls(&self) -> Outcome<bool> {
+        let calls = self.session.pending().await?;
+        for CallPending { name, input, needs, .. } in &calls {
+            let warning = match needs {
+                Needs::Result => format!("a new message cancels the call to {name} that waits for a result: "),
+                _ => format!("a new message denies the call to {name} that waits for approval: "),
+            };
+            let input = Line::new().dim(terminal::safe_json(input.get())).clipped(terminal::width());
+            terminal::tell(&Line::warning(warning).then(input));
+        }
+        if !calls.is_empty() && terminal::can_ask() {
+            terminal::tell(&hint("To answer it first", self.commands.resume()));
+        }
+        Ok(!calls.is_empty())
+    }
+
+    pub(crate) async fn send(&mut self, input: Input, options: Option<TurnOptions>) -> Outcome {
+        self.finish(options.into_iter().fold(self.session.send(input), Turn::options)).await
+    }
+
+    pub(crate) async fn retry(&mut self, options: Option<TurnOptions>) -> Outcome {
+        self.finish(options.into_iter().fold(self.session.retry(), Turn::options)).await
+    }
+
+    /// `answer` adds decisions and results to the turn.
+    pub(crate) async fn resume(&mut self, answer: impl FnOnce(Turn) -> Turn) -> Outcome {
+        // The view has to know if the turn was given a schema, and this process will not see its message.
+        let events = self.store.events(self.session.id(), 0).await?;
+        if let Some(message) = view::last_turn(&events).next() {
+            self.view.set_typed(self.is_agent_typed || has_schema(&message.kind));
+        }
+        self.finish(answer(self.session.resume())).await
+    }
+
+    /// Runs a turn to its end, asking about pending calls where there is someone to ask.
+    async fn finish(&mut self, mut turn: Turn) -> Outcome {
+        loop {
+            let ending = self.watch(turn).await?;
+            let status = ending.status.unwrap_or(Status::Failed);
+            if let Some(change) = self.change.take_if(|_| status != Status::Failed) {
+                self.commands.agent_flags = change.keep(&self.store, self.session.id()).await?;
+            }
+            let mut calls = if status == Status::Waiting { self.session.pending().await? } else { Vec::new() };
+            // Outside a chat, a result comes from a program, which looks for the exit status.
+            calls.retain(|call| terminal::can_ask() && (call.needs != Needs::Result || self.commands.is_chat));
+            if calls.is_empty() {
+                self.view.conclude()?;
+                self.advise(&ending).await?;
+                return Ok(status.into());
+            }
+            for call in &calls {
+                if !ask::about_call(call, &self.session, &mut self.interrupts).await? {
+                    self.advise(&ending).await?;
+                    return Ok(Exit::Interrupted);
+                }
+            }
+            turn = self.session.resume();
+        }
+    }
+
+    /// Shows a turn's events. An interrupt or a closed output cancels it, so that the log is left in order.
+    async fn watch(&mut self, turn: Turn) -> Outcome<Ending> {
+        let turn = if self.output.parts { turn.with_part_events() } else { turn };
+        let mut turn = self.output.files.iter().fold(turn, |turn, dir| turn.save_files(dir));
+        let canceller = turn.canceller();
+        let mut frames = tokio::time::interval(FRAME);
+        frames.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+        let (mut ending, mut written, mut is_interrupted) = (Ending::default(), Ok(()), false);
+        let ended = loop {
+            tokio::select! {
+                event = turn.next() => match event {
+                    Some(Ok(event)) => {
+                        ending.add(&event);
+                        if matches!(event.kind, EventKind::UserMessage(_)) {
+                            self.view.set_typed(self.is_agent_typed || has_schema(&event.kind));
+                        }
+                        written = written.and_then(|()| self.view.show(&event)).inspect_err(|_| canceller.cancel());
+                    }
+                    Some(Err(error)) => break Err(error.into()),
+                    None => break Ok(ending),
+                },
+                () = self.interrupts.next() => match std::mem::replace(&mut is_interrupted, true) {
+                    true => {
+                        ending.status = Some(Status::Cancelled);
+                        break Ok(ending);
+                    }
+                    false => canceller.cancel(),
+                },
+                _ = frames.tick(), if self.view.is_animated() => self.view.animate(),
+            }
+        };
+        self.view.pause();
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => ended,
+        }
+    }
+
+    /// Prints the commands that the user may want next.
+    async fn advise(&self, ending: &Ending) -> Outcome<()> {
+        if ending.status == Some(Status::Waiting) {
+            for call in self.session.pending().await? {
+                if terminal::can_ask() && call.needs == Needs::Result && !self.commands.is_chat {
+                    view::proposal(&call).iter().for_each(terminal::tell);
+                }
+                terminal::tell(&advice::waiting(&call, &self.commands));
+            }
+        } else if !self.output.json && self.commands.is_stored {
+            ending.advice(&self.commands).iter().for_each(terminal::tell);
+        }
+        Ok(())
+    }
+}
+
+/// Whether this is a message whose turn was given an output schema of its own.
+fn has_schema(event: &EventKind) -> bool {
+    matches!(event, EventKind::UserMessage(message) if serde_json::json!(message.options)["output"].is_object())
+}
