@@ -10,12 +10,15 @@ mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
 mod context;
+mod corpus;
 mod declarations;
 mod errors;
 mod examples;
 mod fallback;
+mod faulty_store;
 mod files;
 mod fixtures;
+mod full_disk;
 mod functions;
 mod gateways;
 mod google;
