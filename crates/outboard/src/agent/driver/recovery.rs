@@ -1,37 +1,24 @@
 //! The start of a turn: closes whatever a kill or a cancel left open, and takes in the message or the decisions.
 
-use super::{Driver, Start};
+use super::{
+    Driver, Start,
+    answers::{Answer, accept},
+};
 use crate::{
     agent::{
         files::Produced,
         next::{Move, next},
     },
     error::{Error, Result},
-    event::{CallDecided, EventKind, Executor, Next, Status},
+    event::{EventKind, Executor, Next, Status},
     history::{CallLog, Given},
     message::{Conversation, Input, Role},
-    session::{Journal, import},
+    session::import,
 };
-
-/// Adds all of `decisions`, or none if one is for a call that is not pending.
-pub(in crate::agent) fn decide(journal: &mut Journal, decisions: Vec<CallDecided>) -> Result<()> {
-    let turn = journal.history().turns.last();
-    let mut pending: Vec<_> = turn.into_iter().flat_map(|turn| turn.pending()).map(|call| &*call.call_id).collect();
-    for CallDecided { call_id, .. } in &decisions {
-        let Some(at) = pending.iter().position(|id| id == call_id) else {
-            let others =
-                if pending.is_empty() { "none is".into() } else { format!("these are: {}", pending.join(", ")) };
-            return Err(Error::usage(format!("the call {call_id:?} is not waiting for a decision; {others}")));
-        };
-        pending.remove(at);
-    }
-    decisions.into_iter().for_each(|decided| journal.add(EventKind::CallDecided(decided), None, None));
-    Ok(())
-}
 
 impl Driver<'_> {
     /// Makes the last turn the one to run, or returns the id of the turn that already answered this message.
-    pub(super) fn begin(&mut self, start: Start, decisions: Vec<CallDecided>) -> Result<Option<u64>> {
+    pub(super) fn begin(&mut self, start: Start, answers: Vec<Answer>) -> Result<Option<u64>> {
         let (input, is_given) = match start {
             Start::Send(mut input) => match input.conversation.take() {
                 Some(conversation) => (self.go_on_from(&conversation, input)?, true),
@@ -49,7 +36,7 @@ impl Driver<'_> {
         if is_given && input.is_none() {
             self.given = Given::all_of(self.journal.turn());
         }
-        decide(&mut self.journal, decisions)?;
+        accept(self.agent, &mut self.journal, answers)?;
         match (input.filter(|_| repeated.is_none()), last.map(|(_, status)| status)) {
             (Some(input), status) => {
                 if let Some(status) = status.filter(|status| !status.is_some_and(Status::is_final)) {
