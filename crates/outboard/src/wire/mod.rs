@@ -22,6 +22,7 @@ mod output_cap;
 pub(crate) mod paragraphs;
 mod prompt;
 pub(crate) mod responses;
+pub(crate) mod results;
 pub(crate) mod schema;
 mod setting_rules;
 mod settings;

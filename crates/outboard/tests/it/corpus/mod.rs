@@ -2,6 +2,7 @@
 //! `OUTBOARD_CORPUS=FOLDER cargo test -p outboard --test it corpus:: -- --ignored`.
 
 mod export;
+mod parts;
 
 use std::{
     fs,
