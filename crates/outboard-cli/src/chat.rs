@@ -35,7 +35,8 @@ impl Chat {
     pub(crate) async fn run(self) -> Outcome {
         let mut attachments = self.attachments.read()?;
         let options = self.options.read()?;
-        let mut runner = Runner::new(Opened::new(self.agent, self.session, IfNew::Create).await?, self.output)?;
+        let mut runner =
+            Runner::new(Opened::new(self.agent, &options, self.session, IfNew::Create).await?, self.output)?;
         let is_person = terminal::can_ask();
         let mut editor = is_person.then(terminal::editor).transpose().map_err(unreadable)?;
         if is_person {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use outboard::Store;
+use outboard::{Store, TurnOptions};
 
 use crate::{
     exit::{Exit, Outcome},
@@ -39,7 +39,7 @@ impl Demo {
         if is_for_person {
             [Line::new(), Line::new().cyan("› ").bold(QUESTION), Line::new()].iter().for_each(terminal::tell);
         }
-        let exit = Runner::new(opened, self.output)?.send(QUESTION.into(), None).await?;
+        let exit = Runner::new(opened, self.output)?.send(QUESTION.into(), TurnOptions::new()).await?;
         if is_for_person && exit == Exit::Done {
             let command = "  outboard run -m anthropic/claude-opus-5 -T web_search \"Your question\"";
             [Line::new(), "For a real answer, set ANTHROPIC_API_KEY and run:".into(), Line::new().bold(command)]

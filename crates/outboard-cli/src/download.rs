@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::{ArgGroup, Args, ValueHint};
-use outboard::EventKind;
+use outboard::{EventKind, TurnOptions};
 
 use crate::{
     exit::{Exit, Outcome},
@@ -28,7 +28,8 @@ pub(crate) struct Download {
 
 impl Download {
     pub(crate) async fn run(self) -> Outcome {
-        let Opened { session, store, .. } = Opened::new(self.agent, self.session, IfNew::Refuse).await?;
+        let Opened { session, store, .. } =
+            Opened::new(self.agent, &TurnOptions::new(), self.session, IfNew::Refuse).await?;
         let ends = store.events(session.id(), 0).await?.into_iter().filter_map(|event| match event.kind {
             EventKind::TurnCompleted(end) => Some(end.files),
             _ => None,

@@ -6,7 +6,7 @@ use outboard::SessionLog;
 use crate::{
     exit::{Exit, Outcome},
     flags::{SessionFlags, StoreFlag, find_session},
-    hint::{Commands, hint},
+    hint::Commands,
     terminal::{self, Line},
     view,
 };
@@ -35,7 +35,8 @@ impl Fork {
         let original = find_session(&store, self.id.as_deref()).await?;
         SessionLog::new(&store, &original.id).fork(&self.session, self.turns).await?;
         terminal::tell(&Line::from(format!("Copied the session {} as {}.", original.id, self.session)));
-        terminal::tell(&hint("To continue it", Commands::new(&self.session, self.store.word()).send("…")));
+        let status = find_session(&store, Some(&self.session)).await?.status;
+        terminal::tell(&Commands::new(&self.session, self.store.word()).how_to_continue(status));
         Ok(Exit::Done)
     }
 }

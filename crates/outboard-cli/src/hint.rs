@@ -1,5 +1,7 @@
 //! Commands that are suggested to the user. They have every flag that they need, so they can be pasted.
 
+use outboard::Status;
+
 use crate::terminal::Line;
 
 /// Writes commands for one session.
@@ -44,6 +46,14 @@ impl Commands {
 
     pub(crate) fn send(&self, message: &str) -> String {
         if self.is_chat { message.into() } else { self.with_agent("run", &format!("\"{message}\"")) }
+    }
+
+    /// The advice after an import or a fork, whose last turn has this status.
+    pub(crate) fn how_to_continue(&self, status: Option<Status>) -> Line {
+        match status {
+            Some(Status::Waiting | Status::Cancelled) => hint("To finish its last turn", self.resume()),
+            _ => hint("To continue it", self.send("…")),
+        }
     }
 
     fn write<'a>(&'a self, name: &str, flags: impl Iterator<Item = &'a String>, rest: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use outboard::{Definition, Session, SessionInfo, SessionQuery, Store};
+use outboard::{Definition, Session, SessionInfo, SessionQuery, Store, TurnOptions};
 
 use crate::{
     exit::{Failure, Outcome},
@@ -42,7 +42,13 @@ pub(crate) enum IfNew {
 }
 
 impl Opened {
-    pub(crate) async fn new(mut agent: AgentFlags, flags: SessionFlags, if_new: IfNew) -> Outcome<Self> {
+    /// No session is created unless the agent is valid, and `options` fit it.
+    pub(crate) async fn new(
+        mut agent: AgentFlags,
+        options: &TurnOptions,
+        flags: SessionFlags,
+        if_new: IfNew,
+    ) -> Outcome<Self> {
         let is_named = flags.latest || flags.session.is_some();
         let given = (agent.names_a_file() || !is_named).then(|| agent.definition()).transpose()?;
         let store = match flags.latest || if_new == IfNew::Refuse {
@@ -63,6 +69,7 @@ impl Opened {
             None => given.map_or_else(|| agent.definition(), Ok)?,
         };
         let built = agent.build(&definition)?;
+        built.check_options(options)?;
         let kept = agent.to_remember()?;
         let info = match found {
             Some(info) => info,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{ArgGroup, Args};
-use outboard::{Decision, Output, Turn};
+use outboard::{Decision, Output, Turn, TurnOptions};
 
 use crate::{
     ask,
@@ -48,7 +48,8 @@ impl Run {
             return Err(Failure::usage("the message is empty: give it as an argument or on standard input"));
         }
         let shows_hint = is_new && !self.output.json && io::stderr().is_terminal();
-        let mut runner = Runner::new(Opened::new(self.agent, self.session, IfNew::Create).await?, self.output)?;
+        let opened = Opened::new(self.agent, &options, self.session, IfNew::Create).await?;
+        let mut runner = Runner::new(opened, self.output)?;
         if runner.warn_of_pending_calls().await? && terminal::can_ask() && !ask::to_send(&mut runner.interrupts).await {
             return Ok(Exit::Waiting);
         }
@@ -76,8 +77,15 @@ pub(crate) struct Retry {
 
 impl Retry {
     pub(crate) async fn run(self) -> Outcome {
-        let options = self.options.read()?;
-        Runner::new(Opened::new(self.agent, self.session, IfNew::Refuse).await?, self.output)?.retry(options).await
+        let (mut options, model) = (self.options.read()?, self.agent.model.clone());
+        let opened = Opened::new(self.agent, &options, self.session, IfNew::Refuse).await?;
+        let mut runner = Runner::new(opened, self.output)?;
+        // A program may have chosen the model in the turn's options, which would win over the agent's.
+        let earlier = runner.last_options().await?;
+        if let Some(model) = model.filter(|_| earlier.is_some_and(|it| !it.to_value()["model"].is_null())) {
+            options = options.model(model);
+        }
+        runner.retry(options).await
     }
 }
 
@@ -122,7 +130,8 @@ impl Resume {
             let turn = self.deny.iter().fold(turn, |turn, call| turn.decide(call, Decision::Deny, self.reason.clone()));
             results.chain(errors).fold(turn, |turn, (call, output)| turn.result(call, output))
         };
-        Runner::new(Opened::new(self.agent, self.session, IfNew::Refuse).await?, self.output)?.resume(answer).await
+        let opened = Opened::new(self.agent, &TurnOptions::new(), self.session, IfNew::Refuse).await?;
+        Runner::new(opened, self.output)?.resume(answer).await
     }
 }
 

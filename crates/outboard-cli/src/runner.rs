@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use futures_util::StreamExt;
 use outboard::{
-    EventKind, Input, Session, Status, Store, Turn, TurnOptions,
+    EventKind, Input, Json, Session, Status, Store, Turn, TurnOptions,
     event::{CallPending, Needs},
 };
 
@@ -12,7 +12,7 @@ use crate::{
     advice::{self, Ending},
     ask,
     exit::{Exit, Failure, Outcome},
-    flags::OutputFlags,
+    flags::{self, OutputFlags},
     hint::{Commands, hint},
     opened::{Change, Opened},
     terminal::{self, Interrupts, Line},
@@ -60,22 +60,37 @@ impl Runner {
         Ok(!calls.is_empty())
     }
 
-    pub(crate) async fn send(&mut self, input: Input, options: Option<TurnOptions>) -> Outcome {
-        self.finish(options.into_iter().fold(self.session.send(input), Turn::options)).await
+    pub(crate) async fn send(&mut self, input: Input, options: TurnOptions) -> Outcome {
+        self.finish(self.session.send(input).options(options)).await
     }
 
-    pub(crate) async fn retry(&mut self, options: Option<TurnOptions>) -> Outcome {
-        self.finish(options.into_iter().fold(self.session.retry(), Turn::options)).await
+    /// The turn keeps the options that it had, apart from those in `changes`.
+    pub(crate) async fn retry(&mut self, changes: TurnOptions) -> Outcome {
+        let options = match self.last_options().await? {
+            Some(earlier) => flags::merge_options(&earlier, &changes)?,
+            None => changes,
+        };
+        self.finish(self.session.retry().options(options)).await
     }
 
     /// `answer` adds decisions and results to the turn.
     pub(crate) async fn resume(&mut self, answer: impl FnOnce(Turn) -> Turn) -> Outcome {
-        // The view has to know if the turn was given a schema, and this process will not see its message.
-        let events = self.store.events(self.session.id(), 0).await?;
-        if let Some(message) = view::last_turn(&events).next() {
-            self.view.set_typed(self.is_agent_typed || has_schema(&message.kind));
-        }
+        let options = self.last_options().await?;
+        self.expect_answer(options.as_ref());
         self.finish(answer(self.session.resume())).await
+    }
+
+    /// The options that are stored with the last turn's message.
+    pub(crate) async fn last_options(&self) -> Outcome<Option<Json>> {
+        let events = self.store.events(self.session.id(), 0).await?;
+        let first = view::last_turn(&events).next().map(|event| &event.kind);
+        Ok(if let Some(EventKind::UserMessage(message)) = first { message.options.clone() } else { None })
+    }
+
+    /// Tells the view whether a turn with these options gives a typed answer.
+    fn expect_answer(&mut self, options: Option<&Json>) {
+        let has_schema = options.is_some_and(|options| options.to_value()["output"].is_object());
+        self.view.set_typed(self.is_agent_typed || has_schema);
     }
 
     /// Runs a turn to its end, asking about pending calls where there is someone to ask.
@@ -117,8 +132,8 @@ impl Runner {
                 event = turn.next() => match event {
                     Some(Ok(event)) => {
                         ending.add(&event);
-                        if matches!(event.kind, EventKind::UserMessage(_)) {
-                            self.view.set_typed(self.is_agent_typed || has_schema(&event.kind));
+                        if let EventKind::UserMessage(message) = &event.kind {
+                            self.expect_answer(message.options.as_ref());
                         }
                         written = written.and_then(|()| self.view.show(&event)).inspect_err(|_| canceller.cancel());
                     }
@@ -156,9 +171,4 @@ impl Runner {
         }
         Ok(())
     }
-}
-
-/// Whether this is a message whose turn was given an output schema of its own.
-fn has_schema(event: &EventKind) -> bool {
-    matches!(event, EventKind::UserMessage(message) if serde_json::json!(message.options)["output"].is_object())
 }

@@ -11,7 +11,7 @@ use outboard::{Conversation, SessionLog};
 use crate::{
     exit::{Exit, Failure, Outcome},
     flags::{AgentFlags, StoreFlag, UNNAMED_AGENT, find_session},
-    hint::{Commands, hint},
+    hint::Commands,
     terminal::{self, Line},
     text,
     view::figures::counted,
@@ -98,9 +98,9 @@ impl Import {
         let context = format!("cannot import {name}");
         let conversation = parse(&json, self.format.format).map_err(|failure| failure.context(&context))?;
 
-        let log = SessionLog::new(&self.store.open().await?, &self.session);
+        let store = self.store.open().await?;
         let slug = agent.as_ref().map_or(UNNAMED_AGENT, |agent| agent.slug());
-        let imported = log.import(slug, remembered.metadata, &conversation).await;
+        let imported = SessionLog::new(&store, &self.session).import(slug, remembered.metadata, &conversation).await;
         imported.map_err(|error| Failure::from(error).context(&context))?;
 
         let mut commands = Commands::new(&self.session, self.store.word());
@@ -108,7 +108,7 @@ impl Import {
         commands.agent_flags.extend(agent.is_none().then(|| "-m PROVIDER/MODEL".into()));
         let messages = counted(conversation.messages.len() as u64, "message", "messages");
         terminal::tell(&Line::from(format!("Imported {messages} as the session {}.", self.session)));
-        terminal::tell(&hint("To continue it", commands.send("…")));
+        terminal::tell(&commands.how_to_continue(find_session(&store, Some(&self.session)).await?.status));
         Ok(Exit::Done)
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct AgentFlags {
     pub(crate) agent: Option<PathBuf>,
     /// The model, in place of the agent's first. anthropic/demo is scripted and needs no key
     #[arg(short, long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
-    model: Option<String>,
+    pub(crate) model: Option<String>,
     /// Add a tool: a preset such as web_search, web_fetch or code_execution, or a provider's tool JSON
     #[arg(short = 'T', long = "tool", value_name = "PRESET-OR-JSON")]
     tools: Vec<String>,

@@ -8,5 +8,5 @@ mod tool;
 
 pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
 pub(crate) use message::{AttachmentFlags, OutputFlags, message};
-pub(crate) use options::OptionFlags;
+pub(crate) use options::{OptionFlags, merge_options};
 pub(crate) use session::{SessionFlags, StoreFlag, find_session};

@@ -17,9 +17,11 @@ pub(crate) fn file(file: &File) -> Line {
 pub(super) fn status(status: Status, stop_reason: &str) -> Option<Line> {
     let line = Line::new().yellow(format!("{status}: "));
     match status {
+        // An imported turn has no provider's word for why.
+        Status::Incomplete if stop_reason.is_empty() => Some(line.plain("the provider stopped the answer")),
         Status::Incomplete => Some(line.plain(format!("the provider stopped the answer ({stop_reason})"))),
         Status::Limit => Some(line.plain("the turn reached a limit, and the work so far is kept")),
-        Status::Cancelled => Some(line.plain("the turn was interrupted")),
+        Status::Cancelled => Some(line.plain("the turn was interrupted before it had a whole answer")),
         _ => None,
     }
 }

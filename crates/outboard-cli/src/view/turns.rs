@@ -30,7 +30,7 @@ pub(crate) fn undone(events: &[Event]) -> Vec<Line> {
 /// Where the first turns of a session came from, if this event tells.
 pub(super) fn origin(event: &Event) -> Option<String> {
     let EventKind::SessionImported(imported) = &event.kind else { return None };
-    let messages = counted(imported.messages, "message", "messages");
+    let messages = counted(imported.messages as u64, "message", "messages");
     Some(match &imported.forked_from {
         Some(session) => format!("Began with {messages} copied from the session {session}."),
         None => format!("Began with {messages} from an import."),

@@ -78,9 +78,10 @@ async fn a_plain_history_needs_no_agent_and_takes_a_model_later() {
 async fn a_history_that_ends_in_a_question_is_answered_by_resume() {
     let scene = Scene::new(json!({})).await;
     scene.fake.push(Reply::say("Jane Austen."));
-    scene.feed("import - -s s -a agent.json", br#"[{"role":"user","content":"Who wrote Emma?"}]"#).await.exits(0);
+    let imported =
+        scene.feed("import - -s s -a agent.json", br#"[{"role":"user","content":"Who wrote Emma?"}]"#).await.exits(0);
     assert_ne!(listed(&scene, "s").await[0], "killed");
-    scene.run("resume -s s").await.exits(0).prints("Jane Austen.");
+    scene.run(imported.hint("To finish its last turn")).await.exits(0).prints("Jane Austen.");
 }
 
 #[tokio::test]

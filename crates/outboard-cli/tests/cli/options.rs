@@ -39,6 +39,17 @@ async fn a_schema_comes_inline_or_from_a_file_and_resume_has_it() {
 }
 
 #[tokio::test]
+async fn retry_changes_only_the_options_that_it_is_given() {
+    let scene = Scene::new(json!({})).await;
+    scene.fake.respond_with(|_| Reply::say("Noted."));
+    scene.run("run -a agent.json -s s --system Be~brief. -o user=ada -o maxTokens=300 Hi").await.exits(0);
+    scene.run("retry -s s -o maxTokens=900").await.exits(0);
+    let expected = json!({"system": "Be brief.", "settings": {"user": "ada", "maxTokens": 900}});
+    assert_eq!(scene.log().await.field("user.message", "options")[1], expected);
+    assert_eq!(scene.fake.requests()[1].body()["max_tokens"], 900);
+}
+
+#[tokio::test]
 async fn a_budget_that_is_too_small_stops_the_turn_before_anything_is_sent() {
     let scene = Scene::new(json!({})).await;
     scene.run("run -a agent.json --max-cost 0.0000001 Hi").await.exits(1).tells("limit: ");
