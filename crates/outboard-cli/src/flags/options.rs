@@ -90,9 +90,18 @@ fn settings(given: &[(String, String)]) -> Outcome<ModelSettings> {
         fields.insert(name.clone(), value);
         // Read after each flag, so that an error names the flag that caused it.
         settings = serde_json::from_value(fields.clone().into())
-            .map_err(|error| Failure::usage(format!("-o {name}={text}: {error}")))?;
+            .map_err(|error| Failure::usage(format!("-o {name}={text}: {}", problem(name, &error))))?;
     }
     Ok(settings)
+}
+
+/// For a number, serde's own message would name a Rust type.
+fn problem(name: &str, error: &serde_json::Error) -> String {
+    match name {
+        "temperature" | "topP" => "the value must be a number, such as 0.5".into(),
+        "maxTokens" => "the value must be a whole number, such as 4000".into(),
+        _ => error.to_string(),
+    }
 }
 
 /// A bare word is a string. People write `.5`, which JSON does not allow.

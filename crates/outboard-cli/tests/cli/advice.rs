@@ -18,14 +18,14 @@ async fn follow(scene: &Scene, hint: &str) -> Run {
 #[tokio::test]
 async fn an_outage_or_a_missing_key_is_followed_by_resume() {
     let scene = Scene::new(json!({})).await;
-    scene.fake.script([Reply::error(529, "Overloaded"), Reply::say("One."), Reply::say("Two.")]);
+    scene.fake.script([Reply::error(529, "Overloaded"), Reply::say("One."), Reply::say("Two."), Reply::say("Three.")]);
     let down = scene.run(RUN).await.exits(1);
     follow(&scene, down.hint("To try again")).await.prints("One.");
 
     let keyless = scene.run("run -s s --store team.db -m anthropic/claude-haiku-4-5 Hi").await.exits(1);
     follow(&scene, keyless.hint("Set or correct the key")).await.prints("Two.");
     assert_eq!(scene.fake.requests()[2].model(), "claude-haiku-4-5");
-    assert_eq!(keyless.hint(OTHER_MODEL), "retry -s s --store team.db -m PROVIDER/MODEL");
+    follow(&scene, keyless.hint(OTHER_MODEL)).await.prints("Three.");
 }
 
 #[tokio::test]
