@@ -6,7 +6,7 @@ use rustyline::{DefaultEditor, error::ReadlineError};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
-    flags::{self, AgentFlags, AttachmentFlags, OptionFlags, OutputFlags, SessionFlags},
+    flags::{self, AttachmentFlags, TurnFlags},
     hint::hint,
     opened::{IfNew, Opened},
     runner::Runner,
@@ -21,22 +21,18 @@ pub(crate) struct Chat {
     #[command(flatten)]
     attachments: AttachmentFlags,
     #[command(flatten)]
-    agent: AgentFlags,
-    #[command(flatten)]
-    options: OptionFlags,
-    #[command(flatten)]
-    session: SessionFlags,
-    #[command(flatten)]
-    output: OutputFlags,
+    turn: TurnFlags,
 }
 
 impl Chat {
     /// With a person at the keyboard it ends well however the turns went. With a script, as the last turn did.
     pub(crate) async fn run(self) -> Outcome {
         let mut attachments = self.attachments.read()?;
-        let options = self.options.read()?;
-        let mut runner =
-            Runner::new(Opened::new(self.agent, &options, self.session, IfNew::Create).await?, self.output)?;
+        let options = self.turn.options.read()?;
+        let mut runner = Runner::new(
+            Opened::new(self.turn.agent, &options, self.turn.session, IfNew::Create).await?,
+            self.turn.output,
+        )?;
         let is_person = terminal::can_ask();
         let mut editor = is_person.then(terminal::editor).transpose().map_err(unreadable)?;
         if is_person {

@@ -11,7 +11,7 @@ use outboard::{Decision, Output, Turn, TurnOptions};
 use crate::{
     ask,
     exit::{Exit, Failure, Outcome},
-    flags::{self, AgentFlags, AttachmentFlags, OptionFlags, OutputFlags, SessionFlags},
+    flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags, TurnFlags},
     hint::hint,
     opened::{IfNew, Opened},
     runner::Runner,
@@ -25,31 +25,25 @@ pub(crate) struct Run {
     #[command(flatten)]
     attachments: AttachmentFlags,
     #[command(flatten)]
-    agent: AgentFlags,
-    #[command(flatten)]
-    options: OptionFlags,
-    #[command(flatten)]
-    session: SessionFlags,
-    #[command(flatten)]
-    output: OutputFlags,
+    turn: TurnFlags,
 }
 
 impl Run {
     pub(crate) async fn run(self) -> Outcome {
-        let is_new = !self.session.latest && self.session.session.is_none();
+        let is_new = !self.turn.session.latest && self.turn.session.session.is_none();
         if is_new && self.prompt.is_none() {
             // A bad agent is refused before anyone types a message for it.
-            self.agent.definition()?;
+            self.turn.agent.definition()?;
         }
-        let options = self.options.read()?;
+        let options = self.turn.options.read()?;
         let attachments = self.attachments.read()?;
         let prompt = stdin::message(self.prompt)?;
         if prompt.trim().is_empty() && attachments.is_empty() {
             return Err(Failure::usage("the message is empty: give it as an argument or on standard input"));
         }
-        let shows_hint = is_new && !self.output.json && io::stderr().is_terminal();
-        let opened = Opened::new(self.agent, &options, self.session, IfNew::Create).await?;
-        let mut runner = Runner::new(opened, self.output)?;
+        let shows_hint = is_new && !self.turn.output.json && io::stderr().is_terminal();
+        let opened = Opened::new(self.turn.agent, &options, self.turn.session, IfNew::Create).await?;
+        let mut runner = Runner::new(opened, self.turn.output)?;
         if runner.warn_of_pending_calls().await? && terminal::can_ask() && !ask::to_send(&mut runner.interrupts).await {
             return Ok(Exit::Waiting);
         }
@@ -66,20 +60,14 @@ impl Run {
 #[command(mut_arg("session", |arg| arg.help("The session")))]
 pub(crate) struct Retry {
     #[command(flatten)]
-    agent: AgentFlags,
-    #[command(flatten)]
-    options: OptionFlags,
-    #[command(flatten)]
-    session: SessionFlags,
-    #[command(flatten)]
-    output: OutputFlags,
+    turn: TurnFlags,
 }
 
 impl Retry {
     pub(crate) async fn run(self) -> Outcome {
-        let (mut options, model) = (self.options.read()?, self.agent.model.clone());
-        let opened = Opened::new(self.agent, &options, self.session, IfNew::Refuse).await?;
-        let mut runner = Runner::new(opened, self.output)?;
+        let (mut options, model) = (self.turn.options.read()?, self.turn.agent.model.clone());
+        let opened = Opened::new(self.turn.agent, &options, self.turn.session, IfNew::Refuse).await?;
+        let mut runner = Runner::new(opened, self.turn.output)?;
         // A program may have chosen the model in the turn's options, which would win over the agent's.
         let earlier = runner.last_options().await?;
         if let Some(model) = model.filter(|_| earlier.is_some_and(|it| !it.to_value()["model"].is_null())) {

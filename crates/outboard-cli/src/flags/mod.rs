@@ -5,8 +5,10 @@ mod message;
 mod options;
 mod session;
 mod tool;
+mod turn;
 
 pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
 pub(crate) use message::{AttachmentFlags, OutputFlags, message};
-pub(crate) use options::{OptionFlags, merge_options};
+pub(crate) use options::merge_options;
 pub(crate) use session::{SessionFlags, StoreFlag, find_session};
+pub(crate) use turn::TurnFlags;

@@ -80,7 +80,7 @@ async fn a_kill_after_any_event_repeats_no_stored_response_and_no_function() {
         let was_stored = !scene.run("show s --json").await.field("model.request.completed", "model").is_empty();
 
         scene.fake.respond_with(move |request| match request.ends_in_tool_results() {
-            false if was_stored => Reply::error(400, "This response was bought before."),
+            false if was_stored => Reply::error(400, "This response was requested before."),
             false => Reply::new().call("charge", json!({})),
             true => Reply::say("Paid."),
         });
