@@ -9,11 +9,7 @@ pub(crate) fn file(file: &File) -> Line {
     let size = file.size.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
     match &file.path {
         Some(path) => Line::new().green("↓ ").plain(path.to_string_lossy()).dim(size),
-        None => Line::new()
-            .dim("· ")
-            .plain(&file.name)
-            .dim(size)
-            .dim(" was not saved: use --files DIR, or now `outboard download`"),
+        None => Line::new().dim("· ").plain(&file.name).dim(size).dim(" was not saved"),
     }
 }
 
@@ -21,9 +17,11 @@ pub(crate) fn file(file: &File) -> Line {
 pub(super) fn status(status: Status, stop_reason: &str) -> Option<Line> {
     let line = Line::new().yellow(format!("{status}: "));
     match status {
+        // An imported turn has no provider's word for why.
+        Status::Incomplete if stop_reason.is_empty() => Some(line.plain("the provider stopped the answer")),
         Status::Incomplete => Some(line.plain(format!("the provider stopped the answer ({stop_reason})"))),
         Status::Limit => Some(line.plain("the turn reached a limit, and the work so far is kept")),
-        Status::Cancelled => Some(line.plain("the turn was interrupted")),
+        Status::Cancelled => Some(line.plain("the turn was interrupted before it had a whole answer")),
         _ => None,
     }
 }
@@ -67,7 +65,7 @@ fn cost(cost: &Cost) -> String {
         ("output", parts.output),
         ("reasoning", parts.reasoning),
     ];
-    let tools = parts.server_tools.iter().map(|(entry, fee)| (entry.as_str(), Some(*fee)));
+    let tools = parts.server_tools.iter().map(|(tool, fee)| (tool.as_str(), Some(*fee)));
     let spent = tokens.into_iter().chain(tools).filter_map(|(name, usd)| Some((name, usd?)));
     let spent: Vec<_> =
         spent.filter(|(_, usd)| *usd != Usd::ZERO).map(|(name, usd)| format!("{name} {}", dollars(usd))).collect();

@@ -1,0 +1,14 @@
+//! The flags that several commands share.
+
+mod agent;
+mod message;
+mod options;
+mod session;
+mod tool;
+mod turn;
+
+pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
+pub(crate) use message::{AttachmentFlags, OutputFlags, message};
+pub(crate) use options::merge_options;
+pub(crate) use session::{SessionFlags, StoreFlag, find_session};
+pub(crate) use turn::TurnFlags;
