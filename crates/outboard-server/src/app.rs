@@ -13,7 +13,7 @@ use crate::limits;
 use crate::live::Live;
 use crate::metrics::Metrics;
 use crate::problem::{Problem, Result};
-use crate::work::Workers;
+use crate::workers::Workers;
 
 pub(crate) struct App {
     pub(crate) store: Store,
@@ -26,7 +26,7 @@ pub(crate) struct App {
     pub(crate) metrics: Metrics,
     /// No turn starts after this.
     pub(crate) draining: CancellationToken,
-    /// Turns that are still running are dropped, for another replica or the next start to carry on.
+    /// Turns that are still running are dropped, for another replica or the next start to continue.
     pub(crate) stopped: CancellationToken,
 }
 

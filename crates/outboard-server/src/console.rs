@@ -2,10 +2,12 @@
 
 mod markdown;
 
-use axum::http::header;
+use axum::http::{HeaderName, header};
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 
+use crate::extract::Prefix;
 use crate::token::{self, Token};
 
 /// Trusted Types with no policy make the browser refuse every assignment of HTML. Produced images are `data:` URLs,
@@ -29,7 +31,6 @@ struct Asset {
 macro_rules! assets {
     ($($media_type:literal: $($name:literal)+;)+) => {
         &[
-            Asset { path: "/", media_type: "text/html; charset=utf-8", text: include_str!("../console/index.html") },
             $($(Asset {
                 path: concat!("/console/", $name),
                 media_type: concat!($media_type, "; charset=utf-8"),
@@ -51,14 +52,26 @@ const ASSETS: &[Asset] = assets! {
 
 pub(crate) fn router<S: Clone + Send + Sync + 'static>(token: Token) -> Router<S> {
     let guarded = post(markdown::outline_all).route_layer(middleware::from_fn_with_state(token, token::require));
-    ASSETS.iter().fold(Router::new().route("/console/markdown", guarded), |router, asset| {
-        let headers = [
-            (header::CONTENT_TYPE, asset.media_type),
-            (header::CONTENT_SECURITY_POLICY, if asset.path == FRAME_PATH { FRAME_POLICY } else { POLICY }),
-            (header::REFERRER_POLICY, "no-referrer"),
-        ];
+    let router = Router::new().route("/", get(page)).route("/console/markdown", guarded);
+    ASSETS.iter().fold(router, |router, asset| {
+        let headers = headers(asset.media_type, if asset.path == FRAME_PATH { FRAME_POLICY } else { POLICY });
         router.route(asset.path, get(async move || (headers, asset.text)))
     })
+}
+
+/// The page's links are relative, which suits a proxy's prefix. A mounted router also serves the page at `/prefix`
+/// with no final slash, from where a relative link would lead outside, so there the links get the prefix.
+async fn page(Prefix(prefix): Prefix) -> impl IntoResponse {
+    let folder = if prefix.is_empty() { "\"console/".to_owned() } else { format!("\"{prefix}/console/") };
+    (headers("text/html; charset=utf-8", POLICY), include_str!("../console/index.html").replace("\"console/", &folder))
+}
+
+fn headers(media_type: &'static str, policy: &'static str) -> [(HeaderName, &'static str); 3] {
+    [
+        (header::CONTENT_TYPE, media_type),
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ]
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Outboard over HTTP: agents are registered, their sessions run in the background, and clients follow the events.
 //!
 //! One replica needs only a SQLite file. Any number can share a PostgreSQL database. `outboard serve` is this crate
-//! with flags; use [`Server`] directly to serve agents whose functions are written in Rust.
+//! with flags; use [`Server`] directly to serve agents whose functions are written in Rust, or to
+//! [mount](Server::router) it in your own application.
 //!
 //! ```no_run
 //! use outboard::Agent;
@@ -21,6 +22,7 @@ mod connections;
 mod console;
 mod database;
 mod error;
+mod extract;
 mod limits;
 mod live;
 mod metrics;
@@ -29,6 +31,7 @@ mod routes;
 mod server;
 mod token;
 mod work;
+mod workers;
 
 pub use error::Error;
 pub use server::{Server, ServerBuilder};

@@ -11,7 +11,7 @@ pub(crate) const BODY_BYTES_PER_SECOND: u32 = 1 << 10;
 pub(crate) const JSON_BYTES: usize = 4 << 20;
 pub(crate) const UPLOAD_BYTES: usize = 32 << 20;
 pub(crate) const FILES_PER_MESSAGE: usize = 32;
-/// Messages and decisions of one session that have not been carried out, counting the one that is running.
+/// Messages and decisions of one session that have not been finished, counting the one that is running.
 pub(crate) const QUEUED: i64 = 32;
 pub(crate) const DEFAULT_TURNS: usize = 2_000;
 pub(crate) const READERS: usize = 10_000;

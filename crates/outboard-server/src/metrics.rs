@@ -1,115 +1,135 @@
-//! What this replica's turns have done, in Prometheus's text format.
+//! What this replica's turns have done, for Prometheus.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use outboard::event::Executor;
 use outboard::{Cost, Event, EventKind, Usage};
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::{Atomic, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::{Metric, Registry};
 use serde::Serialize;
+
+pub(crate) const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A model can invent the name of a tool, so each counter takes only this many sets of labels.
 const MAX_SERIES: usize = 2_000;
-const OVERFLOW: &str = r#"overflow="true""#;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Counter {
-    name: &'static str,
-    help: &'static str,
+pub(crate) struct Metrics {
+    turns: Counters<u64>,
+    requests: Counters<u64>,
+    failures: Counters<u64>,
+    tokens: Counters<u64>,
+    calls: Counters<u64>,
+    billed: Counters<u64>,
+    cost: Counters<f64>,
+    fees: Counters<f64>,
+    errors: Counters<u64>,
+    running: Gauge,
+    readers: Gauge,
+    registry: Registry,
 }
-
-macro_rules! counters {
-    ($($constant:ident $name:literal $help:literal)*) => {
-        $(const $constant: Counter = Counter { name: $name, help: $help };)*
-        const COUNTERS: &[Counter] = &[$($constant),*];
-    };
-}
-
-counters! {
-    TURNS "outboard_turns_total" "Turns that ended or began to wait."
-    REQUESTS "outboard_model_requests_total" "Attempts to get a response from a model."
-    FAILURES "outboard_model_request_failures_total" "Attempts that gave no whole response."
-    TOKENS "outboard_tokens_total" "Tokens that providers reported."
-    CALLS "outboard_tool_calls_total" "Completed tool calls, hosted or not."
-    BILLED "outboard_server_tool_requests_total" "Hosted tool requests that providers bill."
-    COST "outboard_cost_usd_total" "Known cost in US dollars."
-    FEES "outboard_server_tool_cost_usd_total" "The part of the cost that is fees for hosted tools."
-    ERRORS "outboard_session_errors_total" "Events of type session.error."
-}
-
-#[derive(Default)]
-pub(crate) struct Metrics(Mutex<BTreeMap<Counter, BTreeMap<String, f64>>>);
 
 impl Metrics {
+    pub(crate) fn new() -> Metrics {
+        let mut registry = Registry::with_prefix("outboard");
+        let (running, readers) = (Gauge::default(), Gauge::default());
+        registry.register("turns_running", "Sessions that this replica is working on", running.clone());
+        registry.register("readers", "Open event streams", readers.clone());
+        Metrics {
+            turns: Counters::new(&mut registry, "turns", "Turns that ended or began to wait"),
+            requests: Counters::new(&mut registry, "model_requests", "Attempts to get a response from a model"),
+            failures: Counters::new(&mut registry, "model_request_failures", "Attempts that gave no whole response"),
+            tokens: Counters::new(&mut registry, "tokens", "Tokens that providers reported"),
+            calls: Counters::new(&mut registry, "tool_calls", "Completed tool calls, hosted or not"),
+            billed: Counters::new(&mut registry, "server_tool_requests", "Hosted tool requests that providers bill"),
+            cost: Counters::new(&mut registry, "cost_usd", "Known cost in US dollars"),
+            fees: Counters::new(&mut registry, "server_tool_cost_usd", "Fees for hosted tools, in US dollars"),
+            errors: Counters::new(&mut registry, "session_errors", "Events of type session.error"),
+            running,
+            readers,
+            registry,
+        }
+    }
+
     pub(crate) fn observe(&self, agent: &str, event: &Event) {
-        let count = |counter, labels: &[(&str, &str)]| self.add(counter, agent, labels, 1.0);
         match &event.kind {
             EventKind::RequestStarted(request) => {
-                count(REQUESTS, &[("provider", &request.provider), ("model", &request.model)]);
+                self.requests.add(agent, &[("provider", &request.provider), ("model", &request.model)], 1);
             }
             EventKind::RequestCompleted(request) => self.spend(agent, Some(&request.usage), Some(&request.cost)),
             EventKind::RequestFailed(request) => {
-                count(FAILURES, &[("next", &word(request.next))]);
+                self.failures.add(agent, &[("next", &word(request.next))], 1);
                 self.spend(agent, request.usage.as_ref(), request.cost.as_ref());
             }
             EventKind::CallCompleted(call) => {
-                let outcome = call.error_kind.map_or("ok".into(), word);
-                count(CALLS, &[("tool", &call.tool), ("executed_by", &word(call.executed_by)), ("outcome", &outcome)]);
+                let (executor, outcome) = (word(call.executed_by), call.error_kind.map_or("ok".into(), word));
+                self.calls.add(agent, &[("tool", &call.tool), ("executed_by", &executor), ("outcome", &outcome)], 1);
                 // A hosted call's share has been counted with its request.
                 if call.executed_by == Executor::Application {
                     self.spend(agent, call.usage.as_ref(), call.cost.as_ref());
                 }
             }
-            EventKind::SessionError(error) => count(ERRORS, &[("kind", &word(error.kind))]),
-            EventKind::TurnCompleted(turn) => count(TURNS, &[("status", turn.status.as_str())]),
+            EventKind::SessionError(error) => self.errors.add(agent, &[("kind", &word(error.kind))], 1),
+            EventKind::TurnCompleted(turn) => self.turns.add(agent, &[("status", turn.status.as_str())], 1),
             _ => {}
         }
     }
 
     pub(crate) fn render(&self, running: usize, readers: usize) -> String {
-        let mut text = String::new();
-        for (name, help, value) in [
-            ("outboard_turns_running", "Sessions that this replica is working on.", running),
-            ("outboard_readers", "Open event streams.", readers),
-        ] {
-            let _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge\n{name} {value}");
-        }
-        let counters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for counter @ Counter { name, help } in COUNTERS {
-            let _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} counter");
-            for (labels, value) in counters.get(counter).into_iter().flatten() {
-                let _ = writeln!(text, "{name}{{{labels}}} {value}");
-            }
-        }
-        text
+        self.running.set(running as i64);
+        self.readers.set(readers as i64);
+        let mut rendered = String::new();
+        text::encode(&mut rendered, &self.registry).expect("writing to a string cannot fail");
+        rendered
     }
 
     fn spend(&self, agent: &str, usage: Option<&Usage>, cost: Option<&Cost>) {
         if let Some(usage) = usage {
             for (direction, tokens) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
-                self.add(TOKENS, agent, &[("direction", direction)], tokens.unwrap_or(0) as f64);
+                self.tokens.add(agent, &[("direction", direction)], tokens.unwrap_or(0));
             }
             for (tool, requests) in &usage.server_tool_requests {
-                self.add(BILLED, agent, &[("tool", tool)], *requests as f64);
+                self.billed.add(agent, &[("tool", tool)], *requests);
             }
         }
         if let Some(cost) = cost {
-            self.add(COST, agent, &[("status", &word(cost.status))], cost.usd.map_or(0.0, |usd| usd.to_f64()));
+            self.cost.add(agent, &[("status", &word(cost.status))], cost.usd.map_or(0.0, |usd| usd.to_f64()));
             for (tool, fee) in &cost.parts.server_tools {
-                self.add(FEES, agent, &[("tool", tool)], fee.to_f64());
+                self.fees.add(agent, &[("tool", tool)], fee.to_f64());
             }
         }
     }
+}
 
-    fn add(&self, counter: Counter, agent: &str, labels: &[(&str, &str)], amount: f64) {
-        let label = |(name, value): &(&str, &str)| {
-            format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
-        };
-        let labels = [("agent", agent)].iter().chain(labels).map(label).collect::<Vec<_>>().join(",");
-        let mut counters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let series = counters.entry(counter).or_default();
-        let fits = series.len() < MAX_SERIES || series.contains_key(&labels);
-        *series.entry(if fits { labels } else { OVERFLOW.into() }).or_default() += amount;
+type Labels = Vec<(&'static str, String)>;
+
+/// One counter for each set of labels, up to [`MAX_SERIES`]. The rest are counted together.
+struct Counters<N> {
+    family: Family<Labels, Counter<N>>,
+    series: AtomicUsize,
+}
+
+impl<N> Counters<N>
+where
+    AtomicU64: Atomic<N>,
+    Family<Labels, Counter<N>>: Metric,
+{
+    /// The registry adds `_total` to the name.
+    fn new(registry: &mut Registry, name: &str, help: &str) -> Self {
+        let family = Family::<Labels, Counter<N>>::default();
+        registry.register(name, help, family.clone());
+        Counters { family, series: AtomicUsize::new(0) }
+    }
+
+    fn add(&self, agent: &str, labels: &[(&'static str, &str)], amount: N) {
+        let labels: Labels =
+            [("agent", agent)].iter().chain(labels).map(|&(name, value)| (name, value.to_owned())).collect();
+        let is_known = self.family.get(&labels).is_some();
+        let fits = is_known || self.series.fetch_add(1, Ordering::Relaxed) < MAX_SERIES;
+        let labels = if fits { labels } else { vec![("overflow", "true".to_owned())] };
+        self.family.get_or_create(&labels).inc_by(amount);
     }
 }
 
@@ -124,12 +144,33 @@ mod tests {
 
     #[test]
     fn invented_names_neither_break_a_line_nor_grow_without_bound() {
-        let metrics = Metrics::default();
-        metrics.add(CALLS, "a", &[("tool", "x\"} 9\n\\")], 1.0);
-        (0..MAX_SERIES + 2).for_each(|number| metrics.add(CALLS, "a", &[("tool", &number.to_string())], 1.0));
+        let metrics = Metrics::new();
+        metrics.calls.add("a", &[("tool", "x\"} 9\n\\")], 1);
+        (0..MAX_SERIES + 2).for_each(|number| metrics.calls.add("a", &[("tool", &number.to_string())], 1));
 
         let text = metrics.render(0, 0);
         assert!(text.contains(r#"outboard_tool_calls_total{agent="a",tool="x\"} 9\n\\"} 1"#));
         assert!(text.contains(r#"outboard_tool_calls_total{overflow="true"} 3"#));
+    }
+
+    #[test]
+    fn the_metrics_are_those_that_the_manual_names() {
+        let metrics = Metrics::new();
+        let Metrics { turns, requests, failures, tokens, calls, billed, errors, cost, fees, .. } = &metrics;
+        for counters in [turns, requests, failures, tokens, calls, billed, errors] {
+            counters.add("a", &[], 1);
+        }
+        for counters in [cost, fees] {
+            counters.add("a", &[], 0.5);
+        }
+
+        let text = metrics.render(0, 0);
+        let samples = text.lines().filter(|line| !line.starts_with('#'));
+        let mut served: Vec<_> = samples.filter_map(|line| line.split(['{', ' ']).next()).collect();
+        let (_, section) = include_str!("../../../docs/server.md").split_once("## Metrics").unwrap();
+        let mut named: Vec<_> = section.split('`').filter(|word| word.starts_with("outboard_")).collect();
+        served.sort_unstable();
+        named.sort_unstable();
+        assert_eq!(served, named);
     }
 }

@@ -7,24 +7,27 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use outboard::{Agent, Model, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::agents::{Agents, Allowed, Workshop};
+use crate::agents::{AgentFactory, Agents, Allowed};
 use crate::app::App;
 use crate::database::Database;
+use crate::error::Error;
 use crate::live::{Live, Relay, Signal};
+use crate::metrics::Metrics;
 use crate::token::Token;
-use crate::work::{self, Workers};
-use crate::{Error, connections, limits, routes};
+use crate::workers::Workers;
+use crate::{connections, limits, routes, work};
 
 /// Under the 30 seconds that Kubernetes and ECS allow between SIGTERM and SIGKILL.
 const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
 /// How long responses and the last signals have to get out.
-const LINGER: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One replica of the sessions server.
 pub struct Server {
@@ -40,7 +43,7 @@ pub struct ServerBuilder {
     token: String,
     agents: Vec<Agent>,
     hosts: Vec<String>,
-    workshop: Workshop,
+    factory: AgentFactory,
     max_turns: usize,
     drain: Duration,
 }
@@ -52,7 +55,7 @@ impl Server {
             token: token.into(),
             agents: Vec::new(),
             hosts: Vec::new(),
-            workshop: Workshop {
+            factory: AgentFactory {
                 allowed: Allowed::default(),
                 webhook_secret: None,
                 map_models: Box::new(|model| model),
@@ -67,20 +70,50 @@ impl Server {
     /// Then it takes no more work, and returns once its turns have ended or the [drain](ServerBuilder::drain) is over.
     /// Dropping the future stops the turns at once, as a crash would.
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        let Server { app, relay, token, drain } = self;
+        let http = tokio::spawn(connections::serve(listener, self.router(), self.app.stopped.clone()));
+        self.run(shutdown).await;
+        let _ = timeout(FLUSH_TIMEOUT, http).await;
+    }
+
+    /// The API and the console as an axum 0.8 router, to mount in your own application. [`run`](Server::run) must be
+    /// running for as long as it gets requests.
+    ///
+    /// It may be nested under any path that has no parameters. It is also a tower service, so an application on
+    /// another version of axum can mount it with `nest_service`.
+    ///
+    /// The connections are then your application's, and so are the time limits on a request's head and on a client
+    /// that has stopped reading. Put no time limit on the responses: event streams and runs take long.
+    ///
+    /// ```no_run
+    /// # async fn mount(server: outboard_server::Server, listener: tokio::net::TcpListener) -> std::io::Result<()> {
+    /// let application = axum::Router::new().nest_service("/agents", server.router());
+    /// let shutdown = async { drop(tokio::signal::ctrl_c().await) };
+    /// axum::serve(listener, application).with_graceful_shutdown(server.run(shutdown)).await
+    /// # }
+    /// ```
+    pub fn router(&self) -> Router {
+        routes::router(self.app.clone(), self.token)
+    }
+
+    /// Does the background work of a [mounted](Server::router) server until `shutdown` completes: it continues turns
+    /// that were left unfinished, and exchanges events with the other replicas.
+    ///
+    /// Then the router takes no more work. This returns once the turns have ended or the [drain](ServerBuilder::drain)
+    /// is over, and has ended the event streams, so stop your listener after it. Dropping the future stops the turns
+    /// at once, as a crash would.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let Server { app, relay, drain, .. } = self;
         let _stop = Stop(&app);
-        let http = tokio::spawn(connections::serve(listener, routes::router(app.clone(), token), app.stopped.clone()));
         let life = async {
             shutdown.await;
             app.draining.cancel();
             let _ = timeout(drain, app.workers.idle()).await;
             drop(Stop(&app));
-            let _ = timeout(LINGER, async {
+            let _ = timeout(FLUSH_TIMEOUT, async {
                 app.workers.idle().await;
                 if let Some(relay) = &relay {
                     relay.flush().await;
                 }
-                http.await
             })
             .await;
         };
@@ -121,7 +154,7 @@ impl ServerBuilder {
 
     /// Lets agents that are registered over HTTP read this environment variable.
     pub fn allow_secret(mut self, variable: impl Into<String>) -> Self {
-        self.workshop.allowed.add_secret(variable.into());
+        self.factory.allowed.add_secret(variable.into());
         self
     }
 
@@ -133,13 +166,13 @@ impl ServerBuilder {
 
     /// Signs calls to those agents' functions with this `whsec_…` secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
     pub fn webhook_secret(mut self, secret: impl Into<String>) -> Self {
-        self.workshop.webhook_secret = Some(secret.into());
+        self.factory.webhook_secret = Some(secret.into());
         self
     }
 
     /// Changes each model of the agents that are registered over HTTP, for example to give it a key or a base URL.
     pub fn map_models(mut self, map: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
-        self.workshop.map_models = Box::new(map);
+        self.factory.map_models = Box::new(map);
         self
     }
 
@@ -164,8 +197,8 @@ impl ServerBuilder {
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::usage("the token must be printable ASCII with no spaces, and not empty"));
         }
-        let mut workshop = self.workshop;
-        self.hosts.iter().try_for_each(|host| workshop.allowed.add_host(host)).map_err(Error::usage)?;
+        let mut factory = self.factory;
+        self.hosts.iter().try_for_each(|host| factory.allowed.add_host(host)).map_err(Error::usage)?;
         let mut own = BTreeMap::new();
         for agent in self.agents {
             if let Some(twin) = own.insert(agent.slug().to_owned(), agent) {
@@ -181,13 +214,13 @@ impl ServerBuilder {
         };
         let app = App {
             store,
-            agents: Agents::new(database.clone(), own, workshop),
+            agents: Agents::new(database.clone(), own, factory),
             database,
             cooldown: outboard::Cooldown::new(limits::COOLDOWN),
             workers: Workers::new(self.max_turns),
             live: Arc::new(Live::new(relay.clone())),
             readers: Arc::new(Semaphore::new(limits::READERS)),
-            metrics: Default::default(),
+            metrics: Metrics::new(),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
         };

@@ -1,6 +1,6 @@
 // The agents, each with what its models are sent.
 
-/** @import { Agent, Rung } from "./types.js" */
+/** @import { Agent, ModelCheck } from "./types.js" */
 
 import { listAgents } from "./api.js";
 import { h } from "./dom.js";
@@ -29,8 +29,8 @@ export function noAgents() {
 
 /** @param {Agent} agent */
 function card({ slug, version, definition, check, unavailable }) {
-  const rungNotes = check?.models.flatMap((rung) => rung.notes.map((note) => `${rung.model}: ${note}`));
-  const notes = [...(check?.notes ?? []), ...(rungNotes ?? [])];
+  const modelNotes = check?.models.flatMap((candidate) => candidate.notes.map((note) => `${candidate.model}: ${note}`));
+  const notes = [...(check?.notes ?? []), ...(modelNotes ?? [])];
   const start = h("a", { class: "button", href: `#/new/${encodeURIComponent(slug)}` }, icon("plus"), "New session");
   const origin = h("span", "chip", version === undefined ? "set by the operator" : `version ${version}`);
   return h(
@@ -38,15 +38,15 @@ function card({ slug, version, definition, check, unavailable }) {
     { class: "agent", "aria-label": slug },
     h("header", {}, h("h2", "clip", slug), origin, !unavailable && start),
     unavailable && notice("danger", "alert", "This server cannot run it:", unavailable),
-    check && h("div", { class: "table-scroller", tabindex: 0 }, ladder(check.models)),
+    check && h("div", { class: "table-scroller", tabindex: 0 }, supportTable(check.models)),
     notes.length > 0 && h("ul", "agent-notes", ...notes.map((note) => h("li", {}, note))),
     definition !== undefined && disclosure("Definition", () => codeBlock(json(definition))),
   );
 }
 
-/** A column for each model, and a row for each provider tool. @param {Rung[]} rungs */
-function ladder(rungs) {
-  const heads = rungs.map(({ provider, model, api, usable }, index) =>
+/** A column for each model, and a row for each provider tool. @param {ModelCheck[]} models */
+function supportTable(models) {
+  const heads = models.map(({ provider, model, api, usable }, index) =>
     h(
       "th",
       { scope: "col" },
@@ -55,17 +55,17 @@ function ladder(rungs) {
       h("div", "muted", `${provider} · ${api}`),
     ),
   );
-  const rows = (rungs[0]?.tools ?? []).map(({ name }, index) =>
-    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...rungs.map((rung) => cell(rung.tools[index]))),
+  const rows = (models[0]?.tools ?? []).map(({ name }, index) =>
+    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...models.map((candidate) => supportCell(candidate.tools[index]))),
   );
-  const none = h("tr", {}, h("td", { class: "muted", colspan: rungs.length + 1 }, "It has no provider tools."));
+  const none = h("tr", {}, h("td", { class: "muted", colspan: models.length + 1 }, "It has no provider tools."));
   const head = h("tr", {}, h("th", { scope: "col" }, h("span", "eyebrow", "Provider tool")), ...heads);
-  return h("table", "ladder", h("thead", {}, head), h("tbody", {}, ...rows, rows.length === 0 && none));
+  return h("table", "support-table", h("thead", {}, head), h("tbody", {}, ...rows, rows.length === 0 && none));
 }
 
-/** @param {Rung["tools"][number] | undefined} entry */
-function cell(entry) {
+/** @param {ModelCheck["tools"][number] | undefined} tool */
+function supportCell(tool) {
   const verdict =
-    entry && h("span", `verdict ${entry.verdict}`, icon(VERDICT_ICONS[entry.verdict]), words(entry.verdict));
-  return h("td", {}, verdict, h("div", "muted", entry?.reason));
+    tool && h("span", `verdict ${tool.verdict}`, icon(VERDICT_ICONS[tool.verdict]), words(tool.verdict));
+  return h("td", {}, verdict, h("div", "muted", tool?.reason));
 }

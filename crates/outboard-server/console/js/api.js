@@ -1,10 +1,15 @@
-// The server's routes. Paths are relative, so the console also works under a proxy's prefix.
+// The server's routes.
 
 /** @import { Agent, Mark, Piece, Session, StoredFile } from "./types.js" */
 
 const TOKEN_KEY = "token";
 
-/** The server answered, and said no. */
+/** A path on the server as a URL. It starts from this script's own, so it holds under any prefix. @param {string} path */
+export function address(path) {
+  return new URL(`../../${path}`, import.meta.url).href;
+}
+
+/** The server answered with an error. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
@@ -33,7 +38,7 @@ export function signOut() {
 /** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} [options] */
 export async function request(path, options = {}) {
   const headers = { authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`, ...options.headers };
-  const response = await fetch(path, { ...options, headers }).catch(() => {
+  const response = await fetch(address(path), { ...options, headers }).catch(() => {
     throw new Error("The server cannot be reached.");
   });
   if (response.ok) return response;

@@ -112,7 +112,7 @@ export class Call {
     const button = (decision, style) => {
       const send = async () => {
         await decide(this.#session, callId, { decision, reason: reason.value || undefined });
-        // The decision is carried out only after the calls that are running, so until then the card says that it is made.
+        // The decision takes effect only after the calls that are running, so until then the card says that it is made.
         if (actions.contains(document.activeElement)) this.#summary.focus({ preventScroll: true });
         fill(actions, h("p", "muted", `${decision === "approve" ? "Approval" : "Denial"} queued`));
       };
@@ -148,7 +148,7 @@ export class Call {
   }
 }
 
-/** A person approves a call by its exact name. Otherwise the entry's label or name is shorter, except that one MCP entry has many tools. @param {CallEvent} event */
+/** A person approves a call by its exact name. Otherwise the tool's label or name is shorter, except that one MCP server has many tools. @param {CallEvent} event */
 export function callName({ type, action, name, tool }) {
   if (type === "tool.call.pending") return name;
   return action ?? (name.includes(tool) ? tool : name);

@@ -17,7 +17,7 @@ const TOLERANCE_PIXELS = 4;
  * @property {number} layoutSince
  */
 
-/** The guarded controls carry this attribute. */
+/** The guarded controls have this attribute. */
 const GUARDED = "data-guarded";
 /** @type {WeakMap<Element, Place>} */
 const places = new WeakMap();

@@ -38,7 +38,7 @@ export async function homePage(preferred, signal) {
 /** @param {Agent} agent @param {boolean} checked */
 function choice({ slug, check }, checked) {
   const [first] = check?.models ?? [];
-  const tools = new Set(first?.tools.filter((entry) => entry.verdict === "sent").map((entry) => entry.name));
+  const tools = new Set(first?.tools.filter((tool) => tool.verdict === "sent").map((tool) => tool.name));
   return h(
     "label",
     "choice",

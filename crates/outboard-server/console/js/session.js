@@ -69,7 +69,7 @@ class SessionPage {
     if (event.seq < this.#session.lastSeq) return;
     this.#session.lastSeq = event.seq;
     const status = event.type === "turn.completed" ? event.status : "running";
-    this.#offerStop(status === "running" || status === "waiting" ? event.turn : undefined);
+    this.#showStop(status === "running" || status === "waiting" ? event.turn : undefined);
     if (status !== this.#session.status) {
       this.#showStatus(status);
       this.#onChange();
@@ -119,7 +119,7 @@ class SessionPage {
   }
 
   /** Each turn gets a button of its own, so a press that was aimed at one turn never stops the next. @param {number | undefined} turn */
-  #offerStop(turn) {
+  #showStop(turn) {
     if (turn === this.#stoppable) return;
     this.#stoppable = turn;
     const { actions, error } = this.#composer;

@@ -1,5 +1,6 @@
 // Google's Search Suggestions, which its terms require beside a grounded answer, looking as Google made them.
 
+import { address } from "./api.js";
 import { h } from "./dom.js";
 
 /**
@@ -11,7 +12,7 @@ export function searchSuggestions(html) {
   const frame = h("iframe", {
     class: "suggestions",
     title: "Google Search Suggestions",
-    src: "console/suggestions.html",
+    src: address("console/suggestions.html"),
   });
   // The frame has no origin that could be named here.
   frame.addEventListener("load", () => frame.contentWindow?.postMessage(html, "*"), { once: true });

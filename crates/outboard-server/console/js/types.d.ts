@@ -28,7 +28,7 @@ export interface Session {
   cost: Cost;
 }
 
-export interface Rung {
+export interface ModelCheck {
   provider: string;
   model: string;
   api: string;
@@ -41,7 +41,7 @@ export interface Agent {
   slug: string;
   version?: number;
   definition?: unknown;
-  check?: { models: Rung[]; notes: string[] };
+  check?: { models: ModelCheck[]; notes: string[] };
   unavailable?: string;
 }
 

@@ -4,6 +4,7 @@
 /** @import { IconName } from "./icons.js" */
 /** @import { Status } from "./types.js" */
 
+import { address } from "./api.js";
 import { h } from "./dom.js";
 import { explain, words } from "./format.js";
 import { icon } from "./icons.js";
@@ -23,7 +24,7 @@ export function iconButton(name, label, attributes) {
 }
 
 export function brand() {
-  return h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "Outboard");
+  return h("span", "brand", h("img", { src: address("console/icon.svg"), alt: "" }), "Outboard");
 }
 
 /** The bar at the top of a page. It also names the browser's tab. @param {string} title @param {Child[]} children */

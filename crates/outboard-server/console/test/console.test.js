@@ -99,7 +99,7 @@ test("a reload in mid-turn keeps the calls, the text so far, the queue and the d
   ]);
 });
 
-test("an open page carries on after the server is killed and started again", async () => {
+test("an open page goes on after the server is killed and started again", async () => {
   (await begin()).say("Lost words");
   await see("Lost words");
   await stage.kill();

@@ -22,7 +22,7 @@ async function comeUnder(control, point) {
   await page.waitForFunction(isThere, [await control.elementHandle(), point]);
 }
 
-/** Input that carries its own time, as a device's does: a fifth of a second from now, however slow the test runs. */
+/** Input that has its own time, as a device's does: a fifth of a second from now, however slow the test runs. */
 async function reflex() {
   const device = await page.context().newCDPSession(page);
   const soon = Date.now() + 200;

@@ -16,11 +16,11 @@ const BINARY =
   process.env.OUTBOARD_BINARY ?? fileURLToPath(new URL("../../../../target/debug/outboard", import.meta.url));
 
 function agents(baseUrl) {
-  const rung = (provider, model) => ({ provider, model, baseUrl, apiKeyEnv: "MOCK_KEY", maxRetries: 0 });
+  const model = (provider, model) => ({ provider, model, baseUrl, apiKeyEnv: "MOCK_KEY", maxRetries: 0 });
   const search = { definition: { type: "web_search_20250305", name: "web_search" }, provider: "anthropic" };
   const analyst = {
-    model: rung("anthropic", "claude-opus-5"),
-    fallback: [rung("anthropic", "claude-sonnet-5")],
+    model: model("anthropic", "claude-opus-5"),
+    fallback: [model("anthropic", "claude-sonnet-5")],
     tools: [
       search,
       { definition: { type: "code_execution_20250825", name: "code_execution" } },
@@ -30,11 +30,11 @@ function agents(baseUrl) {
     policies: { toolCalls: { ask: ["publish_report", "deploy"] } },
   };
   const researcher = {
-    model: rung("anthropic", "claude-opus-5"),
-    fallback: [rung("openai", "gpt-5.6"), rung("ollama", "qwen3")],
+    model: model("anthropic", "claude-opus-5"),
+    fallback: [model("openai", "gpt-5.6"), model("ollama", "qwen3")],
     tools: [search, { preset: "code_execution" }],
   };
-  const grounded = { model: rung("google", "gemini-2.5-flash"), tools: [{ preset: "web_search" }] };
+  const grounded = { model: model("google", "gemini-2.5-flash"), tools: [{ preset: "web_search" }] };
   return { analyst, grounded, researcher };
 }
 
@@ -63,13 +63,13 @@ export class Stage {
     const flags = ["--listen", listen, "--agents", this.#folder, "--store", join(this.#folder, "sessions.db")];
     const env = { OUTBOARD_TOKEN: TOKEN, MOCK_KEY: "synthetic-key" };
     this.#process = spawn(BINARY, ["serve", ...flags], { env, stdio: ["ignore", "ignore", "pipe"] });
-    const said = [];
+    const lines = [];
     for await (const line of createInterface(this.#process.stderr)) {
       this.url = line.match(/^Listening on (\S+)/)?.[1];
       if (this.url) return void this.#process.stderr.resume();
-      said.push(line);
+      lines.push(line);
     }
-    throw new Error(`the server did not start: ${said.join("\n")}`);
+    throw new Error(`the server did not start: ${lines.join("\n")}`);
   }
 
   async kill() {

@@ -15,13 +15,13 @@ const MAX_SLUG_BYTES: usize = 64;
 const MAX_CACHED: usize = 1_000;
 
 /// Makes agents of the definitions that arrive over HTTP.
-pub(crate) struct Workshop {
+pub(crate) struct AgentFactory {
     pub(crate) allowed: Allowed,
     pub(crate) webhook_secret: Option<String>,
     pub(crate) map_models: Box<dyn Fn(Model) -> Model + Send + Sync>,
 }
 
-impl Workshop {
+impl AgentFactory {
     fn build(&self, slug: &str, json: &Json) -> Result<Agent, String> {
         self.allowed.check(json.get())?;
         let explain = |error: outboard::Error| format!("{error:#}");
@@ -46,14 +46,14 @@ pub(crate) struct Version {
 pub(crate) struct Agents {
     database: Database,
     own: BTreeMap<String, Agent>,
-    workshop: Workshop,
+    factory: AgentFactory,
     /// A version never changes, so replicas need not tell each other anything.
     cache: Mutex<HashMap<(String, i64), Version>>,
 }
 
 impl Agents {
-    pub(crate) fn new(database: Database, own: BTreeMap<String, Agent>, workshop: Workshop) -> Agents {
-        Agents { database, own, workshop, cache: Mutex::default() }
+    pub(crate) fn new(database: Database, own: BTreeMap<String, Agent>, factory: AgentFactory) -> Agents {
+        Agents { database, own, factory, cache: Mutex::default() }
     }
 
     pub(crate) async fn slugs(&self) -> Result<BTreeSet<String>> {
@@ -75,7 +75,7 @@ impl Agents {
             return Ok(cached);
         }
         let Some(definition) = self.database.definition(slug, number).await? else { return Ok(None) };
-        let agent = self.workshop.build(slug, &definition);
+        let agent = self.factory.build(slug, &definition);
         let mut cache = self.cache();
         if cache.len() >= MAX_CACHED {
             cache.clear();
@@ -93,7 +93,7 @@ impl Agents {
             let rule = "letters, digits, `.`, `_` and `-`, and start with a letter or a digit";
             return Err(Problem::refused(format!("a slug must be at most {MAX_SLUG_BYTES} {rule}")));
         }
-        let agent = self.workshop.build(slug, &definition).map_err(Problem::refused)?;
+        let agent = self.factory.build(slug, &definition).map_err(Problem::refused)?;
         loop {
             let number = match self.latest(slug).await? {
                 Some(latest) if latest.definition.as_ref() == Some(&definition) => return Ok((latest, false)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A response body is not polled while its connection is full, so only the connection can notice a stall.
 pub(super) struct Socket<S> {
@@ -26,7 +26,7 @@ impl<S> Socket<S> {
             self.stalled = None;
             return write;
         }
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(PATIENCE))).as_mut().poll(cx));
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(WRITE_TIMEOUT))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
@@ -76,7 +76,7 @@ mod tests {
         let mut socket = Socket::new(stream);
         let read_slowly = async {
             for _ in 0..3 {
-                sleep(PATIENCE * 2 / 3).await;
+                sleep(WRITE_TIMEOUT * 2 / 3).await;
                 peer.read_u8().await.unwrap();
             }
         };

@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::*;
-use crate::routes::read_body;
+use crate::extract::read_body;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const TICK: Duration = Duration::from_millis(250);
@@ -25,7 +25,12 @@ async fn connect() -> TcpStream {
             Ok::<_, Infallible>("still here")
         }))
     };
-    let router = Router::new().route("/upload", post(upload)).route("/stream", get(late));
+    let slow = async |request: Request| {
+        read_body(request, limits::JSON_BYTES).await.unwrap();
+        sleep(HOUR).await;
+        "worth the wait"
+    };
+    let router = Router::new().route("/upload", post(upload)).route("/stream", get(late)).route("/run", post(slow));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(serve(listener, router, CancellationToken::new()));
@@ -115,4 +120,10 @@ async fn the_largest_upload_may_take_hours() {
 async fn a_stream_stays_open_while_its_client_sends_nothing() {
     let (response, _) = exchange("GET /stream HTTP/1.1\r\n\r\n", b"").await;
     assert!(response.contains("still here"), "{response}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_response_may_take_an_hour_to_begin() {
+    let (response, _) = exchange("POST /run HTTP/1.1\r\ncontent-length: 2\r\n\r\n{}", b"").await;
+    assert!(response.ends_with("worth the wait"), "{response}");
 }

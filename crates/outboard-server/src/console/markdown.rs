@@ -11,9 +11,9 @@ use axum::extract::Request;
 use pulldown_cmark::{Alignment, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
 
+use crate::extract::read_body;
 use crate::limits;
 use crate::problem::{Problem, Result};
-use crate::routes::read_body;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS);
 

@@ -1,7 +1,7 @@
 //! What clients have asked of each session, in order.
 //!
 //! An entry is open from before it is acknowledged until its turn has ended. Then its command is erased, and the rest
-//! stays to recognise a repeat. Any replica may carry out the first open entry at any time: the session's lease lets
+//! stays to recognise a repeat. Any replica may run the first open entry at any time: the session's lease lets
 //! one through, and the log shows a second attempt what is already done.
 
 use outboard::Status;
@@ -26,7 +26,7 @@ pub(crate) struct Entry {
     pub(crate) place: i64,
     /// It is about a turn and begins none: a decision on a call, or a cancel.
     pub(crate) is_decision: bool,
-    /// It was queued before the turn began to wait for a decision, so it must not push that turn aside.
+    /// It was queued before the turn began to wait for a decision, so it must not end that turn.
     pub(crate) held: bool,
     /// It runs only to end its turn as cancelled.
     pub(crate) cancelled: bool,
@@ -38,6 +38,11 @@ impl Entry {
         let first = open.iter().find(|entry| !entry.held)?;
         if first.is_decision { Some(*first) } else { open.first().copied() }
     }
+}
+
+/// The `key` of the `user.message` that an entry becomes.
+pub(crate) fn message_key(place: i64) -> String {
+    format!("message-{place}")
 }
 
 /// The outcome of adding a command.

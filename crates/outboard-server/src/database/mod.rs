@@ -17,8 +17,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
 use sqlx::{Connection, Executor};
 
 pub(crate) use self::files::StoredFile;
-pub(crate) use self::inbox::{Command, Entry, Receipt};
-use crate::Error;
+pub(crate) use self::inbox::{Command, Entry, Receipt, message_key};
+use crate::error::Error;
 
 const POSTGRES_CONNECTIONS: u32 = 4;
 const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -81,7 +81,7 @@ impl Database {
         }
         if let Some(Migrating { mut transaction, .. }) = TABLES.migrate_postgres(&mut connection, NAME).await? {
             let name_channel = sqlx::query("UPDATE outboard_server SET channel = $1 WHERE channel = ''");
-            let channel = format!("outboard_{}", crate::random_token());
+            let channel = format!("outboard_{}", crate::token::random_token());
             name_channel.bind(channel).execute(&mut *transaction).await.map_err(cannot_open)?;
             transaction.commit().await.map_err(cannot_open)?;
         }

@@ -1,4 +1,4 @@
-//! Carries events from running turns to readers, on this replica and the others.
+//! Passes events from running turns to readers, on this replica and the others.
 //!
 //! Any signal may be lost. A reader finds stored events in the store, and asks again for text that it missed.
 

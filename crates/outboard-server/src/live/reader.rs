@@ -65,7 +65,7 @@ impl Reader {
                 return Some(frame);
             }
             if self.cursor < self.goal {
-                // Boxed, so that an idle reader does not carry a database query's state.
+                // Boxed, so that an idle reader does not hold a database query's state.
                 Box::pin(self.read_page()).await?;
             } else if let Some(delta) = self.early.take() {
                 self.handle_delta(delta);

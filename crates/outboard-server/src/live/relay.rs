@@ -36,7 +36,7 @@ impl Relay {
         Relay {
             pool: PgPoolOptions::new().max_connections(2).test_before_acquire(false).connect_lazy_with(options),
             channel: channel.to_owned(),
-            replica: crate::random_token(),
+            replica: crate::token::random_token(),
             waiting: Mutex::default(),
             grew: Notify::new(),
         }
@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn lines_of_any_length_survive_the_payload_limit() {
         let lines = format!("a b\n{}\n{}", "é🦀 ".repeat(5_000), "short\n".repeat(3_000));
-        let pieces = cut(&crate::random_token(), &lines);
+        let pieces = cut(&crate::token::random_token(), &lines);
         assert!(pieces.iter().all(|piece| piece.len() < 8_000));
 
         let mut joiner = Joiner::default();

@@ -9,10 +9,10 @@ use outboard::Check;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Object, page_size};
 use super::openapi::AgentFile;
 use crate::agents::Version;
 use crate::app::App;
+use crate::extract::{Object, page_size};
 use crate::limits;
 use crate::problem::{Problem, Result};
 
@@ -26,7 +26,7 @@ pub(super) struct Agent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<AgentFile>)]
     definition: Option<outboard::Json>,
-    /// For each model, which tool entries are sent, skipped or refused. The same as `outboard check --json`.
+    /// For each model, which provider tools are sent, skipped or refused. The same as `outboard check --json`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     check: Option<Check>,

@@ -12,9 +12,9 @@ use outboard::Event;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::page_size;
 use super::openapi;
 use crate::app::App;
+use crate::extract::page_size;
 use crate::limits;
 use crate::live::{Frame, Reader};
 use crate::problem::{Problem, Result};
@@ -80,11 +80,11 @@ pub(super) async fn read_events(
 
 async fn follow(app: &App, id: String, after: u64) -> Result<Response> {
     app.info(&id).await?;
-    let seat = app.readers.clone().try_acquire_owned();
-    let seat = seat.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))?;
+    let slot = app.readers.clone().try_acquire_owned();
+    let slot = slot.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))?;
     let reader = Reader::new(app.live.clone(), app.store.clone(), id, after);
     let frames =
-        stream::unfold((reader, seat), async |(mut reader, seat)| Some((reader.next().await?, (reader, seat))));
+        stream::unfold((reader, slot), async |(mut reader, slot)| Some((reader.next().await?, (reader, slot))));
     // The first frame makes proxies and clients pass the response on while the session is still quiet.
     let events = stream::iter([Frame::KeepAlive]).chain(frames).map(|frame| {
         Ok::<_, Infallible>(match frame {

@@ -13,10 +13,10 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use uuid::Uuid;
 
-use super::extract;
 use super::openapi::Binary;
 use crate::app::{App, fetch_file};
 use crate::database::StoredFile;
+use crate::extract::read_body;
 use crate::limits;
 use crate::problem::{Problem, Result};
 
@@ -62,7 +62,7 @@ pub(super) async fn upload_file(
     }
     app.info(&id).await?;
     app.session(&id).await?;
-    let mut attachment = Attachment::new(name, extract::read_body(request, limits::UPLOAD_BYTES).await?);
+    let mut attachment = Attachment::new(name, read_body(request, limits::UPLOAD_BYTES).await?);
     if !UNINFORMED.contains(&stated.as_str()) {
         attachment = attachment.with_media_type(stated);
     }

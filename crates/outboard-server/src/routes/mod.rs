@@ -2,7 +2,6 @@
 
 mod agents;
 mod events;
-mod extract;
 mod files;
 mod openapi;
 mod operations;
@@ -18,7 +17,6 @@ use axum::{Extension, Router, middleware};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use self::extract::read_body;
 use crate::app::App;
 use crate::problem::{self, Problem};
 use crate::token::{self, Token};
@@ -46,7 +44,7 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
         .split_for_parts();
     router
         .merge(crate::console::router(token))
-        .layer(Extension(operations::Description(openapi::finish(description).into())))
+        .layer(Extension(operations::Description(Arc::new(openapi::finish(description)))))
         .layer(middleware::map_response(finish))
         .with_state(app)
 }

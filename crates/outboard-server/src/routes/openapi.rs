@@ -22,12 +22,14 @@ pub(super) fn outline() -> openapi::OpenApi {
     Outline::openapi()
 }
 
-/// Adds the token and the refusals that routes share, and gives the description as JSON.
-pub(super) fn finish(mut api: openapi::OpenApi) -> String {
+/// Adds the token and the refusals that routes share.
+pub(super) fn finish(mut api: openapi::OpenApi) -> openapi::OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     api.components.get_or_insert_default().add_security_scheme("token", bearer);
     for (path, item) in &mut api.paths.paths {
-        for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten() {
+        for operation in
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
             let responses = &mut operation.responses.responses;
             let mut add = |status: &str, text: &str| responses.insert(status.into(), Response::new(text).into());
             if path.starts_with("/v1/") || path == "/metrics" {
@@ -50,7 +52,7 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> String {
             }
         }
     }
-    api.to_pretty_json().expect("the description is plain data") + "\n"
+    api
 }
 
 /// Something that happened in a session. Its other fields depend on its `type`, and new types may appear.
@@ -90,7 +92,7 @@ pub(super) struct Usage {
     reasoning_tokens: Option<u64>,
     /// Hosted activity, by counter.
     server_tool_use: Option<BTreeMap<String, u64>>,
-    /// What the provider bills, by entry name.
+    /// What the provider bills, by tool name.
     server_tool_requests: Option<BTreeMap<String, u64>>,
 }
 
@@ -98,7 +100,7 @@ pub(super) struct Usage {
 pub(super) struct Cost {
     /// A decimal number of dollars. Absent if nothing is known.
     usd: Option<String>,
-    /// The same by kind of token, and under `serverTools` by entry name.
+    /// The same by kind of token, and under `serverTools` by tool name.
     parts: Option<BTreeMap<String, Value>>,
     #[schema(examples("reported", "estimated", "partial"))]
     status: String,

@@ -6,13 +6,14 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use bytes::Bytes;
+use utoipa::openapi::{OpenApi, Server};
 
 use crate::app::App;
+use crate::extract::Prefix;
 use crate::problem::Result;
 
 #[derive(Clone)]
-pub(super) struct Description(pub(super) Bytes);
+pub(super) struct Description(pub(super) Arc<OpenApi>);
 
 /// Whether this replica should get requests
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses(
@@ -27,17 +28,23 @@ pub(super) async fn health(State(app): State<Arc<App>>) -> Result<&'static str> 
 
 /// This replica's metrics
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses(
-    (status = 200, description = "Prometheus text.", body = String),
+    (status = 200, description = "OpenMetrics text, for Prometheus.", body = String, content_type = "application/openmetrics-text"),
 ))]
 pub(super) async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
     let text = app.metrics.render(app.workers.count(), app.reader_count());
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    ([(header::CONTENT_TYPE, crate::metrics::MEDIA_TYPE)], text)
 }
 
 /// This description
 #[utoipa::path(get, path = "/openapi.json", tag = "operations", responses(
     (status = 200, description = "OpenAPI 3.1.", body = Object, content_type = "application/json"),
 ))]
-pub(super) async fn description(Extension(Description(json)): Extension<Description>) -> impl IntoResponse {
+pub(super) async fn description(
+    Extension(Description(description)): Extension<Description>,
+    Prefix(prefix): Prefix,
+) -> impl IntoResponse {
+    let mut description = OpenApi::clone(&description);
+    description.servers = (!prefix.is_empty()).then(|| vec![Server::new(prefix)]);
+    let json = description.to_pretty_json().expect("the description is plain data") + "\n";
     ([(header::CONTENT_TYPE, "application/json")], json)
 }

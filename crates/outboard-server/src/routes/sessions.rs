@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::extract::{Object, page_size};
 use super::openapi;
 use crate::app::App;
 use crate::database::Entry;
+use crate::extract::{Object, Prefix, page_size};
 use crate::limits;
 use crate::live::Signal;
 use crate::problem::{Problem, Result};
@@ -93,6 +93,7 @@ pub(super) struct NewSession {
 ))]
 pub(super) async fn create_session(
     State(app): State<Arc<App>>,
+    Prefix(prefix): Prefix,
     Object(NewSession { agent: slug, metadata }): Object<NewSession>,
 ) -> Result<impl IntoResponse> {
     let version = app.agents.latest(&slug).await?;
@@ -105,7 +106,7 @@ pub(super) async fn create_session(
         Result::<_>::Ok(info)
     });
     let info = create.await.map_err(|_| Problem::stopping())??;
-    let location = [(header::LOCATION, format!("/v1/sessions/{}", info.id))];
+    let location = [(header::LOCATION, format!("{prefix}/v1/sessions/{}", info.id))];
     Ok((StatusCode::CREATED, location, Json(Session::new(info, false, version.number))))
 }
 

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::extract::{Object, OptionalObject};
 use crate::app::App;
-use crate::database::{Command, Receipt};
+use crate::database::{Command, Receipt, message_key};
+use crate::extract::{Object, OptionalObject};
 use crate::problem::{Problem, Result};
 use crate::{limits, work};
 
@@ -80,7 +80,7 @@ pub(super) async fn send_message(
     };
     match receipt {
         Receipt::Added(place) | Receipt::Repeated(place) => {
-            Ok((StatusCode::ACCEPTED, Json(Accepted { key: work::message_key(place) })))
+            Ok((StatusCode::ACCEPTED, Json(Accepted { key: message_key(place) })))
         }
         Receipt::Clash => Err(Problem::refused("this Idempotency-Key was used for a different message")),
         Receipt::Full => {
@@ -153,7 +153,7 @@ pub(super) async fn decide_call(
     Object(NewDecision { decision, reason }): Object<NewDecision>,
 ) -> Result<StatusCode> {
     app.info(&id).await?;
-    // The log is read after the inbox, so that a cancel which is carried out in between is never missing from both.
+    // The log is read after the inbox, so that a cancel which takes effect in between is never missing from both.
     let cancelled = app.database.cancelled_turns(&id).await?;
     let events = app.store.events(&id, 0).await?;
     let is_cancelled = events.last().is_some_and(|last| match &last.kind {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use outboard::{EventKind, Session, SessionInfo, Status};
 
-use super::{message_key, wake};
+use super::wake;
 use crate::app::App;
-use crate::database::{Command, Entry};
+use crate::database::{Command, Entry, message_key};
 use crate::live::Signal;
 use crate::problem::Result;
 

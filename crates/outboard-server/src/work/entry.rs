@@ -1,14 +1,14 @@
-//! Carries out one entry of a session's inbox. Every step is safe to repeat, here or on another replica.
+//! Runs one entry of a session's inbox. Every step is safe to repeat, here or on another replica.
 
 use futures_util::StreamExt;
 use outboard::{Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Session, SessionInfo, Turn};
 
-use super::Seat;
 use super::cancel::is_unfinished;
 use crate::app::{App, fetch_file};
-use crate::database::{Command, Entry};
+use crate::database::{Command, Entry, message_key};
 use crate::live::Delta;
 use crate::problem::{Problem, Result};
+use crate::workers::Slot;
 
 pub(super) enum Progress {
     Made,
@@ -16,17 +16,12 @@ pub(super) enum Progress {
     None,
 }
 
-/// The `key` of the `user.message` that an entry becomes.
-pub(crate) fn message_key(place: i64) -> String {
-    format!("message-{place}")
-}
-
-pub(super) async fn run_next(app: &App, seat: &Seat) -> Result<Progress> {
-    let id = seat.session();
+pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
+    let id = slot.session();
     let Some(entry) = Entry::next(&app.database.open_entries(id).await?) else { return Ok(Progress::None) };
     let Some(command) = app.database.command(id, entry.place).await? else { return Ok(Progress::Made) };
     let (session, slug) = app.session(id).await?;
-    let run = Run { app, seat, session, slug, entry };
+    let run = Run { app, slot, session, slug, entry };
     let info = app.info(id).await?;
     let outcome = match command {
         Command::Message { text, files } => {
@@ -59,7 +54,7 @@ type Outcome = outboard::Result<Option<Event>>;
 
 struct Run<'a> {
     app: &'a App,
-    seat: &'a Seat,
+    slot: &'a Slot,
     session: Session,
     slug: String,
     entry: Entry,
@@ -67,7 +62,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn id(&self) -> &str {
-        self.seat.session()
+        self.slot.session()
     }
 
     async fn input(&self, text: String, files: &[String]) -> Result<Input> {
@@ -83,7 +78,7 @@ impl Run<'_> {
     /// Lets a cancel of turn `number` reach `canceller`, and says whether one has already.
     async fn watch_for_cancel(&self, number: u64, canceller: Canceller) -> Result<bool> {
         // In this order, a cancel is either stored by now or signalled to a worker that listens.
-        self.seat.begin(number, canceller.clone());
+        self.slot.begin(number, canceller.clone());
         let is_cancelled =
             self.entry.cancelled || self.app.database.cancelled_turns(self.id()).await?.contains(&number);
         if is_cancelled {
@@ -108,7 +103,7 @@ impl Run<'_> {
             Err(error) if error.kind() == ErrorKind::Usage => {}
             outcome => return Ok(outcome),
         }
-        // The decision is in the log already, so only a turn that was killed after it is to be carried on.
+        // The decision is in the log already, so only a turn that was killed after it has to be continued.
         let info = self.app.info(self.id()).await?;
         if info.status.is_some() {
             return Ok(Ok(None));

@@ -2,7 +2,6 @@
 
 mod cancel;
 mod entry;
-mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,35 +11,33 @@ use tokio::time::sleep;
 
 pub(crate) use self::cancel::cancel;
 use self::entry::Progress;
-pub(crate) use self::entry::message_key;
-use self::workers::Seat;
-pub(crate) use self::workers::Workers;
 use crate::app::App;
 use crate::problem::Result;
+use crate::workers::Slot;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a session is left alone after its entry could not be carried out.
-const PENALTY: Duration = Duration::from_secs(5);
+/// How long a session is left alone after its entry failed.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Has a session's inbox looked at soon. If this replica is full, a sweep finds it later.
 pub(crate) fn wake(app: &Arc<App>, id: &str) {
     if !app.draining.is_cancelled()
-        && let Some(seat) = app.workers.enter(id)
+        && let Some(slot) = app.workers.enter(id)
     {
-        tokio::spawn(app.stopped.clone().run_until_cancelled_owned(work(app.clone(), seat)));
+        tokio::spawn(app.stopped.clone().run_until_cancelled_owned(work(app.clone(), slot)));
     }
 }
 
-async fn work(app: Arc<App>, seat: Seat) {
+async fn work(app: Arc<App>, slot: Slot) {
     while !app.draining.is_cancelled() {
-        match entry::run_next(&app, &seat).await {
+        match entry::run_next(&app, &slot).await {
             Ok(Progress::Made) => {}
-            Ok(Progress::None) if seat.leave_unless_woken() => return,
+            Ok(Progress::None) if slot.leave_unless_woken() => return,
             Ok(Progress::None) => {}
             Err(problem) if problem.status() == StatusCode::NOT_FOUND => return,
             Err(problem) => {
-                tracing::warn!("a turn of session {} is put off: {}", seat.session(), problem.detail());
-                app.draining.run_until_cancelled(sleep(PENALTY)).await;
+                tracing::warn!("a turn of session {} is put off: {}", slot.session(), problem.detail());
+                app.draining.run_until_cancelled(sleep(RETRY_DELAY)).await;
                 return;
             }
         }

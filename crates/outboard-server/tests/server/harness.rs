@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use outboard::{Agent, Handler, Model, Permission, Policy, ProviderTool, Tool};
 use outboard_server::{Server, ServerBuilder};
 use outboard_testkit::{Fake, Reply};
@@ -90,16 +91,15 @@ impl World {
     }
 
     pub(crate) async fn start_with(&self, settings: impl FnOnce(ServerBuilder) -> ServerBuilder) -> Replica {
+        let server = self.open(settings).await;
+        Replica::start(|listener, shutdown| server.serve(listener, shutdown)).await
+    }
+
+    pub(crate) async fn open(&self, settings: impl FnOnce(ServerBuilder) -> ServerBuilder) -> Server {
         let url = self.fake.url();
         let at_fake = move |model: Model| model.base_url(&url).api_key("fake-key").max_retries(0);
         let server = Server::builder(TOKEN).agent(self.assistant(at_fake("anthropic/claude-sonnet-4-5".into())));
-        let server = settings(server.map_models(at_fake)).open(&self.store).await.unwrap();
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let (stop, stopped) = oneshot::channel();
-        let task = tokio::spawn(server.serve(listener, async { drop(stopped.await) }));
-        let http = reqwest::Client::builder().no_proxy().timeout(HUNG).build().unwrap();
-        Replica { url, http, running: Some((stop, task)) }
+        settings(server.map_models(at_fake)).open(&self.store).await.unwrap()
     }
 
     /// A session whose turn for "one" waits for a decision, with "two" queued before that, and the pending call.
@@ -159,6 +159,19 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
+    /// Runs `serve` on a free port, with a future that completes when the replica is to stop.
+    pub(crate) async fn start<F>(serve: impl FnOnce(TcpListener, BoxFuture<'static, ()>) -> F) -> Replica
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(serve(listener, Box::pin(async { drop(stopped.await) })));
+        let http = reqwest::Client::builder().no_proxy().timeout(HUNG).build().unwrap();
+        Replica { url, http, running: Some((stop, task)) }
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.url)).bearer_auth(TOKEN)
     }

@@ -8,6 +8,7 @@ mod cancels;
 mod files;
 mod harness;
 mod lifecycle;
+mod mounted;
 mod protocol;
 mod sessions;
 mod streams;

@@ -1,8 +1,10 @@
 //! Reading requests, within the limits.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, FromRequestParts, NestedPath, Request};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
@@ -12,8 +14,20 @@ use tokio::time::{Instant, timeout_at};
 use crate::limits;
 use crate::problem::{Problem, Result};
 
+/// The path under which an application has mounted the router, with no `/` at its end. Empty at the root.
+pub(crate) struct Prefix(pub(crate) String);
+
+impl<S: Sync> FromRequestParts<S> for Prefix {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let path = request.extensions.get::<NestedPath>().map_or("", NestedPath::as_str);
+        Ok(Prefix(path.trim_end_matches('/').to_owned()))
+    }
+}
+
 /// A body that is a JSON object, whatever its `Content-Type` says: `curl -d` calls it a form.
-pub(super) struct Object<T>(pub(super) T);
+pub(crate) struct Object<T>(pub(super) T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
     type Rejection = Problem;
@@ -24,7 +38,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
 }
 
 /// A body that is a JSON object, `null` or empty.
-pub(super) struct OptionalObject<T>(pub(super) Option<T>);
+pub(crate) struct OptionalObject<T>(pub(super) Option<T>);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for OptionalObject<T> {
     type Rejection = Problem;
@@ -86,7 +100,7 @@ fn too_slow() -> Problem {
     Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
 }
 
-pub(super) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {
+pub(crate) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {
     let size = Some(given.unwrap_or(default)).filter(|size| (1..=limits::PAGE).contains(size));
     size.ok_or_else(|| Problem::bad_request(format!("`limit` must be from 1 to {}", limits::PAGE)))
 }

@@ -56,12 +56,12 @@ impl Workers {
         }
     }
 
-    pub(super) fn has(&self, id: &str) -> bool {
+    pub(crate) fn has(&self, id: &str) -> bool {
         self.sessions().contains_key(id)
     }
 
-    /// A seat for a new worker, or `None` if there is no room or the session's own worker has been woken instead.
-    pub(super) fn enter(&self, id: &str) -> Option<Seat> {
+    /// Takes a slot for a new worker. Gives `None` if there is no room or the session's own worker has been woken instead.
+    pub(crate) fn enter(&self, id: &str) -> Option<Slot> {
         let mut sessions = self.sessions();
         if let Some(worker) = sessions.get_mut(id) {
             worker.woken = true;
@@ -69,7 +69,7 @@ impl Workers {
         }
         (sessions.len() < self.0.limit).then(|| {
             sessions.insert(id.to_owned(), Worker::default());
-            Seat { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
+            Slot { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
         })
     }
 
@@ -79,25 +79,25 @@ impl Workers {
 }
 
 /// One worker's place among the [`Workers`], until it is dropped.
-pub(super) struct Seat {
+pub(crate) struct Slot {
     workers: Workers,
     session: String,
     left: AtomicBool,
 }
 
-impl Seat {
-    pub(super) fn session(&self) -> &str {
+impl Slot {
+    pub(crate) fn session(&self) -> &str {
         &self.session
     }
 
-    pub(super) fn begin(&self, turn: u64, canceller: Canceller) {
+    pub(crate) fn begin(&self, turn: u64, canceller: Canceller) {
         if let Some(worker) = self.workers.sessions().get_mut(&self.session) {
             worker.running = Some((turn, canceller));
         }
     }
 
     /// Checks and leaves under one lock, so that no wake falls in between.
-    pub(super) fn leave_unless_woken(&self) -> bool {
+    pub(crate) fn leave_unless_woken(&self) -> bool {
         let mut sessions = self.workers.sessions();
         if sessions.get_mut(&self.session).is_some_and(|worker| std::mem::take(&mut worker.woken)) {
             return false;
@@ -116,7 +116,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.leave(&mut self.workers.sessions());
     }
