@@ -56,7 +56,12 @@ function supportTable(models) {
     ),
   );
   const rows = (models[0]?.tools ?? []).map(({ name }, index) =>
-    h("tr", {}, h("th", { scope: "row" }, h("code", {}, name)), ...models.map((candidate) => supportCell(candidate.tools[index]))),
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, h("code", {}, name)),
+      ...models.map((candidate) => supportCell(candidate.tools[index])),
+    ),
   );
   const none = h("tr", {}, h("td", { class: "muted", colspan: models.length + 1 }, "It has no provider tools."));
   const head = h("tr", {}, h("th", { scope: "col" }, h("span", "eyebrow", "Provider tool")), ...heads);
@@ -65,7 +70,6 @@ function supportTable(models) {
 
 /** @param {ModelCheck["tools"][number] | undefined} tool */
 function supportCell(tool) {
-  const verdict =
-    tool && h("span", `verdict ${tool.verdict}`, icon(VERDICT_ICONS[tool.verdict]), words(tool.verdict));
+  const verdict = tool && h("span", `verdict ${tool.verdict}`, icon(VERDICT_ICONS[tool.verdict]), words(tool.verdict));
   return h("td", {}, verdict, h("div", "muted", tool?.reason));
 }

@@ -63,7 +63,7 @@ export class Call {
   /** @param {CallEvent | SessionEvent<"tool.call.decided">} event */
   handle(event) {
     if (this.#approval.contains(document.activeElement)) this.#summary.focus();
-    fill(this.#approval, event.type === "tool.call.pending" && this.#ask(event));
+    fill(this.#approval, event.type === "tool.call.pending" && event.needs === "decision" && this.#ask(event));
     if (event.type === "tool.call.decided") {
       this.#decision = event;
       this.#setState("decided", event.decision === "approve" ? "Approved" : "Denied");
@@ -81,11 +81,14 @@ export class Call {
   }
 
   /** @param {SessionEvent<"tool.call.pending" | "tool.call.started">} event */
-  #begin({ type, input }) {
+  #begin(event) {
+    const { type, input } = event;
+    const needsDecision = type === "tool.call.pending" && event.needs === "decision";
     this.#input = input;
     const about = (this.#isHosted && subject(input)) || JSON.stringify(input).replace(/^\{\}$/, "");
-    this.#subject.textContent = type === "tool.call.pending" ? "" : about.slice(0, SUBJECT_CHARACTERS);
-    if (type === "tool.call.pending") this.#setState("pending", "Needs approval");
+    this.#subject.textContent = needsDecision ? "" : about.slice(0, SUBJECT_CHARACTERS);
+    if (type === "tool.call.pending")
+      this.#setState("pending", needsDecision ? "Needs approval" : "Waiting for the caller");
     else this.#setState("running", "Running");
   }
 

@@ -8,11 +8,11 @@ import { Timeline } from "./timeline.js";
 import { iconButton } from "./widgets.js";
 
 export class Insights {
-  /** @type {{ bill: Bill, timeline: Timeline }[]} */
-  #turns = [];
+  /** @type {Map<number, { bill: Bill, timeline: Timeline }>} */
+  #turns = new Map();
   #cost = h("div");
   #timelines = h("div", "timelines");
-  #drawCost = oncePerFrame(() => fill(this.#cost, costChart(this.#turns.map(({ bill }) => bill))));
+  #drawCost = oncePerFrame(() => fill(this.#cost, costChart([...this.#turns.values()].map(({ bill }) => bill))));
 
   element = h(
     "aside",
@@ -30,12 +30,12 @@ export class Insights {
   handle(event) {
     if (event.type === "user.message") {
       const timeline = new Timeline(event);
-      this.#turns.push({ bill: new Bill(), timeline });
+      this.#turns.set(event.turn, { bill: new Bill(), timeline });
       this.#timelines.prepend(timeline.element);
     }
-    const turn = this.#turns.at(-1);
+    const turn = this.#turns.get(event.turn);
     turn?.bill.handle(event);
-    turn?.timeline.handle(event);
+    if (event.type !== "turn.undone") turn?.timeline.handle(event);
     this.#drawCost();
   }
 }

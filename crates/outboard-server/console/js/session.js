@@ -34,8 +34,8 @@ class SessionPage {
   #composer;
   #header;
   #toEnd;
-  /** @type {Turn | undefined} */
-  #turn;
+  /** Those that have not been taken back, with their numbers. @type {{ number: number, view: Turn }[]} */
+  #kept = [];
   #insights = new Insights();
   #turns = h("div", "turns");
   #status = h("span", { role: "status" });
@@ -63,13 +63,14 @@ class SessionPage {
   /** @param {SessionEvent} event */
   handle(event) {
     if (event.type === "user.message") this.#beginTurn(event);
-    else this.#turn?.handle(event);
+    else this.#kept.findLast(({ number }) => number === event.turn)?.view.handle(event);
+    if (event.type === "turn.undone") this.#kept = this.#kept.filter(({ number }) => number !== event.turn);
     if (event.seq === undefined) return;
     this.#insights.handle(event);
     if (event.seq < this.#session.lastSeq) return;
     this.#session.lastSeq = event.seq;
-    const status = event.type === "turn.completed" ? event.status : "running";
-    this.#showStop(status === "running" || status === "waiting" ? event.turn : undefined);
+    const status = this.#statusAfter(event);
+    this.#showStop(status === "running" || status === "waiting" ? this.#kept.at(-1)?.number : undefined);
     if (status !== this.#session.status) {
       this.#showStatus(status);
       this.#onChange();
@@ -85,11 +86,20 @@ class SessionPage {
     );
   }
 
+  /** @param {SessionEvent} event @returns {Status} */
+  #statusAfter(event) {
+    if (event.type === "turn.completed") return event.status;
+    if (event.type === "turn.undone" || event.type === "session.imported")
+      return this.#kept.at(-1)?.view.ending ?? "new";
+    return "running";
+  }
+
   /** @param {SessionEvent<"user.message">} message */
   #beginTurn(message) {
-    this.#turn?.supersede();
-    this.#turn = new Turn(this.#session.id, message);
-    this.#turns.append(this.#turn.element);
+    this.#kept.at(-1)?.view.supersede();
+    const view = new Turn(this.#session.id, message);
+    this.#kept.push({ number: message.turn, view });
+    this.#turns.append(view.element);
     if (this.#outbox.began(message)) this.#composer.clear(message.text);
     if (!this.#session.title) {
       this.#session.title = message.text.slice(0, 200);
@@ -113,9 +123,7 @@ class SessionPage {
   #showStatus(status) {
     this.#session.status = status;
     fill(this.#status, statusBadge(status));
-    this.#composer.warn(
-      status === "waiting" ? "Sending a message denies every call that waits for approval." : undefined,
-    );
+    this.#composer.warn(status === "waiting" ? "Sending a message denies every call that is waiting." : undefined);
   }
 
   /** Each turn gets a button of its own, so a press that was aimed at one turn never stops the next. @param {number | undefined} turn */

@@ -33,12 +33,12 @@ class Attempt {
   #isStopped = false;
   calls = h("div", "calls");
 
-  /** @param {SessionEvent<"model.request.started">} event @param {Sources} sources */
-  constructor({ provider, model, forOutput }, sources) {
-    this.model = `${provider}/${model}`;
+  /** @param {Sources} sources @param {SessionEvent<"model.request.started">} [request] An imported response has none. */
+  constructor(sources, request) {
+    this.model = request && `${request.provider}/${request.model}`;
     this.prose = new Prose((note) => sources.reference(note));
     /** Its text is the typed answer's JSON, which the end of the turn shows. */
-    this.isForOutput = forOutput;
+    this.isForOutput = request?.forOutput;
     this.#thoughts.hidden = true;
     this.element = h("div", "attempt", this.#thoughts, this.calls, this.prose.element);
   }
@@ -76,6 +76,8 @@ export class Turn {
   /** @type {Set<string>} */
   #models = new Set();
   #isRunning = false;
+  /** How it last ended. @type {Ending | undefined} */
+  ending;
 
   /** @param {string} session @param {SessionEvent<"user.message">} message */
   constructor(session, { turn, text, files = [] }) {
@@ -101,15 +103,14 @@ export class Turn {
     const attempt = this.#attempt;
     switch (event.type) {
       case "model.request.started":
-        this.#attempt = new Attempt(event, this.#sources);
+        this.#attempt = new Attempt(this.#sources, event);
         return this.#flow.append(this.#attempt.element);
       case "agent.reasoning.delta":
         return attempt?.think(event);
       case "agent.message.delta":
         return attempt?.isForOutput || attempt?.prose.extend(event);
       case "agent.message":
-        if (event.stopped) attempt?.markStopped();
-        return attempt?.isForOutput || attempt?.prose.show(event.text, this.#sources.cite(event.sources));
+        return this.#showMessage(event);
       case "model.request.completed":
         return this.#completeAttempt(event);
       case "model.request.failed":
@@ -124,6 +125,8 @@ export class Turn {
         return this.#flow.append(problem(event));
       case "turn.completed":
         return this.#complete(event);
+      case "turn.undone":
+        return this.#markUndone();
     }
   }
 
@@ -131,6 +134,22 @@ export class Turn {
   supersede() {
     if (this.#isRunning) fill(this.#footer);
     this.#abandonCalls();
+  }
+
+  /** It stays in view, since its calls have run and its cost counts. */
+  #markUndone() {
+    this.#abandonCalls();
+    this.element.classList.add("undone");
+    fill(this.#footer, h("strong", {}, "Taken back"), h("span", {}, "The model no longer sees this turn."));
+    this.#isRunning = false;
+  }
+
+  /** @param {SessionEvent<"agent.message">} message */
+  #showMessage({ text, sources, stopped }) {
+    const attempt = this.#attempt ?? new Attempt(this.#sources);
+    if (!this.#attempt) this.#flow.append(attempt.element);
+    if (stopped) attempt.markStopped();
+    if (!attempt.isForOutput) attempt.prose.show(text, this.#sources.cite(sources));
   }
 
   #abandonCalls() {
@@ -151,7 +170,7 @@ export class Turn {
 
   /** @param {SessionEvent<"model.request.completed">} event */
   #completeAttempt({ stopReason, providerMetadata }) {
-    if (this.#attempt) this.#models.add(this.#attempt.model);
+    if (this.#attempt?.model) this.#models.add(this.#attempt.model);
     const suggestions = providerMetadata?.google?.groundingMetadata?.searchEntryPoint?.renderedContent;
     if (suggestions) this.#flow.append(searchSuggestions(suggestions));
     if (PAUSES.includes(stopReason)) {
@@ -176,6 +195,7 @@ export class Turn {
   /** @param {SessionEvent<"turn.completed">} event */
   #complete({ status, usage, cost, output, files }) {
     this.#isRunning = false;
+    this.ending = status;
     if (status === "cancelled") this.#abandonCalls();
     this.#files.add(files);
     if (output !== undefined) this.#flow.append(h("div", {}, h("h3", "eyebrow", "Output"), codeBlock(json(output))));
@@ -196,6 +216,8 @@ export class Turn {
 
 /** @param {SessionEvent<"session.error">} event */
 function problem({ kind, message, tools, fatal }) {
+  // The agent's author meant the tool for another provider, so nothing is wrong.
+  if (kind === "tool_skipped") return h("p", "skipped-tool", message);
   const chips = tools.length > 0 && h("div", "chips", ...tools.map((tool) => h("span", "chip", tool)));
   return notice(fatal ? "danger" : "warning", "alert", `${words(kind)}:`, message, chips);
 }

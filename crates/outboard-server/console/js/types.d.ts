@@ -87,11 +87,13 @@ interface Payloads {
   "agent.reasoning.delta": { text: string; offset: number };
   "agent.message": { text: string; sources: Source[]; stopped?: boolean };
   "tool.call.delta": { callId: string };
-  "tool.call.pending": Call & { input: unknown; server?: string };
+  "tool.call.pending": Call & { input: unknown; server?: string; needs: "decision" | "result" };
   "tool.call.decided": { callId: string; decision: "approve" | "deny"; reason?: string };
   "tool.call.started": Call & { input: unknown };
   "tool.call.completed": Call & { output: unknown; isError: boolean; errorKind?: string; usage?: Usage; cost?: Cost };
   "session.error": { kind: string; message: string; tools: string[]; fatal: boolean };
+  "session.imported": { messages: number };
+  "turn.undone": object;
   "turn.completed": { status: Ending; usage: Usage; cost: Cost; output?: unknown; files: StoredFile[] };
 }
 

@@ -10,7 +10,7 @@ import { explain, words } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @type {Partial<Record<Status, string>>} */
-const STATUS_NAMES = { waiting: "Needs approval", limit: "Limit reached" };
+const STATUS_NAMES = { limit: "Limit reached" };
 
 /** @param {Status} status */
 export function statusBadge(status) {

@@ -53,7 +53,7 @@ test("the cost is split into tokens and fees, and is marked once part of it has 
 
 test("a call shows its exact input, and runs only once it is approved", async () => {
   (await begin()).call("publish_report", '{"id":12345678901234567891,"to":"a\\u202eb"}').end("tool_use");
-  await seeStatus("Needs approval");
+  await seeStatus("Waiting");
   await page.reload();
   await button("Approve").waitFor();
   assert.deepEqual(await texts(".approval pre"), ['{\n  "id": 12345678901234567891,\n  "to": "a\\u202eb"\n}']);

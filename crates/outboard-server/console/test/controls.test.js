@@ -67,7 +67,7 @@ async function waitForApproval(count) {
   const reply = (await begin()).say(LONG);
   for (let id = 1; id <= count; id += 1) reply.call("publish_report", `{"id":${id}}`);
   reply.end("tool_use");
-  await seeStatus("Needs approval");
+  await seeStatus("Waiting");
   await see("A line of the answer.");
 }
 
@@ -132,7 +132,7 @@ test("a click does not land on a call that has just appeared", async () => {
   await see("A line of the answer.");
   const [actions, hand] = [recordActions(), await reflex()];
   reply.call("publish_report", "{}").end("tool_use");
-  await seeStatus("Needs approval");
+  await seeStatus("Waiting");
   await hand.click(await aim(button("Approve")));
   assert.deepEqual(await actions(), []);
 });
@@ -246,7 +246,7 @@ test("a message that would deny a call says so first", async () => {
   await messageBox().fill("And next year?");
   const [actions, hand] = [recordActions(), await reflex()];
   reply.call("publish_report", "{}").end("tool_use");
-  await seeStatus("Needs approval");
+  await seeStatus("Waiting");
   await hand.enter();
   assert.deepEqual(await actions(), []);
   await see(WARNING, page.locator(".composer"));
@@ -264,7 +264,7 @@ test("a message does not deny a call that the page has not heard of", async () =
   await page.reload();
   await see("Reconnecting.", page);
   reply.call("publish_report", "{}").end("tool_use");
-  await see("Needs approval", page.getByRole("navigation"));
+  await see("Waiting", page.getByRole("navigation"));
   const [response] = await Promise.all([page.waitForResponse("**/messages"), ask(page, "And next year?")]);
   assert.equal(response.status(), 409);
   await see("this message would deny it", page.locator(".composer"));

@@ -136,7 +136,9 @@ class Reply {
 
   refuse(message) {
     this.#response.writeHead(400, { "content-type": "application/json" });
-    this.#response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", code: "usage_policy", message } }));
+    this.#response.end(
+      JSON.stringify({ type: "error", error: { type: "invalid_request_error", code: "usage_policy", message } }),
+    );
   }
 
   #call(type, name, input) {

@@ -35,7 +35,11 @@ function agents(baseUrl) {
     tools: [search, { preset: "code_execution" }],
   };
   const grounded = { model: model("google", "gemini-2.5-flash"), tools: [{ preset: "web_search" }] };
-  return { analyst, grounded, researcher };
+  const locate = { name: "locate", description: "Finds the user.", input: { type: "object" }, runBy: "caller" };
+  const shopper = { model: analyst.model, tools: [locate] };
+  const elsewhere = { definition: { type: "x_search" }, provider: "xai" };
+  const mixed = { model: analyst.model, tools: [elsewhere, { preset: "image_generation" }] };
+  return { analyst, grounded, mixed, researcher, shopper };
 }
 
 export function launchBrowser() {
