@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use outboard::{Attachment, Session, SessionInfo, Store};
+use outboard::{Agent, Attachment, Json, Session, SessionInfo, Store};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::agents::Agents;
-use crate::database::{Database, StoredFile};
+use crate::database::{Binding, Database, StoredFile};
 use crate::limits;
 use crate::live::Live;
 use crate::metrics::Metrics;
@@ -36,14 +36,37 @@ impl App {
         self.store.info(id).await?.ok_or_else(|| Problem::no_session(id))
     }
 
-    /// A session on the version of the agent that it began with, and that agent's slug.
-    pub(crate) async fn session(&self, id: &str) -> Result<(Session, String)> {
-        let foreign = || Problem::conflict("the session was not created through the server, which can only read it");
-        let (slug, number) = self.database.binding(id).await?.ok_or_else(foreign)?;
-        let agent = self.agents.version(&slug, number).await?.map(|version| version.agent);
-        let agent = agent.unwrap_or_else(|| Err("it is no longer among the server's agents".into()));
+    /// What ties a session to its agent, if the server can write to the session.
+    pub(crate) async fn binding(&self, id: &str) -> Result<Binding> {
+        match self.database.binding(id).await? {
+            Some(binding) if binding.is_ready => Ok(binding),
+            Some(_) => Err(Problem::conflict("the session is still being created: repeat the request that creates it")),
+            None => Err(Problem::conflict("the session was not created through the server, which can only read it")),
+        }
+    }
+
+    /// A session, with the agent that runs it.
+    pub(crate) async fn session(&self, id: &str) -> Result<(Session, Agent)> {
+        let Binding { slug, version, definition, .. } = self.binding(id).await?;
+        let version = match definition {
+            Some(definition) => Some(self.agents.unregistered(&definition)),
+            None => self.agents.version(&slug, version).await?,
+        };
+        let agent = version.map_or_else(|| Err("it is no longer among the server's agents".into()), |it| it.agent);
         let agent = agent.map_err(|reason| Problem::conflict(format!("the agent {slug:?} cannot run: {reason}")))?;
-        Ok((agent.session(id, &self.store).cooldown(&self.cooldown), slug))
+        Ok((agent.session(id, &self.store).cooldown(&self.cooldown), agent))
+    }
+
+    /// Refuses now the options that a turn of this session would fail to start with.
+    pub(crate) async fn check_options(&self, id: &str, options: Option<&Json>) -> Result<()> {
+        let Some(options) = options else { return Ok(()) };
+        let (_, agent) = self.session(id).await?;
+        self.agents.options(&agent, options).map(drop).map_err(Problem::refused)
+    }
+
+    /// Fails if this replica can take no more work for the session.
+    pub(crate) fn require_room(&self, id: &str) -> Result<()> {
+        self.require_not_draining().and_then(|()| self.workers.require_room(id))
     }
 
     pub(crate) fn require_not_draining(&self) -> Result<()> {

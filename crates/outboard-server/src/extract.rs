@@ -33,7 +33,18 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        parse_object(&read_json(request).await?).map(Object)
+        parse_object(&read_json(request, limits::JSON_BYTES).await?).map(Object)
+    }
+}
+
+/// An [`Object`] that may hold a history.
+pub(crate) struct LargeObject<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for LargeObject<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        parse_object(&read_json(request, limits::HISTORY_BYTES).await?).map(LargeObject)
     }
 }
 
@@ -44,16 +55,16 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for OptionalObject<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        match read_json(request).await?.trim_ascii() {
+        match read_json(request, limits::JSON_BYTES).await?.trim_ascii() {
             b"" | b"null" => Ok(OptionalObject(None)),
             json => parse_object(json).map(Some).map(OptionalObject),
         }
     }
 }
 
-async fn read_json(request: Request) -> Result<Bytes> {
+async fn read_json(request: Request, limit: usize) -> Result<Bytes> {
     const BOM: &[u8] = "\u{feff}".as_bytes();
-    let mut json = read_body(request, limits::JSON_BYTES).await?;
+    let mut json = read_body(request, limit).await?;
     if json.starts_with(BOM) {
         json.advance(BOM.len());
     }

@@ -25,6 +25,7 @@ mod error;
 mod extract;
 mod limits;
 mod live;
+mod log;
 mod metrics;
 mod problem;
 mod routes;

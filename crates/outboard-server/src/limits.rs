@@ -9,6 +9,8 @@ pub(crate) const HEAD_TIMEOUT: Duration = Duration::from_secs(65);
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const BODY_BYTES_PER_SECOND: u32 = 1 << 10;
 pub(crate) const JSON_BYTES: usize = 4 << 20;
+/// For a JSON body that can hold a history, whose attachments are in it.
+pub(crate) const HISTORY_BYTES: usize = 32 << 20;
 pub(crate) const UPLOAD_BYTES: usize = 32 << 20;
 pub(crate) const FILES_PER_MESSAGE: usize = 32;
 /// Messages and decisions of one session that have not been finished, counting the one that is running.

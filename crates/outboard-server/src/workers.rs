@@ -1,6 +1,6 @@
 //! Which sessions this replica is working on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -22,8 +22,24 @@ struct Shared {
 struct Worker {
     /// Something may have reached the inbox since it last looked.
     woken: bool,
-    /// The turn that it is running, by number.
-    running: Option<(u64, Canceller)>,
+    running: Option<Running>,
+}
+
+/// The turn that a worker is running.
+struct Running {
+    /// A new turn's number is known only from its first event.
+    number: Option<u64>,
+    canceller: Canceller,
+    /// The turns that cancels have named since it began.
+    cancelled: BTreeSet<u64>,
+}
+
+impl Running {
+    fn cancel_if_named(&self) {
+        if self.number.is_some_and(|number| self.cancelled.contains(&number)) {
+            self.canceller.cancel();
+        }
+    }
 }
 
 impl Workers {
@@ -43,10 +59,9 @@ impl Workers {
     }
 
     pub(crate) fn cancel(&self, id: &str, turn: u64) {
-        if let Some(Worker { running: Some((running, canceller)), .. }) = self.sessions().get(id)
-            && *running == turn
-        {
-            canceller.cancel();
+        if let Some(Worker { running: Some(running), .. }) = self.sessions().get_mut(id) {
+            running.cancelled.insert(turn);
+            running.cancel_if_named();
         }
     }
 
@@ -90,9 +105,17 @@ impl Slot {
         &self.session
     }
 
-    pub(crate) fn begin(&self, turn: u64, canceller: Canceller) {
+    pub(crate) fn begin(&self, canceller: Canceller) {
         if let Some(worker) = self.workers.sessions().get_mut(&self.session) {
-            worker.running = Some((turn, canceller));
+            worker.running = Some(Running { number: None, canceller, cancelled: BTreeSet::new() });
+        }
+    }
+
+    /// Gives the number of the turn that has [begun](Self::begin), and cancels it if a cancel has named that number.
+    pub(crate) fn set_turn(&self, number: u64) {
+        if let Some(Worker { running: Some(running), .. }) = self.workers.sessions().get_mut(&self.session) {
+            running.number = Some(number);
+            running.cancel_if_named();
         }
     }
 

@@ -8,10 +8,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use outboard::{Agent, Definition, Json, Model};
 
 pub(crate) use self::allow::Allowed;
-use crate::database::Database;
+use crate::database::{Database, digest_of};
+use crate::limits;
 use crate::problem::{Problem, Result};
 
 const MAX_SLUG_BYTES: usize = 64;
+/// For an agent that comes with a session and names no slug.
+const DEFAULT_SLUG: &str = "agent";
 const MAX_CACHED: usize = 1_000;
 
 /// Makes agents of the definitions that arrive over HTTP.
@@ -22,16 +25,27 @@ pub(crate) struct AgentFactory {
 }
 
 impl AgentFactory {
-    fn build(&self, slug: &str, json: &Json) -> Result<Agent, String> {
-        self.allowed.check(json.get())?;
-        let explain = |error: outboard::Error| format!("{error:#}");
-        let definition = Definition::parse(json.get()).map_err(explain)?;
-        if let Some(written) = definition.slug().filter(|written| *written != slug) {
-            return Err(format!("the agent's slug is {written:?}, but the path says {slug:?}"));
+    /// `slug` is that of the path, for an agent that is registered.
+    fn build(&self, slug: Option<&str>, json: &Json) -> Result<Agent, String> {
+        if json.get().len() > limits::JSON_BYTES {
+            return Err(format!("the agent is larger than the limit of {} MiB", limits::JSON_BYTES >> 20));
         }
+        self.allowed.check(json.get())?;
+        let definition = Definition::parse(json.get()).map_err(explain)?;
+        let slug = match (slug, definition.slug()) {
+            (Some(slug), Some(written)) if slug != written => {
+                return Err(format!("the agent's slug is {written:?}, but the path says {slug:?}"));
+            }
+            (slug, written) => slug.or(written).unwrap_or(DEFAULT_SLUG).to_owned(),
+        };
+        check_slug(&slug)?;
         let definition = self.webhook_secret.iter().fold(definition, Definition::webhook_secret);
         definition.builder().map_err(explain)?.slug(slug).map_models(&self.map_models).build().map_err(explain)
     }
+}
+
+fn explain(error: outboard::Error) -> String {
+    format!("{error:#}")
 }
 
 /// One version of an agent. The host's own agents have no number and no definition.
@@ -43,12 +57,18 @@ pub(crate) struct Version {
     pub(crate) agent: Result<Agent, String>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Registered(String, i64),
+    Digest(String),
+}
+
 pub(crate) struct Agents {
     database: Database,
     own: BTreeMap<String, Agent>,
     factory: AgentFactory,
     /// A version never changes, so replicas need not tell each other anything.
-    cache: Mutex<HashMap<(String, i64), Version>>,
+    cache: Mutex<HashMap<Key, Version>>,
 }
 
 impl Agents {
@@ -69,19 +89,24 @@ impl Agents {
         let Some(number) = number else {
             return Ok(self.own.get(slug).map(|agent| Version { number, definition: None, agent: Ok(agent.clone()) }));
         };
-        let key = (slug.to_owned(), number);
+        let key = Key::Registered(slug.to_owned(), number);
         let cached = self.cache().get(&key).cloned();
         if cached.is_some() || !is_valid_slug(slug) {
             return Ok(cached);
         }
         let Some(definition) = self.database.definition(slug, number).await? else { return Ok(None) };
-        let agent = self.factory.build(slug, &definition);
-        let mut cache = self.cache();
-        if cache.len() >= MAX_CACHED {
-            cache.clear();
-        }
-        let version = Version { number: Some(number), definition: Some(definition), agent };
-        Ok(Some(cache.entry(key).or_insert(version).clone()))
+        let agent = self.factory.build(Some(slug), &definition);
+        Ok(Some(self.remember(key, Version { number: Some(number), definition: Some(definition), agent })))
+    }
+
+    /// The agent of a definition that came with a session. The rules for registered agents hold for it too.
+    pub(crate) fn unregistered(&self, definition: &Json) -> Version {
+        let key = Key::Digest(digest_of(definition));
+        let cached = self.cache().get(&key).cloned();
+        cached.unwrap_or_else(|| {
+            let version = Version { number: None, definition: None, agent: self.factory.build(None, definition) };
+            self.remember(key, version)
+        })
     }
 
     /// Makes `definition` an agent's latest version, unless it is already. Also says whether the agent is new.
@@ -89,11 +114,7 @@ impl Agents {
         if self.own.contains_key(slug) {
             return Err(Problem::conflict(format!("the slug {slug:?} belongs to one of the server's own agents")));
         }
-        if !is_valid_slug(slug) {
-            let rule = "letters, digits, `.`, `_` and `-`, and start with a letter or a digit";
-            return Err(Problem::refused(format!("a slug must be at most {MAX_SLUG_BYTES} {rule}")));
-        }
-        let agent = self.factory.build(slug, &definition).map_err(Problem::refused)?;
+        let agent = self.factory.build(Some(slug), &definition).map_err(Problem::refused)?;
         loop {
             let number = match self.latest(slug).await? {
                 Some(latest) if latest.definition.as_ref() == Some(&definition) => return Ok((latest, false)),
@@ -106,9 +127,22 @@ impl Agents {
         }
     }
 
-    fn cache(&self) -> MutexGuard<'_, HashMap<(String, i64), Version>> {
+    fn remember(&self, key: Key, version: Version) -> Version {
+        let mut cache = self.cache();
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        cache.entry(key).or_insert(version).clone()
+    }
+
+    fn cache(&self) -> MutexGuard<'_, HashMap<Key, Version>> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn check_slug(slug: &str) -> Result<(), String> {
+    let rule = "letters, digits, `.`, `_` and `-`, and start with a letter or a digit";
+    if is_valid_slug(slug) { Ok(()) } else { Err(format!("a slug must be at most {MAX_SLUG_BYTES} {rule}")) }
 }
 
 fn is_valid_slug(slug: &str) -> bool {

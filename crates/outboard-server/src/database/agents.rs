@@ -1,4 +1,4 @@
-//! Every version of each registered agent, and the version that each session began with.
+//! Every version of each registered agent.
 
 use outboard::Json;
 use sqlx::Result;
@@ -31,25 +31,5 @@ impl Database {
     /// Every slug. Callers sort them, as the database's collation may not be Rust's.
     pub(crate) async fn slugs(&self) -> Result<Vec<String>> {
         on_pool!(self, |pool| sqlx::query_scalar("SELECT DISTINCT slug FROM outboard_agents").fetch_all(pool).await)
-    }
-
-    /// Records which agent runs a new session. An agent of the host has no version.
-    pub(crate) async fn bind(&self, session: &str, slug: &str, version: Option<i64>) -> Result<()> {
-        let insert = "INSERT INTO outboard_served VALUES ($1, $2, $3)";
-        on_pool!(self, |pool| sqlx::query(insert).bind(session).bind(slug).bind(version).execute(pool).await.map(drop))
-    }
-
-    /// The slug and version that run a session. `None` if it was not created through the server.
-    pub(crate) async fn binding(&self, session: &str) -> Result<Option<(String, Option<i64>)>> {
-        let select = "SELECT agent, version FROM outboard_served WHERE session = $1";
-        on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_optional(pool).await)
-    }
-
-    /// Forgets a session with its inbox and files, unless it has work to do. Says whether it is gone.
-    pub(crate) async fn unbind(&self, session: &str) -> Result<bool> {
-        let delete = "DELETE FROM outboard_served WHERE session = $1 AND NOT EXISTS
-                      (SELECT 1 FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL AND NOT held)";
-        on_pool!(self, |pool| sqlx::query(delete).bind(session).execute(pool).await.map(drop))?;
-        Ok(self.binding(session).await?.is_none())
     }
 }

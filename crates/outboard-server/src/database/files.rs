@@ -34,6 +34,13 @@ impl Database {
         })
     }
 
+    /// Gives a fork the files of its original.
+    pub(crate) async fn copy_files(&self, original: &str, fork: &str) -> Result<()> {
+        let insert = "INSERT INTO outboard_files SELECT $2, key, about, data FROM outboard_files WHERE session = $1
+                      ON CONFLICT DO NOTHING";
+        on_pool!(self, |pool| sqlx::query(insert).bind(original).bind(fork).execute(pool).await.map(drop))
+    }
+
     pub(crate) async fn describe_file(&self, session: &str, id: &str) -> Result<Option<StoredFile>> {
         let select = "SELECT about FROM outboard_files WHERE session = $1 AND key = $2";
         let about: Option<String> = on_pool!(self, |pool| sqlx::query_scalar(select)

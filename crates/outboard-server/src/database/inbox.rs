@@ -4,7 +4,7 @@
 //! stays to recognise a repeat. Any replica may run the first open entry at any time: the session's lease lets
 //! one through, and the log shows a second attempt what is already done.
 
-use outboard::Status;
+use outboard::{Json, Status};
 use serde::{Deserialize, Serialize};
 use sqlx::Result;
 
@@ -14,9 +14,38 @@ use crate::limits;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Command {
-    Message { text: String, files: Vec<String> },
-    Decision { call: String, approve: bool, reason: Option<String> },
-    Cancel { turn: u64 },
+    Message {
+        text: String,
+        files: Vec<String>,
+        /// Left out when absent, so that a repeat of a message which an earlier release stored has the same digest.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        options: Option<Json>,
+    },
+    Undo,
+    Retry {
+        options: Option<Json>,
+    },
+    Resume,
+    Result {
+        call: String,
+        output: Json,
+        is_error: bool,
+    },
+    Decision {
+        call: String,
+        approve: bool,
+        reason: Option<String>,
+    },
+    Cancel {
+        turn: u64,
+    },
+}
+
+impl Command {
+    /// See [`Entry::is_decision`].
+    fn is_decision(&self) -> bool {
+        !matches!(self, Command::Message { .. } | Command::Undo | Command::Retry { .. })
+    }
 }
 
 /// An open entry, without its command.
@@ -24,12 +53,15 @@ pub(crate) enum Command {
 pub(crate) struct Entry {
     /// Counts from 1 in each session.
     pub(crate) place: i64,
-    /// It is about a turn and begins none: a decision on a call, or a cancel.
+    /// It continues or ends the current turn, so it does not queue behind held messages: an answer to a call, a resume
+    /// or a cancel.
     pub(crate) is_decision: bool,
     /// It was queued before the turn began to wait for a decision, so it must not end that turn.
     pub(crate) held: bool,
     /// It runs only to end its turn as cancelled.
     pub(crate) cancelled: bool,
+    /// See [`Database::begin`].
+    pub(crate) began: Option<u64>,
 }
 
 impl Entry {
@@ -43,6 +75,11 @@ impl Entry {
 /// The `key` of the `user.message` that an entry becomes.
 pub(crate) fn message_key(place: i64) -> String {
     format!("message-{place}")
+}
+
+/// The reverse of [`message_key`].
+pub(crate) fn place_of_key(key: &str) -> Option<i64> {
+    key.strip_prefix("message-")?.parse().ok()
 }
 
 /// The outcome of adding a command.
@@ -66,7 +103,7 @@ impl Database {
                    $2, $3, $4, $5, $6, $8
             WHERE $4 OR (SELECT count(*) FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL) < $7
             ON CONFLICT DO NOTHING RETURNING place";
-        let (json, is_decision) = (to_json(command), !matches!(command, Command::Message { .. }));
+        let (json, is_decision) = (to_json(command), command.is_decision());
         let is_cancel = matches!(command, Command::Cancel { .. });
         let (hashed_key, content) = (digest(key), digest(&json));
         loop {
@@ -101,10 +138,16 @@ impl Database {
     }
 
     pub(crate) async fn open_entries(&self, session: &str) -> Result<Vec<Entry>> {
-        let select = "SELECT place, decision, held, cancelled FROM outboard_inbox
+        let select = "SELECT place, decision, held, cancelled, began FROM outboard_inbox
                       WHERE session = $1 AND command IS NOT NULL ORDER BY place";
         let rows: Vec<_> = on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_all(pool).await)?;
-        let entry = |(place, is_decision, held, cancelled)| Entry { place, is_decision, held, cancelled };
+        let entry = |(place, is_decision, held, cancelled, began): (_, _, _, _, Option<i64>)| Entry {
+            place,
+            is_decision,
+            held,
+            cancelled,
+            began: began.map(i64::cast_unsigned),
+        };
         Ok(rows.into_iter().map(entry).collect())
     }
 
@@ -114,6 +157,26 @@ impl Database {
         let json: Option<String> =
             on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).bind(place).fetch_optional(pool).await)?;
         json.as_deref().map(from_json).transpose()
+    }
+
+    /// The place of the session's latest entry, or 0.
+    pub(crate) async fn last_place(&self, session: &str) -> Result<i64> {
+        let select = "SELECT coalesce(max(place), 0) FROM outboard_inbox WHERE session = $1";
+        on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).fetch_one(pool).await)
+    }
+
+    /// Notes that an entry is tried while the log ends at `last_seq`, and says whether it is still to take effect.
+    ///
+    /// An undo, a retry and a resume leave no key in the log. They have taken effect if it has grown since their first
+    /// attempt.
+    pub(crate) async fn begin(&self, session: &str, place: i64, last_seq: u64) -> Result<bool> {
+        let update = "UPDATE outboard_inbox SET began = coalesce(began, $3) WHERE session = $1 AND place = $2
+                      RETURNING began";
+        let last_seq = last_seq.cast_signed();
+        let began: Vec<i64> = on_pool!(self, |pool| {
+            sqlx::query_scalar(update).bind(session).bind(place).bind(last_seq).fetch_all(pool).await
+        })?;
+        Ok(began == [last_seq])
     }
 
     /// Closes an entry. `ending` is the `seq` and the status of the `turn.completed` that the log now ends with.

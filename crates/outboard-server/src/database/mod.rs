@@ -4,6 +4,7 @@
 //! or as a digest, because PostgreSQL refuses a NUL.
 
 mod agents;
+mod bindings;
 mod files;
 mod inbox;
 
@@ -16,8 +17,9 @@ use sqlx::postgres::{PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
 use sqlx::{Connection, Executor};
 
+pub(crate) use self::bindings::Binding;
 pub(crate) use self::files::StoredFile;
-pub(crate) use self::inbox::{Command, Entry, Receipt, message_key};
+pub(crate) use self::inbox::{Command, Entry, Receipt, message_key, place_of_key};
 use crate::error::Error;
 
 const POSTGRES_CONNECTIONS: u32 = 4;
@@ -27,7 +29,10 @@ const NAME: &str = "the server's tables";
 const TABLES: Tables = Tables {
     history: "outboard_server_migrations",
     format: ("outboard_server", "format"),
-    scripts: &[("server", include_str!("migrations/1_server.sql"))],
+    scripts: &[
+        ("server", include_str!("migrations/1_server.sql")),
+        ("conversations", include_str!("migrations/2_conversations.sql")),
+    ],
 };
 
 #[derive(Clone)]
@@ -101,6 +106,11 @@ fn cannot_open(error: sqlx::Error) -> Error {
     Error::new(format!("cannot open {NAME}: {error}"))
 }
 
+/// Identifies a request without keeping what it holds.
+pub(crate) fn digest_of(value: &impl serde::Serialize) -> String {
+    digest(&to_json(value))
+}
+
 fn digest(text: &str) -> String {
     format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(text))
 }
@@ -129,6 +139,6 @@ mod tests {
         let scripts = "SELECT (SELECT count(*) FROM outboard_migrations), count(*) FROM outboard_server_migrations";
         let counts: (i64, i64) =
             on_pool!(&first.unwrap(), |pool| sqlx::query_as(scripts).fetch_one(pool).await.unwrap());
-        assert_eq!(counts, (2, 1));
+        assert_eq!(counts, (2, 2));
     }
 }

@@ -6,6 +6,7 @@ mod backlog;
 mod reader;
 mod relay;
 mod signal;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,7 @@ use self::backlog::Backlog;
 pub(crate) use self::reader::{Frame, Reader};
 pub(crate) use self::relay::Relay;
 pub(crate) use self::signal::{Delta, Signal};
+pub(crate) use self::watch::Watch;
 
 /// The readers of each session on this replica, and the text so far of the turns that run here.
 #[derive(Default)]

@@ -1,10 +1,15 @@
 //! The HTTP API. The router and its OpenAPI description come from the same handlers.
 
 mod agents;
+mod calls;
+mod create;
 mod events;
 mod files;
+mod history;
 mod openapi;
 mod operations;
+mod queue;
+mod runs;
 mod sessions;
 mod turns;
 
@@ -27,10 +32,15 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
     let guarded = OpenApiRouter::new()
         .routes(routes!(agents::list_agents))
         .routes(routes!(agents::get_agent, agents::put_agent))
-        .routes(routes!(sessions::list_sessions, sessions::create_session))
-        .routes(routes!(sessions::get_session, sessions::delete_session))
-        .routes(routes!(turns::send_message))
-        .routes(routes!(turns::decide_call))
+        .routes(routes!(sessions::list_sessions, create::create_session))
+        .routes(routes!(sessions::get_session, sessions::change_session, sessions::delete_session))
+        .routes(routes!(create::fork_session))
+        .routes(routes!(history::read_messages, turns::send_message))
+        .routes(routes!(history::undo_turn))
+        .routes(routes!(history::retry_turn))
+        .routes(routes!(history::resume_turn))
+        .routes(routes!(runs::run_turn))
+        .routes(routes!(calls::decide_call))
         .routes(routes!(turns::cancel_turn))
         .routes(routes!(events::read_events))
         .routes(routes!(files::upload_file))

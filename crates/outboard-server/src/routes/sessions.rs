@@ -1,4 +1,4 @@
-//! Creating, finding and deleting sessions.
+//! Finding, changing and deleting sessions.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -6,22 +6,24 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::http::StatusCode;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
-use outboard::{Cost, ErrorKind, SessionInfo, SessionQuery, Status, Usage};
+use outboard::{Cost, ErrorKind, SessionInfo, SessionQuery, Status, Store, Usage};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::openapi;
 use crate::app::App;
-use crate::database::Entry;
-use crate::extract::{Object, Prefix, page_size};
+use crate::database::{Binding, Entry};
+use crate::extract::{Object, page_size};
 use crate::limits;
 use crate::live::Signal;
 use crate::problem::{Problem, Result};
+
+/// The command line keeps a session's agent file, model and tools under such keys, and acts on them with the rights of
+/// whoever runs it. So no client may set one.
+const RESERVED_PREFIX: &str = "outboard.";
 
 /// A client that has just cancelled a turn, or seen it end, may be a little ahead of the session's release.
 const DELETE_ATTEMPTS: u32 = 20;
@@ -36,11 +38,12 @@ pub(super) struct Session {
     #[serde(skip_serializing_if = "Option::is_none")]
     agent_version: Option<i64>,
     metadata: BTreeMap<String, String>,
-    /// `new`, `running`, or how its last turn ended: `done`, `incomplete`, `waiting`, `limit`, `failed`, `cancelled`.
+    /// `new` if it has no turn, `running`, or how its last turn ended: `done`, `incomplete`, `waiting`, `limit`, `failed`, `cancelled`.
     #[schema(value_type = String)]
     status: Activity,
-    /// The start of its first message.
+    /// The one that it was given, or else the start of its first message.
     title: String,
+    /// Not counting those that were taken back.
     turns: u64,
     /// The `seq` of its last event.
     last_seq: u64,
@@ -69,45 +72,11 @@ impl Session {
             info;
         let status = match status {
             Some(status) if !has_work => Activity::Ended(status),
-            None if !has_work && last_seq == 0 => Activity::New,
+            None if !has_work && turns == 0 => Activity::New,
             _ => Activity::Running,
         };
         Session { id, agent, agent_version, metadata, status, title, turns, last_seq, created, updated, usage, cost }
     }
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NewSession {
-    /// An agent's slug.
-    agent: String,
-    /// Labels that filter the list of sessions and are passed to functions.
-    #[serde(default)]
-    metadata: BTreeMap<String, String>,
-}
-
-/// Create a session
-#[utoipa::path(post, path = "/v1/sessions", tag = "sessions", request_body = NewSession, responses(
-    (status = 201, description = "The session, on the agent's latest version.", body = Session),
-    (status = 422, description = "There is no such agent, or the metadata is over a limit."),
-))]
-pub(super) async fn create_session(
-    State(app): State<Arc<App>>,
-    Prefix(prefix): Prefix,
-    Object(NewSession { agent: slug, metadata }): Object<NewSession>,
-) -> Result<impl IntoResponse> {
-    let version = app.agents.latest(&slug).await?;
-    let version = version.ok_or_else(|| Problem::refused(format!("there is no agent {slug:?}")))?;
-    version.agent.map_err(Problem::refused)?;
-    // In a task of its own, so that a client who hangs up leaves no session without an agent.
-    let create = tokio::spawn(async move {
-        let info = app.store.create(&Uuid::now_v7().to_string(), &slug, metadata).await?;
-        app.database.bind(&info.id, &slug, version.number).await?;
-        Result::<_>::Ok(info)
-    });
-    let info = create.await.map_err(|_| Problem::stopping())??;
-    let location = [(header::LOCATION, format!("{prefix}/v1/sessions/{}", info.id))];
-    Ok((StatusCode::CREATED, location, Json(Session::new(info, false, version.number))))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -183,11 +152,94 @@ fn from_cursor(cursor: &str) -> Option<(Timestamp, String)> {
     (status = 404, description = "There is no such session."),
 ))]
 pub(super) async fn get_session(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Json<Session>> {
-    app.info(&id).await?;
-    let version = app.database.binding(&id).await?.and_then(|(_, version)| version);
+    describe(&app, &id).await.map(Json)
+}
+
+pub(super) async fn describe(app: &App, id: &str) -> Result<Session> {
+    app.info(id).await?;
+    let version = app.database.binding(id).await?.and_then(|binding| binding.version);
     // The log is read after the inbox, so that a turn which ends in between is never missing from both.
-    let has_work = Entry::next(&app.database.open_entries(&id).await?).is_some();
-    Ok(Json(Session::new(app.info(&id).await?, has_work, version)))
+    let has_work = Entry::next(&app.database.open_entries(id).await?).is_some();
+    Ok(Session::new(app.info(id).await?, has_work, version))
+}
+
+/// What is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct SessionChange {
+    /// One line. An empty one brings back the start of the first message.
+    title: Option<String>,
+    /// Replaces all the labels. No key may start with `outboard.`.
+    metadata: Option<BTreeMap<String, String>>,
+    /// The version of its agent that later turns run on.
+    #[schema(minimum = 1)]
+    agent_version: Option<i64>,
+}
+
+/// Change a session's title, metadata or agent version
+#[utoipa::path(patch, path = "/v1/sessions/{id}", tag = "sessions", request_body = SessionChange,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The session.", body = Session),
+        (status = 404, description = "There is no such session."),
+        (status = 409, description = "The server did not create it, or the version would change under a running or queued turn."),
+        (status = 422, description = "A field is not valid, or the agent has no such version. Nothing has changed."),
+    ),
+)]
+pub(super) async fn change_session(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    Object(SessionChange { title, metadata, agent_version }): Object<SessionChange>,
+) -> Result<Json<Session>> {
+    let mut reserved = app.info(&id).await?.metadata;
+    reserved.retain(|key, _| key.starts_with(RESERVED_PREFIX));
+    let binding = app.binding(&id).await?;
+    metadata.iter().try_for_each(refuse_reserved)?;
+    let metadata: Option<BTreeMap<_, _>> = metadata.map(|labels| labels.into_iter().chain(reserved).collect());
+    check_limits(title.as_deref(), metadata.clone().unwrap_or_default()).await?;
+
+    if let Some(number) = agent_version.filter(|_| agent_version != binding.version) {
+        set_version(&app, &id, &binding, number).await?;
+    }
+    if let Some(metadata) = metadata {
+        app.store.set_metadata(&id, metadata).await?;
+    }
+    if let Some(title) = title {
+        app.store.set_title(&id, &title).await?;
+    }
+    describe(&app, &id).await.map(Json)
+}
+
+async fn set_version(app: &App, id: &str, binding: &Binding, number: i64) -> Result<()> {
+    let slug = &binding.slug;
+    if binding.version.is_none() {
+        return Err(Problem::refused(format!("the agent {slug:?} has no versions: only a registered agent has")));
+    }
+    let version = app.agents.version(slug, Some(number)).await?;
+    let version = version.ok_or_else(|| Problem::refused(format!("the agent {slug:?} has no version {number}")))?;
+    version.agent.map_err(Problem::refused)?;
+    if !app.database.set_version(id, number).await? {
+        return Err(Problem::conflict("a turn is running or queued: change the version when it has ended"));
+    }
+    Ok(())
+}
+
+/// Checks the title and the metadata that a client chose, before anything is stored.
+pub(super) async fn check_labels(title: Option<&str>, metadata: &BTreeMap<String, String>) -> Result<()> {
+    refuse_reserved(metadata)?;
+    check_limits(title, metadata.clone()).await
+}
+
+fn refuse_reserved(metadata: &BTreeMap<String, String>) -> Result<()> {
+    let Some(key) = metadata.keys().find(|key| key.starts_with(RESERVED_PREFIX)) else { return Ok(()) };
+    Err(Problem::refused(format!("the metadata key {key:?} is reserved: choose one without {RESERVED_PREFIX:?}")))
+}
+
+/// A store applies its own rules, and this one keeps nothing.
+async fn check_limits(title: Option<&str>, metadata: BTreeMap<String, String>) -> Result<()> {
+    let store = Store::memory();
+    let id = store.create("trial", "", metadata).await?.id;
+    Ok(store.set_title(&id, title.unwrap_or_default()).await?)
 }
 
 /// Delete a session, with its events and files
@@ -197,7 +249,13 @@ pub(super) async fn get_session(State(app): State<Arc<App>>, Path(id): Path<Stri
     (status = 409, description = "A turn is running."),
 ))]
 pub(super) async fn delete_session(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<StatusCode> {
-    app.info(&id).await?;
+    if app.store.info(&id).await?.is_none() {
+        // A replica that died while creating the session has left its id reserved.
+        if !id.contains('\0') {
+            app.database.unbind(&id).await?;
+        }
+        return Err(Problem::no_session(&id));
+    }
     for _ in 0..DELETE_ATTEMPTS {
         if app.store.busy(std::slice::from_ref(&id)).await?.is_empty() && app.database.unbind(&id).await? {
             match app.store.delete(&id).await {

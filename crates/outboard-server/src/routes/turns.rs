@@ -1,22 +1,21 @@
-//! Starting, continuing and stopping turns.
+//! Starting and stopping turns.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
-use outboard::{Attachment, EventKind, Status};
+use axum::http::StatusCode;
+use outboard::{Attachment, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
+use super::openapi;
+use super::queue::{IdempotencyKey, KeyHeader, Submission, place};
 use crate::app::App;
-use crate::database::{Command, Receipt, message_key};
+use crate::database::{Command, message_key};
 use crate::extract::{Object, OptionalObject};
 use crate::problem::{Problem, Result};
 use crate::{limits, work};
-
-const MAX_KEY_BYTES: usize = 255;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -27,6 +26,9 @@ pub(super) struct NewMessage {
     #[serde(default)]
     #[schema(max_items = 32)]
     files: Vec<String>,
+    /// What this turn does differently from the agent. The rules for registered agents hold for it.
+    #[schema(value_type = Option<openapi::TurnOptions>)]
+    options: Option<outboard::Json>,
     /// The `seq` of the last event that the sender has seen. If the turn has begun to wait for a decision since then,
     /// the message is refused, as it would deny calls that the sender knows nothing of.
     #[schema(format = "uint64")]
@@ -43,50 +45,30 @@ pub(super) struct Accepted {
 ///
 /// Its turn runs in the background, after those of earlier messages.
 #[utoipa::path(post, path = "/v1/sessions/{id}/messages", tag = "turns", request_body = NewMessage,
-    params(
-        ("id" = String, Path),
-        ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
-            description = "A repeat of the request with the same key adds nothing, and gets the same answer."),
-    ),
+    params(("id" = String, Path), KeyHeader),
     responses(
         (status = 202, description = "It is stored, and will be answered once.", body = Accepted),
         (status = 404, description = "There is no such session."),
         (status = 409, description = "The server cannot run this session's agent, or a call began to wait after `lastSeq`."),
-        (status = 422, description = "The message is empty, a file is unknown, or the key was used for another message."),
+        (status = 422, description = "The message is empty, a file is unknown, the options are refused, or the key was used for another message."),
         (status = 429, description = "The session's queue or this replica is full."),
     ),
 )]
 pub(super) async fn send_message(
     State(app): State<Arc<App>>,
     Path(id): Path<String>,
-    headers: HeaderMap,
+    key: IdempotencyKey,
     Object(message): Object<NewMessage>,
 ) -> Result<(StatusCode, Json<Accepted>)> {
     let info = app.info(&id).await?;
-    let key = match headers.get("idempotency-key") {
-        Some(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => format!("key {}", key.as_bytes().escape_ascii()),
-        Some(_) => {
-            return Err(Problem::bad_request(format!("an Idempotency-Key must be 1 to {MAX_KEY_BYTES} bytes long")));
-        }
-        None => format!("unkeyed {}", Uuid::now_v7()),
-    };
     check(&app, &id, &message).await?;
-    let command = Command::Message { text: message.text, files: message.files };
-    let receipt = if info.status == Some(Status::Waiting) && message.last_seq.is_some_and(|seq| seq < info.last_seq) {
-        let unseen = "a call now waits for a decision, and this message would deny it: look at the call first";
-        app.database.earlier(&id, &key, &command).await?.ok_or_else(|| Problem::conflict(unseen))?
-    } else {
-        submit(&app, &id, &key, command, info.last_seq).await?
-    };
-    match receipt {
-        Receipt::Added(place) | Receipt::Repeated(place) => {
-            Ok((StatusCode::ACCEPTED, Json(Accepted { key: message_key(place) })))
-        }
-        Receipt::Clash => Err(Problem::refused("this Idempotency-Key was used for a different message")),
-        Receipt::Full => {
-            Err(Problem::too_many(format!("the session already has {} unanswered messages", limits::QUEUED)))
-        }
-    }
+    let NewMessage { text, files, options, last_seq } = message;
+    let is_unseen = info.status == Some(Status::Waiting) && last_seq.is_some_and(|seq| seq < info.last_seq);
+    let unseen = "a call now waits for an answer, and this message would deny it: look at the call first";
+    let (command, refusal) = (Command::Message { text, files, options }, is_unseen.then(|| Problem::conflict(unseen)));
+    let submission = Submission { session: &id, key: key.or_unique(), command, seen: info.last_seq, refusal };
+    let place = place(submission.submit(&app).await?)?;
+    Ok((StatusCode::ACCEPTED, Json(Accepted { key: message_key(place) })))
 }
 
 /// Refuses now whatever the library would refuse when the turn starts.
@@ -107,75 +89,7 @@ async fn check(app: &App, id: &str, message: &NewMessage) -> Result<()> {
         let limit = Attachment::MAX_BYTES >> 20;
         return Err(Problem::too_large(format!("the message with its files is larger than the limit of {limit} MiB")));
     }
-    Ok(())
-}
-
-async fn submit(app: &Arc<App>, id: &str, key: &str, command: Command, seen: u64) -> Result<Receipt> {
-    app.session(id).await?;
-    if let Err(refusal) = app.require_not_draining().and_then(|()| app.workers.require_room(id)) {
-        return app.database.earlier(id, key, &command).await?.ok_or(refusal);
-    }
-    let receipt = app.database.enqueue(id, key, &command, seen).await?;
-    work::wake(app, id);
-    Ok(receipt)
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NewDecision {
-    #[schema(inline)]
-    decision: Choice,
-    /// Recorded, and shown to the model with a denial.
-    reason: Option<String>,
-}
-
-#[derive(Deserialize, PartialEq, ToSchema)]
-#[serde(rename_all = "camelCase")]
-enum Choice {
-    Approve,
-    Deny,
-}
-
-/// Approve or deny a pending call
-#[utoipa::path(post, path = "/v1/sessions/{id}/calls/{callId}", tag = "turns", request_body = NewDecision,
-    params(("id" = String, Path), ("callId" = String, Path, description = "From a `tool.call.pending` event.")),
-    responses(
-        (status = 202, description = "The decision is stored, and the turn goes on in the background."),
-        (status = 404, description = "There is no such session, or no such call ever waited for a decision."),
-        (status = 409, description = "The call has been decided, or its turn is over or cancelled."),
-        (status = 422, description = "The decision is not valid."),
-        (status = 429, description = "This replica is full."),
-    ),
-)]
-pub(super) async fn decide_call(
-    State(app): State<Arc<App>>,
-    Path((id, call)): Path<(String, String)>,
-    Object(NewDecision { decision, reason }): Object<NewDecision>,
-) -> Result<StatusCode> {
-    app.info(&id).await?;
-    // The log is read after the inbox, so that a cancel which takes effect in between is never missing from both.
-    let cancelled = app.database.cancelled_turns(&id).await?;
-    let events = app.store.events(&id, 0).await?;
-    let is_cancelled = events.last().is_some_and(|last| match &last.kind {
-        EventKind::TurnCompleted(end) if end.status == Status::Cancelled => true,
-        _ => cancelled.contains(&last.turn),
-    });
-    let is_pending = events.iter().rev().find_map(|event| match &event.kind {
-        EventKind::CallPending(pending) if pending.call_id == call => Some(!is_cancelled),
-        EventKind::CallDecided(decided) if decided.call_id == call => Some(false),
-        EventKind::CallCompleted(completed) if completed.call_id == call => Some(false),
-        _ => None,
-    });
-    let settled = Problem::conflict(format!("the call {call:?} is not waiting for a decision any more"));
-    if !is_pending.ok_or_else(|| Problem::not_found(format!("the session has no pending call {call:?}")))? {
-        return Err(settled);
-    }
-    let key = format!("call {call}");
-    let command = Command::Decision { call, approve: decision == Choice::Approve, reason };
-    match submit(&app, &id, &key, command, events.len() as u64).await? {
-        Receipt::Added(_) => Ok(StatusCode::ACCEPTED),
-        _ => Err(settled),
-    }
+    app.check_options(id, message.options.as_ref()).await
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -6,22 +6,28 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use outboard::{EventKind, Session, SessionInfo, Status};
+use outboard::{Session, SessionInfo, Status};
 
 use super::wake;
 use crate::app::App;
 use crate::database::{Command, Entry, message_key};
 use crate::live::Signal;
+use crate::log::{Log, is_mid_turn};
 use crate::problem::Result;
 
 /// Cancels the session's current turn, unless another is `named`. Says whether there was one to cancel.
 pub(crate) async fn cancel(app: &Arc<App>, id: &str, named: Option<u64>) -> Result<bool> {
     let info = app.info(id).await?;
-    let next = Entry::next(&app.database.open_entries(id).await?);
-    let turn = match (named, next) {
-        (Some(turn), _) if turn != info.turns => return Ok(false),
-        (None, Some(entry)) if begins_next_turn(app, &info, entry).await? => info.turns + 1,
-        _ if is_cancellable(app, &info, next).await? => info.turns,
+    let next = match Entry::next(&app.database.open_entries(id).await?) {
+        Some(entry) => app.database.command(id, entry.place).await?.map(|command| (entry, command)),
+        None => None,
+    };
+    let log = Log::read(&app.store, &info).await?;
+    let turn = match (named, &next, log.last_turn()) {
+        (Some(_), _, last) if named != last => return Ok(false),
+        (None, Some((entry, command)), _) if begins_next_turn(&info, &log, entry, command) => log.next_turn(),
+        (_, Some((_, Command::Resume)), Some(last)) if info.status != Some(Status::Done) => last,
+        (_, _, Some(last)) if is_cancellable(app, &info, next.is_some()).await? => last,
         _ => return Ok(false),
     };
     let key = format!("cancel {turn} at {}", info.last_seq);
@@ -42,22 +48,22 @@ pub(super) async fn is_unfinished(session: &Session, info: &SessionInfo) -> outb
     })
 }
 
-async fn is_cancellable(app: &App, info: &SessionInfo, next: Option<Entry>) -> Result<bool> {
+async fn is_cancellable(app: &App, info: &SessionInfo, has_work: bool) -> Result<bool> {
     match app.session(&info.id).await {
         Ok((session, _)) => Ok(is_unfinished(&session, info).await?),
         // This replica cannot run the agent. Another may be running it, but a cancel that none takes up stays for ever.
-        Err(problem) if problem.status() == StatusCode::CONFLICT => Ok(next.is_some() && info.status.is_none()),
+        Err(problem) if problem.status() == StatusCode::CONFLICT => Ok(has_work && info.status.is_none()),
         Err(problem) => Err(problem),
     }
 }
 
-/// Whether `next` is a message whose turn had not begun when `info` was read.
-async fn begins_next_turn(app: &App, info: &SessionInfo, next: Entry) -> Result<bool> {
-    if next.is_decision || (info.status.is_none() && info.turns > 0) {
-        return Ok(false);
-    }
-    // A message stays in the inbox for a moment after its turn, while the turn's files are copied.
-    let (key, events) = (Some(message_key(next.place)), app.store.events(&info.id, 0).await?);
-    let mut earlier = events.iter().filter(|event| event.turn <= info.turns);
-    Ok(!earlier.any(|event| matches!(&event.kind, EventKind::UserMessage(message) if message.key == key)))
+/// Whether the next entry is a message or a retry whose turn had not begun when `info` was read.
+fn begins_next_turn(info: &SessionInfo, log: &Log, entry: &Entry, command: &Command) -> bool {
+    // An entry stays in the inbox for a moment after its turn, while the turn's files are copied.
+    let has_not_begun = match command {
+        Command::Message { .. } => log.turn_of(&message_key(entry.place)).is_none(),
+        Command::Retry { .. } => entry.began.is_none_or(|began| began >= info.last_seq),
+        _ => false,
+    };
+    has_not_begun && !is_mid_turn(info)
 }

@@ -1,12 +1,15 @@
 //! Runs one entry of a session's inbox. Every step is safe to repeat, here or on another replica.
 
 use futures_util::StreamExt;
-use outboard::{Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Session, SessionInfo, Turn};
+use outboard::{
+    Agent, Attachment, Decision, ErrorKind, Event, EventKind, File, Input, Json, Output, Session, SessionInfo, Turn,
+};
 
 use super::cancel::is_unfinished;
 use crate::app::{App, fetch_file};
 use crate::database::{Command, Entry, message_key};
 use crate::live::Delta;
+use crate::log::{Log, is_mid_turn};
 use crate::problem::{Problem, Result};
 use crate::workers::Slot;
 
@@ -19,29 +22,19 @@ pub(super) enum Progress {
 pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
     let id = slot.session();
     let Some(entry) = Entry::next(&app.database.open_entries(id).await?) else { return Ok(Progress::None) };
-    let Some(command) = app.database.command(id, entry.place).await? else { return Ok(Progress::Made) };
-    let (session, slug) = app.session(id).await?;
-    let run = Run { app, slot, session, slug, entry };
+    // Read in this order, `info` has all that earlier entries did, and nothing of later ones.
     let info = app.info(id).await?;
-    let outcome = match command {
-        Command::Message { text, files } => {
-            // A turn that has no ending is this message's own, and was cut off.
-            let number = if info.status.is_none() { info.turns.max(1) } else { info.turns + 1 };
-            let turn = run.session.send(run.input(text, &files).await?);
-            run.watch_for_cancel(number, turn.canceller()).await?;
-            run.follow(turn).await
-        }
-        Command::Decision { call, approve, reason } => {
-            run.decide(&info, &call, if approve { Decision::Approve } else { Decision::Deny }, reason).await?
-        }
-        Command::Cancel { turn } if turn == info.turns => run.end_as_cancelled(&info).await,
-        Command::Cancel { .. } => Ok(None),
-    };
+    let Some(command) = app.database.command(id, entry.place).await? else { return Ok(Progress::Made) };
+    let (session, agent) = app.session(id).await?;
+    // Another replica may be running the same entry. If it writes first, this attempt fails as busy.
+    let session = session.if_last_seq(info.last_seq);
+    let run = Run { app, slot, session, agent, entry, info };
+    let outcome = run.execute(command).await?;
     match outcome {
         Ok(ending) => run.finish(ending).await?,
         Err(error) if error.kind() == ErrorKind::Busy => return Ok(Progress::None),
         Err(error) if error.kind() == ErrorKind::Usage => {
-            tracing::debug!("an entry of session {id} has nothing left to do: {error}");
+            tracing::info!("an entry of session {id} has nothing to do: {error}");
             run.finish(None).await?;
         }
         Err(error) => return Err(error.into()),
@@ -49,20 +42,56 @@ pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
     Ok(Progress::Made)
 }
 
-/// The `turn.completed` that the library ended with, if it had anything to do.
+/// The `turn.completed` or `turn.undone` that the library ended with, if it had anything to do.
 type Outcome = outboard::Result<Option<Event>>;
 
 struct Run<'a> {
     app: &'a App,
     slot: &'a Slot,
     session: Session,
-    slug: String,
+    agent: Agent,
     entry: Entry,
+    /// The session as it was before this attempt.
+    info: SessionInfo,
 }
 
 impl Run<'_> {
     fn id(&self) -> &str {
         self.slot.session()
+    }
+
+    async fn execute(&self, command: Command) -> Result<Outcome> {
+        let leaves_no_key = matches!(command, Command::Undo | Command::Retry { .. } | Command::Resume);
+        if leaves_no_key && !self.app.database.begin(self.id(), self.entry.place, self.info.last_seq).await? {
+            return if matches!(command, Command::Undo) { Ok(Ok(None)) } else { self.continue_if_cut_off().await };
+        }
+        match command {
+            Command::Message { text, files, options } => {
+                let turn = self.session.send(self.input(text, &files).await?);
+                let turn = self.with_options(turn, options)?;
+                // A turn that has no ending is this message's own, and was cut off.
+                if is_mid_turn(&self.info) { self.continue_with(turn).await } else { self.start(turn).await }
+            }
+            Command::Retry { options } => self.start(self.with_options(self.session.retry(), options)?).await,
+            Command::Resume => self.continue_with(self.session.resume()).await,
+            Command::Undo => Ok(self.undo().await),
+            Command::Decision { call, approve, reason } => {
+                let decision = if approve { Decision::Approve } else { Decision::Deny };
+                self.answer(self.session.resume().decide(call, decision, reason)).await
+            }
+            Command::Result { call, output, is_error } => {
+                let output = if is_error { Output::error(output.to_text()) } else { Output::json(output) };
+                self.answer(self.session.resume().result(call, output)).await
+            }
+            Command::Cancel { turn } if Some(turn) == self.log().await?.last_turn() => {
+                Ok(self.end_as_cancelled().await)
+            }
+            Command::Cancel { .. } => Ok(Ok(None)),
+        }
+    }
+
+    async fn log(&self) -> Result<Log> {
+        Ok(Log::read(&self.app.store, &self.info).await?)
     }
 
     async fn input(&self, text: String, files: &[String]) -> Result<Input> {
@@ -75,52 +104,81 @@ impl Run<'_> {
         Ok(input)
     }
 
-    /// Lets a cancel of turn `number` reach `canceller`, and says whether one has already.
-    async fn watch_for_cancel(&self, number: u64, canceller: Canceller) -> Result<bool> {
-        // In this order, a cancel is either stored by now or signalled to a worker that listens.
-        self.slot.begin(number, canceller.clone());
-        let is_cancelled =
-            self.entry.cancelled || self.app.database.cancelled_turns(self.id()).await?.contains(&number);
-        if is_cancelled {
-            canceller.cancel();
-        }
-        Ok(is_cancelled)
+    /// The options are checked again, since this replica may allow less than the one that took them.
+    fn with_options(&self, turn: Turn, options: Option<Json>) -> Result<Turn> {
+        let Some(options) = options else { return Ok(turn) };
+        Ok(turn.options(self.app.agents.options(&self.agent, &options).map_err(Problem::conflict)?))
     }
 
-    async fn decide(
-        &self,
-        info: &SessionInfo,
-        call: &str,
-        decision: Decision,
-        reason: Option<String>,
-    ) -> Result<Outcome> {
-        let turn = self.session.resume().decide(call, decision, reason);
-        if self.watch_for_cancel(info.turns, turn.canceller()).await? {
-            // An approval is not even recorded, or a provider could act on it in a later turn.
-            return Ok(self.end_as_cancelled(info).await);
+    /// Lets cancels reach `turn`, and gives the turns that stored cancels name.
+    async fn watch_for_cancels(&self, turn: &Turn) -> Result<Vec<u64>> {
+        // In this order, a cancel is either stored by now or signalled to a worker that listens.
+        self.slot.begin(turn.canceller());
+        Ok(self.app.database.cancelled_turns(self.id()).await?)
+    }
+
+    /// Lets cancels reach `turn`, which continues the last one, and says whether one has already.
+    async fn watch_last_turn(&self, turn: &Turn) -> Result<bool> {
+        let cancelled = self.watch_for_cancels(turn).await?;
+        let number = self.log().await?.last_turn().unwrap_or(0);
+        self.slot.set_turn(number);
+        Ok(self.entry.cancelled || cancelled.contains(&number))
+    }
+
+    /// Runs a new turn.
+    async fn start(&self, turn: Turn) -> Result<Outcome> {
+        let cancelled = self.watch_for_cancels(&turn).await?;
+        if self.entry.cancelled || (!cancelled.is_empty() && cancelled.contains(&self.log().await?.next_turn())) {
+            turn.canceller().cancel();
         }
-        match self.follow(turn).await {
-            Err(error) if error.kind() == ErrorKind::Usage => {}
-            outcome => return Ok(outcome),
-        }
-        // The decision is in the log already, so only a turn that was killed after it has to be continued.
-        let info = self.app.info(self.id()).await?;
-        if info.status.is_some() {
-            return Ok(Ok(None));
-        }
-        let turn = self.session.resume();
-        self.watch_for_cancel(info.turns, turn.canceller()).await?;
         Ok(self.follow(turn).await)
     }
 
+    /// Runs the rest of the last turn.
+    async fn continue_with(&self, turn: Turn) -> Result<Outcome> {
+        if self.watch_last_turn(&turn).await? {
+            turn.canceller().cancel();
+        }
+        Ok(self.follow(turn).await)
+    }
+
+    /// The entry has taken effect, so all that can be left is a turn that was killed after that.
+    async fn continue_if_cut_off(&self) -> Result<Outcome> {
+        if is_mid_turn(&self.info) { self.continue_with(self.session.resume()).await } else { Ok(Ok(None)) }
+    }
+
+    /// Runs `turn`, which gives a pending call its decision or result.
+    async fn answer(&self, turn: Turn) -> Result<Outcome> {
+        if self.watch_last_turn(&turn).await? {
+            // An approval is not even recorded, or a provider could act on it in a later turn.
+            return Ok(self.end_as_cancelled().await);
+        }
+        match self.follow(turn).await {
+            // The answer is in the log already.
+            Err(error) if error.kind() == ErrorKind::Usage => self.continue_if_cut_off().await,
+            outcome => Ok(outcome),
+        }
+    }
+
     /// Ends the last turn, which no worker is running, unless it is over.
-    async fn end_as_cancelled(&self, info: &SessionInfo) -> Outcome {
-        if !is_unfinished(&self.session, info).await? {
+    async fn end_as_cancelled(&self) -> Outcome {
+        if !is_unfinished(&self.session, &self.info).await? {
             return Ok(None);
         }
         let turn = self.session.resume();
         turn.canceller().cancel();
         self.follow(turn).await
+    }
+
+    /// Passes the events of an undo on to readers, but for its `turn.undone`, which it returns.
+    async fn undo(&self) -> Outcome {
+        let mut events = self.session.undo().await?;
+        let undone = events.pop();
+        for event in &events {
+            self.app.metrics.observe(self.agent.slug(), event);
+            self.app.live.stored(event);
+        }
+        Ok(undone)
     }
 
     /// Passes a turn's events on to readers, but for its last `turn.completed`, which it returns.
@@ -133,7 +191,10 @@ impl Run<'_> {
                 continue;
             };
             after = seq;
-            self.app.metrics.observe(&self.slug, &event);
+            if let EventKind::UserMessage(_) = event.kind {
+                self.slot.set_turn(event.turn);
+            }
+            self.app.metrics.observe(self.agent.slug(), &event);
             ending.take().inspect(|earlier| self.app.live.stored(earlier));
             match event.kind {
                 EventKind::TurnCompleted(_) => ending = Some(event),

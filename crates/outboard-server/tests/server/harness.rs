@@ -8,7 +8,7 @@ use outboard_server::{Server, ServerBuilder};
 use outboard_testkit::{Fake, Reply};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqliteConnection};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
@@ -76,6 +76,20 @@ impl World {
 
     pub(crate) fn calls(&self) -> usize {
         self.calls.load(Ordering::SeqCst)
+    }
+
+    /// The body of the last request that the provider got.
+    pub(crate) fn last_request(&self) -> String {
+        self.fake.requests().last().unwrap().body().to_string()
+    }
+
+    /// Changes the tables behind the server's back, to leave them as a crash would.
+    pub(crate) async fn execute(&self, sql: &'static str) {
+        let changed = match self.store.contains("://") {
+            true => PgConnection::connect(&self.store).await.unwrap().execute(sql).await.unwrap().rows_affected(),
+            false => SqliteConnection::connect(&self.store).await.unwrap().execute(sql).await.unwrap().rows_affected(),
+        };
+        assert_eq!(changed, 1);
     }
 
     pub(crate) async fn start(&self) -> Replica {
@@ -184,13 +198,26 @@ impl Replica {
         answer(self.request(Method::POST, path).body(body.to_string())).await
     }
 
+    pub(crate) async fn post_once(&self, path: &str, key: &str, body: Value) -> (u16, Value) {
+        answer(self.request(Method::POST, path).header("idempotency-key", key).body(body.to_string())).await
+    }
+
+    pub(crate) async fn patch(&self, path: &str, body: Value) -> (u16, Value) {
+        answer(self.request(Method::PATCH, path).body(body.to_string())).await
+    }
+
     pub(crate) async fn put(&self, path: &str, body: impl ToString) -> (u16, Value) {
         answer(self.request(Method::PUT, path).body(body.to_string())).await
     }
 
     /// Creates a session, and gives its path.
     pub(crate) async fn session(&self, agent: &str) -> String {
-        let (status, session) = self.post("/v1/sessions", json!({"agent": agent})).await;
+        self.create(json!({"agent": agent})).await
+    }
+
+    /// Creates a session from a whole request, and gives its path.
+    pub(crate) async fn create(&self, body: Value) -> String {
+        let (status, session) = self.post("/v1/sessions", body).await;
         assert_eq!(status, 201, "{session}");
         format!("/v1/sessions/{}", session["id"].as_str().unwrap())
     }
@@ -198,6 +225,24 @@ impl Replica {
     pub(crate) async fn say(&self, session: &str, text: &str) {
         let (status, body) = self.post(&format!("{session}/messages"), json!({"text": text})).await;
         assert_eq!(status, 202, "{body}");
+    }
+
+    /// Sends a message, and gives the status of its turn once the session is free again.
+    pub(crate) async fn ask(&self, session: &str, message: Value) -> Value {
+        let (status, accepted) = self.post(&format!("{session}/messages"), message).await;
+        assert_eq!(status, 202, "{accepted}");
+        let mut stream = self.follow(session).await;
+        while stream.until("user.message").await["key"] != accepted["key"] {}
+        let status = stream.status().await;
+        while self.get(session).await.1["status"] == "running" {}
+        status
+    }
+
+    /// The text parts of the session's conversation.
+    pub(crate) async fn texts(&self, session: &str) -> Vec<Value> {
+        let (_, conversation) = self.get(&format!("{session}/messages")).await;
+        let messages = conversation["messages"].as_array().unwrap().iter();
+        messages.flat_map(|message| each(message["parts"].as_array().unwrap(), "text", "text")).collect()
     }
 
     pub(crate) async fn events(&self, session: &str) -> Vec<Value> {

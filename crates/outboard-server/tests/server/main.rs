@@ -5,10 +5,14 @@
 mod agents;
 mod approvals;
 mod cancels;
+mod creation;
 mod files;
 mod harness;
+mod history;
 mod lifecycle;
 mod mounted;
+mod options;
 mod protocol;
+mod runs;
 mod sessions;
 mod streams;

@@ -39,7 +39,7 @@ async fn every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token(world: W
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 14);
+    assert_eq!(guarded, 21);
 }
 
 async fn the_committed_description_is_the_one_served(world: World) {
@@ -84,7 +84,7 @@ async fn a_body_over_the_limit_is_refused(world: World) {
     let server = world.start().await;
     let body = futures_util::stream::iter([Ok::<_, std::io::Error>(vec![b' '; (4 << 20) + 1])]);
     let (status, problem) =
-        answer(server.request(Method::POST, "/v1/sessions").body(reqwest::Body::wrap_stream(body))).await;
+        answer(server.request(Method::PUT, "/v1/agents/a").body(reqwest::Body::wrap_stream(body))).await;
     assert_eq!((status, &problem["detail"]), (413, &json!("the body is larger than the limit of 4 MiB")));
 }
 

@@ -1,0 +1,136 @@
+//! One turn in one request, for a client that does not follow events.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use outboard::event::{CallPending, SessionError};
+use outboard::{Conversation, Cost, File, Source, Status, Usage};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::create::{Creation, NewSession};
+use super::openapi;
+use super::queue::{IdempotencyKey, KeyHeader, Submission, place, wait_while};
+use crate::app::App;
+use crate::database::{Command, Receipt, digest_of, message_key};
+use crate::extract::LargeObject;
+use crate::log::Log;
+use crate::problem::{Problem, Result};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewRun {
+    /// An agent's slug, or a whole agent file.
+    #[schema(value_type = openapi::AgentChoice)]
+    agent: outboard::Json,
+    /// The message.
+    text: String,
+    #[schema(value_type = Option<openapi::TurnOptions>)]
+    options: Option<outboard::Json>,
+    /// The new session's id, which makes the request safe to repeat.
+    #[schema(min_length = 1, max_length = 256)]
+    id: Option<String>,
+    /// The new session's title.
+    title: Option<String>,
+    /// The new session's labels.
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
+    /// The conversation that comes before the message.
+    #[schema(value_type = Option<openapi::History>)]
+    history: Option<Conversation>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Run {
+    /// The id of its session, which has the events and the files, and can go on.
+    session: String,
+    /// `done`, `incomplete`, `waiting`, `limit`, `failed` or `cancelled`.
+    #[schema(value_type = String)]
+    status: Status,
+    /// All that the model wrote in the turn.
+    text: String,
+    /// What the text cites.
+    #[schema(value_type = Vec<openapi::Source>)]
+    sources: Vec<Source>,
+    /// What hosted tools produced.
+    #[schema(value_type = Vec<openapi::File>)]
+    files: Vec<File>,
+    /// The typed answer, or null if there is none.
+    #[schema(value_type = Value)]
+    output: Option<outboard::Json>,
+    #[schema(value_type = openapi::Usage)]
+    usage: Usage,
+    #[schema(value_type = openapi::Cost)]
+    cost: Cost,
+    /// The calls that wait for an answer.
+    #[schema(value_type = Vec<openapi::CallPending>)]
+    pending: Vec<CallPending>,
+    /// What went wrong or was left out.
+    #[schema(value_type = Vec<openapi::SessionError>)]
+    errors: Vec<SessionError>,
+}
+
+/// Run one turn in a new session
+///
+/// The answer comes when the turn ends or begins to wait. The turn goes on if the client hangs up, and a repeat with
+/// the same `id` or `Idempotency-Key` waits for that same turn.
+#[utoipa::path(post, path = "/v1/runs", tag = "turns", request_body = NewRun, params(KeyHeader), responses(
+    (status = 200, description = "What the turn came to, even if it failed.", body = Run),
+    (status = 404, description = "The session was deleted, or the turn taken back, before the answer."),
+    (status = 409, description = "A different request has used the id or the key."),
+    (status = 422, description = "A field is not valid, or the agent or the options are not allowed."),
+    (status = 429, description = "This replica is full."),
+))]
+pub(super) async fn run_turn(
+    State(app): State<Arc<App>>,
+    IdempotencyKey(key): IdempotencyKey,
+    LargeObject(request): LargeObject<NewRun>,
+) -> Result<Json<Run>> {
+    let NewRun { agent, text, options, id, title, metadata, history } = request;
+    if text.trim().is_empty() {
+        return Err(Problem::refused("the message is empty"));
+    }
+    let id = id.or(key.map(|key| format!("run-{}", digest_of(&key))));
+    let (creation, agent) = Creation::of_request(&app, NewSession { agent, id, title, metadata, history }).await?;
+    if let Some(options) = &options {
+        app.agents.options(&agent, options).map_err(Problem::refused)?;
+    }
+    let id = creation.id.clone();
+    // A refusal should leave no session behind, and a repeat needs no room.
+    if app.store.info(&id).await?.is_none() {
+        app.require_room(&id)?;
+    }
+    creation.create(&app).await?;
+
+    let (command, seen) = (Command::Message { text, files: Vec::new(), options }, app.info(&id).await?.last_seq);
+    let submission = Submission { session: &id, key: "run".into(), command, seen, refusal: None };
+    let place = match submission.submit(&app).await? {
+        Receipt::Clash => {
+            return Err(Problem::conflict(format!("the session {id:?} was run with a different message")));
+        }
+        receipt => place(receipt)?,
+    };
+    // A repeat may find the turn running again, after a call was answered.
+    wait_while(&app, &id, |entry| entry.place <= place || entry.is_decision).await?;
+    report(&app, id, &message_key(place)).await.map(Json)
+}
+
+async fn report(app: &App, id: String, key: &str) -> Result<Run> {
+    let turn = Log::read(&app.store, &app.info(&id).await?).await?.turn_of(key);
+    let turn = turn.ok_or_else(|| Problem::refused("the turn could not start: see the server's log"))?;
+    let report = app.session(&id).await?.0.report(turn).await?;
+    Ok(Run {
+        session: id,
+        status: report.status(),
+        text: report.text().to_owned(),
+        sources: report.sources().to_vec(),
+        files: report.files().to_vec(),
+        output: report.output().cloned(),
+        usage: report.usage().clone(),
+        cost: report.cost().clone(),
+        pending: report.pending().to_vec(),
+        errors: report.errors().to_vec(),
+    })
+}
