@@ -126,7 +126,7 @@ impl<'a> Driver<'a> {
             let spent = request.terms.spent.clone();
             let message =
                 format!("the turn's limits leave no use of {}, so the model answers without", spent.join(", "));
-            self.notice(format!("{} spent", self.journal.turn().number), Problem::LimitReached, message, spent);
+            self.notice(format!("{} spent", self.journal.turn().id), Problem::LimitReached, message, spent);
         }
     }
 
@@ -239,7 +239,9 @@ impl<'a> Driver<'a> {
             cache: model.cache.unwrap_or(true) && output_request.is_none(),
             max_tokens: output_cap.to_send,
             max_tool_calls: terms.max_tool_calls,
-            forbid_tools: terms.forbid_tools,
+            forbid_tools: terms.forbid_tools || request.candidate.settings.forbids_tools,
+            settings: self.setting_fields(request),
+            forces_call: self.forces_call(request),
             container: container.and_then(|reply| reply.container.as_deref()).filter(|_| output_request.is_none()),
             is_sandboxed: container.is_some_and(|reply| reply.asked.tools == request.asked.tools),
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
