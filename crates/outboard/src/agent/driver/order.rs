@@ -17,6 +17,7 @@ pub(in crate::agent) struct Order {
     pub(in crate::agent) decisions: Vec<Answer>,
     /// Where produced files are saved.
     pub(in crate::agent) folder: Option<PathBuf>,
+    pub(in crate::agent) wants_parts: bool,
 }
 
 /// How the turn begins.
@@ -31,6 +32,6 @@ pub(in crate::agent) enum Start {
 
 impl Order {
     pub(in crate::agent) fn new(agent: Agent, log: SessionLog, start: Start) -> Self {
-        Self { agent, log, start, cooldown: None, decisions: Vec::new(), folder: None }
+        Self { agent, log, start, cooldown: None, decisions: Vec::new(), folder: None, wants_parts: false }
     }
 }
