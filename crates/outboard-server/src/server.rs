@@ -58,7 +58,7 @@ impl Server {
             factory: AgentFactory {
                 allowed: Allowed::default(),
                 webhook_secret: None,
-                map_models: Box::new(|model| model),
+                map_models: Arc::new(|model| model),
             },
             max_turns: limits::DEFAULT_TURNS,
             drain: DEFAULT_DRAIN,
@@ -152,27 +152,28 @@ impl ServerBuilder {
         self
     }
 
-    /// Lets agents that are registered over HTTP read this environment variable.
+    /// Lets agents and options that come over HTTP read this environment variable.
     pub fn allow_secret(mut self, variable: impl Into<String>) -> Self {
         self.factory.allowed.add_secret(variable.into());
         self
     }
 
-    /// Lets agents that are registered over HTTP have functions and MCP servers at this `HOST` or `HOST:PORT`.
+    /// Lets agents and options that come over HTTP have functions and MCP servers at this `HOST` or `HOST:PORT`.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
         self.hosts.push(host.into());
         self
     }
 
-    /// Signs calls to those agents' functions with this `whsec_…` secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
+    /// Signs calls to their functions with this `whsec_…` secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
     pub fn webhook_secret(mut self, secret: impl Into<String>) -> Self {
         self.factory.webhook_secret = Some(secret.into());
         self
     }
 
-    /// Changes each model of the agents that are registered over HTTP, for example to give it a key or a base URL.
+    /// Changes each model that is named over HTTP, in an agent or in a turn's options, for
+    /// example to give it a key or a base URL.
     pub fn map_models(mut self, map: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
-        self.factory.map_models = Box::new(map);
+        self.factory.map_models = Arc::new(map);
         self
     }
 

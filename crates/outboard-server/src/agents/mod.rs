@@ -3,9 +3,9 @@
 mod allow;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use outboard::{Agent, Definition, Json, Model};
+use outboard::{Agent, Definition, Handler, HostAccess, Json, Model, Turn, TurnOptions};
 
 pub(crate) use self::allow::Allowed;
 use crate::database::{Database, digest_of};
@@ -15,13 +15,14 @@ use crate::problem::{Problem, Result};
 const MAX_SLUG_BYTES: usize = 64;
 /// For an agent that comes with a session and names no slug.
 const DEFAULT_SLUG: &str = "agent";
+const WEBHOOK_SECRET: &str = "OUTBOARD_WEBHOOK_SECRET";
 const MAX_CACHED: usize = 1_000;
 
 /// Makes agents of the definitions that arrive over HTTP.
 pub(crate) struct AgentFactory {
     pub(crate) allowed: Allowed,
     pub(crate) webhook_secret: Option<String>,
-    pub(crate) map_models: Box<dyn Fn(Model) -> Model + Send + Sync>,
+    pub(crate) map_models: Arc<dyn Fn(Model) -> Model + Send + Sync>,
 }
 
 impl AgentFactory {
@@ -40,7 +41,30 @@ impl AgentFactory {
         };
         check_slug(&slug)?;
         let definition = self.webhook_secret.iter().fold(definition, Definition::webhook_secret);
-        definition.builder().map_err(explain)?.slug(slug).map_models(&self.map_models).build().map_err(explain)
+        let builder = definition.builder().map_err(explain)?.slug(slug).map_models(&*self.map_models);
+        builder.build().map(|agent| self.adopt(agent)).map_err(explain)
+    }
+
+    /// Fails if `options` have a function with a `url`, and there is no valid secret to sign its calls with.
+    ///
+    /// The library finds that only when the turn starts, which is too late to tell the client.
+    fn check_signing(&self, options: &TurnOptions) -> Result<(), String> {
+        let signs = |access: HostAccess| match access {
+            HostAccess::Url { key, url } if !key.ends_with(".mcp.url") => Some((key, url)),
+            _ => None,
+        };
+        let Some((key, url)) = options.host_access().map_err(explain)?.into_iter().find_map(signs) else {
+            return Ok(());
+        };
+        let secret = self.webhook_secret.clone().or_else(|| std::env::var(WEBHOOK_SECRET).ok());
+        let secret = secret.ok_or_else(|| format!("`{key}` needs a signing secret in {WEBHOOK_SECRET}"))?;
+        Handler::webhook(&url, secret.trim()).map(drop).map_err(explain)
+    }
+
+    /// A model that a turn's options name comes over HTTP too, so it is changed like those of a definition.
+    fn adopt(&self, agent: Agent) -> Agent {
+        let map = self.map_models.clone();
+        agent.map_option_models(move |model| map(model))
     }
 }
 
@@ -73,6 +97,7 @@ pub(crate) struct Agents {
 
 impl Agents {
     pub(crate) fn new(database: Database, own: BTreeMap<String, Agent>, factory: AgentFactory) -> Agents {
+        let own = own.into_iter().map(|(slug, agent)| (slug, factory.adopt(agent))).collect();
         Agents { database, own, factory, cache: Mutex::default() }
     }
 
@@ -107,6 +132,20 @@ impl Agents {
             let version = Version { number: None, definition: None, agent: self.factory.build(None, definition) };
             self.remember(key, version)
         })
+    }
+
+    /// Reads a turn's options. They must follow the rules for registered agents, and fit `agent`.
+    pub(crate) fn options(&self, agent: &Agent, json: &Json) -> Result<TurnOptions, String> {
+        let options: TurnOptions = json.decode().map_err(|error| error.to_string())?;
+        self.factory.allowed.check_options(&options)?;
+        agent.check_options(&options).map_err(explain)?;
+        self.factory.check_signing(&options)?;
+        Ok(options)
+    }
+
+    /// Has `turn` sign its calls to the functions in its options, as a registered agent does.
+    pub(crate) fn with_webhook_secret(&self, turn: Turn) -> Turn {
+        self.factory.webhook_secret.iter().fold(turn, Turn::webhook_secret)
     }
 
     /// Makes `definition` an agent's latest version, unless it is already. Also says whether the agent is new.

@@ -1,8 +1,6 @@
 //! The parts of the OpenAPI description that no single handler states.
 
-#![expect(dead_code, reason = "these types only describe the library's JSON")]
-
-use std::collections::BTreeMap;
+#![expect(dead_code, reason = "these types only describe JSON")]
 
 use serde_json::Value;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
@@ -22,8 +20,8 @@ pub(super) fn outline() -> openapi::OpenApi {
     Outline::openapi()
 }
 
-/// Adds the token and the refusals that routes share.
-pub(super) fn finish(mut api: openapi::OpenApi) -> openapi::OpenApi {
+/// Adds the token and the refusals that routes share, and the library's schemas.
+pub(super) fn finish(mut api: openapi::OpenApi) -> Value {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     api.components.get_or_insert_default().add_security_scheme("token", bearer);
     for (path, item) in &mut api.paths.paths {
@@ -52,83 +50,41 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> openapi::OpenApi {
             }
         }
     }
+    let mut api = serde_json::to_value(api).expect("the description is plain data");
+    for (name, schema) in outboard::json_schemas("/components/schemas") {
+        let place = &mut api["components"]["schemas"][&name];
+        assert!(place.is_null() || FROM_THE_LIBRARY.contains(&name.as_str()), "two schemas are named {name}");
+        *place = schema;
+    }
     api
 }
 
-/// Something that happened in a session. Its other fields depend on its `type`, and new types may appear.
-#[derive(ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub(super) struct Event {
-    #[schema(examples("user.message", "tool.call.started", "agent.message", "turn.completed"))]
-    r#type: String,
-    session: String,
-    turn: u64,
-    #[schema(format = DateTime)]
-    at: String,
-    /// Counts stored events from 1, with no gaps. Deltas have none.
-    seq: Option<u64>,
-    /// The number of the model request that it came from.
-    request: Option<u64>,
-    /// On a message or a delta.
-    text: Option<String>,
-    /// On an `agent.message`: the turn was cancelled while this was being written, so it is only the text so far.
-    stopped: Option<bool>,
-    /// On a delta: the UTF-8 bytes of text before it.
-    offset: Option<u64>,
-    /// On the events of a tool call.
-    call_id: Option<String>,
-    usage: Option<Usage>,
-    cost: Option<Cost>,
+/// Declares a name by which handlers refer to one of the library's schemas. [`finish`] puts the schema in its place.
+macro_rules! from_the_library {
+    ($($name:ident),+) => {
+        $(#[derive(ToSchema)]
+        pub(super) struct $name {})+
+
+        const FROM_THE_LIBRARY: &[&str] = &[$(stringify!($name)),+];
+    };
 }
 
-/// A count that is absent was not reported.
+from_the_library!(AgentFile, CallPending, Conversation, Cost, Event, File, SessionError, Source, TurnOptions, Usage);
+
+/// A slug, or a whole agent file.
 #[derive(ToSchema)]
-#[schema(rename_all = "camelCase")]
-pub(super) struct Usage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_read_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
-    reasoning_tokens: Option<u64>,
-    /// Hosted activity, by counter.
-    server_tool_use: Option<BTreeMap<String, u64>>,
-    /// What the provider bills, by tool name.
-    server_tool_requests: Option<BTreeMap<String, u64>>,
+#[serde(untagged)]
+pub(super) enum AgentChoice {
+    Slug(String),
+    File(AgentFile),
 }
 
+/// A `Conversation`, or only its list of messages. In a message, `"content": "…"` may stand for one text part.
 #[derive(ToSchema)]
-pub(super) struct Cost {
-    /// A decimal number of dollars. Absent if nothing is known.
-    usd: Option<String>,
-    /// The same by kind of token, and under `serverTools` by tool name.
-    parts: Option<BTreeMap<String, Value>>,
-    #[schema(examples("reported", "estimated", "partial"))]
-    status: String,
-    /// What has no count or no price.
-    missing: Option<Vec<String>>,
-}
-
-/// An agent file as JSON. Only `model` is required, and keys that reach the host, such as `command`, are refused.
-///
-/// Most keys take more than one form. `outboard schema` describes each in full.
-#[derive(ToSchema)]
-#[schema(examples(json!({"model": "anthropic/claude-opus-5", "tools": [{"preset": "web_search"}]})))]
-pub(super) struct AgentFile {
-    /// `PROVIDER/MODEL`, or a table.
-    model: Value,
-    slug: Option<Value>,
-    /// The system prompt.
-    system: Option<Value>,
-    /// The models to try next, in order.
-    fallback: Option<Value>,
-    /// Provider tools, presets, functions with a `url`, and MCP servers.
-    tools: Option<Value>,
-    /// A JSON Schema for a typed answer.
-    output: Option<Value>,
-    /// `toolCalls`: which calls need approval.
-    policies: Option<Value>,
-    /// `maxSteps`, `maxCostUsd` and `maxServerToolRequests`, each for one turn.
-    limits: Option<Value>,
+#[serde(untagged)]
+pub(super) enum History {
+    Conversation { messages: Vec<Value> },
+    Messages(Vec<Value>),
 }
 
 #[derive(ToSchema)]

@@ -6,14 +6,14 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use utoipa::openapi::{OpenApi, Server};
+use serde_json::{Value, json};
 
 use crate::app::App;
 use crate::extract::Prefix;
 use crate::problem::Result;
 
 #[derive(Clone)]
-pub(super) struct Description(pub(super) Arc<OpenApi>);
+pub(super) struct Description(pub(super) Arc<Value>);
 
 /// Whether this replica should get requests
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses(
@@ -43,8 +43,10 @@ pub(super) async fn description(
     Extension(Description(description)): Extension<Description>,
     Prefix(prefix): Prefix,
 ) -> impl IntoResponse {
-    let mut description = OpenApi::clone(&description);
-    description.servers = (!prefix.is_empty()).then(|| vec![Server::new(prefix)]);
-    let json = description.to_pretty_json().expect("the description is plain data") + "\n";
+    let mut description = Value::clone(&description);
+    if !prefix.is_empty() {
+        description["servers"] = json!([{"url": prefix}]);
+    }
+    let json = format!("{description:#}\n");
     ([(header::CONTENT_TYPE, "application/json")], json)
 }

@@ -182,7 +182,8 @@ impl Run<'_> {
     }
 
     /// Passes a turn's events on to readers, but for its last `turn.completed`, which it returns.
-    async fn follow(&self, mut turn: Turn) -> Outcome {
+    async fn follow(&self, turn: Turn) -> Outcome {
+        let mut turn = self.app.agents.with_webhook_secret(turn);
         let (mut after, mut ending) = (0, None);
         while let Some(event) = turn.next().await {
             let event = event.inspect_err(|_| self.app.live.abandon(self.id()))?;

@@ -11,6 +11,7 @@ use crate::harness::{TOKEN, World, answer, on_each_store};
 on_each_store!(
     every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token,
     the_committed_description_is_the_one_served,
+    every_reference_in_the_description_leads_to_a_schema,
     every_refusal_is_a_problem_document_that_names_its_cause,
     a_body_over_the_limit_is_refused,
     a_body_may_start_with_a_byte_order_mark,
@@ -44,8 +45,23 @@ async fn every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token(world: W
 
 async fn the_committed_description_is_the_one_served(world: World) {
     let (_, served) = world.start().await.get("/openapi.json").await;
-    let committed: serde_json::Value = serde_json::from_str(include_str!("../../openapi.json")).unwrap();
-    assert!(served == committed, "save /openapi.json as crates/outboard-server/openapi.json");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.json");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(path, format!("{served:#}\n")).unwrap();
+    }
+    let committed: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(served == committed, "openapi.json is stale: run this test with UPDATE_SCHEMA=1");
+}
+
+async fn every_reference_in_the_description_leads_to_a_schema(world: World) {
+    let (_, served) = world.start().await.get("/openapi.json").await;
+    let text = served.to_string();
+    let references: Vec<_> = text.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert!(references.contains(&"/components/schemas/TurnOptions"));
+    for reference in references {
+        let keys = served.pointer(reference).and_then(|schema| schema.as_object()).expect(reference);
+        assert!(keys.keys().any(|key| key != "type"), "{reference} is only a name");
+    }
 }
 
 async fn every_refusal_is_a_problem_document_that_names_its_cause(world: World) {

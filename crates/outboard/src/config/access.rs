@@ -62,8 +62,18 @@ pub(super) struct Uses<'a> {
 }
 
 pub(super) fn of_agent(agent: &AgentKeys, root: &Field<'_>) -> Vec<HostAccess> {
-    let AgentKeys { model, fallback, tools, slug: _, system: _, output: _, policies: _, limits: _, settings: _, _schema } =
-        agent;
+    let AgentKeys {
+        model,
+        fallback,
+        tools,
+        slug: _,
+        system: _,
+        output: _,
+        policies: _,
+        limits: _,
+        settings: _,
+        _schema,
+    } = agent;
     let mut uses = Uses::default();
     uses.model(model, &root.at("model"));
     root.each("fallback", fallback).iter().for_each(|(model, field)| uses.model(model, field));

@@ -249,7 +249,9 @@ impl ToolItem {
                 .into(),
             Self::Function(keys) => keys.to_function(field, host)?.into(),
             Self::Mcp(item) => item.mcp.to_tool(&field.at("mcp"), host)?,
-            Self::Misplaced => return Err(field.flaw("looks like a provider's own tool object: put it under `definition`")),
+            Self::Misplaced => {
+                return Err(field.flaw("looks like a provider's own tool object: put it under `definition`"));
+            }
         })
     }
 }
@@ -301,7 +303,9 @@ impl HandlerKeys {
             (Some(words), None) => {
                 let command = host.command(words).returns_parts(self.returns == Some(Returns::Parts));
                 let variables = self.env.iter().flatten();
-                Ok(Some(Handler::command(command.with(variables, |command, (name, value)| command.env(name, &value.0)))))
+                Ok(Some(Handler::command(
+                    command.with(variables, |command, (name, value)| command.env(name, &value.0)),
+                )))
             }
             (None, url) => match field.get("env").or(field.get("returns")) {
                 Some(stray) => Err(stray.flaw("only applies to a `command`")),

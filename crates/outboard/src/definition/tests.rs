@@ -172,7 +172,10 @@ fn a_mistake_is_named_with_its_place() {
         ("tools: [{name: f, runBy: user}]", "`tools[0].runBy` must be `caller`"),
         ("tools: [{name: f, runBy: caller, command: [ls]}]", "`tools[0].runBy` cannot be used together"),
         ("tools: [{preset: web_search, runBy: caller}]", "unknown key `tools[0].runBy`"),
-        ("tools: [{name: f, comand: [ls]}]", "line 2, column 19: unknown key `tools[0].comand`: did you mean `command`?"),
+        (
+            "tools: [{name: f, comand: [ls]}]",
+            "line 2, column 19: unknown key `tools[0].comand`: did you mean `command`?",
+        ),
         ("tools: [{description: Notes.}]", "needs `definition`, `preset`, `mcp`, or a function's `name`"),
         ("fallback: {modle: a/b}", "unknown key `fallback.modle`: did you mean `model`?"),
         ("fallback: gpt-5.6", "must be PROVIDER/MODEL"),
