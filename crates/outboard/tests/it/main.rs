@@ -35,6 +35,7 @@ mod manual;
 mod mcp;
 mod middleware;
 mod ollama;
+mod options;
 mod output;
 mod parts;
 mod pauses;
