@@ -26,7 +26,7 @@ pub(super) struct Answer {
     reason: Option<String>,
     /// What the call returned: a string for text, or any JSON.
     #[serde(default, deserialize_with = "even_if_null")]
-    #[schema(value_type = Value, required = false)]
+    #[schema(value_type = serde_json::Value, required = false)]
     output: Option<Json>,
     /// Whether the call failed, in which case `output` says why.
     is_error: Option<bool>,

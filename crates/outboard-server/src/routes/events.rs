@@ -44,6 +44,8 @@ pub(super) struct EventPage {
 ///
 /// With `Accept: text/event-stream` the stored events are followed by live ones, deltas included. Each `data` is one
 /// event, and a stored one has its `seq` as the `id`. A reader who joins in mid-answer first gets the text so far.
+///
+/// Later releases may add types of event: skip those that you do not know.
 #[utoipa::path(get, path = "/v1/sessions/{id}/events", tag = "turns",
     params(
         ("id" = String, Path),

@@ -2,6 +2,7 @@
 
 #![expect(dead_code, reason = "these types only describe JSON")]
 
+use serde::Deserialize;
 use serde_json::Value;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, RefOr, Response};
@@ -62,7 +63,7 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> Value {
 /// Declares a name by which handlers refer to one of the library's schemas. [`finish`] puts the schema in its place.
 macro_rules! from_the_library {
     ($($name:ident),+) => {
-        $(#[derive(ToSchema)]
+        $(#[derive(Deserialize, ToSchema)]
         pub(super) struct $name {})+
 
         const FROM_THE_LIBRARY: &[&str] = &[$(stringify!($name)),+];
@@ -72,7 +73,7 @@ macro_rules! from_the_library {
 from_the_library!(AgentFile, CallPending, Conversation, Cost, Event, File, SessionError, Source, TurnOptions, Usage);
 
 /// A slug, or a whole agent file.
-#[derive(ToSchema)]
+#[derive(Deserialize, ToSchema)]
 #[serde(untagged)]
 pub(super) enum AgentChoice {
     Slug(String),
@@ -80,7 +81,7 @@ pub(super) enum AgentChoice {
 }
 
 /// A `Conversation`, or only its list of messages. In a message, `"content": "…"` may stand for one text part.
-#[derive(ToSchema)]
+#[derive(Deserialize, ToSchema)]
 #[serde(untagged)]
 pub(super) enum History {
     Conversation { messages: Vec<Value> },

@@ -58,7 +58,7 @@ pub(super) struct Run {
     #[schema(value_type = Vec<openapi::File>)]
     files: Vec<File>,
     /// The typed answer, or null if there is none.
-    #[schema(value_type = Value)]
+    #[schema(value_type = serde_json::Value)]
     output: Option<outboard::Json>,
     #[schema(value_type = openapi::Usage)]
     usage: Usage,
@@ -95,7 +95,7 @@ pub(super) async fn run_turn(
     let id = id.or(key.map(|key| format!("run-{}", digest_of(&key))));
     let (creation, agent) = Creation::of_request(&app, NewSession { agent, id, title, metadata, history }).await?;
     if let Some(options) = &options {
-        app.agents.options(&agent, options).map_err(Problem::refused)?;
+        app.agents.options(&agent, options).map(drop).map_err(Problem::refused)?;
     }
     let id = creation.id.clone();
     // A refusal should leave no session behind, and a repeat needs no room.

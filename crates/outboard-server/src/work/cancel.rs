@@ -26,7 +26,11 @@ pub(crate) async fn cancel(app: &Arc<App>, id: &str, named: Option<u64>) -> Resu
     let turn = match (named, &next, log.last_turn()) {
         (Some(_), _, last) if named != last => return Ok(false),
         (None, Some((entry, command)), _) if begins_next_turn(&info, &log, entry, command) => log.next_turn(),
-        (_, Some((_, Command::Resume)), Some(last)) if info.status != Some(Status::Done) => last,
+        (_, Some((_, Command::Resume)), Some(last))
+            if matches!(info.status, Some(Status::Failed | Status::Cancelled)) =>
+        {
+            last
+        }
         (_, _, Some(last)) if is_cancellable(app, &info, next.is_some()).await? => last,
         _ => return Ok(false),
     };

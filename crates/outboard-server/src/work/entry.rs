@@ -2,7 +2,8 @@
 
 use futures_util::StreamExt;
 use outboard::{
-    Agent, Attachment, Decision, ErrorKind, Event, EventKind, File, Input, Json, Output, Session, SessionInfo, Turn,
+    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Output, Session,
+    SessionInfo, Turn,
 };
 
 use super::cancel::is_unfinished;
@@ -68,11 +69,11 @@ impl Run<'_> {
         match command {
             Command::Message { text, files, options } => {
                 let turn = self.session.send(self.input(text, &files).await?);
-                let turn = self.with_options(turn, options)?;
+                let turn = self.with_options(turn, options).await?;
                 // A turn that has no ending is this message's own, and was cut off.
                 if is_mid_turn(&self.info) { self.continue_with(turn).await } else { self.start(turn).await }
             }
-            Command::Retry { options } => self.start(self.with_options(self.session.retry(), options)?).await,
+            Command::Retry { options } => self.start(self.with_options(self.session.retry(), options).await?).await,
             Command::Resume => self.continue_with(self.session.resume()).await,
             Command::Undo => Ok(self.undo().await),
             Command::Decision { call, approve, reason } => {
@@ -105,21 +106,29 @@ impl Run<'_> {
     }
 
     /// The options are checked again, since this replica may allow less than the one that took them.
-    fn with_options(&self, turn: Turn, options: Option<Json>) -> Result<Turn> {
+    async fn with_options(&self, turn: Turn, options: Option<Json>) -> Result<Turn> {
         let Some(options) = options else { return Ok(turn) };
-        Ok(turn.options(self.app.agents.options(&self.agent, &options).map_err(Problem::conflict)?))
+        let refusal = match self.app.agents.options(&self.agent, &options) {
+            Ok(options) => return Ok(turn.options(options)),
+            Err(refusal) => refusal,
+        };
+        // It waits for a replica that allows them. A cancel must still be able to clear the queue.
+        let log = self.log().await?;
+        let number = log.last_turn().filter(|_| is_mid_turn(&self.info)).unwrap_or(log.next_turn());
+        let is_cancelled = self.app.database.cancelled_turns(self.id()).await?.contains(&number);
+        if is_cancelled { Ok(turn) } else { Err(Problem::conflict(refusal)) }
     }
 
-    /// Lets cancels reach `turn`, and gives the turns that stored cancels name.
-    async fn watch_for_cancels(&self, turn: &Turn) -> Result<Vec<u64>> {
+    /// Lets cancels reach a turn, and gives the turns that stored cancels name.
+    async fn watch_for_cancels(&self, canceller: Canceller) -> Result<Vec<u64>> {
         // In this order, a cancel is either stored by now or signalled to a worker that listens.
-        self.slot.begin(turn.canceller());
+        self.slot.begin(canceller);
         Ok(self.app.database.cancelled_turns(self.id()).await?)
     }
 
-    /// Lets cancels reach `turn`, which continues the last one, and says whether one has already.
-    async fn watch_last_turn(&self, turn: &Turn) -> Result<bool> {
-        let cancelled = self.watch_for_cancels(turn).await?;
+    /// Lets cancels reach a turn that continues the last one, and says whether one has already.
+    async fn watch_last_turn(&self, canceller: Canceller) -> Result<bool> {
+        let cancelled = self.watch_for_cancels(canceller).await?;
         let number = self.log().await?.last_turn().unwrap_or(0);
         self.slot.set_turn(number);
         Ok(self.entry.cancelled || cancelled.contains(&number))
@@ -127,7 +136,7 @@ impl Run<'_> {
 
     /// Runs a new turn.
     async fn start(&self, turn: Turn) -> Result<Outcome> {
-        let cancelled = self.watch_for_cancels(&turn).await?;
+        let cancelled = self.watch_for_cancels(turn.canceller()).await?;
         if self.entry.cancelled || (!cancelled.is_empty() && cancelled.contains(&self.log().await?.next_turn())) {
             turn.canceller().cancel();
         }
@@ -136,7 +145,7 @@ impl Run<'_> {
 
     /// Runs the rest of the last turn.
     async fn continue_with(&self, turn: Turn) -> Result<Outcome> {
-        if self.watch_last_turn(&turn).await? {
+        if self.watch_last_turn(turn.canceller()).await? {
             turn.canceller().cancel();
         }
         Ok(self.follow(turn).await)
@@ -149,7 +158,7 @@ impl Run<'_> {
 
     /// Runs `turn`, which gives a pending call its decision or result.
     async fn answer(&self, turn: Turn) -> Result<Outcome> {
-        if self.watch_last_turn(&turn).await? {
+        if self.watch_last_turn(turn.canceller()).await? {
             // An approval is not even recorded, or a provider could act on it in a later turn.
             return Ok(self.end_as_cancelled().await);
         }

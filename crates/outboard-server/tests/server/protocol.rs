@@ -60,7 +60,8 @@ async fn every_reference_in_the_description_leads_to_a_schema(world: World) {
     assert!(references.contains(&"/components/schemas/TurnOptions"));
     for reference in references {
         let keys = served.pointer(reference).and_then(|schema| schema.as_object()).expect(reference);
-        assert!(keys.keys().any(|key| key != "type"), "{reference} is only a name");
+        let is_any_object = keys.len() == 1 && keys.get("type") == Some(&json!("object"));
+        assert_eq!(is_any_object, reference.ends_with("/object"), "{reference} is only a name");
     }
 }
 
