@@ -63,7 +63,7 @@ export class Call {
   /** @param {CallEvent | SessionEvent<"tool.call.decided">} event */
   handle(event) {
     if (this.#approval.contains(document.activeElement)) this.#summary.focus();
-    fill(this.#approval, event.type === "tool.call.pending" && this.#ask(event));
+    fill(this.#approval, event.type === "tool.call.pending" && event.needs === "decision" && this.#ask(event));
     if (event.type === "tool.call.decided") {
       this.#decision = event;
       this.#setState("decided", event.decision === "approve" ? "Approved" : "Denied");
@@ -81,11 +81,14 @@ export class Call {
   }
 
   /** @param {SessionEvent<"tool.call.pending" | "tool.call.started">} event */
-  #begin({ type, input }) {
+  #begin(event) {
+    const { type, input } = event;
+    const needsDecision = type === "tool.call.pending" && event.needs === "decision";
     this.#input = input;
     const about = (this.#isHosted && subject(input)) || JSON.stringify(input).replace(/^\{\}$/, "");
-    this.#subject.textContent = type === "tool.call.pending" ? "" : about.slice(0, SUBJECT_CHARACTERS);
-    if (type === "tool.call.pending") this.#setState("pending", "Needs approval");
+    this.#subject.textContent = needsDecision ? "" : about.slice(0, SUBJECT_CHARACTERS);
+    if (type === "tool.call.pending")
+      this.#setState("pending", needsDecision ? "Needs approval" : "Waiting for the caller");
     else this.#setState("running", "Running");
   }
 
@@ -112,7 +115,7 @@ export class Call {
     const button = (decision, style) => {
       const send = async () => {
         await decide(this.#session, callId, { decision, reason: reason.value || undefined });
-        // The decision is carried out only after the calls that are running, so until then the card says that it is made.
+        // The decision takes effect only after the calls that are running, so until then the card says that it is made.
         if (actions.contains(document.activeElement)) this.#summary.focus({ preventScroll: true });
         fill(actions, h("p", "muted", `${decision === "approve" ? "Approval" : "Denial"} queued`));
       };
@@ -148,7 +151,7 @@ export class Call {
   }
 }
 
-/** A person approves a call by its exact name. Otherwise the entry's label or name is shorter, except that one MCP entry has many tools. @param {CallEvent} event */
+/** A person approves a call by its exact name. Otherwise the tool's label or name is shorter, except that one MCP server has many tools. @param {CallEvent} event */
 export function callName({ type, action, name, tool }) {
   if (type === "tool.call.pending") return name;
   return action ?? (name.includes(tool) ? tool : name);

@@ -4,12 +4,13 @@
 /** @import { IconName } from "./icons.js" */
 /** @import { Status } from "./types.js" */
 
+import { address } from "./api.js";
 import { h } from "./dom.js";
 import { explain, words } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @type {Partial<Record<Status, string>>} */
-const STATUS_NAMES = { waiting: "Needs approval", limit: "Limit reached" };
+const STATUS_NAMES = { limit: "Limit reached" };
 
 /** @param {Status} status */
 export function statusBadge(status) {
@@ -23,7 +24,7 @@ export function iconButton(name, label, attributes) {
 }
 
 export function brand() {
-  return h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "Outboard");
+  return h("span", "brand", h("img", { src: address("console/icon.svg"), alt: "" }), "Outboard");
 }
 
 /** The bar at the top of a page. It also names the browser's tab. @param {string} title @param {Child[]} children */

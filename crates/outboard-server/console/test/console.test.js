@@ -53,7 +53,7 @@ test("the cost is split into tokens and fees, and is marked once part of it has 
 
 test("a call shows its exact input, and runs only once it is approved", async () => {
   (await begin()).call("publish_report", '{"id":12345678901234567891,"to":"a\\u202eb"}').end("tool_use");
-  await seeStatus("Needs approval");
+  await seeStatus("Waiting");
   await page.reload();
   await button("Approve").waitFor();
   assert.deepEqual(await texts(".approval pre"), ['{\n  "id": 12345678901234567891,\n  "to": "a\\u202eb"\n}']);
@@ -99,7 +99,7 @@ test("a reload in mid-turn keeps the calls, the text so far, the queue and the d
   ]);
 });
 
-test("an open page carries on after the server is killed and started again", async () => {
+test("an open page goes on after the server is killed and started again", async () => {
   (await begin()).say("Lost words");
   await see("Lost words");
   await stage.kill();

@@ -4,6 +4,7 @@
 //! or as a digest, because PostgreSQL refuses a NUL.
 
 mod agents;
+mod bindings;
 mod files;
 mod inbox;
 
@@ -16,9 +17,10 @@ use sqlx::postgres::{PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
 use sqlx::{Connection, Executor};
 
+pub(crate) use self::bindings::Binding;
 pub(crate) use self::files::StoredFile;
-pub(crate) use self::inbox::{Command, Entry, Receipt};
-use crate::Error;
+pub(crate) use self::inbox::{Command, Entry, Receipt, message_key, place_of_key};
+use crate::error::Error;
 
 const POSTGRES_CONNECTIONS: u32 = 4;
 const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,7 +29,10 @@ const NAME: &str = "the server's tables";
 const TABLES: Tables = Tables {
     history: "outboard_server_migrations",
     format: ("outboard_server", "format"),
-    scripts: &[("server", include_str!("migrations/1_server.sql"))],
+    scripts: &[
+        ("server", include_str!("migrations/1_server.sql")),
+        ("conversations", include_str!("migrations/2_conversations.sql")),
+    ],
 };
 
 #[derive(Clone)]
@@ -81,7 +86,7 @@ impl Database {
         }
         if let Some(Migrating { mut transaction, .. }) = TABLES.migrate_postgres(&mut connection, NAME).await? {
             let name_channel = sqlx::query("UPDATE outboard_server SET channel = $1 WHERE channel = ''");
-            let channel = format!("outboard_{}", crate::random_token());
+            let channel = format!("outboard_{}", crate::token::random_token());
             name_channel.bind(channel).execute(&mut *transaction).await.map_err(cannot_open)?;
             transaction.commit().await.map_err(cannot_open)?;
         }
@@ -99,6 +104,11 @@ impl Database {
 
 fn cannot_open(error: sqlx::Error) -> Error {
     Error::new(format!("cannot open {NAME}: {error}"))
+}
+
+/// Identifies a request without keeping what it holds.
+pub(crate) fn digest_of(value: &impl serde::Serialize) -> String {
+    digest(&to_json(value))
 }
 
 fn digest(text: &str) -> String {
@@ -129,6 +139,6 @@ mod tests {
         let scripts = "SELECT (SELECT count(*) FROM outboard_migrations), count(*) FROM outboard_server_migrations";
         let counts: (i64, i64) =
             on_pool!(&first.unwrap(), |pool| sqlx::query_as(scripts).fetch_one(pool).await.unwrap());
-        assert_eq!(counts, (2, 1));
+        assert_eq!(counts, (2, 2));
     }
 }

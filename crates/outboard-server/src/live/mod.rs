@@ -1,4 +1,4 @@
-//! Carries events from running turns to readers, on this replica and the others.
+//! Passes events from running turns to readers, on this replica and the others.
 //!
 //! Any signal may be lost. A reader finds stored events in the store, and asks again for text that it missed.
 
@@ -6,6 +6,7 @@ mod backlog;
 mod reader;
 mod relay;
 mod signal;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,7 @@ use self::backlog::Backlog;
 pub(crate) use self::reader::{Frame, Reader};
 pub(crate) use self::relay::Relay;
 pub(crate) use self::signal::{Delta, Signal};
+pub(crate) use self::watch::Watch;
 
 /// The readers of each session on this replica, and the text so far of the turns that run here.
 #[derive(Default)]

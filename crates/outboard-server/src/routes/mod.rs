@@ -1,11 +1,15 @@
 //! The HTTP API. The router and its OpenAPI description come from the same handlers.
 
 mod agents;
+mod calls;
+mod create;
 mod events;
-mod extract;
 mod files;
+mod history;
 mod openapi;
 mod operations;
+mod queue;
+mod runs;
 mod sessions;
 mod turns;
 
@@ -18,7 +22,6 @@ use axum::{Extension, Router, middleware};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use self::extract::read_body;
 use crate::app::App;
 use crate::problem::{self, Problem};
 use crate::token::{self, Token};
@@ -29,10 +32,15 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
     let guarded = OpenApiRouter::new()
         .routes(routes!(agents::list_agents))
         .routes(routes!(agents::get_agent, agents::put_agent))
-        .routes(routes!(sessions::list_sessions, sessions::create_session))
-        .routes(routes!(sessions::get_session, sessions::delete_session))
-        .routes(routes!(turns::send_message))
-        .routes(routes!(turns::decide_call))
+        .routes(routes!(sessions::list_sessions, create::create_session))
+        .routes(routes!(sessions::get_session, sessions::change_session, sessions::delete_session))
+        .routes(routes!(create::fork_session))
+        .routes(routes!(history::read_messages, turns::send_message))
+        .routes(routes!(history::undo_turn))
+        .routes(routes!(history::retry_turn))
+        .routes(routes!(history::resume_turn))
+        .routes(routes!(runs::run_turn))
+        .routes(routes!(calls::decide_call))
         .routes(routes!(turns::cancel_turn))
         .routes(routes!(events::read_events))
         .routes(routes!(files::upload_file))
@@ -46,7 +54,7 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
         .split_for_parts();
     router
         .merge(crate::console::router(token))
-        .layer(Extension(operations::Description(openapi::finish(description).into())))
+        .layer(Extension(operations::Description(Arc::new(openapi::finish(description)))))
         .layer(middleware::map_response(finish))
         .with_state(app)
 }

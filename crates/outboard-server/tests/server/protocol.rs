@@ -11,6 +11,7 @@ use crate::harness::{TOKEN, World, answer, on_each_store};
 on_each_store!(
     every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token,
     the_committed_description_is_the_one_served,
+    every_reference_in_the_description_leads_to_a_schema,
     every_refusal_is_a_problem_document_that_names_its_cause,
     a_body_over_the_limit_is_refused,
     a_body_may_start_with_a_byte_order_mark,
@@ -39,13 +40,29 @@ async fn every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token(world: W
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 14);
+    assert_eq!(guarded, 21);
 }
 
 async fn the_committed_description_is_the_one_served(world: World) {
     let (_, served) = world.start().await.get("/openapi.json").await;
-    let committed: serde_json::Value = serde_json::from_str(include_str!("../../openapi.json")).unwrap();
-    assert!(served == committed, "save /openapi.json as crates/outboard-server/openapi.json");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.json");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(path, format!("{served:#}\n")).unwrap();
+    }
+    let committed: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(served == committed, "openapi.json is stale: run this test with UPDATE_SCHEMA=1");
+}
+
+async fn every_reference_in_the_description_leads_to_a_schema(world: World) {
+    let (_, served) = world.start().await.get("/openapi.json").await;
+    let text = served.to_string();
+    let references: Vec<_> = text.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert!(references.contains(&"/components/schemas/TurnOptions"));
+    for reference in references {
+        let keys = served.pointer(reference).and_then(|schema| schema.as_object()).expect(reference);
+        let is_any_object = keys.len() == 1 && keys.get("type") == Some(&json!("object"));
+        assert_eq!(is_any_object, reference.ends_with("/object"), "{reference} is only a name");
+    }
 }
 
 async fn every_refusal_is_a_problem_document_that_names_its_cause(world: World) {
@@ -84,7 +101,7 @@ async fn a_body_over_the_limit_is_refused(world: World) {
     let server = world.start().await;
     let body = futures_util::stream::iter([Ok::<_, std::io::Error>(vec![b' '; (4 << 20) + 1])]);
     let (status, problem) =
-        answer(server.request(Method::POST, "/v1/sessions").body(reqwest::Body::wrap_stream(body))).await;
+        answer(server.request(Method::PUT, "/v1/agents/a").body(reqwest::Body::wrap_stream(body))).await;
     assert_eq!((status, &problem["detail"]), (413, &json!("the body is larger than the limit of 4 MiB")));
 }
 

@@ -1,8 +1,10 @@
 //! Reading requests, within the limits.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, FromRequestParts, NestedPath, Request};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
@@ -12,34 +14,57 @@ use tokio::time::{Instant, timeout_at};
 use crate::limits;
 use crate::problem::{Problem, Result};
 
+/// The path under which an application has mounted the router, with no `/` at its end. Empty at the root.
+pub(crate) struct Prefix(pub(crate) String);
+
+impl<S: Sync> FromRequestParts<S> for Prefix {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let path = request.extensions.get::<NestedPath>().map_or("", NestedPath::as_str);
+        Ok(Prefix(path.trim_end_matches('/').to_owned()))
+    }
+}
+
 /// A body that is a JSON object, whatever its `Content-Type` says: `curl -d` calls it a form.
-pub(super) struct Object<T>(pub(super) T);
+pub(crate) struct Object<T>(pub(super) T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        parse_object(&read_json(request).await?).map(Object)
+        parse_object(&read_json(request, limits::JSON_BYTES).await?).map(Object)
+    }
+}
+
+/// An [`Object`] that may hold a history.
+pub(crate) struct LargeObject<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for LargeObject<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        parse_object(&read_json(request, limits::HISTORY_BYTES).await?).map(LargeObject)
     }
 }
 
 /// A body that is a JSON object, `null` or empty.
-pub(super) struct OptionalObject<T>(pub(super) Option<T>);
+pub(crate) struct OptionalObject<T>(pub(super) Option<T>);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for OptionalObject<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        match read_json(request).await?.trim_ascii() {
+        match read_json(request, limits::JSON_BYTES).await?.trim_ascii() {
             b"" | b"null" => Ok(OptionalObject(None)),
             json => parse_object(json).map(Some).map(OptionalObject),
         }
     }
 }
 
-async fn read_json(request: Request) -> Result<Bytes> {
+async fn read_json(request: Request, limit: usize) -> Result<Bytes> {
     const BOM: &[u8] = "\u{feff}".as_bytes();
-    let mut json = read_body(request, limits::JSON_BYTES).await?;
+    let mut json = read_body(request, limit).await?;
     if json.starts_with(BOM) {
         json.advance(BOM.len());
     }
@@ -86,7 +111,7 @@ fn too_slow() -> Problem {
     Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
 }
 
-pub(super) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {
+pub(crate) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {
     let size = Some(given.unwrap_or(default)).filter(|size| (1..=limits::PAGE).contains(size));
     size.ok_or_else(|| Problem::bad_request(format!("`limit` must be from 1 to {}", limits::PAGE)))
 }

@@ -1,6 +1,6 @@
 //! Which sessions this replica is working on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -22,8 +22,24 @@ struct Shared {
 struct Worker {
     /// Something may have reached the inbox since it last looked.
     woken: bool,
-    /// The turn that it is running, by number.
-    running: Option<(u64, Canceller)>,
+    running: Option<Running>,
+}
+
+/// The turn that a worker is running.
+struct Running {
+    /// A new turn's number is known only from its first event.
+    number: Option<u64>,
+    canceller: Canceller,
+    /// The turns that cancels have named since it began.
+    cancelled: BTreeSet<u64>,
+}
+
+impl Running {
+    fn cancel_if_named(&self) {
+        if self.number.is_some_and(|number| self.cancelled.contains(&number)) {
+            self.canceller.cancel();
+        }
+    }
 }
 
 impl Workers {
@@ -43,10 +59,9 @@ impl Workers {
     }
 
     pub(crate) fn cancel(&self, id: &str, turn: u64) {
-        if let Some(Worker { running: Some((running, canceller)), .. }) = self.sessions().get(id)
-            && *running == turn
-        {
-            canceller.cancel();
+        if let Some(Worker { running: Some(running), .. }) = self.sessions().get_mut(id) {
+            running.cancelled.insert(turn);
+            running.cancel_if_named();
         }
     }
 
@@ -56,12 +71,12 @@ impl Workers {
         }
     }
 
-    pub(super) fn has(&self, id: &str) -> bool {
+    pub(crate) fn has(&self, id: &str) -> bool {
         self.sessions().contains_key(id)
     }
 
-    /// A seat for a new worker, or `None` if there is no room or the session's own worker has been woken instead.
-    pub(super) fn enter(&self, id: &str) -> Option<Seat> {
+    /// Takes a slot for a new worker. Gives `None` if there is no room or the session's own worker has been woken instead.
+    pub(crate) fn enter(&self, id: &str) -> Option<Slot> {
         let mut sessions = self.sessions();
         if let Some(worker) = sessions.get_mut(id) {
             worker.woken = true;
@@ -69,7 +84,7 @@ impl Workers {
         }
         (sessions.len() < self.0.limit).then(|| {
             sessions.insert(id.to_owned(), Worker::default());
-            Seat { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
+            Slot { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
         })
     }
 
@@ -79,25 +94,33 @@ impl Workers {
 }
 
 /// One worker's place among the [`Workers`], until it is dropped.
-pub(super) struct Seat {
+pub(crate) struct Slot {
     workers: Workers,
     session: String,
     left: AtomicBool,
 }
 
-impl Seat {
-    pub(super) fn session(&self) -> &str {
+impl Slot {
+    pub(crate) fn session(&self) -> &str {
         &self.session
     }
 
-    pub(super) fn begin(&self, turn: u64, canceller: Canceller) {
+    pub(crate) fn begin(&self, canceller: Canceller) {
         if let Some(worker) = self.workers.sessions().get_mut(&self.session) {
-            worker.running = Some((turn, canceller));
+            worker.running = Some(Running { number: None, canceller, cancelled: BTreeSet::new() });
+        }
+    }
+
+    /// Gives the number of the turn that has [begun](Self::begin), and cancels it if a cancel has named that number.
+    pub(crate) fn set_turn(&self, number: u64) {
+        if let Some(Worker { running: Some(running), .. }) = self.workers.sessions().get_mut(&self.session) {
+            running.number = Some(number);
+            running.cancel_if_named();
         }
     }
 
     /// Checks and leaves under one lock, so that no wake falls in between.
-    pub(super) fn leave_unless_woken(&self) -> bool {
+    pub(crate) fn leave_unless_woken(&self) -> bool {
         let mut sessions = self.workers.sessions();
         if sessions.get_mut(&self.session).is_some_and(|worker| std::mem::take(&mut worker.woken)) {
             return false;
@@ -116,7 +139,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.leave(&mut self.workers.sessions());
     }
