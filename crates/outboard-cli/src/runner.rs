@@ -12,7 +12,7 @@ use crate::{
     advice::{self, Ending},
     ask,
     exit::{Exit, Failure, Outcome},
-    flags::{self, OutputFlags},
+    flags::OutputFlags,
     hint::{Commands, hint},
     opened::{Change, Opened},
     terminal::{self, Interrupts, Line},
@@ -66,11 +66,7 @@ impl Runner {
 
     /// The turn keeps the options that it had, apart from those in `changes`.
     pub(crate) async fn retry(&mut self, changes: TurnOptions) -> Outcome {
-        let options = match self.last_options().await? {
-            Some(earlier) => flags::merge_options(&earlier, &changes)?,
-            None => changes,
-        };
-        self.finish(self.session.retry().options(options)).await
+        self.finish(self.session.retry().options(changes)).await
     }
 
     /// `answer` adds decisions and results to the turn.

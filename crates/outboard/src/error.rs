@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Usage,
     /// A key or another secret is missing, or was refused.
     Credentials,
-    /// No model supports a required tool or an attached file.
+    /// No model supports a required tool, an attached file or a setting.
     Unsupported,
     /// The provider refused the request. Sending it again will not help.
     Rejected,

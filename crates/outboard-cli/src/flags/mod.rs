@@ -9,6 +9,5 @@ mod turn;
 
 pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
 pub(crate) use message::{AttachmentFlags, OutputFlags, message};
-pub(crate) use options::merge_options;
 pub(crate) use session::{SessionFlags, StoreFlag, find_session};
 pub(crate) use turn::TurnFlags;

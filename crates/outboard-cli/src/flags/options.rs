@@ -1,6 +1,6 @@
 //! The flags that change the agent for one turn.
 
-use std::{collections::BTreeMap, ffi::OsStr, path::Path};
+use std::{ffi::OsStr, path::Path};
 
 use clap::{
     Arg, Args, Command,
@@ -48,23 +48,6 @@ impl OptionFlags {
         }
         Ok(options.settings(settings(&self.settings)?))
     }
-}
-
-/// The stored options of an earlier turn, with `changes` on top. Limits and settings change one by one.
-pub(crate) fn merge_options(earlier: &Json, changes: &TurnOptions) -> Outcome<TurnOptions> {
-    let mut merged = fields(earlier);
-    for (key, mut value) in fields(&Json::of(changes)?) {
-        if let Some(before) = merged.get(&key).filter(|_| key == "limits" || key == "settings") {
-            value = Json::of(&fields(before).into_iter().chain(fields(&value)).collect::<BTreeMap<_, _>>())?;
-        }
-        merged.insert(key, value);
-    }
-    Json::of(&merged)?.decode().map_err(|error| Failure::usage(format!("cannot use the last turn's options: {error}")))
-}
-
-/// The values stay as they were written, because the order of a schema's properties matters to a model.
-fn fields(object: &Json) -> BTreeMap<String, Json> {
-    object.decode().unwrap_or_default()
 }
 
 fn schema(given: &str) -> Outcome<Json> {

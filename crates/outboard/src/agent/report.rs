@@ -124,7 +124,7 @@ impl Report {
         &self.trips
     }
 
-    /// The calls that wait for a decision.
+    /// The calls that wait for a decision or a result.
     pub fn pending(&self) -> &[CallPending] {
         &self.pending
     }

@@ -85,7 +85,7 @@ impl Session {
         self.turn(Start::Resume)
     }
 
-    /// Takes back the last turn, and asks its message again. To ask another model, open the session with another agent.
+    /// Takes back the last turn, and asks its message again. To ask another model, add [options](Turn::options).
     pub fn retry(&self) -> Turn {
         self.turn(Start::Retry)
     }

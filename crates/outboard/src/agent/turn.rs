@@ -99,8 +99,9 @@ impl Turn {
 
     /// Changes the agent for this turn. See [`TurnOptions`].
     ///
-    /// A [retry](super::Session::retry) with none has those of the turn that it takes back. Bad options, and any on a
-    /// [resume](super::Session::resume), fail with [`ErrorKind::Usage`](crate::ErrorKind::Usage) and store nothing.
+    /// A [retry](super::Session::retry) keeps the last turn's options, apart from those that are given here. Bad
+    /// options, and any on a [resume](super::Session::resume), fail with [`ErrorKind::Usage`](crate::ErrorKind::Usage) and
+    /// store nothing.
     pub fn options(self, options: TurnOptions) -> Self {
         self.order(|order| order.options = options.to_json())
     }

@@ -102,7 +102,7 @@ kinds! {
     "part.withdrawn" => PartWithdrawn(PartWithdrawn),
     /// the parts so far are a whole message.
     "message.completed" => MessageCompleted(Box<MessageCompleted>),
-    /// a call waits for a decision.
+    /// a call waits for a decision or a result.
     "tool.call.pending" => CallPending(Box<CallPending>),
     /// a pending call was approved or denied.
     "tool.call.decided" => CallDecided(CallDecided),

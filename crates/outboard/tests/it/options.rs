@@ -214,7 +214,7 @@ async fn a_resume_stores_nothing_if_they_no_longer_fit_the_agent_and_a_new_messa
 }
 
 #[tokio::test]
-async fn a_retry_reuses_them_unless_it_has_its_own() {
+async fn a_retry_changes_only_the_options_that_it_is_given() {
     let world = World::new();
     world.fake.respond_with(|_| Reply::say("Hello."));
     let session = || world.session(&agent(&world));
@@ -225,8 +225,13 @@ async fn a_retry_reuses_them_unless_it_has_its_own() {
     session().retry().await.unwrap();
 
     let sent: Vec<_> = world.fake.requests().iter().map(|it| (it.wire(), it.raw().contains("Be brief."))).collect();
-    let (first, second) = ((Wire::Responses, true), (Wire::Anthropic, false));
+    let (first, second) = ((Wire::Responses, true), (Wire::Responses, false));
     assert_eq!(sent, [first, first, second, second]);
+
+    session().retry().options(TurnOptions::new().max_steps(3)).await.unwrap();
+    let run = watch(session().retry().options(TurnOptions::new().max_cost("2".parse().unwrap()))).await;
+    let limits = &run.of("user.message")[0]["options"]["limits"];
+    assert!(limits["maxSteps"] == 3 && !limits["maxCostUsd"].is_null(), "{limits}");
 }
 
 #[tokio::test]

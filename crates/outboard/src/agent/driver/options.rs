@@ -1,5 +1,7 @@
 //! Chooses a turn's options, between those that the caller gave and those in the log.
 
+use std::collections::BTreeMap;
+
 use secrecy::SecretString;
 
 use super::order::Start;
@@ -9,7 +11,7 @@ use crate::{
     error::{Error, Result},
     event::Status,
     history::{History, TurnLog},
-    json::Json,
+    json::{Json, Node},
 };
 
 /// An agent, and the options that the caller gave for a turn of it.
@@ -38,10 +40,13 @@ impl<'a> GivenOptions<'a> {
         Ok(Self { changed: agent.with_options(options.as_ref(), &host)?, agent, options, host })
     }
 
-    /// The options of a new turn.
+    /// The options of a new turn. A retry keeps what it does not change, so that asking another model keeps the budget.
     pub(super) fn to_log(&self, history: &History, start: &Start) -> Option<Json> {
         let retried = history.turns.last().filter(|_| matches!(start, Start::Retry));
-        self.options.clone().or_else(|| retried?.options.clone())
+        match (retried.and_then(|turn| turn.options.as_ref()), &self.options) {
+            (Some(earlier), Some(changes)) => Some(changed(earlier, changes)),
+            (earlier, changes) => earlier.or(changes.as_ref()).cloned(),
+        }
     }
 
     /// The agent that takes answers for the last turn and closes it, if that turn is unfinished.
@@ -59,4 +64,19 @@ impl<'a> GivenOptions<'a> {
             .with_options(turn.options.as_ref(), &self.host)
             .map_err(|error| Error::usage(format!("the options that the turn began with cannot be used: {error:#}")))
     }
+}
+
+/// Limits and settings change one by one. Other options are replaced whole.
+fn changed(earlier: &Json, changes: &Json) -> Json {
+    let mut options = Node::from(earlier);
+    for (key, value) in changes.decode::<BTreeMap<String, Json>>().unwrap_or_default() {
+        match &*key {
+            "limits" | "settings" => {
+                let fields = value.decode::<BTreeMap<String, Json>>().unwrap_or_default();
+                fields.into_iter().for_each(|(name, value)| *options.entry(key.clone()).entry(name) = value.into());
+            }
+            _ => *options.entry(key) = value.into(),
+        }
+    }
+    options.to_json()
 }
