@@ -73,6 +73,17 @@ test("a skipped tool is a quiet line, and an error shows the tools that it names
   (await stage.provider.next()).say("Hello.").end();
   await seeStatus("Done");
   assert.match((await texts(".skipped-tool")).join(), /x_search/);
+  assert.equal(await page.locator(".notice").count(), 0);
+
+  await post("sessions/s/messages", {
+    text: "Draw it.",
+    options: { tools: [{ definition: { type: "image_generation" }, required: false }] },
+  });
+  (await stage.provider.next()).refuse(
+    "tools.0: Input tag 'image_generation' does not match any of the expected tags",
+    null,
+  );
+  (await stage.provider.next()).say("I cannot draw.").end();
+  await see("I cannot draw.");
   assert.deepEqual(await texts(".notice .chip"), ["image_generation"]);
-  assert.equal(await page.locator(".notice").count(), 1);
 });

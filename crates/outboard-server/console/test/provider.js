@@ -134,11 +134,9 @@ class Reply {
     this.#send("error", { error: { type: "overloaded_error", message } }).#response.end();
   }
 
-  refuse(message) {
+  refuse(message, code = "usage_policy") {
     this.#response.writeHead(400, { "content-type": "application/json" });
-    this.#response.end(
-      JSON.stringify({ type: "error", error: { type: "invalid_request_error", code: "usage_policy", message } }),
-    );
+    this.#response.end(JSON.stringify({ type: "error", error: { type: "invalid_request_error", code, message } }));
   }
 
   #call(type, name, input) {

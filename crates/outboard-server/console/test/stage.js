@@ -38,7 +38,7 @@ function agents(baseUrl) {
   const locate = { name: "locate", description: "Finds the user.", input: { type: "object" }, runBy: "caller" };
   const shopper = { model: analyst.model, tools: [locate] };
   const elsewhere = { definition: { type: "x_search" }, provider: "xai" };
-  const mixed = { model: analyst.model, tools: [elsewhere, { preset: "image_generation" }] };
+  const mixed = { model: analyst.model, tools: [elsewhere] };
   return { analyst, grounded, mixed, researcher, shopper };
 }
 
