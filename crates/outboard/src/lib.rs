@@ -50,6 +50,8 @@ pub use agent::{
 pub use config::{HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use definition::Definition;
+#[doc(hidden)]
+pub use definition::json_schemas;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Decision, Event, EventKind, Status};
 pub use json::Json;

@@ -156,17 +156,20 @@ impl AgentBuilder {
                 .chain(toolbox.secret_variables()),
         );
         let (slug, system) = (slug.unwrap_or_else(|| "agent".into()), system.filter(|text| !text.trim().is_empty()));
-        Ok(Agent(Arc::new(Parts {
-            slug,
-            system,
-            candidates,
-            toolbox,
-            policy,
-            limits,
-            output,
-            hidden: hidden.into(),
-            #[cfg(feature = "mcp")]
-            servers,
-        })))
+        Ok(Agent(
+            Arc::new(Parts {
+                slug,
+                system,
+                candidates,
+                toolbox,
+                policy,
+                limits,
+                output,
+                hidden: hidden.into(),
+                #[cfg(feature = "mcp")]
+                servers,
+            }),
+            None,
+        ))
     }
 }

@@ -71,6 +71,6 @@ impl Servers {
         parts.policy.check(&toolbox)?;
         toolbox.check_choice(&settings)?;
         let system = (!system.is_empty()).then(|| system.join("\n\n"));
-        Ok(Agent(Arc::new(Parts { system, ..parts.rebuilt(parts.models(), toolbox, settings)? })))
+        Ok(Agent(Arc::new(Parts { system, ..parts.rebuilt(parts.models(), toolbox, settings)? }), None))
     }
 }

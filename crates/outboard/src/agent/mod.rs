@@ -65,7 +65,10 @@ use crate::{
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Agent(Arc<Parts>);
+pub struct Agent(Arc<Parts>, Option<MapModel>);
+
+/// See [`Agent::map_option_models`].
+type MapModel = Arc<dyn Fn(Model) -> Model + Send + Sync>;
 
 struct Parts {
     slug: String,

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{
-    Agent, Parts,
+    Agent, MapModel, Parts,
     candidate::Candidate,
     limits::Limits,
     toolbox::{self, Toolbox},
@@ -26,10 +26,19 @@ impl Agent {
         self.with_options(options.to_json().as_ref(), &Host::for_checks()).map(drop)
     }
 
+    /// Changes a model that a turn's options name and the agent does not have, such as to give it a key or a base URL.
+    #[must_use]
+    pub fn map_option_models(self, change: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
+        Self(self.0, Some(Arc::new(change)))
+    }
+
     /// The agent for a turn that has these options, as they are logged.
     pub(super) fn with_options(&self, options: Option<&Json>, host: &Host) -> Result<Self> {
         match options {
-            Some(options) => Ok(Self(Arc::new(self.0.with_options(&CheckedOptions::read(options)?, host)?))),
+            Some(options) => {
+                let parts = self.0.with_options(&CheckedOptions::read(options)?, host, self.1.as_ref())?;
+                Ok(Self(Arc::new(parts), None))
+            }
             None => Ok(self.clone()),
         }
     }
@@ -71,13 +80,14 @@ impl Parts {
         })
     }
 
-    fn with_options(&self, options: &CheckedOptions, host: &Host) -> Result<Self> {
+    fn with_options(&self, options: &CheckedOptions, host: &Host, map: Option<&MapModel>) -> Result<Self> {
         let keys = &options.keys;
         let mut models = self.models();
         if let Some(chosen) = options.model(&models)? {
             let is_other = |model: &Model| (model.provider(), model.name()) != (chosen.provider(), chosen.name());
+            let is_new = models.iter().all(is_other);
             models = models.into_iter().skip(1).filter(is_other).collect();
-            models.insert(0, chosen);
+            models.insert(0, if let Some(map) = map.filter(|_| is_new) { map(chosen) } else { chosen });
         }
         let tools = options.tools(&models, host)?;
         let settings = keys.settings.clone().or(&self.settings());

@@ -5,7 +5,7 @@ use std::{fmt, path::Path};
 use bytes::Bytes;
 
 use super::{
-    Agent, Cooldown, Turn,
+    Agent, Cooldown, Report, Turn,
     download::Download,
     driver::{self, Order, Start},
     files::Produced,
@@ -61,6 +61,15 @@ impl Session {
         self
     }
 
+    /// Writes only while the session's [last event](crate::SessionInfo::last_seq) is `seq`.
+    ///
+    /// If anything has been stored since, a turn or an undo fails with [`ErrorKind::Busy`] and changes nothing. So two
+    /// workers that both set out to undo the last turn take back only one.
+    #[must_use]
+    pub fn if_last_seq(self, seq: u64) -> Self {
+        Self { log: self.log.if_last_seq(seq), ..self }
+    }
+
     /// Starts a turn.
     ///
     /// If the last one was left unfinished, the first events close it: its pending calls are denied, and its other
@@ -99,6 +108,17 @@ impl Session {
     /// Copies the session, or its first `turns` turns. See [`SessionLog::fork`].
     pub async fn fork(&self, new_id: impl AsRef<str>, turns: Option<usize>) -> Result<Self> {
         Ok(Self { log: self.log.fork(new_id, turns).await?, ..self.clone() })
+    }
+
+    /// The report of a stored turn, by the [number](Event::turn) that its events have.
+    ///
+    /// A turn that has not ended counts as cancelled. Fails with [`ErrorKind::NotFound`] if there is no such turn, or
+    /// it was taken back.
+    pub async fn report(&self, turn: u64) -> Result<Report> {
+        let history = self.log.history().await?;
+        let absent = || Error::new(ErrorKind::NotFound, format!("session {:?} has no turn {turn}", self.id()));
+        let agent = self.agent.as_in(history.turns.iter().find(|kept| kept.id == turn).ok_or_else(absent)?);
+        Ok(Report::new(&agent, history, turn, Default::default()))
     }
 
     /// The calls that wait for a decision or a result. A session that has not been used yet has none.

@@ -22,7 +22,6 @@ mod with;
 mod yaml;
 
 pub use access::HostAccess;
-#[cfg(test)]
 pub(crate) use agent::AgentKeys;
 pub(crate) use agent::{Rule, ToolCalls};
 pub(crate) use file::AgentFile;

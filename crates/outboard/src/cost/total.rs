@@ -5,6 +5,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Usd;
@@ -25,7 +26,7 @@ use super::Usd;
 /// assert_eq!(cost.to_string(), "at least $0.0123 (not priced: container time)");
 /// # Ok::<(), serde_json::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Cost {
     /// The sum of what is known. `None` if nothing is.
@@ -42,7 +43,7 @@ pub struct Cost {
 }
 
 /// How far a [`Cost`] can be trusted. A sum has the status of its least certain term.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum CostStatus {
@@ -58,7 +59,7 @@ pub enum CostStatus {
 /// A [`Cost`] by channel. A channel that was not used, or has no price, is absent.
 ///
 /// The parts never overlap. They add up to [`Cost::usd`], less any amount that a provider stated, which has no parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct CostParts {

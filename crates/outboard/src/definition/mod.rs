@@ -1,5 +1,7 @@
 //! Makes an agent of an agent file.
 
+mod schemas;
+
 use std::{
     fmt,
     path::{Path, PathBuf},
@@ -8,6 +10,7 @@ use std::{
 
 use secrecy::SecretString;
 
+pub use self::schemas::json_schemas;
 use crate::{
     agent::{Agent, AgentBuilder, Permission, Policy},
     config::{self, AgentFile, Host, HostAccess, Rule, ToolCalls, With as _},

@@ -1,5 +1,6 @@
 //! What the user and the model say.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
 };
 
 /// A user's message.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct UserMessage {
     /// Its text.
@@ -27,7 +28,7 @@ pub struct UserMessage {
 }
 
 /// A piece of text that is still being written.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Delta {
     /// The piece.
@@ -37,7 +38,7 @@ pub struct Delta {
 }
 
 /// The text of one response.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AgentMessage {
     /// The text for display. It is empty if the response only called tools.

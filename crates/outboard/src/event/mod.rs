@@ -14,6 +14,7 @@ mod turn;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
@@ -25,7 +26,7 @@ pub use session::{SessionImported, TurnUndone};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};
 
 /// One thing that happened in a session. It serialises and deserialises with `serde_json` only.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Event {
     /// What happened.
@@ -42,13 +43,14 @@ pub struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<u64>,
     /// When it happened.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
 }
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $name:literal => $variant:ident($payload:ty),)*) => {
         /// The kinds of [`Event`].
-        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
         #[serde(tag = "type")]
         #[non_exhaustive]
         pub enum EventKind {

@@ -1,12 +1,13 @@
 //! A response as the parts of a message, while it is written. None of these events is stored.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, EventKind};
 use crate::message::{File, FinishReason, Message, Origin, Part, Role, Source};
 
 /// A part begins.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PartStarted {
     /// Its place in the message, from 0.
@@ -16,7 +17,7 @@ pub struct PartStarted {
 }
 
 /// More of a part.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PartDelta {
     /// The part's place in the message.
@@ -26,7 +27,7 @@ pub struct PartDelta {
 }
 
 /// A text part cites something. Some providers tell of this only after the part has ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PartCited {
     /// The part's place in the message.
@@ -36,7 +37,7 @@ pub struct PartCited {
 }
 
 /// A part ends. If it changes later, by a late citation or a correction, it ends again, and the last end holds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PartCompleted {
     /// Its place in the message.
@@ -46,7 +47,7 @@ pub struct PartCompleted {
 }
 
 /// A part is no longer in the message: its attempt failed, the provider took it back, or it is a call that was cut off.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PartWithdrawn {
     /// The place that it had. Later parts move down by one.
@@ -54,7 +55,7 @@ pub struct PartWithdrawn {
 }
 
 /// Every part of a response has ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MessageCompleted {

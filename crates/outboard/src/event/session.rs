@@ -1,9 +1,10 @@
 //! Changes to a session that are no part of a turn.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A conversation was brought into the session. The events of its turns follow, without any `model.request.*`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionImported {
@@ -15,6 +16,6 @@ pub struct SessionImported {
 }
 
 /// The event's turn was taken back. No model is sent it again, and the log and the ledger keep it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TurnUndone {}

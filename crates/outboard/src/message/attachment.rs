@@ -4,28 +4,33 @@ use std::{fmt, io::Read, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{File, media};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A file that goes with a message: an image, a PDF, or data for the provider's code sandbox.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", from = "Written")]
 pub struct Attachment {
     name: String,
     media_type: String,
     #[serde(serialize_with = "to_base64")]
+    #[schemars(with = "String")]
     data: Bytes,
 }
 
 /// An attachment as JSON, where its name and type may be missing or wrong.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
 #[serde(rename_all = "camelCase")]
 struct Written {
     name: Option<String>,
     media_type: Option<String>,
+    /// In base64.
     #[serde(deserialize_with = "from_base64")]
+    #[schemars(with = "String")]
     data: Bytes,
 }
 

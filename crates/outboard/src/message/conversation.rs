@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Deref};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
@@ -20,7 +21,7 @@ use super::{Origin, Part, Text, ToolResult};
 /// assert_eq!(serde_json::from_str::<Conversation>(&json)?, conversation);
 /// # Ok::<(), serde_json::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Conversation {
     /// The messages.
@@ -81,7 +82,7 @@ impl<'de> Deserialize<'de> for Conversation {
 }
 
 /// What one side said.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Message {
@@ -161,7 +162,7 @@ impl<'de> Deserialize<'de> for Message {
 }
 
 /// Who a message is from. Instructions are no message: they are the agent's system prompt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -184,7 +185,7 @@ impl fmt::Display for Role {
 }
 
 /// Why a response ended, in the same words for every provider.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FinishReason {

@@ -1,11 +1,12 @@
 //! What hosted tools found or printed, in the same shape for every provider.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::File;
 
 /// A page or document that a hosted search found, or that a hosted fetch read.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Page {
@@ -27,7 +28,7 @@ pub struct Page {
 }
 
 /// What came of code that the provider ran.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CodeRun {

@@ -1,9 +1,10 @@
 //! Who wrote a response, and so who can read its raw blocks.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The model that wrote a message.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Origin {
     /// The provider's label.

@@ -1,5 +1,6 @@
 //! The pieces of a message.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
@@ -9,7 +10,7 @@ use crate::json::Json;
 macro_rules! parts {
     ($($(#[$doc:meta])* $name:literal => $variant:ident($payload:ty),)*) => {
         /// One piece of a [`Message`](super::Message). In JSON, its `type` says which.
-        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
         #[serde(tag = "type")]
         #[non_exhaustive]
         pub enum Part {
@@ -78,7 +79,7 @@ impl<'de> Deserialize<'de> for Part {
 }
 
 /// Text, with what it cites.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Text {
     /// The text.
@@ -96,7 +97,7 @@ impl Text {
 }
 
 /// A model's reasoning. It is for reading: only the provider's own signed form of it is ever sent back.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Reasoning {
     /// The text.
@@ -104,7 +105,7 @@ pub struct Reasoning {
 }
 
 /// A call to a function.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The id that its result names.
@@ -124,7 +125,7 @@ impl ToolCall {
 }
 
 /// What a function returned.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolResult {
@@ -153,7 +154,7 @@ impl ToolResult {
 }
 
 /// An image that a tool returned.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Image {
@@ -170,7 +171,7 @@ impl Image {
 }
 
 /// A call that the provider ran, such as a web search.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HostedCall {
     /// The id that its result names.
@@ -186,7 +187,7 @@ pub struct HostedCall {
 }
 
 /// What a call that the provider ran returned. It can be in a later message than the call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HostedResult {

@@ -40,16 +40,18 @@ pub struct SessionLog {
     /// `None` for a session that lasts for one turn.
     store: Option<Store>,
     known: Arc<Mutex<Snapshot>>,
+    /// Where the log must end for this to write to it.
+    last_seq: Option<u64>,
 }
 
 impl SessionLog {
     /// The session that `store` keeps under `id`. Nothing is read or created yet.
     pub fn new(store: &Store, id: impl AsRef<str>) -> Self {
-        Self { id: id.as_ref().into(), store: Some(store.clone()), known: Arc::default() }
+        Self { id: id.as_ref().into(), store: Some(store.clone()), known: Arc::default(), last_seq: None }
     }
 
     pub(crate) fn unstored() -> Self {
-        Self { id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default() }
+        Self { id: uuid::Uuid::now_v7().to_string().into(), store: None, known: Arc::default(), last_seq: None }
     }
 
     /// The session's id.
@@ -154,7 +156,12 @@ impl SessionLog {
         if agent.is_none() && store.info(&self.id).await?.is_none() {
             return Err(self.not_found());
         }
-        Journal::open(store, self.id.clone(), agent.unwrap_or_default(), self.take(), outbox).await
+        let journal = Journal::open(store, self.id.clone(), agent.unwrap_or_default(), self.take(), outbox).await?;
+        if self.last_seq.is_some_and(|seq| seq != journal.state().seq) {
+            journal.abandon().await;
+            return Err(Error::new(ErrorKind::Busy, format!("session {:?} has changed: read it again", self.id)));
+        }
+        Ok(journal)
     }
 
     /// The history as of the last stored event.
@@ -163,6 +170,10 @@ impl SessionLog {
         let history = snapshot.state.history.clone();
         self.keep(snapshot);
         Ok(history)
+    }
+
+    pub(crate) fn if_last_seq(self, seq: u64) -> Self {
+        Self { last_seq: Some(seq), ..self }
     }
 
     pub(crate) fn is_stored(&self) -> bool {
@@ -190,5 +201,22 @@ impl SessionLog {
 impl fmt::Debug for SessionLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SessionLog").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Message;
+
+    #[tokio::test]
+    async fn of_two_workers_that_saw_the_same_log_only_one_writes() {
+        let (store, history) = (Store::memory(), Conversation::from(vec![Message::user("one"), Message::user("two")]));
+        let seen = SessionLog::new(&store, "s").import("a", BTreeMap::new(), &history).await.unwrap().len() as u64;
+        let worker = || SessionLog::new(&store, "s").if_last_seq(seen);
+
+        worker().undo().await.unwrap();
+        assert_eq!(worker().undo().await.unwrap_err().kind(), ErrorKind::Busy);
+        assert_eq!(store.info("s").await.unwrap().unwrap().turns, 1);
     }
 }

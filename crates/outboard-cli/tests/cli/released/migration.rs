@@ -140,10 +140,10 @@ async fn a_store_that_may_not_be_changed_is_still_read(database: Database) {
 async fn newer_tables_are_refused_and_an_applications_own_migrations_are_left_alone(database: Database) {
     let (scene, store) = old_store(database).await;
     let own = "CREATE TABLE _sqlx_migrations (version bigint); INSERT INTO _sqlx_migrations VALUES (1), (2), (3);
-               UPDATE outboard_server SET format = 2";
+               UPDATE outboard_server SET format = 3";
     execute(&store, own).await.unwrap();
     let mut serve = scene.command(&format!("serve --listen 127.0.0.1:0 --store {store}"));
-    Run::of(serve.env("OUTBOARD_TOKEN", "t")).await.exits(1).tells("format 2 in the server's tables");
+    Run::of(serve.env("OUTBOARD_TOKEN", "t")).await.exits(1).tells("format 3 in the server's tables");
     check_ledger(&scene, &store).await;
     assert_eq!(number(&store, "SELECT count(*) FROM _sqlx_migrations").await, 3);
 }

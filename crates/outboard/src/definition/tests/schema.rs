@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::{config::AgentKeys, definition::Definition};
+use crate::{
+    config::AgentKeys,
+    definition::{Definition, schemas::allow_lists_of_one},
+};
 
 /// An agent with every key, in every kind of table.
 const EVERYTHING: &str = r#"
@@ -98,17 +101,6 @@ fn for_editors(schema: &mut Schema) {
             let only = only.clone();
             schema.remove("anyOf");
             schema.ensure_object().extend(only);
-        }
-    }
-}
-
-/// A single value may stand for a list of one, except in a `command`.
-fn allow_lists_of_one(schema: &mut Schema) {
-    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
-    for property in properties.values_mut().filter_map(Value::as_object_mut) {
-        if let Some(item) = property.remove("items") {
-            property.remove("type");
-            property.insert("anyOf".into(), json!([{"type": "array", "items": item}, item]));
         }
     }
 }
