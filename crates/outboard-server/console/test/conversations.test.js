@@ -77,7 +77,7 @@ test("a skipped tool is a quiet line, and an error shows the tools that it names
 
   await post("sessions/s/messages", {
     text: "Draw it.",
-    options: { tools: [{ definition: { type: "image_generation" } }] },
+    options: { tools: [{ definition: { type: "image_generation" }, required: false }] },
   });
   (await stage.provider.next()).refuse(
     "tools.0: Input tag 'image_generation' does not match any of the expected tags",
