@@ -30,9 +30,9 @@ pub(super) fn print(report: &Report) -> io::Result<()> {
         let counts = counts.into_iter().map(|count| count.map_or("-".into(), figures::count));
         std::iter::once(key).chain(counts.chain([figures::brief(&sum.cost)]).map(Line::from))
     };
-    let dearest = report.rows.iter().filter_map(|row| row.sum.cost.usd).max().unwrap_or_default();
+    let highest = report.rows.iter().filter_map(|row| row.sum.cost.usd).max().unwrap_or_default();
     for row in &report.rows {
-        let bar = Line::new().cyan(bar(row.sum.cost.usd.unwrap_or_default(), dearest));
+        let bar = Line::new().cyan(bar(row.sum.cost.usd.unwrap_or_default(), highest));
         table.row(cells((&row.key).into(), &row.sum).chain([bar]));
     }
     table.row(cells(Line::new().bold("total"), &report.total));

@@ -48,7 +48,7 @@ impl Database {
         Ok(Some(Binding { slug, version, definition, request, is_ready }))
     }
 
-    /// Moves a session to another version of its agent, unless its inbox has open entries. Says whether it did.
+    /// Moves a session to another version of its agent, unless its inbox has open jobs. Says whether it did.
     pub(crate) async fn set_version(&self, session: &str, version: i64) -> Result<bool> {
         let update = "UPDATE outboard_served SET version = $2 WHERE session = $1 AND NOT EXISTS
                       (SELECT 1 FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL)";

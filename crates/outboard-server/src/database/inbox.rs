@@ -1,7 +1,7 @@
 //! What clients have asked of each session, in order.
 //!
-//! An entry is open from before it is acknowledged until its turn has ended. Then its command is erased, and the rest
-//! stays to recognise a repeat. Any replica may run the first open entry at any time: the session's lease lets
+//! A job is open from before it is acknowledged until its turn has ended. Then its command is erased, and the rest
+//! stays to recognise a repeat. Any replica may run the first open job at any time: the session's lease lets
 //! one through, and the log shows a second attempt what is already done.
 
 use outboard::{Json, Status};
@@ -42,15 +42,15 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// See [`Entry::is_decision`].
+    /// See [`Job::is_decision`].
     fn is_decision(&self) -> bool {
         !matches!(self, Command::Message { .. } | Command::Undo | Command::Retry { .. })
     }
 }
 
-/// An open entry, without its command.
+/// An open job, without its command.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct Job {
     /// Counts from 1 in each session.
     pub(crate) place: i64,
     /// It continues or ends the current turn, so it does not queue behind held messages: an answer to a call, a resume
@@ -64,15 +64,15 @@ pub(crate) struct Entry {
     pub(crate) began: Option<u64>,
 }
 
-impl Entry {
-    /// The entry that is running, or is to run next. A later message that is not held takes the held ones with it.
-    pub(crate) fn next(open: &[Entry]) -> Option<Entry> {
-        let first = open.iter().find(|entry| !entry.held)?;
+impl Job {
+    /// The job that is running, or is to run next. A later message that is not held takes the held ones with it.
+    pub(crate) fn next(open: &[Job]) -> Option<Job> {
+        let first = open.iter().find(|job| !job.held)?;
         if first.is_decision { Some(*first) } else { open.first().copied() }
     }
 }
 
-/// The `key` of the `user.message` that an entry becomes.
+/// The `key` of the `user.message` that a job becomes.
 pub(crate) fn message_key(place: i64) -> String {
     format!("message-{place}")
 }
@@ -118,7 +118,7 @@ impl Database {
             if let Some(receipt) = self.earlier(session, key, command).await? {
                 return Ok(receipt);
             }
-            if !is_decision && self.open_entries(session).await?.len() as i64 >= limits::QUEUED {
+            if !is_decision && self.open_jobs(session).await?.len() as i64 >= limits::QUEUED {
                 return Ok(Receipt::Full);
             }
         }
@@ -137,21 +137,21 @@ impl Database {
         Ok(found.map(|(place, same)| if same { Receipt::Repeated(place) } else { Receipt::Clash }))
     }
 
-    pub(crate) async fn open_entries(&self, session: &str) -> Result<Vec<Entry>> {
+    pub(crate) async fn open_jobs(&self, session: &str) -> Result<Vec<Job>> {
         let select = "SELECT place, decision, held, cancelled, began FROM outboard_inbox
                       WHERE session = $1 AND command IS NOT NULL ORDER BY place";
         let rows: Vec<_> = on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_all(pool).await)?;
-        let entry = |(place, is_decision, held, cancelled, began): (_, _, _, _, Option<i64>)| Entry {
+        let job = |(place, is_decision, held, cancelled, began): (_, _, _, _, Option<i64>)| Job {
             place,
             is_decision,
             held,
             cancelled,
             began: began.map(i64::cast_unsigned),
         };
-        Ok(rows.into_iter().map(entry).collect())
+        Ok(rows.into_iter().map(job).collect())
     }
 
-    /// An entry's command, unless it has been closed.
+    /// A job's command, unless it has been closed.
     pub(crate) async fn command(&self, session: &str, place: i64) -> Result<Option<Command>> {
         let select = "SELECT command FROM outboard_inbox WHERE session = $1 AND place = $2 AND command IS NOT NULL";
         let json: Option<String> =
@@ -159,13 +159,13 @@ impl Database {
         json.as_deref().map(from_json).transpose()
     }
 
-    /// The place of the session's latest entry, or 0.
+    /// The place of the session's latest job, or 0.
     pub(crate) async fn last_place(&self, session: &str) -> Result<i64> {
         let select = "SELECT coalesce(max(place), 0) FROM outboard_inbox WHERE session = $1";
         on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).fetch_one(pool).await)
     }
 
-    /// Notes that an entry is tried while the log ends at `last_seq`, and says whether it is still to take effect.
+    /// Notes that a job is tried while the log ends at `last_seq`, and says whether it is still to take effect.
     ///
     /// An undo, a retry and a resume leave no key in the log. They have taken effect if it has grown since their first
     /// attempt.
@@ -179,7 +179,7 @@ impl Database {
         Ok(began == [last_seq])
     }
 
-    /// Closes an entry. `ending` is the `seq` and the status of the `turn.completed` that the log now ends with.
+    /// Closes a job. `ending` is the `seq` and the status of the `turn.completed` that the log now ends with.
     ///
     /// If the turn waits, earlier messages are held. If it cannot go on, its decisions and cancels are closed too.
     pub(crate) async fn close(&self, session: &str, place: i64, ending: Option<(u64, Status)>) -> Result<()> {

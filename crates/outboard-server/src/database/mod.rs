@@ -19,7 +19,7 @@ use sqlx::{Connection, Executor};
 
 pub(crate) use self::bindings::Binding;
 pub(crate) use self::files::StoredFile;
-pub(crate) use self::inbox::{Command, Entry, Receipt, message_key, place_of_key};
+pub(crate) use self::inbox::{Command, Job, Receipt, message_key, place_of_key};
 use crate::error::Error;
 
 const POSTGRES_CONNECTIONS: u32 = 4;

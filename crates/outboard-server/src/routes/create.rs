@@ -100,7 +100,7 @@ pub(super) async fn fork_session(
     app.info(&original).await?;
     let binding = Binding { request: Some(digest_of(&(&original, turns))), ..app.binding(&original).await? };
     let last = app.database.last_place(&original).await?;
-    wait_while(&app, &original, |entry| entry.place <= last).await?;
+    wait_while(&app, &original, |job| job.place <= last).await?;
     let turns = match turns {
         Some(turns) => turns,
         // A message that came after this request may have begun its turn already.

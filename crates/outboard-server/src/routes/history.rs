@@ -13,7 +13,7 @@ use super::openapi;
 use super::queue::{IdempotencyKey, KeyHeader, Submission, place, takes_effect, wait_while};
 use super::sessions::{Session, describe};
 use crate::app::App;
-use crate::database::{Command, Entry, Receipt};
+use crate::database::{Command, Job, Receipt};
 use crate::extract::OptionalObject;
 use crate::problem::{Problem, Result};
 
@@ -55,10 +55,10 @@ pub(super) async fn undo_turn(
     let submission =
         Submission { session: &id, key: key.or_unique(), command: Command::Undo, seen: info.last_seq, refusal };
     let place = place(submission.submit(&app).await?)?;
-    let status = if app.database.open_entries(&id).await?.iter().any(|entry| entry.place < place) {
+    let status = if app.database.open_jobs(&id).await?.iter().any(|job| job.place < place) {
         StatusCode::ACCEPTED
     } else {
-        wait_while(&app, &id, |entry| entry.place <= place).await?;
+        wait_while(&app, &id, |job| job.place <= place).await?;
         StatusCode::OK
     };
     Ok((status, Json(describe(&app, &id).await?)))
@@ -125,7 +125,7 @@ pub(super) async fn resume_turn(
     let (info, open) = read(&app, &id).await?;
     let nothing = |why: &str| Problem::conflict(format!("there is nothing to resume: {why}"));
     let refusal = match info.status {
-        _ if Entry::next(&open).is_some() => Some(nothing("a turn is running or queued")),
+        _ if Job::next(&open).is_some() => Some(nothing("a turn is running or queued")),
         _ if info.turns == 0 => Some(nothing("the session has no turn")),
         None | Some(Status::Failed | Status::Cancelled | Status::Waiting) => None,
         Some(status) => Some(nothing(&format!("the last turn ended as {status}"))),
@@ -142,10 +142,10 @@ pub(super) async fn resume_turn(
     Ok((StatusCode::ACCEPTED, Json(describe(&app, &id).await?)))
 }
 
-/// A session and the open entries of its inbox.
-async fn read(app: &App, id: &str) -> Result<(SessionInfo, Vec<Entry>)> {
+/// A session and the open jobs of its inbox.
+async fn read(app: &App, id: &str) -> Result<(SessionInfo, Vec<Job>)> {
     app.info(id).await?;
     // The log is read after the inbox, so that a turn which ends in between is never missing from both.
-    let open = app.database.open_entries(id).await?;
+    let open = app.database.open_jobs(id).await?;
     Ok((app.info(id).await?, open))
 }

@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use uuid::Uuid;
 
 use crate::app::App;
-use crate::database::{Command, Entry, Receipt};
+use crate::database::{Command, Job, Receipt};
 use crate::live::Watch;
 use crate::problem::{Problem, Result};
 use crate::{limits, work};
@@ -80,21 +80,21 @@ pub(super) fn place(receipt: Receipt) -> Result<i64> {
     }
 }
 
-/// Waits for as long as the entry that is running, or is to run next, `is_awaited`.
-pub(super) async fn wait_while(app: &App, session: &str, is_awaited: impl Fn(Entry) -> bool) -> Result<()> {
+/// Waits for as long as the job that is running, or is to run next, `is_awaited`.
+pub(super) async fn wait_while(app: &App, session: &str, is_awaited: impl Fn(Job) -> bool) -> Result<()> {
     let watch = Watch::new(&app.live, session);
-    while Entry::next(&app.database.open_entries(session).await?).is_some_and(&is_awaited) {
+    while Job::next(&app.database.open_jobs(session).await?).is_some_and(&is_awaited) {
         changed(app, &watch).await?;
     }
     Ok(())
 }
 
-/// Waits until the entry at `place` has added to a log that ended at `seen`. False if it had nothing to do.
+/// Waits until the job at `place` has added to a log that ended at `seen`. False if it had nothing to do.
 pub(super) async fn takes_effect(app: &App, session: &str, place: i64, seen: u64) -> Result<bool> {
     let watch = Watch::new(&app.live, session);
     loop {
-        // The log is read after the inbox, so that a closed entry's events are there.
-        let is_open = app.database.open_entries(session).await?.iter().any(|entry| entry.place == place);
+        // The log is read after the inbox, so that a closed job's events are there.
+        let is_open = app.database.open_jobs(session).await?.iter().any(|job| job.place == place);
         let has_grown = app.info(session).await?.last_seq > seen;
         if has_grown || !is_open {
             return Ok(has_grown);

@@ -113,7 +113,7 @@ pub(super) async fn run_turn(
         receipt => place(receipt)?,
     };
     // A repeat may find the turn running again, after a call was answered.
-    wait_while(&app, &id, |entry| entry.place <= place || entry.is_decision).await?;
+    wait_while(&app, &id, |job| job.place <= place || job.is_decision).await?;
     report(&app, id, &message_key(place)).await.map(Json)
 }
 

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use super::openapi;
 use crate::app::App;
-use crate::database::{Binding, Entry};
+use crate::database::{Binding, Job};
 use crate::extract::{Object, page_size};
 use crate::limits;
 use crate::live::Signal;
@@ -159,7 +159,7 @@ pub(super) async fn describe(app: &App, id: &str) -> Result<Session> {
     app.info(id).await?;
     let version = app.database.binding(id).await?.and_then(|binding| binding.version);
     // The log is read after the inbox, so that a turn which ends in between is never missing from both.
-    let has_work = Entry::next(&app.database.open_entries(id).await?).is_some();
+    let has_work = Job::next(&app.database.open_jobs(id).await?).is_some();
     Ok(Session::new(app.info(id).await?, has_work, version))
 }
 

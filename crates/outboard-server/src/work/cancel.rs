@@ -1,7 +1,7 @@
 //! Cancelling a turn.
 //!
-//! One turn can span several entries of the inbox: its message and each decision. So a cancel names the turn, and is
-//! an entry itself. While it is open, every entry of that turn only ends the turn, on whichever replica it runs.
+//! One turn can span several jobs of the inbox: its message and each decision. So a cancel names the turn, and is
+//! a job itself. While it is open, every job of that turn only ends the turn, on whichever replica it runs.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use outboard::{Session, SessionInfo, Status};
 
 use super::wake;
 use crate::app::App;
-use crate::database::{Command, Entry, message_key};
+use crate::database::{Command, Job, message_key};
 use crate::live::Signal;
 use crate::log::{Log, is_mid_turn};
 use crate::problem::Result;
@@ -18,14 +18,14 @@ use crate::problem::Result;
 /// Cancels the session's current turn, unless another is `named`. Says whether there was one to cancel.
 pub(crate) async fn cancel(app: &Arc<App>, id: &str, named: Option<u64>) -> Result<bool> {
     let info = app.info(id).await?;
-    let next = match Entry::next(&app.database.open_entries(id).await?) {
-        Some(entry) => app.database.command(id, entry.place).await?.map(|command| (entry, command)),
+    let next = match Job::next(&app.database.open_jobs(id).await?) {
+        Some(job) => app.database.command(id, job.place).await?.map(|command| (job, command)),
         None => None,
     };
     let log = Log::read(&app.store, &info).await?;
     let turn = match (named, &next, log.last_turn()) {
         (Some(_), _, last) if named != last => return Ok(false),
-        (None, Some((entry, command)), _) if begins_next_turn(&info, &log, entry, command) => log.next_turn(),
+        (None, Some((job, command)), _) if begins_next_turn(&info, &log, job, command) => log.next_turn(),
         (_, Some((_, Command::Resume)), Some(last))
             if matches!(info.status, Some(Status::Failed | Status::Cancelled)) =>
         {
@@ -61,12 +61,12 @@ async fn is_cancellable(app: &App, info: &SessionInfo, has_work: bool) -> Result
     }
 }
 
-/// Whether the next entry is a message or a retry whose turn had not begun when `info` was read.
-fn begins_next_turn(info: &SessionInfo, log: &Log, entry: &Entry, command: &Command) -> bool {
-    // An entry stays in the inbox for a moment after its turn, while the turn's files are copied.
+/// Whether the next job is a message or a retry whose turn had not begun when `info` was read.
+fn begins_next_turn(info: &SessionInfo, log: &Log, job: &Job, command: &Command) -> bool {
+    // A job stays in the inbox for a moment after its turn, while the turn's files are copied.
     let has_not_begun = match command {
-        Command::Message { .. } => log.turn_of(&message_key(entry.place)).is_none(),
-        Command::Retry { .. } => entry.began.is_none_or(|began| began >= info.last_seq),
+        Command::Message { .. } => log.turn_of(&message_key(job.place)).is_none(),
+        Command::Retry { .. } => job.began.is_none_or(|began| began >= info.last_seq),
         _ => false,
     };
     has_not_begun && !is_mid_turn(info)

@@ -1,7 +1,7 @@
 //! Runs turns in the background: one task for each session that has something in its inbox.
 
 mod cancel;
-mod entry;
+mod job;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +10,13 @@ use axum::http::StatusCode;
 use tokio::time::sleep;
 
 pub(crate) use self::cancel::cancel;
-use self::entry::Progress;
+use self::job::Progress;
 use crate::app::App;
 use crate::problem::Result;
 use crate::workers::Slot;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a session is left alone after its entry failed.
+/// How long a session is left alone after its job failed.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Has a session's inbox looked at soon. If this replica is full, a sweep finds it later.
@@ -30,7 +30,7 @@ pub(crate) fn wake(app: &Arc<App>, id: &str) {
 
 async fn work(app: Arc<App>, slot: Slot) {
     while !app.draining.is_cancelled() {
-        match entry::run_next(&app, &slot).await {
+        match job::run_next(&app, &slot).await {
             Ok(Progress::Made) => {}
             Ok(Progress::None) if slot.leave_unless_woken() => return,
             Ok(Progress::None) => {}

@@ -7,8 +7,8 @@ use crate::harness::{World, call, each, on_each_store, unfinished};
 
 on_each_store!(
     a_shutdown_finishes_running_turns_and_takes_no_more,
-    a_turn_cut_off_in_mid_answer_carries_on_by_itself,
-    a_turn_cut_off_after_an_approval_carries_on_and_repeats_no_call,
+    a_turn_cut_off_in_mid_answer_goes_on_by_itself,
+    a_turn_cut_off_after_an_approval_goes_on_and_repeats_no_call,
 );
 
 async fn a_shutdown_finishes_running_turns_and_takes_no_more(world: World) {
@@ -34,7 +34,7 @@ async fn a_shutdown_finishes_running_turns_and_takes_no_more(world: World) {
     assert_eq!(each(&stream.seen, "user.message", "text"), ["one", "two"]);
 }
 
-async fn a_turn_cut_off_in_mid_answer_carries_on_by_itself(world: World) {
+async fn a_turn_cut_off_in_mid_answer_goes_on_by_itself(world: World) {
     let mut server = world.start_with(|server| server.drain(Duration::ZERO)).await;
     world.fake.script([unfinished("Once upon a"), Reply::say("Once upon a time.")]);
     let session = server.session("assistant").await;
@@ -49,7 +49,7 @@ async fn a_turn_cut_off_in_mid_answer_carries_on_by_itself(world: World) {
     assert_eq!(each(&stream.seen, "agent.message", "text"), ["Once upon a time."]);
 }
 
-async fn a_turn_cut_off_after_an_approval_carries_on_and_repeats_no_call(world: World) {
+async fn a_turn_cut_off_after_an_approval_goes_on_and_repeats_no_call(world: World) {
     let mut server = world.start_with(|server| server.drain(Duration::ZERO)).await;
     world.fake.script([call("refund"), unfinished("It is"), Reply::say("It is done.")]);
     let session = server.session("assistant").await;

@@ -1,4 +1,4 @@
-//! Runs one entry of a session's inbox. Every step is safe to repeat, here or on another replica.
+//! Runs one job of a session's inbox. Every step is safe to repeat, here or on another replica.
 
 use futures_util::StreamExt;
 use outboard::{
@@ -8,7 +8,7 @@ use outboard::{
 
 use super::cancel::is_unfinished;
 use crate::app::{App, fetch_file};
-use crate::database::{Command, Entry, message_key};
+use crate::database::{Command, Job, message_key};
 use crate::live::Delta;
 use crate::log::{Log, is_mid_turn};
 use crate::problem::{Problem, Result};
@@ -22,20 +22,20 @@ pub(super) enum Progress {
 
 pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
     let id = slot.session();
-    let Some(entry) = Entry::next(&app.database.open_entries(id).await?) else { return Ok(Progress::None) };
-    // Read in this order, `info` has all that earlier entries did, and nothing of later ones.
+    let Some(job) = Job::next(&app.database.open_jobs(id).await?) else { return Ok(Progress::None) };
+    // Read in this order, `info` has all that earlier jobs did, and nothing of later ones.
     let info = app.info(id).await?;
-    let Some(command) = app.database.command(id, entry.place).await? else { return Ok(Progress::Made) };
+    let Some(command) = app.database.command(id, job.place).await? else { return Ok(Progress::Made) };
     let (session, agent) = app.session(id).await?;
-    // Another replica may be running the same entry. If it writes first, this attempt fails as busy.
+    // Another replica may be running the same job. If it writes first, this attempt fails as busy.
     let session = session.if_last_seq(info.last_seq);
-    let run = Run { app, slot, session, agent, entry, info };
+    let run = Run { app, slot, session, agent, job, info };
     let outcome = run.execute(command).await?;
     match outcome {
         Ok(ending) => run.finish(ending).await?,
         Err(error) if error.kind() == ErrorKind::Busy => return Ok(Progress::None),
         Err(error) if error.kind() == ErrorKind::Usage => {
-            tracing::info!("an entry of session {id} has nothing to do: {error}");
+            tracing::info!("a job of session {id} has nothing to do: {error}");
             run.finish(None).await?;
         }
         Err(error) => return Err(error.into()),
@@ -51,7 +51,7 @@ struct Run<'a> {
     slot: &'a Slot,
     session: Session,
     agent: Agent,
-    entry: Entry,
+    job: Job,
     /// The session as it was before this attempt.
     info: SessionInfo,
 }
@@ -63,7 +63,7 @@ impl Run<'_> {
 
     async fn execute(&self, command: Command) -> Result<Outcome> {
         let leaves_no_key = matches!(command, Command::Undo | Command::Retry { .. } | Command::Resume);
-        if leaves_no_key && !self.app.database.begin(self.id(), self.entry.place, self.info.last_seq).await? {
+        if leaves_no_key && !self.app.database.begin(self.id(), self.job.place, self.info.last_seq).await? {
             return if matches!(command, Command::Undo) { Ok(Ok(None)) } else { self.continue_if_cut_off().await };
         }
         match command {
@@ -96,7 +96,7 @@ impl Run<'_> {
     }
 
     async fn input(&self, text: String, files: &[String]) -> Result<Input> {
-        let mut input = Input::new(text).key(message_key(self.entry.place));
+        let mut input = Input::new(text).key(message_key(self.job.place));
         for file in files {
             let stored = self.app.database.file(self.id(), file).await?;
             let (file, data) = stored.ok_or_else(|| Problem::no_session(self.id()))?;
@@ -131,13 +131,13 @@ impl Run<'_> {
         let cancelled = self.watch_for_cancels(canceller).await?;
         let number = self.log().await?.last_turn().unwrap_or(0);
         self.slot.set_turn(number);
-        Ok(self.entry.cancelled || cancelled.contains(&number))
+        Ok(self.job.cancelled || cancelled.contains(&number))
     }
 
     /// Runs a new turn.
     async fn start(&self, turn: Turn) -> Result<Outcome> {
         let cancelled = self.watch_for_cancels(turn.canceller()).await?;
-        if self.entry.cancelled || (!cancelled.is_empty() && cancelled.contains(&self.log().await?.next_turn())) {
+        if self.job.cancelled || (!cancelled.is_empty() && cancelled.contains(&self.log().await?.next_turn())) {
             turn.canceller().cancel();
         }
         Ok(self.follow(turn).await)
@@ -151,7 +151,7 @@ impl Run<'_> {
         Ok(self.follow(turn).await)
     }
 
-    /// The entry has taken effect, so all that can be left is a turn that was killed after that.
+    /// The job has taken effect, so all that can be left is a turn that was killed after that.
     async fn continue_if_cut_off(&self) -> Result<Outcome> {
         if is_mid_turn(&self.info) { self.continue_with(self.session.resume()).await } else { Ok(Ok(None)) }
     }
@@ -236,7 +236,7 @@ impl Run<'_> {
                 Box::pin(self.copy(file)).await?;
             }
         }
-        Ok(self.app.database.close(self.id(), self.entry.place, ended).await?)
+        Ok(self.app.database.close(self.id(), self.job.place, ended).await?)
     }
 
     /// Keeps a produced file, since its container will expire.
