@@ -34,7 +34,7 @@ pub use verdict::Verdict;
 
 use self::{
     candidate::Candidate,
-    driver::{Order, Start},
+    driver::{Start, TurnRequest},
     limits::Limits,
     toolbox::Toolbox,
 };
@@ -122,7 +122,7 @@ impl Agent {
 
     /// Like [`run`](Self::run), with the events as they happen.
     pub fn stream(&self, input: impl Into<Input>) -> Turn {
-        Turn::new(Ok(self.order(input.into())))
+        Turn::new(Ok(self.turn_request(input.into())))
     }
 
     /// The conversation that `store` keeps under `id`. It is created by its first message.
@@ -132,8 +132,8 @@ impl Agent {
         Session::new(self.clone(), SessionLog::new(store, id))
     }
 
-    fn order(&self, input: Input) -> Order {
-        Order::new(self.clone(), SessionLog::unstored(), Start::Send(input))
+    fn turn_request(&self, input: Input) -> TurnRequest {
+        TurnRequest::new(self.clone(), SessionLog::unstored(), Start::Send(input))
     }
 }
 
@@ -168,6 +168,6 @@ impl Model {
     pub fn stream(&self, input: impl Into<Input>, tools: impl IntoIterator<Item = ProviderTool>) -> Turn {
         let model = self.clone().cache(self.cache.unwrap_or(false));
         let agent = tools.into_iter().fold(Agent::builder().model(model), AgentBuilder::tool).build();
-        Turn::new(agent.map(|agent| agent.order(input.into())))
+        Turn::new(agent.map(|agent| agent.turn_request(input.into())))
     }
 }

@@ -29,8 +29,8 @@ pub(super) enum Move {
     Reject(String),
 }
 
-/// `resumed_at` is how many steps the turn had when it last failed. Wrong answers before that are forgiven.
-pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
+/// `steps_before_resume` is how many steps the turn had when it last failed. Wrong answers before that are forgiven.
+pub(super) fn next(agent: &Parts, turn: &TurnLog, steps_before_resume: usize) -> Move {
     let finish = |status| Move::Finish { status, output: None };
     let within_limits = |request| agent.limits.reached(turn).map_or(request, Move::Limit);
     let Some(step) = turn.steps.last() else { return within_limits(Move::Ask) };
@@ -50,7 +50,9 @@ pub(super) fn next(agent: &Parts, turn: &TurnLog, resumed_at: usize) -> Move {
         (_, Some(_)) if !is_typed_answer(step) => within_limits(Move::AskForOutput { flaw: None }),
         (_, Some(schema)) => match typed_answer(step, schema) {
             Ok(output) => Move::Finish { status: Status::Done, output: Some(output) },
-            Err(flaw) if turn.steps.iter().skip(resumed_at).filter(|step| is_typed_answer(step)).count() > 1 => {
+            Err(flaw)
+                if turn.steps.iter().skip(steps_before_resume).filter(|step| is_typed_answer(step)).count() > 1 =>
+            {
                 Move::Reject(flaw)
             }
             Err(flaw) => within_limits(Move::AskForOutput { flaw: Some(flaw) }),

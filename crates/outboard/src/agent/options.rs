@@ -45,7 +45,7 @@ impl Agent {
     /// The agent as it was in `turn`, to close that turn, answer its calls or fetch its files. It must not run tools.
     ///
     /// If the turn's options no longer fit the agent, it is the agent itself, so that the session can go on.
-    pub(super) fn as_in(&self, turn: &TurnLog) -> Self {
+    pub(super) fn with_options_of(&self, turn: &TurnLog) -> Self {
         self.with_options(turn.options.as_ref(), &Host::for_checks()).unwrap_or_else(|_| self.clone())
     }
 }

@@ -160,7 +160,7 @@ fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
     let is_hosted = |block: &Block| matches!(block.role, BlockRole::Hosted(_) | BlockRole::Result(_) | BlockRole::Work);
     let is_not_text = |block: &&Block| block.role != BlockRole::Text;
     let (mut text, mut sources, mut is_apart) = (String::new(), Vec::new(), false);
-    for step in turn.spoken() {
+    for step in turn.steps_in_history() {
         let (said, blocks) = (&step.message.text, &step.reply.blocks);
         if is_apart || blocks.iter().take_while(is_not_text).any(is_hosted) {
             text.push_str(paragraph_break(&text, said));

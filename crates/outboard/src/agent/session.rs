@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{
     Agent, Cooldown, Report, Turn,
     download::Download,
-    driver::{self, Order, Start},
+    driver::{self, Start, TurnRequest},
     files::Produced,
 };
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 /// let store = outboard::Store::open("sessions.db").await?;
 /// let session = agent.session("ticket-42", &store);
 ///
-/// let mut report = session.send("Refund order A-1.").await?;
+/// let mut report = session.send("Refund request A-1.").await?;
 /// if let Some(call) = report.pending().first() {
 ///     report = session.resume().approve(&call.call_id).await?;
 /// }
@@ -117,7 +117,7 @@ impl Session {
     pub async fn report(&self, turn: u64) -> Result<Report> {
         let history = self.log.history().await?;
         let absent = || Error::new(ErrorKind::NotFound, format!("session {:?} has no turn {turn}", self.id()));
-        let agent = self.agent.as_in(history.turns.iter().find(|kept| kept.id == turn).ok_or_else(absent)?);
+        let agent = self.agent.with_options_of(history.turns.iter().find(|kept| kept.id == turn).ok_or_else(absent)?);
         Ok(Report::new(&agent, history, turn, Default::default()))
     }
 
@@ -144,7 +144,7 @@ impl Session {
 
     async fn accept(&self, answer: driver::Answer) -> Result<()> {
         let accepted = self.log.change(None, |journal| {
-            let agent = journal.history().turns.last().map(|turn| self.agent.as_in(turn));
+            let agent = journal.history().turns.last().map(|turn| self.agent.with_options_of(turn));
             driver::accept(agent.as_ref().unwrap_or(&self.agent), journal, vec![answer])
         });
         accepted.await.map(drop)
@@ -172,14 +172,14 @@ impl Session {
     async fn file(&self, id: &str) -> Result<(Produced, Agent)> {
         let found = self.log.history().await?.turns.iter().rev().find_map(|turn| {
             let mut files = Produced::list(turn).into_iter().chain(Produced::attached(turn));
-            Some((files.find(|found| found.file.id == id)?, self.agent.as_in(turn)))
+            Some((files.find(|found| found.file.id == id)?, self.agent.with_options_of(turn)))
         });
         found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("session {:?} has no file {id:?}", self.id())))
     }
 
     fn turn(&self, start: Start) -> Turn {
-        let order = Order::new(self.agent.clone(), self.log.clone(), start);
-        Turn::new(Ok(Order { cooldown: self.cooldown.clone(), ..order }))
+        let request = TurnRequest::new(self.agent.clone(), self.log.clone(), start);
+        Turn::new(Ok(TurnRequest { cooldown: self.cooldown.clone(), ..request }))
     }
 }
 

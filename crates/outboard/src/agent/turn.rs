@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Report,
-    driver::{self, Answer, Order},
+    driver::{self, Answer, TurnRequest},
 };
 use crate::{
     config::TurnOptions,
@@ -58,7 +58,7 @@ pub struct Turn {
 }
 
 enum Stage {
-    Unstarted(Box<Order>),
+    Unstarted(Box<TurnRequest>),
     Running(BoxFuture<'static, Result<Report>>),
     /// With whether the stream has given the error.
     Ended(Result<Box<Report>>, bool),
@@ -91,8 +91,9 @@ impl Canceller {
 }
 
 impl Turn {
-    pub(super) fn new(order: Result<Order>) -> Self {
-        let stage = order.map_or_else(|error| Stage::Ended(Err(error), false), |order| Stage::Unstarted(order.into()));
+    pub(super) fn new(request: Result<TurnRequest>) -> Self {
+        let stage =
+            request.map_or_else(|error| Stage::Ended(Err(error), false), |request| Stage::Unstarted(request.into()));
         let (cancellation, outbox, ready) = Default::default();
         Self { stage, cancellation, outbox, ready }
     }
@@ -103,14 +104,14 @@ impl Turn {
     /// options, and any on a [resume](super::Session::resume), fail with [`ErrorKind::Usage`](crate::ErrorKind::Usage) and
     /// store nothing.
     pub fn options(self, options: TurnOptions) -> Self {
-        self.order(|order| order.options = options.to_json())
+        self.change(|request| request.options = options.to_json())
     }
 
     /// Signs calls to the functions in the turn's options that have a `url`, in place of `OUTBOARD_WEBHOOK_SECRET`.
     ///
     /// It is not stored, so give it to a resume or a retry too.
     pub fn webhook_secret(self, secret: impl Into<String>) -> Self {
-        self.order(|order| order.webhook_secret = Some(secret.into().into()))
+        self.change(|request| request.webhook_secret = Some(secret.into().into()))
     }
 
     /// Lets a pending call run. See [`decide`](Self::decide).
@@ -127,7 +128,7 @@ impl Turn {
     ///
     /// If any of the calls is not pending, the turn fails to start and nothing is decided.
     pub fn decide(self, call_id: impl Into<String>, decision: Decision, reason: Option<String>) -> Self {
-        self.order(|order| order.decisions.push(Answer::decision(call_id.into(), decision, reason)))
+        self.change(|request| request.decisions.push(Answer::decision(call_id.into(), decision, reason)))
     }
 
     /// Gives the result of a call that [the caller runs](crate::Tool::run_by_caller), before the turn is
@@ -135,14 +136,14 @@ impl Turn {
     ///
     /// If any call does not wait for the answer that it is given, the turn fails to start and no answer is stored.
     pub fn result(self, call_id: impl Into<String>, output: impl Into<Output>) -> Self {
-        self.order(|order| order.decisions.push(Answer::result(call_id.into(), output.into())))
+        self.change(|request| request.decisions.push(Answer::result(call_id.into(), output.into())))
     }
 
     /// Saves what hosted tools produce into `folder` before the turn ends. No file there is overwritten.
     ///
     /// A download that fails is reported, and does not fail the turn.
     pub fn save_files(self, folder: impl Into<PathBuf>) -> Self {
-        self.order(|order| order.folder = Some(folder.into()))
+        self.change(|request| request.folder = Some(folder.into()))
     }
 
     /// Also streams each response as the parts of a message, in the events `part.started`, `part.delta`,
@@ -151,7 +152,7 @@ impl Turn {
     /// A [`MessageBuilder`](crate::event::MessageBuilder) folds them into messages. A request that only asks for the
     /// typed answer gives none, since it is no part of the conversation.
     pub fn with_part_events(self) -> Self {
-        self.order(|order| order.wants_parts = true)
+        self.change(|request| request.wants_parts = true)
     }
 
     /// A handle that cancels this turn.
@@ -159,9 +160,9 @@ impl Turn {
         Canceller(self.cancellation.clone())
     }
 
-    fn order(mut self, change: impl FnOnce(&mut Order)) -> Self {
-        if let Stage::Unstarted(order) = &mut self.stage {
-            change(order);
+    fn change(mut self, change: impl FnOnce(&mut TurnRequest)) -> Self {
+        if let Stage::Unstarted(request) = &mut self.stage {
+            change(request);
         }
         self
     }
@@ -179,8 +180,8 @@ impl Stream for Turn {
             match &mut turn.stage {
                 Stage::Unstarted(_) => {
                     let waiting = Stage::Running(std::future::pending().boxed());
-                    if let Stage::Unstarted(order) = std::mem::replace(&mut turn.stage, waiting) {
-                        let driver = driver::drive(*order, turn.cancellation.clone(), turn.outbox.clone());
+                    if let Stage::Unstarted(request) = std::mem::replace(&mut turn.stage, waiting) {
+                        let driver = driver::drive(*request, turn.cancellation.clone(), turn.outbox.clone());
                         turn.stage = Stage::Running(driver.boxed());
                     }
                 }

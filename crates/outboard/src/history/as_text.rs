@@ -29,9 +29,9 @@ const STOPPED: &str = "\n\n[This answer was stopped here.]";
 /// How much of a response is put into words.
 #[derive(Clone, Copy)]
 pub(super) enum TextForm {
-    /// Its hosted work.
-    Work,
-    /// Its hosted work and its text.
+    /// Its hosted finished_hosted.
+    HostedCalls,
+    /// Those, and its text.
     Answer,
     /// Its client calls too, for a request that declares no tools.
     Everything,
@@ -44,7 +44,7 @@ impl Step {
         let write = || {
             let mut evidence = String::new();
             let ours = self.calls().iter().filter(|_| has_calls).map(|call| &call.id);
-            for call in self.reply.work.iter().chain(ours).filter_map(|id| turn.call(id)) {
+            for call in self.reply.finished_hosted.iter().chain(ours).filter_map(|id| turn.call(id)) {
                 if let (Some(started), Some(completed)) = (&call.started, &call.completed) {
                     let note = selection.outcome(call).filter(|_| selection.refuses_result(&call.id));
                     let output = note.map_or(&completed.output, |note| &note.text);
@@ -52,7 +52,7 @@ impl Step {
                 }
             }
             cite(&mut evidence, &self.message.sources);
-            let text = if matches!(form, TextForm::Work) { "" } else { self.message.text.trim() };
+            let text = if matches!(form, TextForm::HostedCalls) { "" } else { self.message.text.trim() };
             let mut whole = match &*clip(&evidence.replace(CLOSING, "</ tool_activity>"), MAX_EVIDENCE_BYTES) {
                 "" => text.to_owned(),
                 evidence => format!("{OPENING}{evidence}{CLOSING}\n\n{text}"),

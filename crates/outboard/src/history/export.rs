@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::Range};
 
 use super::{
-    Findings, History, Reply, Step, TurnLog,
+    Adjustments, History, Reply, Step, TurnLog,
     provider_data::{HistoryDigest, ProviderData, digest_of_parts},
 };
 use crate::message::{File, Message, Origin, Part, Role, Text, ToolResult};
@@ -20,7 +20,7 @@ impl Given {
     /// All that `turn` holds now.
     pub(crate) fn all_of(turn: &TurnLog) -> Self {
         let results = turn.calls.iter().filter(|call| call.outcome.is_some()).map(|call| call.id.clone());
-        Self { has_message: true, steps: turn.spoken().count(), results: results.collect() }
+        Self { has_message: true, steps: turn.steps_in_history().count(), results: results.collect() }
     }
 }
 
@@ -30,23 +30,27 @@ impl History {
         let (mut messages, mut digest) = (Vec::new(), HistoryDigest::new());
         for (turn, count) in self.turns[turns.clone()].iter().zip(turns.start + 1..) {
             messages.extend(user_message(turn).filter(|_| !given.has_message));
-            let steps: Vec<_> = turn.spoken().collect();
+            let steps: Vec<_> = turn.steps_in_history().collect();
             let mut attempts = 0..0;
             for (index, step) in steps.iter().enumerate() {
                 let is_last = index + 1 == steps.len();
                 attempts = attempts.end..if is_last && index >= given.steps { u64::MAX } else { step.request + 1 };
                 if index >= given.steps {
-                    let before = digest.up_to(self, count, index);
-                    let data = ProviderData { before, findings: findings(turn, &attempts), ..ProviderData::default() };
+                    let history_digest = digest.up_to(self, count, index);
+                    let data = ProviderData {
+                        history_digest,
+                        adjustments: adjustments(turn, &attempts),
+                        ..ProviderData::default()
+                    };
                     messages.push(assistant_message(step, turn, if is_last { with_ending(data, turn) } else { data }));
                 }
                 messages.extend(tool_message(step, turn, given));
             }
-            // With no response to hold them, findings get an empty message of their own.
-            let findings = findings(turn, &(attempts.end..u64::MAX));
-            if steps.len() <= given.steps && !findings.is_empty() {
-                let (before, parts) = (digest.up_to(self, count, steps.len()), digest_of_parts(&[]));
-                let data = ProviderData { before, parts, findings, ..ProviderData::default() };
+            // With no response to hold them, adjustments get an empty message of their own.
+            let adjustments = adjustments(turn, &(attempts.end..u64::MAX));
+            if steps.len() <= given.steps && !adjustments.is_empty() {
+                let (history_digest, parts_digest) = (digest.up_to(self, count, steps.len()), digest_of_parts(&[]));
+                let data = ProviderData { history_digest, parts_digest, adjustments, ..ProviderData::default() };
                 messages.push(Message { provider_data: Some(write(&data)), ..Message::new(Role::Assistant, []) });
             }
         }
@@ -67,8 +71,13 @@ fn assistant_message(step: &Step, turn: &TurnLog, data: ProviderData) -> Message
     parts.extend(data.files.iter().filter(|file| !is_named(file)).cloned().map(Part::ProducedFile));
 
     let (reply, sources) = (Reply { layout: Vec::new(), ..step.reply.clone() }, step.message.sources.clone());
-    let data =
-        ProviderData { parts: digest_of_parts(&parts), request: step.request, reply: Some(reply), sources, ..data };
+    let data = ProviderData {
+        parts_digest: digest_of_parts(&parts),
+        request: step.request,
+        reply: Some(reply),
+        sources,
+        ..data
+    };
     let Origin { provider, model, .. } = step.reply.origin.clone();
     Message {
         origin: (!provider.is_empty()).then(|| Origin { provider, model, ..Origin::default() }),
@@ -88,9 +97,9 @@ fn tool_message(step: &Step, turn: &TurnLog, given: &Given) -> Option<Message> {
 }
 
 /// What was learnt in these attempts. A refusal on grounds of policy belongs to the end of the turn.
-fn findings(turn: &TurnLog, attempts: &Range<u64>) -> Findings {
+fn adjustments(turn: &TurnLog, attempts: &Range<u64>) -> Adjustments {
     let uploads = turn.uploads.iter().filter(|upload| attempts.contains(&upload.request));
-    Findings {
+    Adjustments {
         uploads: uploads.map(|upload| (upload.request, upload.clone())).collect(),
         repairs: turn.repairs.iter().filter(|(request, _)| attempts.contains(request)).cloned().collect(),
         broke_policy: turn.broke_policy && attempts.end == u64::MAX,

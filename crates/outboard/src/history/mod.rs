@@ -15,7 +15,7 @@ mod weight;
 pub(crate) use export::Given;
 pub(crate) use plan::{Plan, Target, plan};
 pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_parts};
-pub(crate) use record::{Asked, Findings, Record, Reply, Segment, Upload};
+pub(crate) use record::{Adjustments, Asked, Record, Reply, Segment, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;
 pub(crate) use turn::{Attached, CallLog, OpenAttempt, Step, TurnLog};

@@ -65,13 +65,13 @@ impl Step {
         }
     }
 
-    /// For a response that was stored without its order: hosted work, then text, then calls.
+    /// For a response that was stored without its order: hosted finished_hosted, then text, then calls.
     fn usual_layout(&self, turn: &TurnLog) -> Vec<Segment> {
         let mut layout = Vec::new();
         for call in &turn.calls {
             let id = || call.id.clone();
             layout.extend((call.request == Some(self.request)).then(|| Segment::HostedCall { id: id() }));
-            layout.extend(self.reply.work.contains(&call.id).then(|| Segment::HostedResult { id: id() }));
+            layout.extend(self.reply.finished_hosted.contains(&call.id).then(|| Segment::HostedResult { id: id() }));
         }
         let has_text = !self.message.text.is_empty() || !self.message.sources.is_empty();
         layout.extend(has_text.then_some(Segment::Text { end: self.message.text.len() }));

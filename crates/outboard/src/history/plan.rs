@@ -30,10 +30,11 @@ static OPENING: LazyLock<Json> = LazyLock::new(|| Json::string("[The conversatio
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     pub(crate) wire: &'a dyn Wire,
+    /// Which turns, files, results and raw blocks may be sent, after trimming and earlier refusals.
     pub(crate) selection: &'a Selection,
     pub(crate) system: Option<&'a str>,
     pub(crate) tool_set: &'a ToolSet,
-    /// The request declares no tools, so everything goes as text.
+    /// The request asks for the typed answer alone. It declares no tools, so calls go as text.
     pub(crate) for_output: bool,
 }
 
@@ -47,7 +48,7 @@ pub(crate) struct Plan<'a> {
     /// The tools whose hosted results go as text.
     pub(crate) as_text: Vec<&'a str>,
     /// The latest attempt whose signed reasoning is left out because what came before it has changed.
-    pub(crate) unbound: Option<u64>,
+    pub(crate) dropped_reasoning: Option<u64>,
 }
 
 /// How one step goes into the request.
@@ -69,7 +70,8 @@ struct Planner<'a, 't> {
     target: &'t Target<'t>,
     turns: &'a [Arc<TurnLog>],
     plan: Plan<'a>,
-    /// Covers the shape of the history. Its content is fixed by the log, and edits are found when it is imported.
+    /// A fingerprint of the messages so far. It covers only their shape, such as how many blocks each step has, with
+    /// none for a step that goes as text. Their content is fixed by the log, and edits are found when it is imported.
     prefix: Fingerprint,
     signed: Vec<Signed>,
     /// Some step so far is left out or put into words.
@@ -90,13 +92,13 @@ pub(crate) fn plan<'a>(history: &'a History, target: &Target<'_>) -> Plan<'a> {
             planner.turn(turn, turn.number == history.turns.len() as u64);
         }
     }
-    planner.unbind();
+    planner.drop_invalid_reasoning();
     Plan { prefix: planner.prefix.0, ..planner.plan }
 }
 
 fn declarations(target: &Target<'_>) -> Fingerprint {
     let mut prefix = Fingerprint::of(target.selection.first_turn.to_le_bytes());
-    if target.wire.traits().binds_reasoning {
+    if target.wire.traits().signs_reasoning_over_history {
         prefix = prefix.and(target.system.unwrap_or_default());
         for provider_tool in &target.tool_set.provider_tools {
             prefix = prefix.and(provider_tool.definition.get());
@@ -113,19 +115,19 @@ impl<'a> Planner<'a, '_> {
     fn turn(&mut self, turn: &'a TurnLog, is_current: bool) {
         self.user(turn);
         let open = if is_current && !self.target.selection.ends_open_calls { self.resumable(turn) } else { Vec::new() };
-        let mut forms: Vec<_> = turn.spoken().map(|step| self.first_form(step)).collect();
+        let mut forms: Vec<_> = turn.steps_in_history().map(|step| self.first_form(step)).collect();
         while self.prune(&mut forms, &open) {}
 
         let count = forms.len();
         for (index, form) in forms.into_iter().enumerate() {
             let step = form.step;
             let resumes = step.reply.stop == Stop::Pause && form.is_whole && form.blocks.is_some();
-            let has_answers = match form.blocks {
+            let has_results = match form.blocks {
                 Some(blocks) => self.replay(turn, step, blocks, form.is_whole, &open),
                 None => self.add_as_text(turn, step),
             };
             let is_followed = index + 1 < count || is_current;
-            let needs_nudge = is_followed && !has_answers && !resumes && !self.target.for_output;
+            let needs_nudge = is_followed && !has_results && !resumes && !self.target.for_output;
             if needs_nudge {
                 self.plan.messages.push(Message::User(vec![Part::Text(Cow::Borrowed(&NUDGE))]));
             }
@@ -136,7 +138,7 @@ impl<'a> Planner<'a, '_> {
     /// The open calls whose tools are still in the request. A changed agent may have lost some.
     fn resumable(&self, turn: &'a TurnLog) -> Vec<&'a str> {
         let Target { wire, tool_set, .. } = *self.target;
-        let is_unchanged = || turn.spoken().all(|step| step.reply.asked.tools == tool_set.fingerprint());
+        let is_unchanged = || turn.steps_in_history().all(|step| step.reply.asked.tools == tool_set.fingerprint());
         let calls = turn.open().into_iter().filter_map(|call| call.started.as_ref());
         let calls = calls.filter(|call| wire.can_resume(&call.name, &call.tool, tool_set) || is_unchanged());
         calls.map(|call| &*call.call_id).collect()
@@ -192,7 +194,7 @@ impl<'a> Planner<'a, '_> {
         let (reply, Target { wire, selection, for_output, .. }) = (&step.reply, *self.target);
         let is_native = !for_output
             && selection.replays(step)
-            && !(selection.lost_container(step) && wire.traits().blocks_name_container)
+            && !(selection.lost_container(step) && wire.traits().blocks_hold_container_id)
             && step.calls().len() == reply.calls.len();
         let blocks =
             is_native.then(|| reply.blocks.iter().filter(|block| block.role != BlockRole::Unsendable).collect());
@@ -224,7 +226,7 @@ impl<'a> Planner<'a, '_> {
             };
             let is_unsendable = blocks.iter().any(is_orphan)
                 || blocks.iter().all(|block| block.role == BlockRole::Reasoning)
-                || has_lost && self.target.wire.traits().pairs_reasoning;
+                || has_lost && self.target.wire.traits().reasoning_needs_next_block;
             if is_unsendable {
                 form.blocks = None;
             }
@@ -234,7 +236,7 @@ impl<'a> Planner<'a, '_> {
         has_changed
     }
 
-    /// Adds a step in the provider's own form, and says whether answers follow it.
+    /// Adds a step in the provider's own form, and says whether tool results follow it.
     fn replay(
         &mut self,
         turn: &'a TurnLog,
@@ -244,16 +246,19 @@ impl<'a> Planner<'a, '_> {
         open: &[&str],
     ) -> bool {
         let asked = &step.reply.asked;
-        if step.reply.withholds_work {
+        if step.reply.blocks_lack_hosted_calls {
             self.note_as_text(turn, step);
-            let text = step.as_text(TextForm::Work, turn, self.target.selection);
+            let text = step.as_text(TextForm::HostedCalls, turn, self.target.selection);
             self.plan.messages.extend(text.map(|text| Message::Foreign { text: Some(text), calls: Vec::new() }));
         }
-        if self.target.wire.traits().binds_reasoning && blocks.iter().any(|block| block.role == BlockRole::Reasoning) {
+        if self.target.wire.traits().signs_reasoning_over_history
+            && blocks.iter().any(|block| block.role == BlockRole::Reasoning)
+        {
             let is_valid = whole && !asked.follows_edit && asked.prefix == self.prefix.0;
             self.signed.push(Signed { message: self.plan.messages.len(), request: step.request, is_valid });
         }
         let may_lack_results = asked.follows_edit || self.has_gap && asked.prefix != self.prefix.0;
+        // Stored fingerprints were made with this count, so it must not change.
         self.prefix = self.prefix.and((blocks.len() + 1).to_le_bytes());
         self.plan.open.extend(blocks.iter().filter_map(|block| match &block.role {
             BlockRole::Hosted(id) if open.contains(&&**id) => Some(&**id),
@@ -268,10 +273,10 @@ impl<'a> Planner<'a, '_> {
             Some(Answer { id, name, native: Some(call), outcome: self.outcome(turn, call)? })
         };
         let answers = step.calls().iter().filter_map(answer).collect();
-        self.answers(answers)
+        self.add_results(answers)
     }
 
-    /// Adds a step in terms that every wire has, and says whether answers follow it.
+    /// Adds a step in terms that every wire has, and says whether tool results follow it.
     fn add_as_text(&mut self, turn: &'a TurnLog, step: &'a Step) -> bool {
         let Target { selection, for_output, .. } = *self.target;
         let (mut calls, mut answers) = (Vec::new(), Vec::new());
@@ -293,7 +298,7 @@ impl<'a> Planner<'a, '_> {
         if text.is_some() || !calls.is_empty() {
             self.plan.messages.push(Message::Foreign { text, calls });
         }
-        self.answers(answers)
+        self.add_results(answers)
     }
 
     fn outcome(&mut self, turn: &'a TurnLog, call: &Call) -> Option<&'a Outcome> {
@@ -304,24 +309,25 @@ impl<'a> Planner<'a, '_> {
         selection.outcome(turn.call(&call.id)?)
     }
 
-    fn answers(&mut self, answers: Vec<Answer<'a>>) -> bool {
-        let has_answers = !answers.is_empty();
-        self.plan.messages.extend(has_answers.then_some(Message::Answers(answers)));
-        has_answers
+    fn add_results(&mut self, answers: Vec<Answer<'a>>) -> bool {
+        let has_results = !answers.is_empty();
+        self.plan.messages.extend(has_results.then_some(Message::Answers(answers)));
+        has_results
     }
 
     fn note_as_text(&mut self, turn: &'a TurnLog, step: &Step) {
-        for call in step.reply.work.iter().filter_map(|id| turn.call(id)?.started.as_ref()) {
+        for call in step.reply.finished_hosted.iter().filter_map(|id| turn.call(id)?.started.as_ref()) {
             if !self.plan.as_text.contains(&&*call.tool) {
                 self.plan.as_text.push(&call.tool);
             }
         }
     }
 
-    /// The block without the fields that this account has refused, nor one that points at results which may be gone.
+    /// The block without the fields that this account has refused. If earlier search results may be missing, it also
+    /// loses a field that points into them, such as Anthropic's `citations`.
     fn sent(&self, block: &'a Block, may_lack_results: bool) -> Cow<'a, Json> {
         let mut json = Cow::Borrowed(block.sent());
-        if let Some(field) = block.looks_back.as_ref().filter(|_| may_lack_results) {
+        if let Some(field) = block.field_citing_earlier_results.as_ref().filter(|_| may_lack_results) {
             let mut node = Node::from(block.sent());
             node.remove(field);
             json = Cow::Owned(node.to_json());
@@ -336,14 +342,14 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Keeps only the last unbroken run of valid reasoning: a provider takes a gap in the middle for tampering.
-    fn unbind(&mut self) {
+    fn drop_invalid_reasoning(&mut self) {
         let end = self.signed.iter().rposition(|signed| signed.is_valid).map_or(0, |at| at + 1);
         let start = self.signed[..end].iter().rposition(|signed| !signed.is_valid).map_or(0, |at| at + 1);
         for signed in self.signed[..start].iter().chain(&self.signed[end..]) {
             if let Message::Native(blocks) = &mut self.plan.messages[signed.message] {
                 blocks.retain(|block| *block.role != BlockRole::Reasoning);
             }
-            self.plan.unbound = Some(signed.request);
+            self.plan.dropped_reasoning = Some(signed.request);
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Findings, History, Reply, Step, TurnLog};
+use super::{Adjustments, History, Reply, Step, TurnLog};
 use crate::{
     event::CallPending,
     json::Json,
@@ -17,9 +17,9 @@ use crate::{
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ProviderData {
     /// The [digest](digest_of_parts) of the message's parts as they were exported.
-    pub(crate) parts: u64,
+    pub(crate) parts_digest: u64,
     /// The [digest](HistoryDigest) of all that came before the message.
-    pub(crate) before: u64,
+    pub(crate) history_digest: u64,
     /// The number of the attempt that brought it.
     pub(crate) request: u64,
     /// `None` if the message only records what became of a turn.
@@ -27,8 +27,8 @@ pub(crate) struct ProviderData {
     /// In their first order, which the parts do not keep.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) sources: Vec<Source>,
-    #[serde(skip_serializing_if = "Findings::is_empty")]
-    pub(crate) findings: Findings,
+    #[serde(skip_serializing_if = "Adjustments::is_empty")]
+    pub(crate) adjustments: Adjustments,
     /// The calls that wait for a decision or a result.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) pending: Vec<CallPending>,
@@ -49,7 +49,7 @@ impl ProviderData {
         if !data.file_paths().all(is_file_path) {
             return Err("it names a path that is not a file's".into());
         }
-        let has_file_of_no_turn = data.findings.uploads.iter().any(|(_, upload)| upload.file.0 == 0);
+        let has_file_of_no_turn = data.adjustments.uploads.iter().any(|(_, upload)| upload.file.0 == 0);
         if has_file_of_no_turn || data.request_numbers().any(|number| number > u32::MAX.into()) {
             return Err("it has a number that is out of range".into());
         }
@@ -66,8 +66,8 @@ impl ProviderData {
     }
 
     fn request_numbers(&self) -> impl Iterator<Item = u64> {
-        let of_uploads = self.findings.uploads.iter().map(|(request, _)| *request);
-        let of_repairs = self.findings.repairs.iter().map(|(request, _)| *request);
+        let of_uploads = self.adjustments.uploads.iter().map(|(request, _)| *request);
+        let of_repairs = self.adjustments.repairs.iter().map(|(request, _)| *request);
         of_uploads.chain(of_repairs).chain([self.request])
     }
 }
@@ -129,7 +129,7 @@ impl HistoryDigest {
         loop {
             if let Some(turn) = self.turns.checked_sub(1).map(|index| &history.turns[index]) {
                 let wanted = if self.turns == turns { steps } else { usize::MAX };
-                for step in turn.spoken().take(wanted).skip(self.steps) {
+                for step in turn.steps_in_history().take(wanted).skip(self.steps) {
                     (self.hash, self.steps) = (and_response(self.hash, step, turn), self.steps + 1);
                 }
             }
@@ -152,7 +152,9 @@ fn and_message(hash: Fingerprint, turn: &TurnLog) -> Fingerprint {
 
 fn and_response(hash: Fingerprint, step: &Step, turn: &TurnLog) -> Fingerprint {
     let mut hash = step.reply.blocks.iter().fold(hash.and(&step.message.text), |hash, block| hash.and(block.raw.get()));
-    for call in step.reply.work.iter().filter_map(|id| turn.call(id)).filter(|_| step.reply.blocks.is_empty()) {
+    for call in
+        step.reply.finished_hosted.iter().filter_map(|id| turn.call(id)).filter(|_| step.reply.blocks.is_empty())
+    {
         let (input, output) = (call.started.as_ref().map(|it| &it.input), call.completed.as_ref().map(|it| &it.output));
         hash = input.into_iter().chain(output).fold(hash, |hash, json| hash.and(json.get()));
     }

@@ -22,7 +22,7 @@ pub(crate) enum Record {
     /// The same, where the model is then [given up](crate::message::Origin::account_model) for the turn.
     GaveUp { model: String, metered: u64 },
     /// With the `agent.message` of an imported conversation.
-    Imported { reply: Option<Box<Reply>>, findings: Box<Findings> },
+    Imported { reply: Option<Box<Reply>>, adjustments: Box<Adjustments> },
     /// With `tool.call.completed`.
     Images(Vec<Image>),
     /// With `session.error`: the key under which it is said only once.
@@ -43,8 +43,11 @@ pub(crate) struct Reply {
     pub(crate) blocks: Vec<Block>,
     pub(crate) calls: Vec<Call>,
     /// The hosted calls whose results it brought.
-    pub(crate) work: Vec<String>,
-    pub(crate) withholds_work: bool,
+    #[serde(rename = "work")]
+    pub(crate) finished_hosted: Vec<String>,
+    /// The provider does not take its hosted calls back as blocks, so they go as text before them.
+    #[serde(rename = "withholdsWork")]
+    pub(crate) blocks_lack_hosted_calls: bool,
     pub(crate) files: Vec<(File, Location)>,
     pub(crate) container: Option<String>,
     /// Where the final message starts in its text.
@@ -61,15 +64,15 @@ pub(crate) struct Reply {
 impl Reply {
     /// A record with no blocks, which goes to every model as text.
     pub(crate) fn empty(origin: Origin, stop: Stop) -> Self {
-        let (blocks, calls, work, withholds_work, files, container) = Default::default();
+        let (blocks, calls, finished_hosted, blocks_lack_hosted_calls, files, container) = Default::default();
         let (final_text, metered, context_tokens, asked, layout) = Default::default();
         Self {
             origin,
             stop,
             blocks,
             calls,
-            work,
-            withholds_work,
+            finished_hosted,
+            blocks_lack_hosted_calls,
             files,
             container,
             final_text,
@@ -146,16 +149,16 @@ pub(crate) struct Upload {
     pub(crate) request: u64,
 }
 
-/// What was learnt about the provider on the way to a response. Each item has the number of its attempt.
+/// The uploads and repairs that it took to get a response. Each item has the number of its attempt.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Findings {
+pub(crate) struct Adjustments {
     pub(crate) uploads: Vec<(u64, Upload)>,
     pub(crate) repairs: Vec<(u64, Repair)>,
     pub(crate) broke_policy: bool,
 }
 
-impl Findings {
+impl Adjustments {
     pub(crate) fn is_empty(&self) -> bool {
         self.uploads.is_empty() && self.repairs.is_empty() && !self.broke_policy
     }

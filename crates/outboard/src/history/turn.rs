@@ -161,7 +161,7 @@ impl TurnLog {
     }
 
     /// The steps that are part of the conversation.
-    pub(crate) fn spoken(&self) -> impl DoubleEndedIterator<Item = &Step> {
+    pub(crate) fn steps_in_history(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.steps.iter().filter(|step| !step.reply.asked.for_output)
     }
 
@@ -182,7 +182,7 @@ impl TurnLog {
     /// The hosted calls that stored responses left without a result, and that may still get one.
     pub(crate) fn open(&self) -> Vec<&CallLog> {
         let mut open = Vec::new();
-        for role in self.spoken().filter(|step| !step.is_stopped()).flat_map(Step::roles) {
+        for role in self.steps_in_history().filter(|step| !step.is_stopped()).flat_map(Step::roles) {
             match role {
                 BlockRole::Hosted(id) => open.push(id),
                 BlockRole::Result(id) => open.retain(|open| *open != id),

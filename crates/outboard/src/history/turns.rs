@@ -15,7 +15,7 @@ pub(crate) struct History {
 impl History {
     /// The responses of all turns that are part of the conversation.
     pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        self.turns.iter().flat_map(|turn| turn.spoken())
+        self.turns.iter().flat_map(|turn| turn.steps_in_history())
     }
 
     pub(crate) fn last_turn_mut(&mut self) -> Option<&mut TurnLog> {

@@ -78,5 +78,5 @@ fn weigh(turn: &TurnLog, selection: &Selection, wire: &dyn Wire, tool_set: &Tool
         step.message.text.len() as u64
             + blocks.map(|block| MAX_BLOCK_BYTES.min(block.raw.get().len() as u64)).sum::<u64>()
     };
-    text.chain(files).chain(outcomes).chain(turn.spoken().map(step)).sum()
+    text.chain(files).chain(outcomes).chain(turn.steps_in_history().map(step)).sum()
 }

@@ -45,8 +45,8 @@ pub(crate) struct Block {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) omit: Vec<String>,
     /// A field that points at hosted results of earlier responses, and so cannot be sent without them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) looks_back: Option<String>,
+    #[serde(rename = "looksBack", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) field_citing_earlier_results: Option<String>,
     #[serde(skip)]
     sent: OnceLock<Json>,
 }
@@ -73,7 +73,14 @@ pub(crate) enum BlockRole {
 
 impl Block {
     pub(crate) fn new(raw: impl Into<Json>, role: BlockRole) -> Self {
-        Self { raw: raw.into(), role, parent: None, omit: Vec::new(), looks_back: None, sent: OnceLock::new() }
+        Self {
+            raw: raw.into(),
+            role,
+            parent: None,
+            omit: Vec::new(),
+            field_citing_earlier_results: None,
+            sent: OnceLock::new(),
+        }
     }
 
     /// The block as it goes on the wire.

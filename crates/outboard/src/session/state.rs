@@ -11,7 +11,7 @@ use crate::{
         AgentMessage, CallCompleted, CallDecided, CallError, Decision, Event, EventKind, Executor, RequestCompleted,
         RequestFailed, Status, UserMessage,
     },
-    history::{Attached, CallLog, Findings, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
+    history::{Adjustments, Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
     json::Json,
     message::{Outcome, Stop, Usage},
     store::Summary,
@@ -71,8 +71,8 @@ impl State {
             }
             (EventKind::AgentMessage(message), record) => {
                 self.message = message.clone();
-                if let Some(Record::Imported { reply, findings }) = record {
-                    self.import(event.request.unwrap_or_default(), reply.map(|reply| *reply), *findings);
+                if let Some(Record::Imported { reply, adjustments }) = record {
+                    self.import(event.request.unwrap_or_default(), reply.map(|reply| *reply), *adjustments);
                 }
             }
             (EventKind::RequestCompleted(trip), record) => {
@@ -135,7 +135,12 @@ impl State {
         self.keys.retain(|_, turn| Some(*turn) != undone);
     }
 
-    fn import(&mut self, request: u64, reply: Option<Reply>, Findings { uploads, repairs, broke_policy }: Findings) {
+    fn import(
+        &mut self,
+        request: u64,
+        reply: Option<Reply>,
+        Adjustments { uploads, repairs, broke_policy }: Adjustments,
+    ) {
         let attempts = uploads.iter().map(|(request, _)| *request).chain(repairs.iter().map(|(request, _)| *request));
         let last_attempt = attempts.fold(request, u64::max);
         let Some(turn) = self.history.last_turn_mut() else { return };

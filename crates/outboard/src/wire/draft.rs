@@ -108,7 +108,7 @@ pub(crate) struct Draft {
     /// The provider's reasons for leaving replayed reasoning out of the prompt.
     pub(crate) dropped_reasoning: Vec<String>,
     /// Hosted work was marked unsendable, so later requests send it as text.
-    pub(crate) withholds_work: bool,
+    pub(crate) blocks_lack_hosted_calls: bool,
     /// The answer's final passage starts here, where commentary comes before it.
     pub(crate) final_text: usize,
     /// Set if the text is no longer what the pieces showed: where each stretch of it between hosted calls ends.

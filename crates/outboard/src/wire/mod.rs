@@ -121,11 +121,11 @@ pub(crate) struct Traits {
     /// Another model behind the same endpoint and key can read this model's blocks.
     pub(crate) shares_blocks_across_models: bool,
     /// Reasoning is signed over the system prompt, the tools and every earlier message.
-    pub(crate) binds_reasoning: bool,
+    pub(crate) signs_reasoning_over_history: bool,
     /// Reasoning cannot be sent without the block after it, nor that block without it.
-    pub(crate) pairs_reasoning: bool,
+    pub(crate) reasoning_needs_next_block: bool,
     /// Replayed blocks name their container, so they die with it.
-    pub(crate) blocks_name_container: bool,
+    pub(crate) blocks_hold_container_id: bool,
     /// Earlier reasoning and hosted results count towards the context of later turns.
     pub(crate) rereads_blocks: bool,
 }

@@ -13,7 +13,7 @@ pub(super) struct Attempt<'r> {
     /// The hosted calls that began in it.
     pub(super) hosted: Vec<Begun>,
     /// The hosted calls whose results it brought.
-    pub(super) work: Vec<String>,
+    pub(super) finished_hosted: Vec<String>,
     pub(super) layout: Layout,
     /// Only under a budget.
     pub(super) meter: Option<Meter<'r>>,

@@ -58,7 +58,7 @@ impl Driver<'_> {
         if !draft.unknown.is_empty() {
             let kinds = draft.unknown.join(", ");
             let message = format!("the response has blocks of an unknown kind, which are kept: {kinds}");
-            self.report(Problem::ResultUnreadable, message, request.declared(), false, None);
+            self.warn(Problem::ResultUnreadable, message, request.declared());
         }
         for reason in draft.dropped_reasoning {
             let message = format!("the provider left earlier reasoning out of the prompt: {}", clip(&reason, 100));
@@ -85,7 +85,8 @@ impl Driver<'_> {
     /// Ends an attempt that we stopped, and keeps its text and the hosted calls that had finished.
     pub(super) fn stop_attempt(&mut self, mut attempt: Attempt<'_>, why: &str) {
         let broken = Broken::new(&mut attempt, Failure::broken(why));
-        if attempt.request.output_request.is_some() || attempt.exchange.draft.text.is_empty() && attempt.work.is_empty()
+        if attempt.request.output_request.is_some()
+            || attempt.exchange.draft.text.is_empty() && attempt.finished_hosted.is_empty()
         {
             return self.fail(broken, Next::Stop, None);
         }
@@ -136,7 +137,8 @@ impl Driver<'_> {
         if attempt.request.output_request.is_some() {
             calls.clear();
         }
-        let (metered, Attempt { exchange, request, work, layout, .. }) = (attempt.exchange.metered(), attempt);
+        let (metered, Attempt { exchange, request, finished_hosted, layout, .. }) =
+            (attempt.exchange.metered(), attempt);
         let draft = &mut exchange.draft;
         if let Some(ends) = draft.replaced_text.take() {
             layout.replace_text(ends);
@@ -151,8 +153,8 @@ impl Driver<'_> {
             stop,
             blocks,
             calls,
-            work: take(work),
-            withholds_work: draft.withholds_work,
+            finished_hosted: take(finished_hosted),
+            blocks_lack_hosted_calls: draft.blocks_lack_hosted_calls,
             files: take(&mut draft.files),
             container: draft.container.take(),
             final_text: draft.final_text,

@@ -54,7 +54,7 @@ impl Driver<'_> {
         self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
         let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
 
-        let previous = self.journal.turn().spoken().next_back().and_then(|step| step.trip.as_ref());
+        let previous = self.journal.turn().steps_in_history().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
         let (tool_set, streams_citations) = (request.terms.tool_set.clone(), self.part_events.is_some());
         let setting = Setting { request: number, model, tool_set, previous, streams_citations };
@@ -64,8 +64,8 @@ impl Driver<'_> {
             Some(cap) if !request.candidate.model.streaming => Some(meter.reserve_all(cap)),
             _ => meter.reserve(),
         });
-        let (hosted, work, layout) = Default::default();
-        let mut attempt = Attempt { number, span, request, exchange, hosted, work, layout, meter };
+        let (hosted, finished_hosted, layout) = Default::default();
+        let mut attempt = Attempt { number, span, request, exchange, hosted, finished_hosted, layout, meter };
         self.reserve(reserved, number);
         self.journal.commit().await?;
 

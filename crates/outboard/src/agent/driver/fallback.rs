@@ -59,7 +59,7 @@ impl<'a> Driver<'a> {
             reasons.push(reason.clone());
             if others.is_empty() || matches!(sequel, Sequel::End | Sequel::EndByPolicy) {
                 let record = (sequel == Sequel::EndByPolicy).then_some(Record::Policy);
-                self.report(problem, reasons.join("; "), tools, true, record);
+                self.log_error(problem, reasons.join("; "), tools, true, record);
                 return Err(Halt::Failed(Error::new(error.kind(), reasons.join("; ")).with_status(error.status())));
             } else if sequel == Sequel::NextModelWithNotice {
                 self.notice(format!("{} {reason}", self.journal.turn().id), problem, reason, tools);
@@ -93,7 +93,7 @@ impl<'a> Driver<'a> {
     /// The only model that can go on, while the turn is paused or a hosted call is open.
     fn pinned(&self) -> Option<usize> {
         let (turn, candidates) = (self.journal.turn(), &self.agent.0.candidates);
-        let reply = &turn.spoken().next_back()?.reply;
+        let reply = &turn.steps_in_history().next_back()?.reply;
         if reply.stop != Stop::Pause && turn.open().is_empty() {
             return None;
         }

@@ -1,4 +1,4 @@
-//! Does the waiting for the turn machine: requests, calls, downloads and the store.
+//! Runs a turn. `next` decides what to do, and the driver does the I/O: requests, calls, downloads and the store.
 
 mod answers;
 mod attempt;
@@ -9,7 +9,6 @@ mod calls;
 mod fallback;
 mod layout;
 mod options;
-mod order;
 mod output_cap;
 mod part_events;
 mod pieces;
@@ -19,6 +18,7 @@ mod request;
 mod retry;
 mod saving;
 mod settings;
+mod turn_request;
 mod uploads;
 
 use std::{path::PathBuf, sync::OnceLock};
@@ -27,9 +27,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 use self::options::GivenOptions;
+use self::recovery::Beginning;
 pub(super) use self::{
     answers::{Answer, accept},
-    order::{Order, Start},
+    turn_request::{Start, TurnRequest},
 };
 use super::{
     Agent, Cooldown, Report,
@@ -50,7 +51,7 @@ struct Driver<'a> {
     agent: &'a Agent,
     cooldown: Option<&'a Cooldown>,
     journal: Journal,
-    /// What the caller's own conversation held of the turn.
+    /// How much of this turn came in the caller's conversation, so that the report lists only new messages.
     given: Given,
     cancellation: CancellationToken,
     /// Where produced files are saved.
@@ -78,8 +79,8 @@ impl From<Error> for Halt {
 }
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
-pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let Order { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts } = order;
+pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
+    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts } = request;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
@@ -92,26 +93,28 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
     let span = spans::turn(agent.slug(), log.id());
     let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
     let part_events = wants_parts.then(Default::default);
-    // The last turn and this one may have different options, so the driver changes its agent once this one has begun.
-    let (closing, running) = (options.agent_to_close(journal.history()), OnceLock::new());
-    let mut driver = Driver { agent: &closing, cooldown, journal, given, cancellation, folder, rejected, part_events };
+    // An unfinished last turn is closed under its own options. The driver then switches to those of this turn.
+    let (last_agent, this_agent) = (options.agent_of_last_turn(journal.history()), OnceLock::new());
+    let mut driver =
+        Driver { agent: &last_agent, cooldown, journal, given, cancellation, folder, rejected, part_events };
 
-    let resumed_at = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
-    let resumed_at = resumed_at.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());
+    // A turn that failed for wrong typed answers gets new tries when it is resumed.
+    let failed = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
+    let steps_before_resume = failed.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());
     let logged = options.to_log(driver.journal.history(), &start);
-    let begun = driver.begin(start, logged, decisions).and_then(|repeated| {
-        if repeated.is_none() {
-            let agent = options.agent_to_run(driver.journal.turn(), log.is_stored())?;
-            driver.agent = running.get_or_init(|| agent);
+    let begun = driver.begin(start, logged, decisions).and_then(|beginning| {
+        if beginning == Beginning::Ready {
+            let agent = options.agent_of(driver.journal.turn(), log.is_stored())?;
+            driver.agent = this_agent.get_or_init(|| agent);
         }
-        Ok(repeated)
+        Ok(beginning)
     });
     let ended = match begun {
-        Ok(None) => {
-            let failure = driver.run(resumed_at, &span).instrument(span.clone()).await;
+        Ok(Beginning::Ready) => {
+            let failure = driver.run(steps_before_resume, &span).instrument(span.clone()).await;
             failure.map(|failure| (driver.journal.turn().id, failure))
         }
-        Ok(Some(repeated)) => Ok((repeated, None)),
+        Ok(Beginning::AlreadyAnswered { turn }) => Ok((turn, None)),
         Err(error) => Err(error),
     };
     let (id, failure) = match ended {
@@ -123,7 +126,7 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
     };
     let snapshot = driver.journal.close().await?;
     let turn = || snapshot.state.history.turns.iter().rfind(|turn| turn.id == id).expect("the turn is in the history");
-    let reporting = running.get_or_init(|| agent.as_in(turn()));
+    let reporting = this_agent.get_or_init(|| agent.with_options_of(turn()));
     let report = Report::new(reporting, snapshot.state.history.clone(), id, driver.given);
     log.keep(snapshot);
     match failure {
@@ -134,15 +137,15 @@ pub(super) async fn drive(order: Order, cancellation: CancellationToken, outbox:
 
 impl Driver<'_> {
     /// Takes the last turn to its `turn.completed`, and returns why it failed if it did.
-    async fn run(&mut self, resumed_at: usize, span: &Span) -> Result<Option<Error>> {
-        let (status, output, failure) = match self.advance(resumed_at).await {
+    async fn run(&mut self, steps_before_resume: usize, span: &Span) -> Result<Option<Error>> {
+        let (status, output, failure) = match self.advance(steps_before_resume).await {
             Ok((status, output)) => (status, output, None),
             Err(Halt::Cancelled) => {
                 self.close_calls(CANCELLED);
                 (Status::Cancelled, None, None)
             }
             Err(Halt::Limit(reason)) => {
-                self.report(Problem::LimitReached, reason, Vec::new(), true, None);
+                self.log_fatal(Problem::LimitReached, reason);
                 (Status::Limit, None, None)
             }
             Err(Halt::Failed(error)) => (Status::Failed, None, Some(error)),
@@ -159,11 +162,12 @@ impl Driver<'_> {
         Ok(failure)
     }
 
-    async fn advance(&mut self, resumed_at: usize) -> Result<(Status, Option<Json>), Halt> {
+    async fn advance(&mut self, steps_before_resume: usize) -> Result<(Status, Option<Json>), Halt> {
         #[cfg(feature = "mcp")]
         self.connect().await?;
         loop {
-            match next(&self.agent.0, self.journal.turn(), resumed_at) {
+            // An answer that is complete wins over a cancel. A cancel wins over waiting for the caller.
+            match next(&self.agent.0, self.journal.turn(), steps_before_resume) {
                 Move::Finish { status, output } if status.is_final() => return Ok((status, output)),
                 _ if self.cancellation.is_cancelled() => return Err(Halt::Cancelled),
                 Move::Finish { status, output } => return Ok((status, output)),
@@ -172,14 +176,14 @@ impl Driver<'_> {
                 Move::AskForOutput { flaw } => {
                     if let Some(flaw) = &flaw {
                         let message = format!("the answer does not fit the schema, so it is asked for again: {flaw}");
-                        self.report(Problem::OutputInvalid, message, Vec::new(), false, None);
+                        self.warn(Problem::OutputInvalid, message, Vec::new());
                     }
                     self.ask(Some(&self.output_prompt(flaw))).await?;
                 }
                 Move::Limit(reason) => return Err(Halt::Limit(reason)),
                 Move::Reject(flaw) => {
                     let message = format!("the answer does not fit the schema: {flaw}");
-                    self.report(Problem::OutputInvalid, message.clone(), Vec::new(), true, None);
+                    self.log_fatal(Problem::OutputInvalid, message.clone());
                     return Err(Halt::Failed(Error::new(ErrorKind::Output, message)));
                 }
             }
@@ -195,7 +199,7 @@ impl Driver<'_> {
         self.agent = connected.map_err(|error| {
             let is_secret = error.kind() == ErrorKind::Credentials;
             let kind = if is_secret { Problem::MissingCredentials } else { Problem::ToolUnavailable };
-            self.report(kind, format!("{error:#}"), Vec::new(), true, None);
+            self.log_fatal(kind, format!("{error:#}"));
             Halt::Failed(error)
         })?;
         Ok(())
@@ -209,7 +213,17 @@ impl Driver<'_> {
         ))
     }
 
-    fn report(&mut self, kind: Problem, message: String, tools: Vec<String>, fatal: bool, record: Option<Record>) {
+    /// Logs why the turn ends.
+    fn log_fatal(&mut self, kind: Problem, message: String) {
+        self.log_error(kind, message, Vec::new(), true, None);
+    }
+
+    /// Logs a problem with these `tools` that does not end the turn.
+    fn warn(&mut self, kind: Problem, message: String, tools: Vec<String>) {
+        self.log_error(kind, message, tools, false, None);
+    }
+
+    fn log_error(&mut self, kind: Problem, message: String, tools: Vec<String>, fatal: bool, record: Option<Record>) {
         let request = self.journal.turn().attempt_number();
         self.journal.add(EventKind::SessionError(SessionError { kind, message, tools, fatal }), request, record);
     }
@@ -217,7 +231,7 @@ impl Driver<'_> {
     /// Reports something that does not end the turn, unless the session has been told under this key.
     fn notice(&mut self, key: String, kind: Problem, message: String, tools: Vec<String>) {
         if !self.journal.state().said.contains(&key) {
-            self.report(kind, message, tools, false, Some(Record::Once(key)));
+            self.log_error(kind, message, tools, false, Some(Record::Once(key)));
         }
     }
 }

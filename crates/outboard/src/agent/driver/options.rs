@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 
-use super::order::Start;
+use super::turn_request::Start;
 use crate::{
     agent::Agent,
     config::Host,
@@ -50,13 +50,13 @@ impl<'a> GivenOptions<'a> {
     }
 
     /// The agent that takes answers for the last turn and closes it, if that turn is unfinished.
-    pub(super) fn agent_to_close(&self, history: &History) -> Agent {
+    pub(super) fn agent_of_last_turn(&self, history: &History) -> Agent {
         let unfinished = history.turns.last().filter(|turn| !turn.status.is_some_and(Status::is_final));
-        unfinished.map_or_else(|| self.agent.clone(), |turn| self.agent.as_in(turn))
+        unfinished.map_or_else(|| self.agent.clone(), |turn| self.agent.with_options_of(turn))
     }
 
     /// The agent that runs `turn`. A turn that is not stored may come from a conversation, which has no options.
-    pub(super) fn agent_to_run(&self, turn: &TurnLog, is_stored: bool) -> Result<Agent> {
+    pub(super) fn agent_of(&self, turn: &TurnLog, is_stored: bool) -> Result<Agent> {
         if !is_stored || turn.options == self.options {
             return Ok(self.changed.clone());
         }

@@ -97,7 +97,7 @@ impl Driver<'_> {
             self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
         }
         self.stream_hosted(attempt, &id, CallLog::hosted_result);
-        attempt.work.push(id.clone());
+        attempt.finished_hosted.push(id.clone());
         attempt.layout.push(Segment::HostedResult { id });
     }
 

@@ -17,9 +17,16 @@ use crate::{
     session::import,
 };
 
+#[derive(PartialEq)]
+pub(super) enum Beginning {
+    /// The log's last turn is the one to run.
+    Ready,
+    /// The message has the key of an earlier one, so it is not sent again.
+    AlreadyAnswered { turn: u64 },
+}
+
 impl Driver<'_> {
-    /// Makes the last turn the one to run, or returns the id of the turn that already answered this message.
-    pub(super) fn begin(&mut self, start: Start, options: Option<Json>, answers: Vec<Answer>) -> Result<Option<u64>> {
+    pub(super) fn begin(&mut self, start: Start, options: Option<Json>, answers: Vec<Answer>) -> Result<Beginning> {
         let (input, is_given) = match start {
             Start::Send(mut input) => match input.conversation.take() {
                 Some(conversation) => (self.go_on_from(&conversation, input)?, true),
@@ -31,8 +38,8 @@ impl Driver<'_> {
         let state = self.journal.state();
         let last = state.history.turns.last().map(|turn| (turn.id, turn.status));
         let repeated = input.as_ref().and_then(|input| state.keys.get(input.key.as_ref()?).copied());
-        if repeated.is_some_and(|id| last != Some((id, None))) {
-            return Ok(repeated);
+        if let Some(turn) = repeated.filter(|id| last != Some((*id, None))) {
+            return Ok(Beginning::AlreadyAnswered { turn });
         }
         if is_given && input.is_none() {
             self.given = Given::all_of(self.journal.turn());
@@ -57,7 +64,7 @@ impl Driver<'_> {
             }
             (None, Some(_)) => self.journal.close_running(Next::Retry),
         }
-        Ok(None)
+        Ok(Beginning::Ready)
     }
 
     /// Imports the conversation, but for a user's message at its end, which is returned with the files of `extra`.

@@ -51,7 +51,7 @@ struct Losses {
     /// The open hosted calls that were not sent back.
     calls: Vec<String>,
     as_text: Vec<String>,
-    unbound: Option<u64>,
+    dropped_reasoning: Option<u64>,
 }
 
 impl Request<'_> {
@@ -206,10 +206,10 @@ impl<'a> Driver<'a> {
     fn cap_tools(&self, request: &mut Request<'_>) {
         let (turn, wire, selection) = (self.journal.turn(), request.candidate.spec.wire, &request.selection);
         let is_signed = |step: &Step| selection.is_own(step) && step.roles().any(|role| *role == BlockRole::Reasoning);
-        let previous = turn.spoken().rfind(|step| selection.is_own(step)).map(|step| PreviousCaps {
+        let previous = turn.steps_in_history().rfind(|step| selection.is_own(step)).map(|step| PreviousCaps {
             caps: &step.reply.asked.caps,
             are_relied_on: !turn.open().is_empty()
-                || wire.traits().binds_reasoning && self.journal.history().steps().rev().any(is_signed),
+                || wire.traits().signs_reasoning_over_history && self.journal.history().steps().rev().any(is_signed),
         });
         let tool_set = request.terms.tool_set.clone();
         request.terms = self.agent.0.limits.terms(turn, wire, tool_set, previous, request.budget.as_mut());
@@ -234,7 +234,7 @@ impl<'a> Driver<'a> {
         let Request { candidate: Candidate { model, .. }, connection, terms, output_request, output_cap, .. } =
             &*request;
         let agent = &self.agent.0;
-        let Plan { messages, open, prefix, as_text, unbound } = self.plan(request);
+        let Plan { messages, open, prefix, as_text, dropped_reasoning } = self.plan(request);
         let container = request.selection.container(self.journal.history()).map(|step| &step.reply);
         let prompt = Prompt {
             model: model.name(),
@@ -257,14 +257,14 @@ impl<'a> Driver<'a> {
         let encoded = connection.link.encode(&prompt, output_cap.is_lowered)?;
         let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());
         let calls = calls.filter(|id| !open.contains(&&**id)).collect();
-        let losses = Losses { calls, as_text: as_text.into_iter().map(str::to_owned).collect(), unbound };
+        let losses = Losses { calls, as_text: as_text.into_iter().map(str::to_owned).collect(), dropped_reasoning };
         (request.asked.prefix, request.losses, request.body) = (prefix, losses, encoded.body().clone());
         Ok(encoded)
     }
 
     /// The provider has accepted the request, so its repairs are stored, and what it lacked is reported.
     pub(super) fn keep_repairs(&mut self, request: &Request<'_>) {
-        let (model, Losses { calls, as_text, unbound }) = (&request.candidate.model, &request.losses);
+        let (model, Losses { calls, as_text, dropped_reasoning }) = (&request.candidate.model, &request.losses);
         let said = request.refusal.as_deref().unwrap_or_default();
         let trial =
             request.trial.iter().map(|repair| (repair, format!("{model}: {repair}. The provider said: {said}")));
@@ -272,7 +272,7 @@ impl<'a> Driver<'a> {
             request.fitted.iter().map(|repair| (repair, format!("{model}: {repair}, so that the request fits")));
         for (repair, message) in trial.chain(fitted) {
             let record = repair.lasts().then(|| Record::Repair(repair.clone()));
-            self.report(Problem::HistoryRepaired, message, Vec::new(), false, record);
+            self.log_error(Problem::HistoryRepaired, message, Vec::new(), false, record);
         }
 
         self.interrupt_hosted("it could not be sent back to its provider", |call| calls.contains(&call.id));
@@ -280,7 +280,7 @@ impl<'a> Driver<'a> {
             let message = format!("earlier hosted results go to {model} as text, not in their own form");
             self.notice("not replayed".into(), Problem::NotReplayed, message, as_text.clone());
         }
-        if let Some(latest) = unbound {
+        if let Some(latest) = dropped_reasoning {
             let message = "earlier thinking is left out, because the prompt that it was signed over has changed".into();
             self.notice(format!("unbound {latest}"), Problem::HistoryRepaired, message, Vec::new());
         }

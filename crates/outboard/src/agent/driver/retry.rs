@@ -59,7 +59,7 @@ impl Driver<'_> {
                 let message =
                     format!("{model}: {name} was rejected, so it is left out. The provider said: {}", failure.message);
                 self.fail(broken, Next::Retry, None);
-                self.report(Problem::ToolUnsupported, message, vec![name.clone()], false, None);
+                self.warn(Problem::ToolUnsupported, message, vec![name.clone()]);
                 self.rejected.push((place, name));
                 continue;
             }

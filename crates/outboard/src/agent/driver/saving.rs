@@ -47,7 +47,7 @@ impl Driver<'_> {
                 Err(Halt::Store(error)) => return Err(error),
                 Err(Halt::Failed(error)) => {
                     let message = format!("the file {:?} was not saved: {error:#}", produced.file.name);
-                    self.report(Problem::DownloadFailed, message, Vec::new(), false, None);
+                    self.warn(Problem::DownloadFailed, message, Vec::new());
                 }
             }
         }
@@ -91,7 +91,7 @@ impl Driver<'_> {
             // A gateway that cannot list containers would say the same after every turn.
             self.notice(format!("unlisted {}", container.id), Problem::DownloadFailed, message, Vec::new());
         } else {
-            self.report(Problem::DownloadFailed, message, Vec::new(), false, None);
+            self.warn(Problem::DownloadFailed, message, Vec::new());
         }
     }
 

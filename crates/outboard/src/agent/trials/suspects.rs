@@ -92,7 +92,7 @@ pub(super) fn everything(refused: &Refused<'_>) -> Vec<Repair> {
     let files = Vec::from_iter(BTreeSet::from_iter(files));
 
     let mut repairs: Vec<_> = refused.container().into_iter().collect();
-    repairs.extend(refused.opaque().filter(|_| current.spoken().any(|step| selection.replays(step))));
+    repairs.extend(refused.opaque().filter(|_| current.steps_in_history().any(|step| selection.replays(step))));
     repairs.extend(refused.results(current.calls.iter().filter(|call| has_result(call, selection)), false));
     repairs.extend((!files.is_empty()).then(|| Repair::Files { model: selection.model.clone(), files }));
     if has_earlier || !repairs.is_empty() && current.number > 1 {

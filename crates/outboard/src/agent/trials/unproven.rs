@@ -16,9 +16,10 @@ impl<'a> Unproven<'a> {
     pub(in crate::agent) fn find(history: &'a History, selection: &'a Selection) -> Self {
         let mut turns = Vec::new();
         for turn in selection.turns(history).rev() {
-            let is_open_ended = turn.spoken().next().is_none() || last_results(turn, selection).next().is_some();
+            let is_open_ended =
+                turn.steps_in_history().next().is_none() || last_results(turn, selection).next().is_some();
             turns.extend((is_open_ended && turn.number < history.turns.len() as u64).then_some(turn));
-            if turn.spoken().any(|step| step.reply.origin.is_model(&selection.origin)) {
+            if turn.steps_in_history().any(|step| step.reply.origin.is_model(&selection.origin)) {
                 break;
             }
         }
@@ -48,7 +49,8 @@ impl<'a> Unproven<'a> {
     fn repairs(&self, which: impl Fn(&TurnLog) -> bool) -> Vec<Repair> {
         let model = || self.selection.model.clone();
         let chosen = || self.turns.iter().filter(|turn| which(turn));
-        let turns: Vec<_> = chosen().filter(|turn| turn.spoken().next().is_none()).map(|turn| turn.number).collect();
+        let turns: Vec<_> =
+            chosen().filter(|turn| turn.steps_in_history().next().is_none()).map(|turn| turn.number).collect();
         let calls: Vec<_> =
             chosen().flat_map(|turn| last_results(turn, self.selection)).map(|call| call.id.clone()).collect();
         let turns = (!turns.is_empty()).then(|| Repair::Turns { model: model(), turns });
@@ -63,7 +65,7 @@ fn was_refused(turn: &TurnLog) -> bool {
 
 /// The results that the turn's last response asked for.
 pub(super) fn last_results<'a>(turn: &'a TurnLog, selection: &Selection) -> impl Iterator<Item = &'a CallLog> {
-    let calls = turn.spoken().next_back().into_iter().flat_map(|step| step.calls());
+    let calls = turn.steps_in_history().next_back().into_iter().flat_map(|step| step.calls());
     calls.filter_map(|call| turn.call(&call.id)).filter(|call| has_result(call, selection))
 }
 

@@ -3,7 +3,7 @@
 use super::{Ending, Importer};
 use crate::{
     event::{AgentMessage, CallError, CallStarted, EventKind, Executor},
-    history::{Findings, ProviderData, Record, Reply, Segment, digest_of_parts},
+    history::{Adjustments, ProviderData, Record, Reply, Segment, digest_of_parts},
     message::{
         Call, FinishReason, HostedCall, HostedResult, Input, Location, Message, Origin, Part, Stop, measure_spans,
     },
@@ -11,12 +11,22 @@ use crate::{
 
 impl Importer<'_> {
     pub(super) fn response(&mut self, message: &Message, data: Option<ProviderData>) {
-        let ProviderData { parts, before, request, reply, sources, mut findings, pending, open_calls, output, files } =
-            data.unwrap_or_default();
+        let ProviderData {
+            parts_digest,
+            history_digest,
+            request,
+            reply,
+            sources,
+            mut adjustments,
+            pending,
+            open_calls,
+            output,
+            files,
+        } = data.unwrap_or_default();
         let is_as_exported =
-            reply.is_some() && parts == digest_of_parts(&message.parts) && !self.repeats_an_id(message);
+            reply.is_some() && parts_digest == digest_of_parts(&message.parts) && !self.repeats_an_id(message);
         let has_content = is_as_exported || message.parts.iter().any(is_content);
-        if !has_content && findings.is_empty() {
+        if !has_content && adjustments.is_empty() {
             return;
         }
         if !self.has_turn() {
@@ -25,45 +35,53 @@ impl Importer<'_> {
         self.close_calls(Vec::new());
 
         let history = self.journal.history();
-        let follows_edit = before != self.digest.up_to(history, history.turns.len(), self.journal.turn().steps.len());
+        let follows_edit =
+            history_digest != self.digest.up_to(history, history.turns.len(), self.journal.turn().steps.len());
         if follows_edit {
-            // They name turns and files by their places. If they are still needed, a refusal brings them back.
-            findings = Findings {
-                broke_policy: findings.broke_policy && (is_as_exported || !has_content),
-                ..Findings::default()
+            // Repairs and uploads refer to turns and files by index, which an edit may shift, so they are dropped. The
+            // next request finds any that is still needed. A refusal on grounds of the provider's content policy
+            // stands as long as the refused message is unchanged.
+            adjustments = Adjustments {
+                broke_policy: adjustments.broke_policy && (is_as_exported || !has_content),
+                ..Adjustments::default()
             };
         }
         let request = request.max(history.requests + 1);
         if !has_content {
-            let record = Record::Imported { reply: None, findings: findings.into() };
+            let record = Record::Imported { reply: None, adjustments: adjustments.into() };
             return self.journal.add(EventKind::AgentMessage(AgentMessage::default()), Some(request), Some(record));
         }
 
         let mut reply = match reply {
             Some(reply) if is_as_exported => reply,
             exported => {
-                findings.broke_policy = false;
+                adjustments.broke_policy = false;
                 without_blocks(message, exported)
             }
         };
         reply.asked.follows_edit |= follows_edit;
+        // An export has no reply that is outside the history, whatever its data claims.
         reply.asked.for_output = false;
-        let mut text = self.parts(message, &mut reply, request, is_as_exported);
+        let mut answer = self.import_parts(message, &mut reply, request, is_as_exported);
         if is_as_exported {
-            text.sources = sources.into_iter().map(|source| source.within(&text.text)).collect();
+            answer.sources = sources.into_iter().map(|source| source.within(&answer.text)).collect();
         }
-        measure_spans(&text.text, &mut text.sources);
+        measure_spans(&answer.text, &mut answer.sources);
         let pending = if is_as_exported { pending } else { Vec::new() };
         self.ending = Ending { pending, open_calls, output: output.filter(|_| is_as_exported), files };
-        let record = Record::Imported { reply: Some(reply.into()), findings: findings.into() };
-        self.journal.add(EventKind::AgentMessage(text), Some(request), Some(record));
+        let record = Record::Imported { reply: Some(reply.into()), adjustments: adjustments.into() };
+        self.journal.add(EventKind::AgentMessage(answer), Some(request), Some(record));
     }
 
-    /// Logs the hosted calls, and gives `reply` the order of the parts. If it has lost its blocks, it gets their calls too.
-    fn parts(&mut self, message: &Message, reply: &mut Reply, request: u64, has_blocks: bool) -> AgentMessage {
+    /// Logs the hosted calls, records the order of the parts in `reply`, and returns the text with its sources.
+    ///
+    /// If `reply` has no raw blocks, its lists of calls are also rebuilt from the parts.
+    fn import_parts(&mut self, message: &Message, reply: &mut Reply, request: u64, has_blocks: bool) -> AgentMessage {
         let mut answer = AgentMessage { stopped: reply.stop == Stop::Stopped, ..AgentMessage::default() };
-        (reply.layout, reply.work) =
-            (Vec::new(), if has_blocks { std::mem::take(&mut reply.work) } else { Vec::new() });
+        reply.layout.clear();
+        if !has_blocks {
+            reply.finished_hosted.clear();
+        }
         for part in &message.parts {
             let segment = match part {
                 Part::Text(text) => {
@@ -84,7 +102,7 @@ impl Importer<'_> {
                 Part::HostedCall(call) => Segment::HostedCall { id: self.start_hosted(call, request, reply) },
                 Part::HostedResult(result) => {
                     let Some(id) = self.finish_hosted(result, request) else { continue };
-                    reply.work.extend((!has_blocks).then(|| id.clone()));
+                    reply.finished_hosted.extend((!has_blocks).then(|| id.clone()));
                     Segment::HostedResult { id }
                 }
                 Part::File(_) | Part::ProducedFile(_) | Part::ToolResult(_) => continue,
@@ -138,7 +156,8 @@ fn is_content(part: &Part) -> bool {
     }
 }
 
-/// The record of a message that was edited, or that we never exported. Its container and remote files still hold.
+/// The record of a message that was edited, or that we never exported. Its container and the files at the
+/// provider are still valid, so they are kept.
 fn without_blocks(message: &Message, exported: Option<Reply>) -> Reply {
     let stop = match message.finish_reason {
         Some(FinishReason::Cancelled) => Stop::Stopped,

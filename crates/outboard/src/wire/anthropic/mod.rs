@@ -37,9 +37,9 @@ const TRAITS: Traits = Traits {
     reserved: &["model", "messages", "system", "tools", "stream"],
     headers: &[("anthropic-version", "2023-06-01")],
     shares_blocks_across_models: true,
-    binds_reasoning: true,
-    pairs_reasoning: false,
-    blocks_name_container: false,
+    signs_reasoning_over_history: true,
+    reasoning_needs_next_block: false,
+    blocks_hold_container_id: false,
     rereads_blocks: true,
 };
 

@@ -165,7 +165,7 @@ impl Reader {
         // "Could not find search result for citation index". A document is cited by its number in the whole history.
         let was_found = |url: &str| self.searches.iter().any(|results| results.get().contains(url));
         if !draft.sources[cited_before..].iter().all(|source| source.url.as_deref().is_some_and(was_found)) {
-            block.looks_back = Some("citations".into());
+            block.field_citing_earlier_results = Some("citations".into());
         }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
         if head.tool_use_id.is_some() && fields.get("citations").is_some() {

@@ -23,9 +23,9 @@ const TRAITS: Traits = Traits {
     reserved: &["modelId", "messages", "system", "toolConfig"],
     headers: &[],
     shares_blocks_across_models: false,
-    binds_reasoning: true,
-    pairs_reasoning: false,
-    blocks_name_container: false,
+    signs_reasoning_over_history: true,
+    reasoning_needs_next_block: false,
+    blocks_hold_container_id: false,
     rereads_blocks: true,
 };
 

@@ -225,7 +225,7 @@ impl Reader {
         let input = call.input.unwrap_or_else(Json::empty_object);
         draft.start(Hosted { key: key.clone(), name: call.name, family, provider_tool, input });
         // A search's result is the word `[HIDDEN]` and its citations cannot go back, so text tells the model more.
-        draft.withholds_work |= family == Family::WEB_SEARCH;
+        draft.blocks_lack_hosted_calls |= family == Family::WEB_SEARCH;
         if family == Family::WEB_SEARCH { BlockRole::Unsendable } else { BlockRole::Hosted(key) }
     }
 

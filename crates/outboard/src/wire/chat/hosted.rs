@@ -91,7 +91,7 @@ impl Executed {
     pub(super) fn record(self, draft: &mut Draft) {
         for mut run in self.0.into_values() {
             run.finish(draft);
-            draft.withholds_work = true;
+            draft.blocks_lack_hosted_calls = true;
             draft.blocks.push(Block::new(run.raw, BlockRole::Unsendable));
             for (at, _) in run.tool.code_results.iter().flatten().enumerate().filter(|(_, result)| result.png.is_some())
             {

@@ -70,9 +70,9 @@ const TRAITS: Traits = Traits {
     reserved: &["model", "messages", "tools", "stream", "store"],
     headers: &[],
     shares_blocks_across_models: false,
-    binds_reasoning: false,
-    pairs_reasoning: false,
-    blocks_name_container: false,
+    signs_reasoning_over_history: false,
+    reasoning_needs_next_block: false,
+    blocks_hold_container_id: false,
     rereads_blocks: false,
 };
 

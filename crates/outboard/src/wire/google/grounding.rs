@@ -17,7 +17,7 @@ pub(super) struct Grounding(Node<'static>);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Findings {
+pub(super) struct Adjustments {
     #[serde(rename = "groundingMetadata")]
     pub(super) grounding: Metadata,
     #[serde(rename = "urlContextMetadata")]
@@ -107,10 +107,10 @@ impl Grounding {
     }
 
     /// Metadata of a shape that we do not know is reported and kept, so that it does not cost the answer.
-    pub(super) fn read(&self, draft: &mut Draft) -> Findings {
-        let findings = self.0.to_json().decode::<Option<_>>();
-        draft.unknown.extend(findings.is_err().then(|| "groundingMetadata".into()));
-        findings.ok().flatten().unwrap_or_default()
+    pub(super) fn read(&self, draft: &mut Draft) -> Adjustments {
+        let adjustments = self.0.to_json().decode::<Option<_>>();
+        draft.unknown.extend(adjustments.is_err().then(|| "groundingMetadata".into()));
+        adjustments.ok().flatten().unwrap_or_default()
     }
 
     pub(super) fn take(&mut self) -> Node<'static> {
@@ -135,7 +135,7 @@ fn overlay(earlier: &mut Node<'static>, mut later: Node<'static>) {
     }
 }
 
-impl Findings {
+impl Adjustments {
     /// A chunk that supports no passage is still a source, with no span.
     pub(super) fn cite(&self, draft: &mut Draft) {
         let chunks = &self.grounding.grounding_chunks;

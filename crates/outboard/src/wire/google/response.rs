@@ -186,15 +186,15 @@ impl Reader {
 
     pub(super) fn end(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         let Some(reason) = self.block_reason.clone().or(self.finish_reason.take()) else { return Ok(()) };
-        let findings = self.grounding.read(draft);
-        findings.cite(draft);
+        let adjustments = self.grounding.read(draft);
+        adjustments.cite(draft);
         // No result comes in a later response, so nothing stays open.
         for call in self.waiting.drain(..) {
-            let found = findings.output(call.family);
+            let found = adjustments.output(call.family);
             let is_error = found.is_none();
             draft.finish(&call.key, found.unwrap_or_else(|| Json::string("Gemini returned no result.")), is_error);
         }
-        let queries = self.meter.end(&findings, is_legacy(draft.model()), draft);
+        let queries = self.meter.end(&adjustments, is_legacy(draft.model()), draft);
 
         let mut metadata = object! {
             "responseId": self.id.as_ref(),

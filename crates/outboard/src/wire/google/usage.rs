@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::grounding::{Findings, Page};
+use super::grounding::{Adjustments, Page};
 use crate::{
     cost::ByMedium,
     json::{Json, Node, object},
@@ -96,8 +96,8 @@ impl Meter {
     }
 
     /// Reports the work that only the metadata shows, and counts it all. Returns the queries of the turn so far.
-    pub(super) fn end(&self, findings: &Findings, is_legacy: bool, draft: &mut Draft) -> BTreeSet<String> {
-        let grounding = &findings.grounding;
+    pub(super) fn end(&self, adjustments: &Adjustments, is_legacy: bool, draft: &mut Draft) -> BTreeSet<String> {
+        let grounding = &adjustments.grounding;
         if let Some(queries) = &grounding.web_search_queries {
             draft.count(Usage::WEB_SEARCH_REQUESTS, distinct(queries).len() as u64);
             draft.count(Usage::GOOGLE_WEB_SEARCH_QUERIES, queries.len() as u64);
@@ -112,7 +112,7 @@ impl Meter {
         for (family, name) in [(Family::WEB_SEARCH, "googleSearch"), (Family::MAPS, "googleMaps")] {
             let listed = if family == lister { &listed[..] } else { &[] };
             let new: Vec<_> = listed.iter().copied().filter(|query| !turn.contains(*query)).collect();
-            let found = findings.output(family);
+            let found = adjustments.output(family);
             // Fetched pages are web chunks too, but only Maps grounds without listing a query.
             let is_unlisted = family == Family::MAPS && found.is_some() && listed.is_empty() && !self.saw(family);
             let is_grounded = found.is_some() && (is_unlisted || !listed.is_empty());
@@ -126,24 +126,24 @@ impl Meter {
             }
             turn.extend(queries.into_iter().cloned());
         }
-        self.fetches(findings, draft);
-        self.retrievals(findings, draft);
+        self.fetches(adjustments, draft);
+        self.retrievals(adjustments, draft);
         turn
     }
 
-    fn fetches(&self, findings: &Findings, draft: &mut Draft) {
-        let (family, pages) = (Family::WEB_FETCH, findings.pages());
+    fn fetches(&self, adjustments: &Adjustments, draft: &mut Draft) {
+        let (family, pages) = (Family::WEB_FETCH, adjustments.pages());
         if !self.saw(family) && !pages.is_empty() {
             let input = object! {"urls": Node::from_iter(pages.iter().map(|page| &page.retrieved_url))};
-            report("urlContext", family, input, findings.output(family), !pages.iter().any(Page::was_read), draft);
+            report("urlContext", family, input, adjustments.output(family), !pages.iter().any(Page::was_read), draft);
         }
         bill(family, pages.len().max(self.asked(family).count()) as u64, draft);
     }
 
-    fn retrievals(&self, findings: &Findings, draft: &mut Draft) {
-        let (family, queries) = (Family::FILE_SEARCH, &findings.grounding.retrieval_queries);
+    fn retrievals(&self, adjustments: &Adjustments, draft: &mut Draft) {
+        let (family, queries) = (Family::FILE_SEARCH, &adjustments.grounding.retrieval_queries);
         let mut calls = self.0.iter().filter(|(of, _)| *of == family).count() as u64;
-        if let (0, Some(found)) = (calls, findings.output(family)) {
+        if let (0, Some(found)) = (calls, adjustments.output(family)) {
             let input = object! {"queries": (!queries.is_empty()).then(|| Node::from_iter(queries))};
             report("fileSearch", family, input, Some(found), false, draft);
             calls = 1;

@@ -24,9 +24,9 @@ const TRAITS: Traits = Traits {
     reserved: &["model", "messages", "tools", "stream"],
     headers: &[],
     shares_blocks_across_models: true,
-    binds_reasoning: false,
-    pairs_reasoning: false,
-    blocks_name_container: false,
+    signs_reasoning_over_history: false,
+    reasoning_needs_next_block: false,
+    blocks_hold_container_id: false,
     rereads_blocks: false,
 };
 

@@ -115,9 +115,9 @@ const TRAITS: Traits = Traits {
     ],
     headers: &[],
     shares_blocks_across_models: true,
-    binds_reasoning: false,
-    pairs_reasoning: true,
-    blocks_name_container: true,
+    signs_reasoning_over_history: false,
+    reasoning_needs_next_block: true,
+    blocks_hold_container_id: true,
     rereads_blocks: false,
 };
 

@@ -69,7 +69,7 @@ fn one(wire: &Responses, slot: &Slot, has_reasoning: &mut bool, draft: &mut Draf
             BlockRole::Call
         }
         (_, Some(_)) if !wire.replays_items || !*has_reasoning && !is_needed => {
-            draft.withholds_work = true;
+            draft.blocks_lack_hosted_calls = true;
             BlockRole::Unsendable
         }
         (_, Some(Side::Hosted { key, .. })) if shape == Some(Shape::Call) => BlockRole::Hosted(key.clone()),

@@ -307,8 +307,8 @@ fn dropped_reasoning(response: &Response<'_>) -> Vec<String> {
 }
 
 fn metadata(response: &Response<'_>, slots: &[Slot]) -> Json {
-    let work = slots.iter().filter(|slot| matches!(slot.side, Some(Side::Hosted { .. } | Side::Result(_))));
-    let output = work.map(|Slot { item, .. }| {
+    let finished_hosted = slots.iter().filter(|slot| matches!(slot.side, Some(Side::Hosted { .. } | Side::Result(_))));
+    let output = finished_hosted.map(|Slot { item, .. }| {
         let mut fields = hosted::without_images(item, Node::from(&item.raw));
         if item.has("fingerprint") {
             fields.remove("fingerprint");

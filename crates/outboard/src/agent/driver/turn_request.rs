@@ -12,7 +12,7 @@ use crate::{
     session::SessionLog,
 };
 
-pub(in crate::agent) struct Order {
+pub(in crate::agent) struct TurnRequest {
     pub(in crate::agent) agent: Agent,
     pub(in crate::agent) log: SessionLog,
     pub(in crate::agent) start: Start,
@@ -36,7 +36,7 @@ pub(in crate::agent) enum Start {
     Retry,
 }
 
-impl Order {
+impl TurnRequest {
     pub(in crate::agent) fn new(agent: Agent, log: SessionLog, start: Start) -> Self {
         Self {
             agent,
