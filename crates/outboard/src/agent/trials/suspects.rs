@@ -238,7 +238,10 @@ impl Refused<'_> {
     }
 
     fn replayed(&self) -> impl Iterator<Item = &Step> {
-        self.selection.turns(self.history).flat_map(TurnLog::spoken).filter(|step| self.selection.replays(step))
+        self.selection
+            .turns(self.history)
+            .flat_map(TurnLog::steps_in_history)
+            .filter(|step| self.selection.replays(step))
     }
 
     fn has_images(&self, call: &CallLog) -> bool {
