@@ -14,7 +14,7 @@ use crate::request::Request;
 use crate::server::Server;
 use crate::usage::Usage;
 
-/// A scripted model provider that speaks every [`Wire`].
+/// A scripted model provider that speaks every [`Wire`](crate::Wire).
 ///
 /// Clones share one script and one record. The server stops when the last clone is dropped.
 #[derive(Clone, Default)]

@@ -132,7 +132,7 @@ impl Turn {
     }
 
     /// Gives the result of a call that [the caller runs](crate::Tool::run_by_caller), before the turn is
-    /// [resumed](Session::resume). The turn waits again if other calls still lack their answers.
+    /// [resumed](super::Session::resume). The turn waits again if other calls still lack their answers.
     ///
     /// If any call does not wait for the answer that it is given, the turn fails to start and no answer is stored.
     pub fn result(self, call_id: impl Into<String>, output: impl Into<Output>) -> Self {
