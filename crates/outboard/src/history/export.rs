@@ -4,7 +4,7 @@ use std::{collections::HashSet, ops::Range};
 
 use super::{
     Adjustments, History, Reply, Step, TurnLog,
-    provider_data::{HistoryDigest, ProviderData, digest_of_parts},
+    provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts},
 };
 use crate::message::{File, Message, Origin, Part, Role, Text, ToolResult};
 
@@ -31,7 +31,7 @@ impl History {
         for (turn, count) in self.turns[turns.clone()].iter().zip(turns.start + 1..) {
             messages.extend(user_message(turn).filter(|_| !given.has_message));
             let steps: Vec<_> = turn.steps_in_history().collect();
-            let mut attempts = 0..0;
+            let (mut attempts, refused_message) = (0..0, turn.broke_policy.then(|| digest_of_message(turn)));
             for (index, step) in steps.iter().enumerate() {
                 let is_last = index + 1 == steps.len();
                 attempts = attempts.end..if is_last && index >= given.steps { u64::MAX } else { step.request + 1 };
@@ -39,6 +39,7 @@ impl History {
                     let history_digest = digest.up_to(self, count, index);
                     let data = ProviderData {
                         history_digest,
+                        refused_message,
                         adjustments: adjustments(turn, &attempts),
                         ..ProviderData::default()
                     };
@@ -50,7 +51,13 @@ impl History {
             let adjustments = adjustments(turn, &(attempts.end..u64::MAX));
             if steps.len() <= given.steps && !adjustments.is_empty() {
                 let (history_digest, parts_digest) = (digest.up_to(self, count, steps.len()), digest_of_parts(&[]));
-                let data = ProviderData { history_digest, parts_digest, adjustments, ..ProviderData::default() };
+                let data = ProviderData {
+                    history_digest,
+                    refused_message,
+                    parts_digest,
+                    adjustments,
+                    ..ProviderData::default()
+                };
                 messages.push(Message { provider_data: Some(write(&data)), ..Message::new(Role::Assistant, []) });
             }
         }

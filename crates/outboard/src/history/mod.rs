@@ -14,7 +14,7 @@ mod weight;
 
 pub(crate) use export::Given;
 pub(crate) use plan::{Plan, Target, plan};
-pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_parts};
+pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts};
 pub(crate) use record::{Adjustments, Asked, Record, Reply, Segment, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;

@@ -20,6 +20,9 @@ pub(crate) struct ProviderData {
     pub(crate) parts_digest: u64,
     /// The [digest](HistoryDigest) of all that came before the message.
     pub(crate) history_digest: u64,
+    /// The [digest](digest_of_message) of the user's message, if its turn was refused on grounds of policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) refused_message: Option<u64>,
     /// The number of the attempt that brought it.
     pub(crate) request: u64,
     /// `None` if the message only records what became of a turn.
@@ -140,6 +143,11 @@ impl HistoryDigest {
                 (and_message(self.hash, &history.turns[self.turns]), self.turns + 1, 0);
         }
     }
+}
+
+/// A digest of what the user sent in a turn.
+pub(crate) fn digest_of_message(turn: &TurnLog) -> u64 {
+    and_message(Fingerprint::of([]), turn).0
 }
 
 fn and_message(hash: Fingerprint, turn: &TurnLog) -> Fingerprint {

@@ -26,6 +26,8 @@ pub(super) struct Reading<'a> {
     timeouts: Timeouts,
     request_id: Option<Box<str>>,
     size: usize,
+    /// The bytes since the last line ended. They belong to an event that is not whole yet.
+    unread: usize,
     shape: Shape,
     decoder: Box<dyn Decoder>,
     recorder: Option<Recorder>,
@@ -56,13 +58,14 @@ impl<'a> Reading<'a> {
         let shape = if is_stream { Shape::Stream(Frames::new(framing)) } else { Shape::Plain(Vec::new()) };
         let (request_id, decoder) = (failure::request_id(response.headers()), link.wire().decoder());
         let (body, recorder) = response.into_body();
-        Ok((Self { link, body, timeouts, request_id, size: 0, shape, decoder, recorder }, delivery))
+        Ok((Self { link, body, timeouts, request_id, size: 0, unread: 0, shape, decoder, recorder }, delivery))
     }
 
     /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
     pub(super) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
         self.read(draft).await.map_err(|failure| {
             self.decoder.break_off(draft);
+            draft.unread_bytes = self.unread;
             Failure { request_id: self.request_id.take(), ..failure }
         })
     }
@@ -94,6 +97,7 @@ impl<'a> Reading<'a> {
 
     fn push(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<(), Fault> {
         self.size += chunk.len();
+        self.unread = memchr::memrchr(b'\n', chunk).map_or(self.unread + chunk.len(), |at| chunk.len() - at - 1);
         let limit = if matches!(self.shape, Shape::Stream(_)) { MAX_STREAM_BYTES } else { MAX_EVENT_BYTES };
         if self.size > limit {
             return Err(Fault::Oversized(format!("the response is larger than the limit of {} MiB", limit >> 20)));

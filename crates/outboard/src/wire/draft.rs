@@ -105,6 +105,8 @@ pub(crate) struct Draft {
     pub(crate) metadata: Option<Json>,
     /// The types of blocks that we do not know.
     pub(crate) unknown: Vec<String>,
+    /// If the response broke off in the middle of an event, how much of that event had come.
+    pub(crate) unread_bytes: usize,
     /// The provider's reasons for leaving replayed reasoning out of the prompt.
     pub(crate) dropped_reasoning: Vec<String>,
     /// Hosted work was marked unsendable, so later requests send it as text.

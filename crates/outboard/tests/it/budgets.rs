@@ -166,3 +166,16 @@ async fn so_does_one_whose_process_was_killed() {
 
     assert!(report.status() == Status::Done && (1_400..2_000).contains(&output_cap(&world.last_request())));
 }
+
+#[tokio::test(start_paused = true)]
+async fn half_of_one_large_event_counts_against_the_budget() {
+    let world = World::new();
+    let agent = world.agent(Wire::Anthropic).max_cost("0.10".parse().unwrap()).build().unwrap();
+    world.fake.push(Reply::say("word ".repeat(4_000)).delta_size(usize::MAX).cut_at(10_000));
+    world.fake.push(Reply::say("Done."));
+
+    world.say(&agent, "Write.").await;
+
+    let cap = |index| world.request(index).body()["max_tokens"].as_u64().unwrap();
+    assert!(cap(1) + 2_000 < cap(0), "{} after {}", cap(1), cap(0));
+}

@@ -145,3 +145,27 @@ async fn an_edit_that_ends_a_waiting_turn_ends_its_open_hosted_call() {
     let count = |name| events.iter().filter(|event| event.kind.name() == name).count();
     assert_eq!((count("tool.call.started"), count("tool.call.completed")), (1, 1));
 }
+
+#[tokio::test]
+async fn a_refusal_on_grounds_of_policy_takes_no_other_turn_with_it_after_an_edit() {
+    for removed in [2, 4] {
+        let world = World::new();
+        let agent = world.agent(Wire::Anthropic).build().unwrap();
+        let refusal = Reply::say("No.").stop(outboard_testkit::Stop::Refusal);
+        world.fake.script([Reply::say("One."), refusal, Reply::say("Three."), Reply::say("Fine.")]);
+        for text in ["First?", "Something forbidden.", "Third?"] {
+            world.say(&agent, text).await;
+        }
+        let mut messages = world.session(&agent).export().await.unwrap().messages;
+
+        assert_eq!(messages.remove(removed).role, outboard::Role::User);
+        messages.push(Message::user("Hello."));
+        agent.run(messages).await.unwrap();
+
+        let sent = world.last_request();
+        assert!(
+            ["First?", "Three."].iter().all(|text| sent.raw().contains(text)) && !sent.raw().contains("forbidden"),
+            "{removed}"
+        );
+    }
+}

@@ -160,3 +160,26 @@ async fn stored_events_equal_the_streamed_ones() {
     assert_eq!(world.session(&agent).send(" ").await.unwrap_err().kind(), ErrorKind::Usage);
     assert_eq!(agent.session("other", &world.store).resume().await.unwrap_err().kind(), ErrorKind::NotFound);
 }
+
+#[tokio::test]
+async fn a_turn_that_was_cut_off_just_after_a_policy_refusal_ends_when_resumed() {
+    let mut resumed = 0;
+    for appends in 0..6 {
+        let (mut world, disk) = (World::new(), crate::full_disk::Disk::default());
+        world.store = disk.store();
+        let agent =
+            world.agent(Wire::Anthropic).tool(outboard::ProviderTool::preset("code_execution")).build().unwrap();
+        let reply = Reply::new().code("plot()", "").file("chart.png", "image/png", b"pixels");
+        world.fake.push(reply.stop(outboard_testkit::Stop::Refusal));
+        disk.fail_appends(appends, usize::MAX);
+        let is_cut_off = world.session(&agent).send("Go.").await.is_err();
+        disk.fail_appends(0, 0);
+        let log = world.store.events("s", 0).await.unwrap();
+
+        if is_cut_off && log.iter().any(|event| event.kind.name() == "model.request.completed") {
+            assert_eq!(world.session(&agent).resume().await.unwrap().status(), outboard::Status::Incomplete);
+            resumed += 1;
+        }
+    }
+    assert!(resumed > 0);
+}

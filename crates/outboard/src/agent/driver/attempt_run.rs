@@ -111,10 +111,11 @@ impl Driver<'_> {
                 has_more = attempt.exchange.advance() => has_more,
             };
             self.emit_pieces(attempt);
-            if !has_more.map_err(Interruption::Failed)? {
+            if matches!(has_more, Ok(false)) {
                 return Ok(());
             }
             self.reserve(attempt.meter.as_mut().and_then(Meter::reserve), attempt.number);
+            has_more.map_err(Interruption::Failed)?;
             if attempt.meter.as_ref().is_some_and(Meter::is_over_budget) {
                 break Halt::Limit(self.agent.0.limits.cost_reached(self.journal.turn()));
             }

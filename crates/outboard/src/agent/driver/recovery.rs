@@ -21,7 +21,7 @@ use crate::{
 pub(super) enum Beginning {
     /// The log's last turn is the one to run.
     Ready,
-    /// The message has the key of an earlier one, so it is not sent again.
+    /// Nothing is sent: the message has the key of an earlier one, or its turn only lacked its last event.
     AlreadyAnswered { turn: u64 },
 }
 
@@ -48,7 +48,7 @@ impl Driver<'_> {
         match (input.filter(|_| repeated.is_none()), last.map(|(_, status)| status)) {
             (Some(input), status) => {
                 if let Some(status) = status.filter(|status| !status.is_some_and(Status::is_final)) {
-                    self.abandon(status);
+                    self.abandon(status, "a new message came first");
                 }
                 self.journal.begin_turn(input, options);
                 if is_given {
@@ -58,6 +58,11 @@ impl Driver<'_> {
             (None, None) => return Err(Error::usage("there is nothing to resume: the session has no turn")),
             (None, Some(Some(status))) if status.is_final() => {
                 return Err(Error::usage(format!("there is nothing to resume: the last turn ended as {status}")));
+            }
+            // The process ended between the refusal and the end of the turn.
+            (None, Some(None)) if self.journal.turn().broke_policy => {
+                self.abandon(None, "its turn was refused on grounds of policy");
+                return Ok(Beginning::AlreadyAnswered { turn: self.journal.turn().id });
             }
             (None, Some(_)) if self.journal.turn().broke_policy => {
                 return Err(Error::usage("there is nothing to resume: the last turn was refused on grounds of policy"));
@@ -103,16 +108,16 @@ impl Driver<'_> {
     }
 
     /// Closes the last turn, which has this status, so that a new message can follow it.
-    fn abandon(&mut self, status: Option<Status>) {
-        const WHY: &str = "a new message came first";
+    fn abandon(&mut self, status: Option<Status>, why: &str) {
         let seq = self.journal.state().seq;
         let (ended, output) = match next(&self.agent.0, self.journal.turn(), 0) {
             Move::Finish { status, output } if status.is_final() => (status, output),
+            _ if self.journal.turn().broke_policy => (Status::Failed, None),
             _ => (status.filter(|status| *status == Status::Failed).unwrap_or(Status::Cancelled), None),
         };
         self.journal.close_running(Next::Stop);
-        self.close_calls(WHY);
-        self.interrupt_hosted(WHY, |_| true);
+        self.close_calls(why);
+        self.interrupt_hosted(why, |_| true);
         if status.is_none() || self.journal.state().seq > seq {
             let files = Produced::list(self.journal.turn()).into_iter().map(|produced| produced.file).collect();
             self.journal.complete_turn(ended, output, files);

@@ -15,6 +15,7 @@ use crate::{
 
 /// The reservation is kept this share of the budget ahead of what has been seen.
 const RESERVATION_STEPS: u64 = 20;
+const CENTITOKENS_PER_BYTE: u64 = 25;
 
 pub(in crate::agent) struct Meter<'a> {
     budget: &'a Budget,
@@ -24,6 +25,7 @@ pub(in crate::agent) struct Meter<'a> {
     results: Usd,
     fees: Usd,
     has_hosted_calls: bool,
+    awaits_result: bool,
     /// How many of the response's blocks are counted.
     blocks: usize,
     reserved: Option<Usd>,
@@ -31,8 +33,8 @@ pub(in crate::agent) struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub(in crate::agent) fn new(budget: &'a Budget) -> Self {
-        let (written, results, fees, has_hosted_calls, blocks, reserved) = Default::default();
-        Self { budget, written, results, fees, has_hosted_calls, blocks, reserved }
+        let (written, results, fees, has_hosted_calls, awaits_result, blocks, reserved) = Default::default();
+        Self { budget, written, results, fees, has_hosted_calls, awaits_result, blocks, reserved }
     }
 
     /// A response that is not streamed shows nothing until its end, so all that its caps allow is reserved at once.
@@ -55,14 +57,18 @@ impl<'a> Meter<'a> {
                         .tool_set()
                         .find(call.family)
                         .map_or(Usd::ZERO, |provider_tool| self.budget.fee(provider_tool));
-                    self.has_hosted_calls = true;
+                    (self.has_hosted_calls, self.awaits_result) = (true, true);
                 }
                 Piece::Cited(_) | Piece::Call { .. } => {}
                 Piece::Finished { .. } => {
                     self.results += self.budget.reread;
-                    self.has_hosted_calls = true;
+                    (self.has_hosted_calls, self.awaits_result) = (true, false);
                 }
             }
+        }
+        // One event can hold a whole answer. If it is cut, what came of it was written all the same.
+        if !self.awaits_result {
+            self.written = self.written.saturating_add(draft.unread_bytes as u64 * CENTITOKENS_PER_BYTE);
         }
         // A produced file's bytes are in a block too, and are not read by the model.
         let blocks = draft.blocks.iter().skip(self.blocks).filter(|_| draft.files.is_empty());

@@ -3,7 +3,7 @@
 use super::{Ending, Importer};
 use crate::{
     event::{AgentMessage, CallError, CallStarted, EventKind, Executor},
-    history::{Adjustments, ProviderData, Record, Reply, Segment, digest_of_parts},
+    history::{Adjustments, ProviderData, Record, Reply, Segment, digest_of_message, digest_of_parts},
     message::{
         Call, FinishReason, HostedCall, HostedResult, Input, Location, Message, Origin, Part, Stop, measure_spans,
     },
@@ -14,6 +14,7 @@ impl Importer<'_> {
         let ProviderData {
             parts_digest,
             history_digest,
+            refused_message,
             request,
             reply,
             sources,
@@ -29,7 +30,8 @@ impl Importer<'_> {
         if !has_content && adjustments.is_empty() {
             return;
         }
-        if !self.has_turn() {
+        // A refused turn is never sent again, so a response from another turn must not become part of it.
+        if !self.has_turn() || self.journal.turn().broke_policy && has_content {
             self.begin_turn(Input::default());
         }
         self.close_calls(Vec::new());
@@ -39,13 +41,12 @@ impl Importer<'_> {
             history_digest != self.digest.up_to(history, history.turns.len(), self.journal.turn().steps.len());
         if follows_edit {
             // Repairs and uploads refer to turns and files by index, which an edit may shift, so they are dropped. The
-            // next request finds any that is still needed. A refusal on grounds of the provider's content policy
-            // stands as long as the refused message is unchanged.
-            adjustments = Adjustments {
-                broke_policy: adjustments.broke_policy && (is_as_exported || !has_content),
-                ..Adjustments::default()
-            };
+            // next request finds any that is still needed.
+            adjustments = Adjustments { broke_policy: adjustments.broke_policy, ..Adjustments::default() };
         }
+        // A refusal on grounds of the provider's content policy stands only for the very messages that it was about.
+        let is_same_turn = refused_message == Some(digest_of_message(self.journal.turn()));
+        adjustments.broke_policy &= is_same_turn && (is_as_exported || !has_content);
         let request = request.max(history.requests + 1);
         if !has_content {
             let record = Record::Imported { reply: None, adjustments: adjustments.into() };
@@ -54,11 +55,11 @@ impl Importer<'_> {
 
         let mut reply = match reply {
             Some(reply) if is_as_exported => reply,
-            exported => {
-                adjustments.broke_policy = false;
-                without_blocks(message, exported)
-            }
+            exported => without_blocks(message, exported),
         };
+        if reply.stop == Stop::Policy && !is_same_turn {
+            reply.stop = Stop::Incomplete;
+        }
         reply.asked.follows_edit |= follows_edit;
         // An export has no reply that is outside the history, whatever its data claims.
         reply.asked.for_output = false;
