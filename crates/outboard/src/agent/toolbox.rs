@@ -24,7 +24,7 @@ pub(super) struct CheckedTool {
     pub(super) name: String,
     pub(super) tool: ProviderTool,
     pub(super) runner: Runner,
-    /// The service that does its finished_hosted. Its calls are then those of the function of its name.
+    /// The service that does its work. Its calls are then those of the function of its name.
     pub(super) service: Option<&'static Service>,
 }
 

@@ -29,7 +29,7 @@ const STOPPED: &str = "\n\n[This answer was stopped here.]";
 /// How much of a response is put into words.
 #[derive(Clone, Copy)]
 pub(super) enum TextForm {
-    /// Its hosted finished_hosted.
+    /// Its hosted work.
     HostedCalls,
     /// Those, and its text.
     Answer,

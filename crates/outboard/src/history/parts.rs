@@ -65,7 +65,7 @@ impl Step {
         }
     }
 
-    /// For a response that was stored without its order: hosted finished_hosted, then text, then calls.
+    /// For a response that was stored without its order: hosted work, then text, then calls.
     fn usual_layout(&self, turn: &TurnLog) -> Vec<Segment> {
         let mut layout = Vec::new();
         for call in &turn.calls {

@@ -20,11 +20,11 @@ use crate::{
 pub(crate) enum Base {
     /// The vendor's variable, else its default.
     Url { default: &'static str, variable: &'static str },
-    /// The vendor's SDK adds `path` to the URL that it is given. Many users add it themselves, so both finished_hosted.
+    /// The vendor's SDK adds `path` to the URL that it is given. Many users add it themselves, so both work.
     Origin { default: Option<&'static str>, variable: &'static str, path: &'static str },
     /// Only the user knows it.
     Given,
-    /// The Gemini API. Google's SDK leaves the version out of its base URL and others put it in, so both finished_hosted.
+    /// The Gemini API. Google's SDK leaves the version out of its base URL and others put it in, so both work.
     Gemini,
     /// One project and location of Vertex. With no project it is express mode, which needs an API key.
     Vertex(&'static Vertex),

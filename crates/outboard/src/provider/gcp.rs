@@ -23,7 +23,7 @@ pub(super) struct Tokens(Mutex<Option<Credentials>>);
 impl Tokens {
     pub(super) async fn authorize(&self, request: &mut Request<RequestBody>) -> Result<()> {
         let mut held = self.0.lock().await;
-        // Credentials remember a failure for good, so they are put back only if they finished_hosted.
+        // Credentials remember a failure for good, so they are put back only if they work.
         let credentials = match held.take() {
             Some(credentials) => credentials,
             None => Builder::default().with_scopes([SCOPE]).build().map_err(unavailable)?,

@@ -1,4 +1,4 @@
-//! The presets that no model has itself. A service does the finished_hosted, and the model is given a function that calls it.
+//! The presets that no model has itself. A service does the work, and the model is given a function that calls it.
 
 use super::{Form, ProviderTool, Settings, Tool, kimi};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 /// One way to serve a preset.
 pub(crate) struct Service {
     preset: &'static str,
-    /// Who does the finished_hosted, as messages name it.
+    /// Who does the work, as messages name it.
     pub(crate) label: &'static str,
     /// Makes the function from the preset's options. Fails if the service does not take them.
     function: fn(&[(String, Json)]) -> Result<Tool>,

@@ -1,4 +1,4 @@
-//! Counts hosted finished_hosted. Most hosts show no calls on this wire, so a search that is not counted stays unknown.
+//! Counts hosted work. Most hosts show no calls on this wire, so a search that is not counted stays unknown.
 
 use serde_json::{Value, value::RawValue};
 

@@ -60,7 +60,7 @@ const ENVELOPE: &[&str] = &[
 /// DeepSeek passes this through queries and URLs to find the results again.
 const DEEPSEEK_TAG: &str = "ws_call_id=";
 
-/// `None` for an item that is no hosted finished_hosted. Ask [`client::is_ours`] first.
+/// `None` for an item that is no hosted work. Ask [`client::is_ours`] first.
 pub(super) fn shape(item: &Item) -> Option<Shape> {
     let kind = &*item.kind;
     if PAIRS.iter().any(|(call, _)| *call == kind) {

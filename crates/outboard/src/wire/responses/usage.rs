@@ -1,4 +1,4 @@
-//! Counts hosted finished_hosted. A count that the host states wins over the number of items.
+//! Counts hosted work. A count that the host states wins over the number of items.
 
 use serde_json::{Value, value::RawValue};
 
