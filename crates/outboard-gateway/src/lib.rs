@@ -1,0 +1,4 @@
+//! The gateway.
+
+pub mod ag_ui;
+pub mod ai_sdk;
