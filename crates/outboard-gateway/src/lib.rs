@@ -1,4 +1,42 @@
-//! The gateway.
+//! The vendors' own APIs, answered by any model with its hosted tools.
+//!
+//! A program that speaks Anthropic's Messages API, or OpenAI's Responses or Chat Completions, changes its base URL and
+//! nothing else. `outboard serve` and `outboard_server::Server` have the [`Gateway`] built in. To mount it alone, give
+//! it a [`Host`] and a place for its [`Records`].
+//!
+//! A request to the client's own vendor is **forwarded** as it was written. Any other is **translated**: its dialect
+//! reads it into a conversation, and writes the model's answer back in the client's form.
+//!
+//! [`ai_sdk`] and [`ag_ui`] are the dialects of browsers. Their routes are the server's, since they need its sessions.
 
 pub mod ag_ui;
 pub mod ai_sdk;
+
+mod activity;
+mod answer;
+mod cache;
+mod chat;
+mod dialect;
+mod events;
+mod exchange;
+mod format;
+mod gateway;
+mod host;
+mod ids;
+mod json;
+mod limits;
+mod memory;
+mod messages;
+mod models;
+mod openai;
+mod outlet;
+mod problem;
+mod request;
+mod responses;
+mod routes;
+mod shared;
+mod tokens;
+
+pub use format::{Format, Imported};
+pub use gateway::{Gateway, GatewayBuilder};
+pub use host::{Host, HostFuture, Record, Records};

@@ -37,6 +37,8 @@ mod json;
 pub mod message;
 mod model;
 mod provider;
+#[doc(hidden)]
+pub mod proxy;
 mod session;
 pub mod store;
 mod text;

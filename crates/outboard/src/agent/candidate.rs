@@ -33,6 +33,8 @@ pub(super) struct Candidate {
     pub(super) tool_set: ToolSet,
     pub(super) settings: Translation,
     rates: Rates,
+    /// The link before any tool's secrets are added to it.
+    link: Arc<OnceLock<Link>>,
     connection: Arc<OnceLock<Arc<Connection>>>,
     skips: Arc<Once>,
 }
@@ -46,8 +48,10 @@ pub(super) struct ToolSupport {
     pub(super) reason: String,
     /// Without it, the model is passed over.
     pub(super) required: bool,
-    /// It is sent, but without an option that the provider lacks.
-    pub(super) is_reduced: bool,
+    /// The options that it is sent without, because the provider lacks them.
+    pub(super) lacking: Vec<String>,
+    /// A gateway's client wrote it, so `$env` in it is plain data.
+    is_clients: bool,
 }
 
 /// A model with its secrets looked up.
@@ -86,7 +90,7 @@ impl Candidate {
             tool_support.iter_mut().filter(|support| support.verdict == Verdict::Sent).zip(refusals)
         {
             if let Some(reason) = refusal {
-                (support.verdict, support.reason, support.is_reduced) = (Verdict::Refused, reason, false);
+                (support.verdict, support.reason, support.lacking) = (Verdict::Refused, reason, Vec::new());
             }
         }
 
@@ -126,6 +130,7 @@ impl Candidate {
             tool_set,
             settings,
             rates,
+            link: Arc::default(),
             connection: Arc::default(),
             skips: Arc::new(Once::new()),
         })
@@ -155,16 +160,26 @@ impl Candidate {
         if let Some(connection) = self.connection.get() {
             return Ok(connection.clone());
         }
-        let mut link = Link::new(&self.model, self.spec)?;
+        let link = self.link.get().cloned().map_or_else(|| Link::new(&self.model, self.spec), Ok)?;
+        let mut link = self.link.get_or_init(|| link).clone();
+        let is_clients = |name: &str| self.tool_support.iter().any(|tool| tool.is_clients && tool.name == name);
         let mut tool_set = self.tool_set.clone();
         let provider_tools = tool_set
             .provider_tools
             .iter_mut()
+            .filter(|provider_tool| !is_clients(&provider_tool.name))
             .flat_map(|provider_tool| provider_tool.body.iter_mut().chain([&mut provider_tool.definition]));
         for json in provider_tools.chain(tool_set.functions.iter_mut().flat_map(|function| &mut function.body)) {
             *json = link.fill(json)?;
         }
         Ok(self.connection.get_or_init(|| Arc::new(Connection { link, tool_set: Arc::new(tool_set) })).clone())
+    }
+
+    /// Uses the credentials that a cloud has issued to `other`, which is the same model with other tools.
+    pub(super) fn share_credentials(&mut self, other: &Self) {
+        if std::ptr::eq(self.spec, other.spec) {
+            self.link = other.link.clone();
+        }
     }
 
     /// The provider tools that are pinned to another provider.
@@ -204,7 +219,8 @@ fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (
         verdict,
         reason,
         required: tool.required,
-        is_reduced: false,
+        lacking: Vec::new(),
+        is_clients: tool.settings.is_clients,
     };
     let send =
         |sent: ToolSupport, definition: &Json, kind: String, family, body| match provider::with_one_list(definition) {
@@ -244,7 +260,7 @@ fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (
     let sent = match expanded.lacking.join(" and ") {
         lacking if lacking.is_empty() => support(Verdict::Sent, format!("as {kind}")),
         lacking => ToolSupport {
-            is_reduced: true,
+            lacking: expanded.lacking.clone(),
             ..support(Verdict::Sent, format!("as {kind}, without {lacking}, which {label} lacks"))
         },
     };

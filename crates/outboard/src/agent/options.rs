@@ -122,6 +122,7 @@ impl Parts {
             steps: keys.limits.max_steps.unwrap_or(self.limits.steps),
             cost: keys.limits.max_cost().or(self.limits.cost),
             server_tool_requests: keys.limits.max_server_tool_requests.or(self.limits.server_tool_requests),
+            ..self.limits
         };
         parts.limits.check(&parts.candidates)?;
 

@@ -109,6 +109,12 @@ impl Report {
         &self.files
     }
 
+    /// The last response as its provider wrote it.
+    #[doc(hidden)]
+    pub fn native(&self) -> Option<crate::history::Native> {
+        crate::history::Native::of_reply(&self.history.turns.last()?.steps.last()?.reply)
+    }
+
     /// What the turn used.
     pub fn usage(&self) -> &Usage {
         &self.usage

@@ -74,9 +74,11 @@ impl Toolbox {
         if body.as_ref().is_some_and(|body| !body.is_object()) {
             return Err(Error::usage(format!("the `body` of `{name}` must be an object")));
         }
-        let schema = input_of(&settings).map(read_input).transpose().map_err(|why| invalid_input(&name, &why))?;
-        let (description, input) = match &schema {
-            Some(schema) => schema::object_root(&description, &schema.json),
+        let checked = input_of(&settings).filter(|_| !settings.is_clients);
+        let schema = checked.map(read_input).transpose().map_err(|why| invalid_input(&name, &why))?;
+        let normalized = schema.as_ref().map(|it| it.json.clone()).or_else(|| input_of(&settings).map(schema::normalize));
+        let (description, input) = match &normalized {
+            Some(input) => schema::object_root(&description, input),
             None => (description, object! {"type": "object", "properties": object! {}}.to_json()),
         };
         let runner = Runner { settings, schema };
@@ -84,7 +86,6 @@ impl Toolbox {
         Ok(())
     }
 
-    #[cfg(feature = "mcp")]
     pub(super) fn is_taken(&self, name: &str) -> bool {
         self.function(name).is_some() || self.provider_tools.iter().any(|provider_tool| provider_tool.is_called(name))
     }

@@ -160,6 +160,11 @@ impl Turn {
         Canceller(self.cancellation.clone())
     }
 
+    /// The events that have come with the last one that was polled.
+    pub(super) fn take_ready(&mut self) -> impl Iterator<Item = Event> {
+        self.ready.drain(..)
+    }
+
     fn change(mut self, change: impl FnOnce(&mut TurnRequest)) -> Self {
         if let Stage::Unstarted(request) = &mut self.stage {
             change(request);

@@ -2,6 +2,7 @@
 
 mod as_text;
 mod export;
+mod native;
 mod parts;
 mod plan;
 mod provider_data;
@@ -13,6 +14,7 @@ mod turns;
 mod weight;
 
 pub(crate) use export::Given;
+pub use native::Native;
 pub(crate) use plan::{Plan, Target, plan};
 pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts};
 pub(crate) use record::{Adjustments, Asked, Record, Reply, Segment, Upload};

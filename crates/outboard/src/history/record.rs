@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::repair::{FileIndex, Repair};
 use crate::message::{Attachment, Block, Call, File, Image, Location, Origin, Stop};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Record {
     /// With `user.message`.
@@ -150,7 +150,7 @@ pub(crate) struct Upload {
 }
 
 /// The uploads and repairs that it took to get a response. Each item has the number of its attempt.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Adjustments {
     pub(crate) uploads: Vec<(u64, Upload)>,

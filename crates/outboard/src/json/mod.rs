@@ -3,9 +3,10 @@
 mod node;
 mod raw;
 mod request_body;
-mod scan;
+pub mod scan;
 
-pub(crate) use node::{List, Node, object};
+pub use node::Node;
+pub(crate) use node::{List, object};
 pub use raw::Json;
 pub(crate) use raw::mend_surrogates;
 pub(crate) use request_body::RequestBody;

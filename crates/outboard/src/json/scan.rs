@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 
 /// The items of an array.
-pub(super) fn items(array: &str) -> Option<impl Iterator<Item = &str>> {
+pub fn items(array: &str) -> Option<impl Iterator<Item = &str>> {
     array.strip_prefix('[').map(values)
 }
 
 /// The keys and values of an object, in their order.
-pub(super) fn fields(object: &str) -> Option<impl Iterator<Item = (Cow<'_, str>, &str)>> {
+pub fn fields(object: &str) -> Option<impl Iterator<Item = (Cow<'_, str>, &str)>> {
     let mut values = values(object.strip_prefix('{')?);
     Some(std::iter::from_fn(move || Some((text(values.next()?).unwrap_or_default(), values.next()?))))
 }
 
 /// The content of a string.
-pub(super) fn text(string: &str) -> Option<Cow<'_, str>> {
+pub fn text(string: &str) -> Option<Cow<'_, str>> {
     let content = string.strip_prefix('"')?.strip_suffix('"')?;
     if content.contains('\\') { serde_json::from_str(string).ok().map(Cow::Owned) } else { Some(content.into()) }
 }
@@ -48,7 +48,7 @@ fn end_of_value(bytes: &[u8]) -> usize {
 }
 
 /// The offset after the closing quote of the string whose content starts at `at`.
-pub(super) fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+pub fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         at += found + 1;
         if bytes[at - 1] == b'"' {

@@ -165,6 +165,11 @@ pub struct Image {
 }
 
 impl Image {
+    /// A picture whose `data` is in base64.
+    pub fn new(media_type: impl Into<String>, data: impl Into<String>) -> Self {
+        Self { media_type: media_type.into(), data: data.into() }
+    }
+
     pub(crate) fn data_url(&self) -> String {
         format!("data:{};base64,{}", self.media_type, self.data)
     }

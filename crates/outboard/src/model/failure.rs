@@ -1,6 +1,6 @@
 //! A failed attempt, in the terms that decide what to do next.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use http::HeaderMap;
 use jiff::{Timestamp, fmt::rfc2822};
@@ -19,6 +19,8 @@ pub(crate) struct Failure {
     pub(crate) cause: Cause,
     pub(crate) status: Option<u16>,
     pub(crate) message: String,
+    /// The provider's error as it wrote it.
+    pub(crate) body: Option<Arc<str>>,
     /// The field of the request that the provider points at.
     pub(crate) param: Option<Box<str>>,
     /// How long the provider asks us to wait.
@@ -35,12 +37,13 @@ impl Failure {
     /// A response that was cut, silent or unreadable.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
         let (kind, cause) = (ErrorKind::Unavailable, Cause::Transient);
-        let (status, param, wait, request_id, may_hide_refusal) = Default::default();
+        let (status, body, param, wait, request_id, may_hide_refusal) = Default::default();
         Self {
             kind,
             cause,
             status,
             message: message.into(),
+            body,
             param,
             wait,
             request_id,
@@ -82,6 +85,7 @@ impl Failure {
             cause,
             status,
             message,
+            body: Some(api_error.text),
             param,
             wait,
             request_id: request_id(headers),

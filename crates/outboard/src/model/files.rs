@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header};
 use jiff::Timestamp;
@@ -10,7 +11,7 @@ use tokio::time::timeout;
 
 use super::{Failure, Link, timeouts::Timeouts};
 use crate::{
-    json::RequestBody,
+    json::{Json, Node, RequestBody},
     message::{Attachment, File},
     provider::transport::{self, Body},
     wire::segment,
@@ -110,6 +111,20 @@ impl Link {
     /// The size, if it is stated, and the bytes at `path`.
     pub(crate) async fn download(&self, path: &str) -> Result<(Option<u64>, Body), Failure> {
         self.exchange(self.request(Method::GET, path, RequestBody::default())?).await
+    }
+
+    /// Sends a gateway client's request that is not for the model itself, and gives the response's body.
+    pub(crate) async fn ask(
+        &self,
+        method: Method,
+        path: &str,
+        headers: &http::HeaderMap,
+        body: Option<&Json>,
+    ) -> Result<Bytes, Failure> {
+        let mut request = self.request(method, path, body.map(|it| Node::from(it).to_request_body()).unwrap_or_default())?;
+        request.headers_mut().insert(header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+        super::link::add_client_headers(request.headers_mut(), headers)?;
+        read::<Json>(self.exchange(request).await?.1).await.map(|json| json.get().to_owned().into())
     }
 
     async fn exchange(&self, request: http::Request<RequestBody>) -> Result<(Option<u64>, Body), Failure> {

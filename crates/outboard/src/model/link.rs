@@ -6,19 +6,20 @@ use secrecy::SecretString;
 use super::{Failure, Model};
 use crate::{
     error::{Error, Result},
-    json::{Json, Node, RequestBody},
+    json::{Json, Node, RequestBody, object},
     message::Origin,
     provider::{
         Endpoint, ProviderSpec,
         transport::{self, Body, header_map, header_value},
     },
     variables::{Secrets, Variables},
-    wire::{ApiError, BodyCaps, Prompt, Wire},
+    wire::{ApiError, BodyCaps, Encoded, Prompt, Wire},
 };
 
 /// How much of an error's body is read.
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
+#[derive(Clone)]
 pub(crate) struct Link {
     pub(super) model: Model,
     endpoint: Endpoint,
@@ -63,14 +64,15 @@ impl Link {
 
     /// Providers quote requests in their errors.
     pub(crate) fn redacted(&self, failure: Failure) -> Failure {
-        Failure { message: self.hide(&failure.message), ..failure }
+        let body = failure.body.as_deref().map(|body| self.hide(body).into());
+        Failure { message: self.hide(&failure.message), body, ..failure }
     }
 
     pub(super) fn has_secret(&self, text: &str) -> bool {
         self.hide(text) != text
     }
 
-    fn hide(&self, message: &str) -> String {
+    pub(super) fn hide(&self, message: &str) -> String {
         self.endpoint.secrets().and(&self.secrets).hide(message)
     }
 
@@ -81,8 +83,19 @@ impl Link {
     /// The request for `prompt`, with the fields that the provider tools and the user add.
     ///
     /// If we have lowered the output cap, `is_lowered` makes those fields give way. None may raise the cap on calls.
-    pub(crate) fn encode(&self, prompt: &Prompt<'_>, is_lowered: bool) -> Result<Request<RequestBody>> {
+    /// The `extra` fields are a gateway client's, and give way to all others.
+    pub(crate) fn encode(
+        &self,
+        prompt: &Prompt<'_>,
+        is_lowered: bool,
+        extra: Option<&Json>,
+    ) -> Result<Request<RequestBody>> {
         let mut encoded = self.wire().encode(prompt);
+        for (key, value) in extra.and_then(Json::fields).into_iter().flatten() {
+            if encoded.body.get(&key).is_none() && !self.wire().traits().reserved.contains(&&*key) {
+                *encoded.body.entry(key.into_owned()) = value.into();
+            }
+        }
         for json in prompt
             .tool_set
             .provider_tools
@@ -99,6 +112,29 @@ impl Link {
             }
             encoded.body.merge(fields);
         }
+        self.post(encoded)
+    }
+
+    /// The request that has a client's own `body` and `headers`. The `prompt` only says where it goes.
+    pub(crate) fn forward(
+        &self,
+        prompt: &Prompt<'_>,
+        path_suffix: &str,
+        headers: &HeaderMap,
+        body: &Json,
+    ) -> Result<Request<RequestBody>> {
+        let Encoded { path, headers: ours, body: mut addressed } = self.wire().encode(prompt);
+        let mut body = Node::from(body);
+        // Vertex takes the model in the path, and the API's version in the body.
+        body.set("model", addressed.take("model"));
+        body.merge(object! {"anthropic_version": addressed.take("anthropic_version")});
+        self.body.iter().for_each(|fields| body.merge(fields.into()));
+        let mut request = self.post(Encoded { path: path + path_suffix, headers: ours, body })?;
+        add_client_headers(request.headers_mut(), headers)?;
+        Ok(request)
+    }
+
+    fn post(&self, encoded: Encoded<'_>) -> Result<Request<RequestBody>> {
         let mut request = self.request(Method::POST, &encoded.path, encoded.body.to_request_body())?;
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         for (name, ours) in encoded.headers {
@@ -132,6 +168,16 @@ impl Link {
         let body = self.hide(&String::from_utf8_lossy(&body));
         Err(Failure::said(ApiError::read(Some(head.status.as_u16()), &body), &head.headers, self.wire()))
     }
+}
+
+/// A client's beta flags join the model's own. Its other headers replace ours.
+pub(super) fn add_client_headers(headers: &mut HeaderMap, clients: &HeaderMap) -> Result<()> {
+    for name in clients.keys() {
+        let ours = headers.get(name).filter(|_| name.as_str().ends_with("-beta"));
+        let values: Vec<_> = clients.get_all(name).iter().chain(ours).filter_map(|value| value.to_str().ok()).collect();
+        headers.insert(name, header_value(name.as_str(), &values.join(","))?);
+    }
+    Ok(())
 }
 
 fn secrets_in(json: &Json, model: &Model) -> Vec<SecretString> {

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     json::{RequestBody, mend_surrogates},
+    message::Stop,
     provider::transport::{self, Body},
-    wire::{Decoder, Draft, Fault, Frames, Framing, MAX_EVENT_BYTES},
+    wire::{Decoder, Draft, Fault, Frame, Frames, Framing, MAX_EVENT_BYTES},
 };
 
 /// The most that a stream may hold in all. A plain response may be as large as one event.
@@ -104,7 +105,9 @@ impl<'a> Reading<'a> {
         }
         self.recorder.iter_mut().for_each(|recorder| recorder.push(chunk));
         match &mut self.shape {
-            Shape::Stream(frames) => frames.push(chunk, |name, data| self.decoder.event(name, data, draft))?,
+            Shape::Stream(frames) => {
+                frames.push(chunk, |name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft))?
+            }
             Shape::Plain(bytes) => bytes.extend_from_slice(chunk),
         }
         Ok(())
@@ -113,18 +116,53 @@ impl<'a> Reading<'a> {
     fn finish(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         let cut = || Fault::Broken("the response ended before it was complete".into());
         match &mut self.shape {
-            Shape::Stream(frames) => match frames.finish(|name, data| self.decoder.event(name, data, draft)) {
+            Shape::Stream(frames) => match frames.finish(|name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft)) {
                 Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
                 Err(Fault::Broken(_)) => {}
                 finished => finished?,
             },
-            Shape::Plain(bytes) => self.decoder.plain(&mend_surrogates(&String::from_utf8_lossy(bytes)), draft)?,
+            Shape::Plain(bytes) => {
+                let body = String::from_utf8_lossy(bytes);
+                decode(&mut *self.decoder, self.link, None, &mend_surrogates(&body), draft)?
+            }
         }
-        self.decoder.end(draft)?;
+        tolerate(self.decoder.end(draft), draft)?;
+        let is_whole_body = matches!(&self.shape, Shape::Plain(bytes) if bytes.trim_ascii_end().ends_with(b"}"));
+        if draft.setting.is_forwarded && draft.stopped.is_none() && is_whole_body {
+            draft.stop(Stop::End, "unknown");
+        }
         let (stop, _) = draft.stopped.as_ref().ok_or_else(cut)?;
         if let Some(recorder) = self.recorder.take().filter(|_| !stop.is_cut_short()) {
             recorder.finish(self.link);
         }
         Ok(())
+    }
+}
+
+/// Reads one event of a stream, or with no `name` a whole body.
+fn decode(decoder: &mut dyn Decoder, link: &Link, name: Option<&str>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+    let decoded = match name {
+        Some(name) => decoder.event(name, data, draft),
+        None => decoder.plain(data, draft),
+    };
+    if draft.setting.is_forwarded {
+        let may_quote_secret = decoded.is_err() || !link.body_secrets.is_empty();
+        let data = if may_quote_secret { link.hide(data) } else { data.into() };
+        draft.frames.push(Frame { name: name.map(Into::into), data });
+    }
+    tolerate(decoded, draft)
+}
+
+/// A response that is passed on may hold what this release cannot read. Only its bill is then in doubt.
+fn tolerate(decoded: Result<(), Fault>, draft: &mut Draft) -> Result<(), Fault> {
+    const UNREAD: &str = "a part of the response that could not be read";
+    match decoded {
+        Err(Fault::Broken(_)) if draft.setting.is_forwarded => {
+            if !draft.uncounted.iter().any(|what| what == UNREAD) {
+                draft.uncounted.push(UNREAD.into());
+            }
+            Ok(())
+        }
+        decoded => decoded,
     }
 }

@@ -38,6 +38,29 @@ impl Outbox {
     }
 }
 
+/// The events of a turn that has no store, with their records, for a [`Transcript`](super::Transcript).
+#[derive(Default)]
+pub struct Entries(pub(super) Vec<(Event, Option<Record>)>);
+
+impl Entries {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct SharedEntries(Arc<Mutex<Entries>>);
+
+impl SharedEntries {
+    pub(crate) fn take(&self) -> Entries {
+        std::mem::take(&mut self.lock())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// A session's state as of some stored event. Keeping it between turns spares reading the whole log again.
 #[derive(Default)]
 pub(crate) struct Snapshot {
@@ -83,6 +106,8 @@ pub(crate) struct Journal {
     pub(crate) metadata: Arc<BTreeMap<String, String>>,
     /// The events that are being added happened elsewhere, so they are no part of this session's bill.
     pub(super) is_importing: bool,
+    /// Gets a copy of what is added.
+    pub(crate) copies: Option<SharedEntries>,
     snapshot: Snapshot,
     /// `None` for a session that is kept nowhere.
     writer: Option<Writer>,
@@ -97,19 +122,12 @@ pub(crate) struct Journal {
 impl Journal {
     /// A session that lasts for one turn.
     pub(crate) fn unstored(id: Arc<str>, outbox: Outbox) -> Self {
-        let (metadata, snapshot, rows, entries, events) = Default::default();
-        Self { id, metadata, is_importing: false, snapshot, writer: None, rows, entries, events, now: None, outbox }
+        let (metadata, copies, snapshot, rows, entries, events) = Default::default();
+        Self { id, metadata, is_importing: false, copies, snapshot, writer: None, rows, entries, events, now: None, outbox }
     }
 
-    /// Takes the session, which is created if it is new, and catches up with its log.
-    pub(crate) async fn open(
-        store: &Store,
-        id: Arc<str>,
-        agent: &str,
-        known: Snapshot,
-        outbox: Outbox,
-    ) -> Result<Self> {
-        let writer = store.writer(&id, agent).await?;
+    /// Catches up with the log of the session that `writer` holds.
+    pub(crate) async fn open(store: &Store, id: Arc<str>, writer: Writer, known: Snapshot, outbox: Outbox) -> Result<Self> {
         let (metadata, snapshot) = (Arc::new(writer.metadata().clone()), known.refresh(store, &id).await?);
         Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
     }
@@ -137,8 +155,14 @@ impl Journal {
             self.rows.push(Row { seq, event: serde_json::to_string(&event).expect(ALWAYS), record });
             self.entries.extend(self.snapshot.tally.apply(&event).filter(|_| !self.is_importing));
         }
+        self.copies.iter().for_each(|copies| copies.lock().0.push((event.clone(), record.clone())));
         self.snapshot.state.apply(&event, record);
         self.events.push_back(event);
+    }
+
+    /// Dates the events that are added next.
+    pub(super) fn set_time(&mut self, at: Timestamp) {
+        self.now = Some(at);
     }
 
     /// Adds the `user.message` that a turn begins with.
@@ -153,6 +177,11 @@ impl Journal {
     pub(crate) fn forget_events(&mut self) {
         self.events.clear();
         self.snapshot.state.seq = 0;
+    }
+
+    /// Keeps from the listener the events that are not stored and that it has not had yet.
+    pub(crate) fn forget_deltas(&mut self) {
+        self.events.retain(|event| event.seq.is_some());
     }
 
     /// Adds an event that is not stored.
@@ -182,6 +211,12 @@ impl Journal {
             .await;
         }
         Ok(())
+    }
+
+    /// Stores what was added, where there is no listener.
+    pub(super) async fn store_unheard(&mut self) -> Result<()> {
+        self.events.clear();
+        self.store().await
     }
 
     /// Stores what was added and gives the session up, so that the listener can take it on seeing the last event.

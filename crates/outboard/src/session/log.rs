@@ -156,12 +156,20 @@ impl SessionLog {
         if agent.is_none() && store.info(&self.id).await?.is_none() {
             return Err(self.not_found());
         }
-        let journal = Journal::open(store, self.id.clone(), agent.unwrap_or_default(), self.take(), outbox).await?;
+        let writer = store.writer(&self.id, agent.unwrap_or_default()).await?;
+        let journal = Journal::open(store, self.id.clone(), writer, self.take(), outbox).await?;
         if self.last_seq.is_some_and(|seq| seq != journal.state().seq) {
             journal.abandon().await;
             return Err(Error::new(ErrorKind::Busy, format!("session {:?} has changed: read it again", self.id)));
         }
         Ok(journal)
+    }
+
+    /// The same with no listener, and with the metadata that a new session gets.
+    pub(super) async fn open_with(&self, agent: &str, metadata: BTreeMap<String, String>) -> Result<Journal> {
+        let store = self.store()?;
+        let writer = store.writer_with(&self.id, agent, metadata).await?;
+        Journal::open(store, self.id.clone(), writer, self.take(), Outbox::default()).await
     }
 
     /// The history as of the last stored event.

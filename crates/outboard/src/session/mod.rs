@@ -5,7 +5,10 @@ pub(crate) mod import;
 mod journal;
 mod log;
 mod state;
+mod transcript;
 
-pub(crate) use journal::{Journal, Outbox, Snapshot};
+pub use journal::Entries;
+pub(crate) use journal::{Journal, Outbox, SharedEntries, Snapshot};
 pub use log::SessionLog;
 pub(crate) use state::State;
+pub use transcript::Transcript;

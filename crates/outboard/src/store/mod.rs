@@ -253,7 +253,12 @@ impl Store {
 
     /// Takes the sole right to append to a session, which is created if it is new.
     pub(crate) async fn writer(&self, id: &str, agent: &str) -> Result<Writer> {
-        let (session, lease) = self.backend.lease(new_session(id, agent, BTreeMap::new())?).await?;
+        self.writer_with(id, agent, BTreeMap::new()).await
+    }
+
+    /// The same, with the metadata that a new session gets.
+    pub(crate) async fn writer_with(&self, id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<Writer> {
+        let (session, lease) = self.backend.lease(new_session(id, agent, metadata)?).await?;
         Ok(Writer { agent: session.agent, metadata: session.metadata, lease })
     }
 

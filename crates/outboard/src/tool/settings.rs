@@ -10,6 +10,8 @@ pub(crate) struct Settings {
     pub(crate) handler: Option<Handler>,
     /// Its calls wait for the caller's result. It then has no handler.
     pub(crate) is_run_by_caller: bool,
+    /// A gateway's client declared it. Its calls are not checked here, and `$env` in it is plain data.
+    pub(crate) is_clients: bool,
     pub(crate) input: Option<Json>,
     pub(crate) action: Option<String>,
     pub(crate) silent: bool,

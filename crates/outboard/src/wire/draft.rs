@@ -27,6 +27,8 @@ pub(crate) struct Setting {
     pub(crate) previous: Option<Json>,
     /// The caller wants citations as they come, and not only with the whole answer.
     pub(crate) streams_citations: bool,
+    /// The response is passed on as it comes, whether or not we can read it.
+    pub(crate) is_forwarded: bool,
 }
 
 /// Something to tell the caller before the response is complete.
@@ -79,6 +81,8 @@ pub(crate) struct Hosted {
 pub(crate) struct Draft {
     pub(crate) setting: Setting,
     pub(crate) pieces: Vec<Piece>,
+    /// Only if [`Setting::is_forwarded`].
+    pub(crate) frames: Vec<super::Frame>,
     /// The answer for display, which [`push_text`](Self::push_text) builds.
     pub(crate) text: String,
     pub(crate) sources: Vec<Source>,

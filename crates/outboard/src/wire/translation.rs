@@ -44,6 +44,8 @@ pub(crate) struct Translation {
     pub(crate) forbids_tools: bool,
     /// Each setting that is left out or changed, and why.
     pub(crate) notices: Vec<String>,
+    /// The names of the settings that are not sent at all.
+    pub(crate) left_out: Vec<String>,
     /// Why the model cannot be asked at all.
     pub(crate) stop_obstacle: Option<String>,
     /// Why the model cannot be asked for a turn's first response.
@@ -248,6 +250,7 @@ impl Translation {
 
     fn leave_out(&mut self, name: &str, why: &str) {
         self.notices.push(format!("{name} is left out, because {why}"));
+        self.left_out.push(name.into());
     }
 }
 

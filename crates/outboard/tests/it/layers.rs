@@ -28,6 +28,7 @@ const LAYERS: &[&str] = &[
     "session",
     "agent",
     "definition",
+    "proxy",
 ];
 
 fn read(name: &str) -> Crate {
@@ -61,6 +62,6 @@ fn a_module_imports_only_from_those_before_it() {
 fn sibling_modules_form_no_circle() {
     let circles = |name| rules::circles(&read(name)).into_iter().map(move |circle| format!("in {name}: {circle}"));
     assert_none(
-        ["outboard", "outboard-cli", "outboard-server", "outboard-testkit"].into_iter().flat_map(circles).collect(),
+        ["outboard", "outboard-cli", "outboard-gateway", "outboard-server", "outboard-testkit"].into_iter().flat_map(circles).collect(),
     );
 }

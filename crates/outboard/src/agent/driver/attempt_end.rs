@@ -103,6 +103,11 @@ impl Driver<'_> {
         let (request, metered) = (self.journal.turn().attempt_number(), broken.metered);
         self.interrupt_hosted("its request failed", |call| call.request == request);
         self.show_parts(request, |parts| parts.withdraw_from(0));
+        if let Some(proxy) = self.proxy.filter(|_| next != Next::Stop) {
+            // What came together with the failure must not reach the client before the next attempt's words do.
+            proxy.take_frames();
+            self.journal.forget_deltas();
+        }
         let record = given_up.map(|model| Record::GaveUp { model, metered });
         self.journal.add(broken.event(next), request, record.or((metered > 0).then_some(Record::Metered(metered))));
     }

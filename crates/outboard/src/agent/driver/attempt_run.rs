@@ -43,6 +43,10 @@ impl Driver<'_> {
         span: Span,
         request: &mut Request<'_>,
     ) -> Result<Result<(), Broken>, Halt> {
+        if let Some(proxy) = self.proxy {
+            proxy.set_sent(false);
+            proxy.set_refusal(None);
+        }
         let mut uploads = Vec::new();
         let uploaded = self.cancellation.run_until_cancelled(self.upload(request, &mut uploads)).await;
         let uploaded = uploaded.ok_or(Halt::Cancelled)?;
@@ -57,7 +61,7 @@ impl Driver<'_> {
         let previous = self.journal.turn().steps_in_history().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
         let (tool_set, streams_citations) = (request.terms.tool_set.clone(), self.part_events.is_some());
-        let setting = Setting { request: number, model, tool_set, previous, streams_citations };
+        let setting = Setting { request: number, model, tool_set, previous, streams_citations, is_forwarded: self.is_forwarded() };
         let exchange = Exchange::new(&request.connection.link, request.candidate.rates(), setting);
         let mut meter = request.budget.as_ref().map(Meter::new);
         let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {
@@ -131,6 +135,7 @@ impl Driver<'_> {
         let mut pieces = std::mem::take(&mut attempt.exchange.draft.pieces);
         pieces.drain(..).for_each(|piece| self.emit(piece, attempt));
         attempt.exchange.draft.pieces = pieces;
+        self.proxy.iter().for_each(|proxy| proxy.add_frames(&mut attempt.exchange.draft.frames));
     }
 
     /// The reservation is in the log, so that it counts after a crash too.

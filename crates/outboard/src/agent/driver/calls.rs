@@ -9,9 +9,9 @@ use tracing::{Instrument, Span};
 use super::{CANCELLED, Driver, Halt, call_events::CallEvents};
 use crate::{
     agent::{Permission, spans, toolbox::Runner},
-    event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Needs},
-    history::CallLog,
-    message::Call,
+    event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Needs, Status},
+    history::{CallLog, Step},
+    message::{Call, FinishReason},
     text::clip,
     tool::{Context, Handler, Output, Settings},
 };
@@ -30,7 +30,7 @@ type Ended = (CallStarted, Output, Option<CallError>);
 impl Driver<'_> {
     pub(super) async fn run_calls(&mut self) -> Result<(), Halt> {
         let events = CallEvents::new(self.agent, self.journal.turn());
-        let (mut jobs, mut waiting) = (Vec::new(), Vec::new());
+        let (mut jobs, mut waiting, mut for_client) = (Vec::new(), Vec::new(), Vec::new());
         for call in self.unanswered() {
             let log = self.journal.turn().call(&call.id);
             if log.and_then(CallLog::undecided).is_some() {
@@ -39,6 +39,10 @@ impl Driver<'_> {
             let asked = events.pending(&call, Needs::Decision);
             if call.approval {
                 waiting.push(asked);
+                continue;
+            }
+            if events.runner(&call).is_some_and(|runner| runner.settings.is_clients) {
+                for_client.push(CallPending { needs: Needs::Result, ..asked });
                 continue;
             }
             let settings = match check(&call, events.runner(&call)) {
@@ -65,8 +69,30 @@ impl Driver<'_> {
         }
         self.run_jobs(jobs, &events).await?;
         // These come last, so that the session is free by the time anyone answers.
-        waiting.into_iter().for_each(|call| self.journal.add(EventKind::CallPending(call.into()), None, None));
+        for call in waiting {
+            let call_id = call.call_id.clone();
+            self.journal.add(EventKind::CallPending(call.into()), None, None);
+            if self.proxy.is_some() {
+                let reason = Some("it needs a person, and this client has no way to ask one".into());
+                self.journal.add(EventKind::CallDecided(CallDecided { call_id, decision: Decision::Deny, reason }), None, None);
+            }
+        }
+        for_client.into_iter().for_each(|call| self.journal.add(EventKind::CallPending(call.into()), None, None));
         Ok(())
+    }
+
+    /// Leaves all that follows a forwarded response to the client, and says how the turn stands.
+    pub(super) fn hand_over(&mut self) -> Status {
+        let events = CallEvents::new(self.agent, self.journal.turn());
+        for call in self.unanswered() {
+            let needs = if call.approval { Needs::Decision } else { Needs::Result };
+            self.journal.add(EventKind::CallPending(events.pending(&call, needs).into()), None, None);
+        }
+        match self.journal.turn().steps.last().map(Step::finish_reason) {
+            Some(FinishReason::Stop) => Status::Done,
+            Some(FinishReason::ToolCalls | FinishReason::Pause) => Status::Waiting,
+            _ => Status::Incomplete,
+        }
     }
 
     /// Answers every call that has no outcome, without running any. Only those that need a decision are left.

@@ -45,8 +45,10 @@ impl<'a> Driver<'a> {
             self.report_skipped_tools(candidate);
             let failure = match self.preflight(candidate) {
                 Ok(connection) => {
-                    self.report_reduced_tools(candidate);
-                    self.report_changed_settings(candidate);
+                    if !self.is_forwarded() {
+                        self.report_reduced_tools(candidate);
+                        self.report_changed_settings(candidate);
+                    }
                     let Some(failure) = self.try_model(place, &connection, others, output_request).await? else {
                         return Ok(());
                     };
@@ -145,9 +147,9 @@ impl<'a> Driver<'a> {
     fn report_reduced_tools(&mut self, candidate: &Candidate) {
         let turn_id = self.journal.turn().id;
         for support in
-            candidate.tool_support.iter().filter(|support| support.verdict == Verdict::Refused || support.is_reduced)
+            candidate.tool_support.iter().filter(|support| support.verdict == Verdict::Refused || !support.lacking.is_empty())
         {
-            let how = if support.is_reduced { "is sent" } else { "is left out:" };
+            let how = if support.lacking.is_empty() { "is left out:" } else { "is sent" };
             let message = format!("{}: {} {how} {}", candidate.model, support.name, support.reason);
             self.notice(format!("{turn_id} {message}"), Problem::ToolUnsupported, message, vec![support.name.clone()]);
         }

@@ -12,6 +12,7 @@ mod options;
 mod output_cap;
 mod part_events;
 mod pieces;
+mod proxy;
 mod recovery;
 mod rejected_setting;
 mod request;
@@ -27,9 +28,11 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 use self::options::GivenOptions;
+pub use self::proxy::Forward;
 use self::recovery::Beginning;
 pub(super) use self::{
     answers::{Answer, accept},
+    proxy::Proxy,
     turn_request::{Start, TurnRequest},
 };
 use super::{
@@ -60,6 +63,8 @@ struct Driver<'a> {
     rejected: Vec<(usize, String)>,
     /// Only if the caller asked for them.
     part_events: Option<part_events::PartEvents>,
+    /// Only for a gateway's client.
+    proxy: Option<&'a Proxy>,
 }
 
 /// Why a turn stops short of an answer.
@@ -80,7 +85,7 @@ impl From<Error> for Halt {
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
 pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts } = request;
+    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts, proxy } = request;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
@@ -92,11 +97,11 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
     let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
     let span = spans::turn(agent.slug(), log.id());
     let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
-    let part_events = wants_parts.then(Default::default);
+    let (part_events, proxy) = (wants_parts.then(Default::default), proxy.as_deref());
     // An unfinished last turn is closed under its own options. The driver then switches to those of this turn.
     let (last_agent, this_agent) = (options.agent_of_last_turn(journal.history()), OnceLock::new());
     let mut driver =
-        Driver { agent: &last_agent, cooldown, journal, given, cancellation, folder, rejected, part_events };
+        Driver { agent: &last_agent, cooldown, journal, given, cancellation, folder, rejected, part_events, proxy };
 
     // A turn that failed for wrong typed answers gets new tries when it is resumed.
     let failed = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
@@ -111,6 +116,7 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
     });
     let ended = match begun {
         Ok(Beginning::Ready) => {
+            driver.journal.copies = proxy.map(|proxy| proxy.entries.clone());
             let failure = driver.run(steps_before_resume, &span).instrument(span.clone()).await;
             failure.map(|failure| (driver.journal.turn().id, failure))
         }
@@ -165,6 +171,10 @@ impl Driver<'_> {
     async fn advance(&mut self, steps_before_resume: usize) -> Result<(Status, Option<Json>), Halt> {
         #[cfg(feature = "mcp")]
         self.connect().await?;
+        if self.is_forwarded() {
+            self.ask(None).await?;
+            return Ok((self.hand_over(), None));
+        }
         loop {
             // An answer that is complete wins over a cancel. A cancel wins over waiting for the caller.
             match next(&self.agent.0, self.journal.turn(), steps_before_resume) {
@@ -188,6 +198,10 @@ impl Driver<'_> {
                 }
             }
         }
+    }
+
+    fn is_forwarded(&self) -> bool {
+        self.proxy.is_some_and(|proxy| proxy.forward.is_some())
     }
 
     /// Goes on as the agent that has the tools of its MCP servers.

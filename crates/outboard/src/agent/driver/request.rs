@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Driver, Halt, output_cap::OutputCap};
+use super::{Driver, Halt, output_cap::OutputCap, proxy::Forward};
 use crate::{
     agent::{
         Candidate,
@@ -151,6 +151,8 @@ impl<'a> Driver<'a> {
     }
 
     /// Leaves turns out if the history has outgrown the model, and returns the tokens of what is left.
+    ///
+    /// A gateway's client does that itself, once the provider has refused the request.
     fn fit_context(&self, request: &mut Request<'_>) -> u64 {
         let (history, candidate) = (self.journal.history(), request.candidate);
         let window = candidate.context_window().unwrap_or(u64::MAX) as f64;
@@ -159,7 +161,7 @@ impl<'a> Driver<'a> {
             let weights = self.weights(request);
             let tokens = weights.tokens(history, &request.selection);
             request.asked.weight = weights.total();
-            if has_cut || tokens as f64 <= window * TRIM_ABOVE {
+            if has_cut || tokens as f64 <= window * TRIM_ABOVE || self.proxy.is_some() {
                 return tokens;
             }
             let unanswered = Unproven::find(history, &request.selection).heavy(&weights);
@@ -254,7 +256,12 @@ impl<'a> Driver<'a> {
             context_window: request.candidate.context_window(),
             body: connection.link.body.as_ref(),
         };
-        let encoded = connection.link.encode(&prompt, output_cap.is_lowered)?;
+        let link = &connection.link;
+        let encoded = match self.proxy.map(|proxy| (proxy, &proxy.forward)) {
+            Some((_, Some(Forward { path_suffix, headers, body }))) => link.forward(&prompt, path_suffix, headers, body),
+            Some((proxy, None)) => link.encode(&prompt, output_cap.is_lowered, proxy.extra_fields(&link.origin.wire)),
+            None => link.encode(&prompt, output_cap.is_lowered, None),
+        }?;
         let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());
         let calls = calls.filter(|id| !open.contains(&&**id)).collect();
         let losses = Losses { calls, as_text: as_text.into_iter().map(str::to_owned).collect(), dropped_reasoning };

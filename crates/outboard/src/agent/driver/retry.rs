@@ -8,11 +8,12 @@ use super::{
     Driver, Halt,
     attempt_end::Broken,
     fallback::{ModelFailure, Sequel},
+    proxy::suits_client,
     request::Request,
 };
 use crate::{
     agent::{
-        Verdict,
+        Refusal, Verdict,
         candidate::Connection,
         trials::{Refused, Trials},
     },
@@ -27,6 +28,8 @@ use crate::{
 
 /// A provider that asks for a longer wait is treated as down.
 const MAX_WAIT: Duration = Duration::from_secs(120);
+/// A gateway's client is told of a longer wait, and can show it or give up.
+const MAX_CLIENT_WAIT: Duration = Duration::from_secs(10);
 
 impl Driver<'_> {
     /// Returns why the model at `place` gave no response, if it gave none. `others` can be asked after it.
@@ -46,15 +49,16 @@ impl Driver<'_> {
             self.report_spent_tools(&request);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
-            let (failure, may_repeat) = (&broken.failure, !broken.has_acted);
+            let (failure, may_repeat) = (&broken.failure, !broken.has_acted && !self.has_sent());
+            let may_change = may_repeat && !self.is_forwarded();
 
-            if let Some(name) = self.rejected_setting(&request, failure).filter(|_| may_repeat) {
+            if let Some(name) = self.rejected_setting(&request, failure).filter(|_| may_change) {
                 let reason = failure.message.clone();
                 self.fail(broken, Next::Retry, None);
                 self.leave_setting_out(request.candidate, name, &reason);
                 continue;
             }
-            if let Some(name) = refused_tool(&request, failure).filter(|_| may_repeat && !trials.have_begun()) {
+            if let Some(name) = refused_tool(&request, failure).filter(|_| may_change && !trials.have_begun()) {
                 let model = &request.candidate.model;
                 let message =
                     format!("{model}: {name} was rejected, so it is left out. The provider said: {}", failure.message);
@@ -67,16 +71,17 @@ impl Driver<'_> {
             let may_pass = failure.cause == Cause::Transient || failure.cause == Cause::Unrecognized && is_in_stream;
             let wait =
                 (may_repeat && may_pass).then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
-            if let Some(wait) = wait.filter(|wait| *wait <= MAX_WAIT) {
+            if let Some(wait) = wait.filter(|wait| *wait <= if self.proxy.is_some() { MAX_CLIENT_WAIT } else { MAX_WAIT }) {
                 self.fail(broken, Next::Retry, None);
                 self.journal.commit().await?;
                 self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
                 continue;
             }
-            if may_repeat && self.may_be_about_history(failure, others) {
+            if may_change && self.may_be_about_history(failure, others) {
                 refused_bodies.push(Fingerprint::of(request.body.to_bytes()));
-                let is_new = |repairs| {
-                    !self
+                let is_new = |repairs: Vec<Repair>| {
+                    (self.proxy.is_none() || repairs.iter().all(|repair| suits_client(repair, &failure.cause)))
+                    && !self
                         .would_send(place, connection, output_request, repairs)
                         .is_some_and(|it| refused_bodies.contains(&it))
                 };
@@ -88,6 +93,10 @@ impl Driver<'_> {
             }
             return Ok(Some(self.give_up(&request, broken, first_refusal, others.is_empty())));
         }
+    }
+
+    fn has_sent(&self) -> bool {
+        self.proxy.is_some_and(|proxy| proxy.has_sent())
     }
 
     /// A fingerprint of the body that a trial would have.
@@ -132,7 +141,7 @@ impl Driver<'_> {
     ) -> ModelFailure {
         let sequel = match broken.failure.cause {
             Cause::Policy => Sequel::EndByPolicy,
-            _ if broken.has_acted => Sequel::End,
+            _ if broken.has_acted || self.has_sent() => Sequel::End,
             Cause::Transient | Cause::Unrecognized => Sequel::NextModel,
             Cause::CannotServe => Sequel::NextModelWithNotice,
             _ => Sequel::End,
@@ -148,6 +157,7 @@ impl Driver<'_> {
         let error = Error::new(failure.kind, format!("{}{id}{aftermath}", failure.message)).with_status(failure.status);
 
         let is_down = matches!(sequel, Sequel::NextModel | Sequel::NextModelWithNotice);
+        self.proxy.iter().for_each(|proxy| proxy.set_refusal(Some(Refusal::new(failure, is_down))));
         let given_up = is_down.then(|| request.connection.link.origin.account_model());
         // What may be about this one request is no reason for other sessions to skip the model.
         let may_be_own = broken.failure.cause == Cause::CannotServe && broken.failure.may_hide_refusal;

@@ -26,7 +26,8 @@ impl Driver<'_> {
     pub(super) async fn gather_files(&mut self) -> Result<Vec<File>> {
         let mut list = Produced::list(self.journal.turn());
         let containers = Container::used_in(self.journal.turn());
-        if !containers.is_empty() || list.iter().any(Produced::lacks_name) {
+        // A gateway's client is not told of the files' names, and should not wait for them.
+        if self.proxy.is_none() && (!containers.is_empty() || list.iter().any(Produced::lacks_name)) {
             // The answer is stored first, so that no look-up can cost it.
             self.journal.commit().await?;
             let cancellation = self.cancellation.clone();

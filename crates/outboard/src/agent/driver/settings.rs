@@ -39,6 +39,6 @@ impl Driver<'_> {
     }
 
     fn is_first_step(&self) -> bool {
-        self.journal.turn().steps.iter().all(|step| step.is_stopped())
+        self.agent.0.limits.counted_steps(self.journal.turn()) == 0
     }
 }

@@ -1,10 +1,10 @@
 //! What a caller asks of a turn.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use secrecy::SecretString;
 
-use super::answers::Answer;
+use super::{answers::Answer, proxy::Proxy};
 use crate::{
     agent::{Agent, cooldown::Cooldown},
     json::Json,
@@ -24,6 +24,8 @@ pub(in crate::agent) struct TurnRequest {
     pub(in crate::agent) options: Option<Json>,
     pub(in crate::agent) webhook_secret: Option<SecretString>,
     pub(in crate::agent) wants_parts: bool,
+    /// Only for a gateway's client.
+    pub(in crate::agent) proxy: Option<Arc<Proxy>>,
 }
 
 /// How the turn begins.
@@ -48,6 +50,7 @@ impl TurnRequest {
             options: None,
             webhook_secret: None,
             wants_parts: false,
+            proxy: None,
         }
     }
 }

@@ -21,11 +21,13 @@ pub(super) struct Limits {
     pub(super) steps: u32,
     pub(super) cost: Option<Usd>,
     pub(super) server_tool_requests: Option<u64>,
+    /// The steps that came with the conversation do not count, since a gateway's client asked for each of them.
+    pub(super) is_per_request: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 20, cost: None, server_tool_requests: None }
+        Self { steps: 20, cost: None, server_tool_requests: None, is_per_request: false }
     }
 }
 
@@ -68,8 +70,12 @@ impl Limits {
         if self.money_left(turn) == Some(Usd::ZERO) {
             return Some(self.cost_reached(turn));
         }
-        let steps = turn.steps.iter().filter(|step| !step.is_stopped()).count();
+        let steps = self.counted_steps(turn);
         (steps >= self.steps as usize).then(|| format!("the turn reached its limit of {} steps", self.steps))
+    }
+
+    pub(super) fn counted_steps(&self, turn: &TurnLog) -> usize {
+        turn.steps.iter().filter(|step| !step.is_stopped() && (step.trip.is_some() || !self.is_per_request)).count()
     }
 
     /// Tells the user that the budget ended the turn.

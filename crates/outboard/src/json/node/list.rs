@@ -5,7 +5,7 @@ use crate::json::Json;
 
 /// A JSON array that can only be added to.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct List<'a> {
+pub struct List<'a> {
     /// The items, with commas between them.
     text: Vec<u8>,
     /// The long values that are left out of `text`, each with the offset at which it goes.

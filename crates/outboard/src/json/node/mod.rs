@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-pub(crate) use self::list::List;
+pub use self::list::List;
 use super::{Json, RequestBody, request_body, scan};
 
 /// Builds a [`Node::Object`]. A value of `None` leaves its key out.
@@ -21,7 +21,7 @@ type Fields<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
 
 /// Editing a [`Raw`](Node::Raw) node parses only the levels that the edit passes through.
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Node<'a> {
+pub enum Node<'a> {
     /// Left out of the object or array that holds it.
     #[default]
     Absent,
@@ -44,28 +44,28 @@ impl Json {
 
 impl<'a> Node<'a> {
     /// The fields, if this is an object.
-    pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
+    pub fn fields(&mut self) -> Option<&mut Fields<'a>> {
         self.open();
         if let Self::Object(fields) = self { Some(fields) } else { None }
     }
 
     /// The items, if this is an array.
-    pub(crate) fn items(&mut self) -> Option<&mut Vec<Node<'a>>> {
+    pub fn items(&mut self) -> Option<&mut Vec<Node<'a>>> {
         self.open();
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
-    pub(crate) fn get(&mut self, key: &str) -> Option<&mut Node<'a>> {
+    pub fn get(&mut self, key: &str) -> Option<&mut Node<'a>> {
         let field = self.fields()?.iter_mut().find(|(name, value)| name == key && !matches!(value, Self::Absent));
         field.map(|(_, value)| value)
     }
 
-    pub(crate) fn take(&mut self, key: &str) -> Option<Node<'a>> {
+    pub fn take(&mut self, key: &str) -> Option<Node<'a>> {
         self.get(key).map(std::mem::take)
     }
 
     /// The value under `key`, added last if it is new. A node that is no object becomes one.
-    pub(crate) fn entry(&mut self, key: impl Into<Cow<'a, str>>) -> &mut Node<'a> {
+    pub fn entry(&mut self, key: impl Into<Cow<'a, str>>) -> &mut Node<'a> {
         if self.fields().is_none() {
             *self = Self::Object(Vec::new());
         }
@@ -78,17 +78,17 @@ impl<'a> Node<'a> {
         &mut fields[at].1
     }
 
-    pub(crate) fn set(&mut self, key: &'a str, value: impl Into<Node<'a>>) {
+    pub fn set(&mut self, key: &'a str, value: impl Into<Node<'a>>) {
         *self.entry(key) = value.into();
     }
 
     /// The value at a dotted path such as `filters.allowed_domains`, made if it is missing.
-    pub(crate) fn at(&mut self, path: &'a str) -> &mut Node<'a> {
+    pub fn at(&mut self, path: &'a str) -> &mut Node<'a> {
         path.split('.').fold(self, |node, key| node.entry(key))
     }
 
     /// Removes the field at a dotted path, from every item of each array on the way. Says whether there was one.
-    pub(crate) fn remove(&mut self, path: &str) -> bool {
+    pub fn remove(&mut self, path: &str) -> bool {
         if let Some(items) = self.items() {
             return items.iter_mut().fold(false, |removed, item| item.remove(path) | removed);
         }
@@ -99,7 +99,7 @@ impl<'a> Node<'a> {
     }
 
     /// Objects merge by key and arrays gain the items that they lack. Anything else is replaced.
-    pub(crate) fn merge(&mut self, mut other: Node<'a>) {
+    pub fn merge(&mut self, mut other: Node<'a>) {
         if let (true, Some(fields)) = (self.fields().is_some(), other.fields()) {
             let present = fields.drain(..).filter(|(_, value)| !matches!(value, Self::Absent));
             present.for_each(|(key, value)| self.entry(key).merge(value));
@@ -111,14 +111,19 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(crate) fn to_json(&self) -> Json {
+    pub fn to_json(&self) -> Json {
         Json::compact(&String::from_utf8(self.to_bytes()).expect("a node is written from UTF-8 text"))
     }
 
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.size());
-        self.write(&mut out, &mut |json, out| out.extend_from_slice(json.get().as_bytes()));
+        self.write_to(&mut out);
         out
+    }
+
+    /// Adds the JSON text to `out`.
+    pub fn write_to(&self, out: &mut Vec<u8>) {
+        self.write(out, &mut |json, out| out.extend_from_slice(json.get().as_bytes()));
     }
 
     pub(crate) fn to_request_body(&self) -> RequestBody {
@@ -185,7 +190,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(crate) fn into_owned(self) -> Node<'static> {
+    pub fn into_owned(self) -> Node<'static> {
         let own = |text: Cow<'a, str>| Cow::Owned(text.into_owned());
         match self {
             Self::Absent => Node::Absent,

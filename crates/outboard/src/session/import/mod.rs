@@ -1,4 +1,4 @@
-//! Writes a conversation into an empty log, as the events that its turns would have had.
+//! Writes a conversation into a log, as the events that its turns would have had.
 //!
 //! Whatever is merely untidy is made legal: a message with nothing in it is left out, and so is a result with no call;
 //! a call with no result gets an error; an id that comes twice is renamed; and a model that speaks first gets a turn
@@ -39,29 +39,49 @@ struct Ending {
 
 /// With `holds_back`, the last message is a user's, and the caller begins its turn.
 pub(crate) fn import(journal: &mut Journal, messages: Vec<Checked<'_>>, holds_back: bool) {
-    let count = messages.len();
-    journal.is_importing = true;
-    let mut importer =
-        Importer { journal, digest: HistoryDigest::new(), ids: HashMap::new(), ending: Ending::default() };
-    for (Checked { message, data }, number) in messages.into_iter().zip(1..) {
-        if message.role == Role::Assistant {
-            importer.response(message, data);
-            continue;
-        }
-        for part in &message.parts {
-            if let Part::ToolResult(result) = part {
-                importer.result(result);
-            }
-        }
-        if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
-            importer.begin_turn(input);
-        }
-    }
+    let mut importer = Importer::new(journal);
+    importer.add(messages, holds_back);
     importer.end_turn(holds_back);
     journal.is_importing = false;
 }
 
-impl Importer<'_> {
+/// Adds messages to a log that may have turns already, and leaves its last turn ready for a response.
+pub(super) fn extend(journal: &mut Journal, messages: Vec<Checked<'_>>) {
+    let mut importer = Importer::new(journal);
+    importer.add(messages, false);
+    if !importer.has_turn() {
+        importer.begin_turn(Input::default());
+    }
+    importer.close_calls(Vec::new());
+    journal.is_importing = false;
+}
+
+impl<'a> Importer<'a> {
+    fn new(journal: &'a mut Journal) -> Self {
+        journal.is_importing = true;
+        let unanswered = journal.history().turns.last().into_iter().flat_map(|turn| turn.unanswered());
+        let ids = unanswered.map(|call| (call.id.clone(), call.id.clone())).collect();
+        Self { journal, digest: HistoryDigest::new(), ids, ending: Ending::default() }
+    }
+
+    fn add(&mut self, messages: Vec<Checked<'_>>, holds_back: bool) {
+        let count = messages.len();
+        for (Checked { message, data }, number) in messages.into_iter().zip(1..) {
+            if message.role == Role::Assistant {
+                self.response(message, data);
+                continue;
+            }
+            for part in &message.parts {
+                if let Part::ToolResult(result) = part {
+                    self.result(result);
+                }
+            }
+            if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
+                self.begin_turn(input);
+            }
+        }
+    }
+
     fn has_turn(&self) -> bool {
         !self.journal.history().turns.is_empty()
     }
@@ -74,7 +94,7 @@ impl Importer<'_> {
 
     /// If the turn `is_followed` by a message, nothing of it is left waiting.
     fn end_turn(&mut self, is_followed: bool) {
-        if !self.has_turn() {
+        if !self.has_turn() || self.journal.turn().status.is_some_and(|status| status != Status::Waiting) {
             return;
         }
         let mut ending = std::mem::take(&mut self.ending);

@@ -1,5 +1,7 @@
 //! Reads a provider's error out of its envelope.
 
+use std::sync::Arc;
+
 use serde_json::{Deserializer, Value};
 
 use crate::text::clip;
@@ -40,6 +42,8 @@ pub(crate) struct ApiError {
     pub(crate) param: Option<String>,
     /// The envelope, or null if it is not JSON.
     pub(crate) body: Value,
+    /// The error as the provider wrote it.
+    pub(crate) text: Arc<str>,
     /// The message in lower case. It is empty for JSON that has none, which may quote the user's own words.
     pub(super) prose: String,
     /// The error that a gateway got from the vendor behind it.
@@ -76,7 +80,7 @@ impl ApiError {
         let prose = if said.is_some() || body.is_null() { message.to_lowercase() } else { String::new() };
         let status = status.or_else(|| ["code", "status_code", "status"].iter().find_map(|key| as_status(&error[key])));
         let param = word("/param").map(str::to_owned);
-        Self { status, message, codes: codes_in(&body), param, body, prose, upstream }
+        Self { status, message, codes: codes_in(&body), param, body, text: text.into(), prose, upstream }
     }
 
     /// Whether it, or the error that it passes on, has one of these codes. A `*` at either end stands for anything.

@@ -1,0 +1,187 @@
+//! One request while it is being answered, and the loop that runs a turn for it.
+
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use outboard::{
+    Agent, Cost, EventKind, Json, Report,
+    proxy::{Batch, Frame, Progress, ProxyTurn},
+};
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    answer::Answer,
+    dialect::Dialect,
+    events::Events,
+    json::Object,
+    limits,
+    memory::{Answers, NewAnswer, NewResponse, Previous, Recorder},
+    outlet::Outlet,
+    problem::{Kind, Problem},
+    request::Request,
+    shared::Shared,
+};
+
+/// A request that takes longer than this is stored while it runs. A shorter one is stored once, at its end.
+const FIRST_FLUSH: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_secs(5);
+
+pub(super) struct Exchange<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) dialect: &'static Dialect,
+    pub(super) request: &'a Request<'a>,
+    /// The body before any stored items were put into it.
+    pub(super) written: &'a Object<'a>,
+    /// Those of the client's that its own vendor gets.
+    pub(super) headers: &'a HeaderMap,
+    pub(super) previous: Option<Previous>,
+    pub(super) answers: &'a Answers,
+    pub(super) recorder: Recorder<'a>,
+    pub(super) outlet: &'a mut Outlet,
+    pub(super) events: Events,
+    /// It has no blocks. Each model that is asked gets a copy, so that the id stays the same.
+    pub(super) blank: Answer,
+    pub(super) sent: Sent,
+    /// Some provider has been sent a request, so there is something to account for.
+    pub(super) has_asked: bool,
+    /// Of all the models that were asked.
+    pub(super) cost: Cost,
+}
+
+/// What the client's stream has had so far.
+#[derive(Default)]
+pub(super) struct Sent {
+    /// The opening events of a translated answer.
+    pub(super) start: bool,
+    /// The provider's own first event.
+    pub(super) opening: Option<Frame>,
+    /// Something that cannot be taken back.
+    pub(super) content: bool,
+}
+
+/// An answer that is whole, short of its last bytes. Those wait until it is stored.
+pub(super) struct Answered {
+    pub(super) answer: NewAnswer,
+    /// For the Responses API to store.
+    pub(super) response: Option<NewResponse>,
+    /// What the provider made, which no other tenant may use.
+    pub(super) provider_ids: Vec<String>,
+    /// The body, unless the rest of a stream is waiting in the events.
+    pub(super) body: Option<String>,
+}
+
+/// Why a model gave no answer.
+pub(super) struct Failed {
+    pub(super) problem: Problem,
+    pub(super) allows_fallback: bool,
+    /// The provider's own end of the response, which says the same.
+    pub(super) frames: Vec<Frame>,
+}
+
+/// What was wrong before anything was sent may not be wrong for another model.
+impl From<Problem> for Failed {
+    fn from(problem: Problem) -> Self {
+        Self { problem, allows_fallback: true, frames: Vec::new() }
+    }
+}
+
+/// Turns what a turn brings into a client's events.
+pub(super) trait Relay {
+    /// Says whether it wrote content.
+    fn write(&mut self, batch: Batch, sent: &mut Sent, events: &mut Events) -> bool;
+
+    fn keep_alive(&mut self, sent: &mut Sent, events: &mut Events);
+
+    /// It needs no more of the turn.
+    fn is_done(&self) -> bool {
+        false
+    }
+}
+
+impl Exchange<'_> {
+    /// Runs `turn` to its end, which a client that hangs up brings about at once.
+    pub(super) async fn run(&mut self, agent: &Agent, mut turn: ProxyTurn, relay: &mut impl Relay) -> Result<Report, Failed> {
+        let model = agent.model_facts().model;
+        self.outlet.set_header("x-outboard-model", &model.to_string());
+        let (canceller, mut is_cut_off) = (turn.canceller(), false);
+        let (mut tick, mut last_sent) = (std::pin::pin!(sleep_until(Instant::now() + FIRST_FLUSH)), Instant::now());
+        loop {
+            let written = self.events.count;
+            tokio::select! {
+                biased;
+                () = self.outlet.closed(), if !is_cut_off => is_cut_off = true,
+                () = self.shared.stopped.cancelled(), if !is_cut_off => is_cut_off = true,
+                progress = turn.next() => {
+                    let Progress::More(batch) = progress else { break };
+                    self.observe(agent, &batch);
+                    if relay.write(batch, &mut self.sent, &mut self.events) {
+                        self.sent.content = true;
+                        turn.mark_sent();
+                    }
+                    if self.events.count > written && !is_cut_off {
+                        last_sent = self.send().await;
+                    }
+                }
+                () = &mut tick => {
+                    tick.as_mut().reset(Instant::now() + TICK);
+                    self.flush_transcript(&turn).await;
+                    if self.request.is_streamed && last_sent.elapsed() >= limits::SILENCE {
+                        relay.keep_alive(&mut self.sent, &mut self.events);
+                        last_sent = self.send().await;
+                    }
+                }
+            }
+            if is_cut_off || relay.is_done() {
+                canceller.cancel();
+            }
+        }
+        self.recorder.add(turn.take_entries());
+        let (report, refusal) = turn.report().await;
+        report.as_ref().map_or_else(|error| error.report(), Some).iter().for_each(|report| self.cost += report.cost());
+        match report {
+            Ok(report) if report.status() == outboard::Status::Cancelled && is_cut_off => {
+                let problem = Problem::new(Kind::Unavailable, "the gateway is stopping");
+                Err(Failed { allows_fallback: false, ..problem.into() })
+            }
+            Ok(report) => Ok(report),
+            Err(error) => Err(Failed {
+                allows_fallback: !is_cut_off && refusal.as_ref().is_none_or(|refusal| refusal.allows_fallback),
+                ..Problem::of_turn(&error, refusal.as_ref(), true).into()
+            }),
+        }
+    }
+
+    /// Sends the events that have been written, and returns when.
+    pub(super) async fn send(&mut self) -> Instant {
+        let bytes = self.events.take();
+        self.shared.stopped.run_until_cancelled(self.outlet.stream(bytes)).await;
+        Instant::now()
+    }
+
+    /// A response, if the client may ask for it later.
+    pub(super) fn to_store(&self, response: impl FnOnce() -> Option<Json>, model: Option<String>) -> Option<NewResponse> {
+        let body = &self.request.body;
+        let is_stored = self.dialect.stores_responses && body.get("store").is_none_or(|store| store.raw() == "true");
+        let has_whole_input = body.get("conversation").is_none() && self.previous.as_ref().is_none_or(|it| it.is_inlined);
+        Some(NewResponse { response: is_stored.then(response)??, model, has_whole_input })
+    }
+
+    fn observe(&mut self, agent: &Agent, batch: &Batch) {
+        for event in batch.events.iter().filter(|event| event.seq.is_some()) {
+            self.shared.host.observe(agent.slug(), event);
+            if let EventKind::RequestStarted(request) = &event.kind {
+                self.has_asked = true;
+                self.outlet.set_header("x-outboard-model", &format!("{}/{}", request.provider, request.model));
+            }
+        }
+    }
+
+    async fn flush_transcript(&mut self, turn: &ProxyTurn) {
+        if self.has_asked {
+            self.recorder.add(turn.take_entries());
+            if let Err(error) = self.recorder.flush().await {
+                tracing::error!("a running request was not stored: {error:#}");
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! What the gateway keeps between requests.
+//!
+//! Each conversation has a session, which is its transcript and feeds the ledger. Each answer has a record, which is
+//! found again by what the client sends back of it.
+
+mod answers;
+mod keys;
+mod owners;
+mod responses;
+mod transcript;
+
+pub(crate) use answers::{Answers, NewAnswer};
+pub(crate) use owners::{claim, refuse_others_ids};
+pub(crate) use responses::{NewResponse, Previous, StoredResponses};
+pub(crate) use transcript::{Recorder, expire};
