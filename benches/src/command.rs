@@ -22,6 +22,7 @@ pub fn compare(binary: &str) -> Result<()> {
     curl.env_clear().args(["--silent", "--fail", "--no-buffer", "--data", QUESTION, &format!("{url}/")]);
     let mut outboard = Command::new(binary);
     outboard.env_clear().env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", &url);
+    outboard.env("OUTBOARD_CONFIG", "/dev/null");
     outboard.args(["run", "--model", model_id(workload.wire), QUESTION]);
     outboard.arg("--store").arg(folder.path().join("sessions.db"));
 

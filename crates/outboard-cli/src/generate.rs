@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use clap::Command;
+use clap::{Command, ValueEnum};
 use clap_complete::Shell;
-use outboard::Definition;
+use outboard::{Config, Definition};
 
 use crate::exit::{Exit, Outcome};
 
@@ -16,7 +16,17 @@ pub(crate) fn completions(shell: Shell, mut command: Command) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub(crate) fn schema() -> Outcome {
-    io::stdout().write_all(Definition::SCHEMA.as_bytes())?;
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum FileKind {
+    Agent,
+    Config,
+}
+
+pub(crate) fn schema(file: FileKind) -> Outcome {
+    let schema = match file {
+        FileKind::Agent => Definition::SCHEMA,
+        FileKind::Config => Config::SCHEMA,
+    };
+    io::stdout().write_all(schema.as_bytes())?;
     Ok(Exit::Done)
 }

@@ -86,8 +86,12 @@ enum Command {
     Serve(serve::Serve),
     /// Register agent files with a server, and show what changed
     Sync(sync::Sync),
-    /// Print the agent file's JSON Schema, for editors
-    Schema,
+    /// Print the JSON Schema of the agent file or of the configuration, for editors
+    Schema {
+        /// The kind of file
+        #[arg(default_value = "agent")]
+        file: generate::FileKind,
+    },
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -113,7 +117,7 @@ fn main() -> ExitCode {
         Command::Demo(command) => on_this_thread(command.run()),
         Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
-        Command::Schema => generate::schema(),
+        Command::Schema { file } => generate::schema(file),
         Command::Completions { shell } => generate::completions(shell, Cli::command()),
     };
     outcome.unwrap_or_else(Failure::report).into()

@@ -6,7 +6,7 @@ use outboard::{Definition, Session, SessionInfo, SessionQuery, Store, TurnOption
 
 use crate::{
     exit::{Failure, Outcome},
-    flags::{AgentFlags, SessionFlags, find_session},
+    flags::{AgentFlags, SessionFlags, UNNAMED_AGENT, find_session},
     hint::Commands,
 };
 
@@ -62,11 +62,17 @@ impl Opened {
         let definition = match own {
             Some(info) => {
                 agent = agent.or_remembered(info);
+                if info.agent == UNNAMED_AGENT {
+                    agent = agent.or_default_model()?;
+                }
                 let definition = given.map_or_else(|| remembered(&agent, info), Ok)?;
                 agent = agent.or_files_model(&definition, info);
                 definition
             }
-            None => given.map_or_else(|| agent.definition(), Ok)?,
+            None => {
+                agent = agent.or_default_model()?;
+                given.map_or_else(|| agent.definition(), Ok)?
+            }
         };
         let built = agent.build(&definition)?;
         built.check_options(options)?;

@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
-    flags::StoreFlag,
+    flags::{ConfigFlag, StoreFlag},
     scripted::{self, QUESTION, Showcase},
     terminal::{self, Line},
 };
@@ -35,6 +35,8 @@ pub(crate) struct Serve {
     agents: Option<PathBuf>,
     #[command(flatten)]
     store: StoreFlag,
+    #[command(flatten)]
+    config: ConfigFlag,
     /// Add a scripted agent that needs no key. Without --store, sessions last until the server stops
     #[arg(long)]
     demo: bool,
@@ -103,6 +105,8 @@ impl Serve {
 
     fn settings(&self, token: &str) -> Outcome<ServerBuilder> {
         let mut server = self.allow_secret.iter().fold(Server::builder(token), ServerBuilder::allow_secret);
+        let config = self.config.load()?;
+        server = server.config(config.clone());
         server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
         server = self.max_turns.map(usize::from).into_iter().fold(server, ServerBuilder::max_turns);
         server = self
@@ -111,7 +115,8 @@ impl Serve {
             .into_iter()
             .fold(server, ServerBuilder::drain);
         for path in self.agents.as_deref().map_or(Ok(Vec::new()), agent_files)? {
-            let agent = Definition::load(&path)?.builder()?.map_models(scripted::connect_if_demo).build();
+            let definition = Definition::load(&path)?.config(config.clone());
+            let agent = definition.builder()?.map_models(scripted::connect_if_demo).build();
             server = server.agent(agent.map_err(|error| Failure::usage(format!("{}: {error:#}", path.display())))?);
         }
         Ok(server)

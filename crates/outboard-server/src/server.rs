@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use outboard::{Agent, Model, Store};
+use outboard::{Agent, Config, Model, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -57,6 +57,7 @@ impl Server {
             hosts: Vec::new(),
             factory: AgentFactory {
                 allowed: Allowed::default(),
+                config: None,
                 webhook_secret: None,
                 map_models: Arc::new(|model| model),
             },
@@ -152,6 +153,14 @@ impl ServerBuilder {
         self
     }
 
+    /// Gives all that comes over HTTP the default model, aliases and providers of `config`.
+    ///
+    /// Clients may name them with no further permission, and can change neither their base URLs nor their keys.
+    pub fn config(mut self, config: Config) -> Self {
+        self.factory.config = Some(config);
+        self
+    }
+
     /// Lets agents and options that come over HTTP read this environment variable.
     pub fn allow_secret(mut self, variable: impl Into<String>) -> Self {
         self.factory.allowed.add_secret(variable.into());
@@ -171,7 +180,7 @@ impl ServerBuilder {
     }
 
     /// Changes each model that is named over HTTP, in an agent or in a turn's options, for
-    /// example to give it a key or a base URL.
+    /// example to give it a key or a base URL. A model that has either from the [configuration](Self::config) keeps both.
     pub fn map_models(mut self, map: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
         self.factory.map_models = Arc::new(map);
         self
@@ -215,6 +224,7 @@ impl ServerBuilder {
         };
         let app = App {
             store,
+            config: factory.config.clone().unwrap_or_default(),
             agents: Agents::new(database.clone(), own, factory),
             database,
             cooldown: outboard::Cooldown::new(limits::COOLDOWN),

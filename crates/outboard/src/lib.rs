@@ -48,7 +48,7 @@ pub use agent::{
     Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
     Verdict,
 };
-pub use config::{HostAccess, TurnOptions};
+pub use config::{Config, HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use definition::Definition;
 #[doc(hidden)]

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::Args;
-use outboard::{Agent, Definition, SessionInfo};
+use outboard::{Agent, Definition, Model, SessionInfo};
 use serde_json::{Value, json};
 
-use super::tool::ToolFlag;
+use super::{config::ConfigFlag, tool::ToolFlag};
 use crate::{
     exit::{Failure, Outcome},
     hint::quote,
@@ -33,8 +33,8 @@ pub(crate) struct AgentFlags {
     /// The agent file, in YAML or JSON [default: the one that the session began with]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) agent: Option<PathBuf>,
-    /// The model, in place of the agent's first. anthropic/demo is scripted and needs no key
-    #[arg(short, long, value_name = "PROVIDER/MODEL", value_parser = model_name)]
+    /// PROVIDER/MODEL, a vendor's own name or an alias, in place of the agent's model. anthropic/demo needs no key
+    #[arg(short, long, value_name = "MODEL")]
     pub(crate) model: Option<String>,
     /// Add a tool: a preset such as web_search, web_fetch or code_execution, or a provider's tool JSON
     #[arg(short = 'T', long = "tool", value_name = "PRESET-OR-JSON")]
@@ -42,27 +42,34 @@ pub(crate) struct AgentFlags {
     /// The tools that the session has from earlier commands.
     #[arg(skip)]
     earlier_tools: Vec<ToolFlag>,
+    #[command(flatten)]
+    config: ConfigFlag,
 }
 
 impl AgentFlags {
     pub(crate) fn definition(&self) -> Outcome<Definition> {
-        match (&self.agent, &self.model) {
-            (Some(path), _) => Ok(Definition::load(path)?),
-            (None, Some(model)) => Ok(Definition::parse(&json!({"slug": UNNAMED_AGENT, "model": model}).to_string())?),
-            (None, None) => Err(Failure::usage(
-                "name an agent file with -a FILE or a model with -m PROVIDER/MODEL, or try `outboard demo`",
-            )),
-        }
+        let config = self.config.load()?;
+        let definition = match (&self.agent, self.model.as_deref().or(config.default_model())) {
+            (Some(path), _) => Definition::load(path)?,
+            (None, Some(model)) => {
+                config.resolve(model)?;
+                Definition::parse(&json!({"slug": UNNAMED_AGENT}).to_string())?
+            }
+            (None, None) => {
+                return Err(Failure::usage(
+                    "name an agent file with -a FILE or a model with -m PROVIDER/MODEL, set a default `model` in the \
+                     configuration, or try `outboard demo`",
+                ));
+            }
+        };
+        Ok(definition.config(config))
     }
 
     pub(crate) fn build(&self, definition: &Definition) -> Outcome<Agent> {
-        let mut builder = definition.builder()?;
-        if let Some(model) = &self.model {
-            builder = builder.model(model.as_str());
-        }
+        let definition = self.model.iter().fold(definition.clone(), Definition::model);
+        let (mut builder, models) = (definition.builder()?, definition.models()?);
+        let provider = models.first().map_or("", Model::provider);
         let file = definition.to_json().to_value();
-        let model = self.model.clone().unwrap_or_else(|| first_model(&file));
-        let provider = model.split('/').next().unwrap_or_default();
         let items = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
         for tool in self.all_tools()? {
             if !items.iter().any(|item| tool.is_covered_by(item, provider)) {
@@ -100,7 +107,7 @@ impl AgentFlags {
         if path == Some(None) {
             return Ok(Remembered { metadata: BTreeMap::new(), left_out: self.words()? });
         }
-        let (mut tools, mut left_out) = (String::new(), Vec::new());
+        let (mut tools, mut left_out) = (String::new(), Vec::from_iter(self.config.word()));
         for tool in self.all_tools()? {
             match tool.remembered().filter(|word| tools.len() + word.len() < MAX_VALUE_BYTES) {
                 Some(word) => tools = format!("{tools} {word}").trim_start().into(),
@@ -123,7 +130,16 @@ impl AgentFlags {
             model: self.model.or(remembered(MODEL).cloned()),
             tools: self.tools,
             earlier_tools: tools.collect(),
+            config: self.config,
         }
+    }
+
+    /// Treats the configuration's default model as `-m` if nothing names one, so that a session remembers it.
+    pub(crate) fn or_default_model(mut self) -> Outcome<Self> {
+        if !self.names_a_model_or_file() {
+            self.model = self.config.load()?.default_model().map(str::to_owned);
+        }
+        Ok(self)
     }
 
     /// Lets an `-m` that names the file's own model undo the one that `session` remembers, so that its settings return.
@@ -139,7 +155,8 @@ impl AgentFlags {
     pub(crate) fn words(&self) -> Outcome<Vec<String>> {
         let agent = self.agent.iter().map(|path| format!("-a {}", quote(&path.to_string_lossy())));
         let model = self.model.iter().map(|model| format!("-m {}", quote(model)));
-        Ok(agent.chain(model).chain(self.all_tools()?.iter().map(|tool| format!("-T {}", tool.word()))).collect())
+        let tools = self.all_tools()?.into_iter().map(|tool| format!("-T {}", tool.word()));
+        Ok(self.config.word().into_iter().chain(agent).chain(model).chain(tools).collect())
     }
 }
 
@@ -158,13 +175,8 @@ impl Remembered {
     }
 }
 
-/// An agent file's first model, as `PROVIDER/MODEL`.
+/// An agent file's first model, as `-m` would name it.
 fn first_model(file: &Value) -> String {
     let parts = ["/model", "/model/provider", "/model/model"].iter().filter_map(|at| file.pointer(at)?.as_str());
     parts.collect::<Vec<_>>().join("/")
-}
-
-fn model_name(text: &str) -> Result<String, &'static str> {
-    let is_whole = text.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty());
-    is_whole.then(|| text.to_owned()).ok_or("write PROVIDER/MODEL, such as anthropic/claude-opus-5")
 }

@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 mod agent;
+mod config;
 mod message;
 mod options;
 mod session;
@@ -8,6 +9,7 @@ mod tool;
 mod turn;
 
 pub(crate) use agent::{AgentFlags, UNNAMED_AGENT};
+pub(crate) use config::ConfigFlag;
 pub(crate) use message::{AttachmentFlags, OutputFlags, message};
 pub(crate) use session::{SessionFlags, StoreFlag, find_session};
 pub(crate) use turn::TurnFlags;

@@ -9,7 +9,7 @@ async fn each_tool_gets_a_verdict_on_each_model_with_no_key_or_network() {
     let pinned = json!({"definition": {"type": "file_search"}, "provider": "openai"});
     let hook = json!({"name": "notify", "url": "https://hooks.example.com/notify"});
     let scene = Scene::new(json!({"fallback": ["ollama/qwen3"], "tools": ["web_search", pinned, hook]})).await;
-    let run = Run::of(scene.command("check -a agent.json --json").env_clear()).await.exits(0);
+    let run = Run::of(scene.command("check -a agent.json --json --config /dev/null").env_clear()).await.exits(0);
     let verdicts = |model: usize| {
         let tools = run.events()[0]["models"][model]["tools"].as_array().unwrap().clone();
         tools.iter().map(|tool| tool["verdict"].clone()).collect::<Vec<_>>()

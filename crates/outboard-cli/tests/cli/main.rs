@@ -4,6 +4,7 @@
 mod advice;
 mod approvals;
 mod check;
+mod configuration;
 mod connection;
 mod databases;
 mod failover;

@@ -36,6 +36,8 @@ impl Replica {
             .arg(store)
             .args(flags)
             .env_clear()
+            // With no `HOME`, the home folder is looked up, and its configuration would be read.
+            .env("OUTBOARD_CONFIG", "/dev/null")
             .envs([("OUTBOARD_TOKEN", TOKEN), ("OUTBOARD_WEBHOOK_SECRET", WEBHOOK_SECRET)])
             .envs([("ANTHROPIC_BASE_URL", provider), ("ANTHROPIC_API_KEY", "fake-key")])
             .stderr(Stdio::piped())

@@ -65,7 +65,7 @@ export class Stage {
   async serve() {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const flags = ["--listen", listen, "--agents", this.#folder, "--store", join(this.#folder, "sessions.db")];
-    const env = { OUTBOARD_TOKEN: TOKEN, MOCK_KEY: "synthetic-key" };
+    const env = { OUTBOARD_TOKEN: TOKEN, OUTBOARD_CONFIG: "/dev/null", MOCK_KEY: "synthetic-key" };
     this.#process = spawn(BINARY, ["serve", ...flags], { env, stdio: ["ignore", "ignore", "pipe"] });
     const lines = [];
     for await (const line of createInterface(this.#process.stderr)) {

@@ -5,7 +5,7 @@ mod allow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use outboard::{Agent, Definition, Handler, HostAccess, Json, Model, Turn, TurnOptions};
+use outboard::{Agent, Config, Definition, Handler, HostAccess, Json, Model, Turn, TurnOptions};
 
 pub(crate) use self::allow::Allowed;
 use crate::database::{Database, digest_of};
@@ -21,6 +21,7 @@ const MAX_CACHED: usize = 1_000;
 /// Makes agents of the definitions that arrive over HTTP.
 pub(crate) struct AgentFactory {
     pub(crate) allowed: Allowed,
+    pub(crate) config: Option<Config>,
     pub(crate) webhook_secret: Option<String>,
     pub(crate) map_models: Arc<dyn Fn(Model) -> Model + Send + Sync>,
 }
@@ -41,7 +42,8 @@ impl AgentFactory {
         };
         check_slug(&slug)?;
         let definition = self.webhook_secret.iter().fold(definition, Definition::webhook_secret);
-        let builder = definition.builder().map_err(explain)?.slug(slug).map_models(&*self.map_models);
+        let builder = definition.config(self.config.clone().unwrap_or_default()).builder().map_err(explain)?;
+        let builder = builder.slug(slug).map_models(|model| model.map_keeping_connection(&*self.map_models));
         builder.build().map(|agent| self.adopt(agent)).map_err(explain)
     }
 
@@ -61,10 +63,10 @@ impl AgentFactory {
         Handler::webhook(&url, secret.trim()).map(drop).map_err(explain)
     }
 
-    /// A model that a turn's options name comes over HTTP too, so it is changed like those of a definition.
+    /// A model that a turn's options name comes over HTTP too, so it is looked up and changed like a definition's.
     fn adopt(&self, agent: Agent) -> Agent {
         let map = self.map_models.clone();
-        agent.map_option_models(move |model| map(model))
+        self.config.iter().cloned().fold(agent, Agent::with_config).map_option_models(move |model| map(model))
     }
 }
 

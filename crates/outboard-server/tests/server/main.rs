@@ -5,6 +5,7 @@
 mod agents;
 mod approvals;
 mod cancels;
+mod configuration;
 mod creation;
 mod files;
 mod harness;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 
 use super::{Agent, Candidate, Limits, Parts, Policy, Toolbox, toolbox};
 use crate::{
+    config::Config,
     cost::Usd,
     error::{Error, Result},
     json::Json,
@@ -32,6 +33,7 @@ pub struct AgentBuilder {
     settings: ModelSettings,
     output: Option<Json>,
     hidden: Vec<String>,
+    config: Option<Config>,
 }
 
 impl AgentBuilder {
@@ -63,6 +65,14 @@ impl AgentBuilder {
     pub fn map_models(mut self, mut change: impl FnMut(Model) -> Model) -> Self {
         self.model = self.model.map(&mut change);
         self.fallbacks = self.fallbacks.into_iter().map(change).collect();
+        self
+    }
+
+    /// Lets a turn's options name the aliases and providers of `config`, and keeps its secrets from commands.
+    ///
+    /// The agent's own models are taken as they are given: get them from [`Config::resolve`].
+    pub fn config(mut self, config: Config) -> Self {
+        self.config = Some(config);
         self
     }
 
@@ -124,7 +134,7 @@ impl AgentBuilder {
         self.tools.iter().try_for_each(toolbox::check_input)?;
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::joined(None, &self.tools);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden } = self;
+        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, config } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;
         let toolbox = Toolbox::new(tools)?;
@@ -151,6 +161,7 @@ impl AgentBuilder {
                 .flat_map(|candidate| candidate.model.secret_variables())
                 .chain(toolbox.secret_variables()),
         );
+        hidden.extend(config.iter().flat_map(Config::secret_variables).cloned());
         let (slug, system) = (slug.unwrap_or_else(|| "agent".into()), system.filter(|text| !text.trim().is_empty()));
         Ok(Agent(Arc::new(Parts {
             slug,
@@ -162,6 +173,7 @@ impl AgentBuilder {
             settings,
             output,
             hidden: hidden.into(),
+            config,
             map_option_models: None,
             #[cfg(feature = "mcp")]
             servers,

@@ -39,6 +39,7 @@ use self::{
     toolbox::Toolbox,
 };
 use crate::{
+    config::Config,
     error::Result,
     message::Input,
     model::Model,
@@ -83,6 +84,8 @@ struct Parts {
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,
+    /// Says what the models that options name are.
+    config: Option<Config>,
     map_option_models: Option<Arc<dyn Fn(Model) -> Model + Send + Sync>>,
     #[cfg(feature = "mcp")]
     servers: Option<mcp::Servers>,

@@ -11,7 +11,7 @@ use super::{
     toolbox::{self, Toolbox},
 };
 use crate::{
-    config::{CheckedOptions, Host, TurnOptions, With as _},
+    config::{CheckedOptions, Config, Host, Target, TurnOptions, With as _},
     error::{Error, Result},
     history::TurnLog,
     json::Json,
@@ -32,6 +32,13 @@ impl Agent {
     #[must_use]
     pub fn map_option_models(self, change: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
         Self(Arc::new(Parts { map_option_models: Some(Arc::new(change)), ..Arc::unwrap_or_clone(self.0) }))
+    }
+
+    /// The same agent, as if it had been built with [`AgentBuilder::config`](crate::AgentBuilder::config).
+    #[must_use]
+    pub fn with_config(self, config: Config) -> Self {
+        let hidden = self.0.hidden.iter().chain(config.secret_variables()).cloned().collect();
+        Self(Arc::new(Parts { hidden, config: Some(config), ..Arc::unwrap_or_clone(self.0) }))
     }
 
     /// The agent for a turn that has these options, as they are logged.
@@ -71,6 +78,7 @@ impl Parts {
             settings,
             output: self.output.clone(),
             hidden,
+            config: self.config.clone(),
             map_option_models: None,
             #[cfg(feature = "mcp")]
             servers: None,
@@ -78,30 +86,37 @@ impl Parts {
     }
 
     /// Gives a model that options name what the agent knows of how to reach it.
-    fn prepare(&self, model: Model, has_own_connection: bool) -> Model {
-        let own = || self.candidates.iter().map(|candidate| &candidate.model);
+    fn prepare(&self, target: &Target) -> Model {
         let first = &self.candidates[0].model;
-        if has_own_connection {
+        if target.has_own_connection() {
             // A key that was given in code must not go to another URL, nor win over a variable that the options name.
-            return model.or_middleware_of(first);
+            return target.to_model().or_middleware_of(first);
         }
-        let of_provider = || own().filter(|own| own.provider() == model.provider());
-        if let Some(same) = of_provider().find(|own| own.name() == model.name()) {
-            return same.clone();
+        let own = self.candidates.iter().map(|candidate| &candidate.model);
+        let of_provider = own.filter(|own| own.provider() == target.provider);
+        let same = of_provider.clone().find(|own| own.name() == target.name);
+        // An alias has the keys that the configuration gives it, whatever the agent sets on the same model.
+        if let Some(same) = same.filter(|_| !target.is_aliased) {
+            return target.apply(same.clone());
         }
-        let sibling = of_provider().next();
-        let model = model.with(sibling, Model::reached_like).with(&self.map_option_models, |model, map| map(model));
+        let mut siblings = same.into_iter().chain(of_provider);
+        let sibling = siblings.find(|own| !own.is_reached_by_alias && !target.is_reached_by_alias);
+        let model = target.to_model_like(sibling).with(self.map_option_models.as_deref(), |model, map| {
+            if target.has_provider_connection() { model.map_keeping_connection(map) } else { map(model) }
+        });
         // Choosing a model must not be a way around a redactor.
-        model.or_middleware_of(sibling.unwrap_or(first))
+        target.apply(model.or_middleware_of(sibling.unwrap_or(first)))
     }
 
     fn with_options(&self, options: &CheckedOptions, host: &Host) -> Result<Self> {
         let keys = &options.keys;
         let mut models = self.models();
-        if let Some(chosen) = options.model(|model| self.prepare(model, options.has_own_connection()))? {
-            let is_other = |model: &Model| (model.provider(), model.name()) != (chosen.provider(), chosen.name());
-            models = models.into_iter().skip(1).filter(is_other).collect();
-            models.insert(0, chosen);
+        if options.has_model() {
+            let chosen = options.models(&self.config.clone().unwrap_or_default())?;
+            let is_other =
+                |model: &Model| !chosen.iter().any(|it| it.provider == model.provider() && it.name == model.name());
+            let fallbacks = models.into_iter().skip(1).filter(is_other);
+            models = chosen.iter().map(|target| self.prepare(target)).chain(fallbacks).collect();
         }
         let tools = options.tools(&models, host)?;
         let settings = keys.settings.clone().or(&self.settings);

@@ -7,7 +7,7 @@ use super::{
     agent::AgentKeys,
     field::Field,
     mcp::{EnvValue, McpKeys},
-    model::{ModelItem, ModelKeys},
+    model::{ModelItem, ModelKeys, SharedKeys},
     tool::{
         CallKeys, DefinitionKeys, FunctionKeys, HandlerKeys, McpItem, PresetKeys, PresetOptions, ProviderKeys, ToolItem,
     },
@@ -75,7 +75,7 @@ pub(super) fn of_agent(agent: &AgentKeys, root: &Field<'_>) -> Vec<HostAccess> {
         _schema,
     } = agent;
     let mut uses = Uses::default();
-    uses.model(model, &root.at("model"));
+    model.iter().for_each(|model| uses.model(model, &root.at("model")));
     root.each("fallback", fallback).iter().for_each(|(model, field)| uses.model(model, field));
     uses.tools(tools, root);
     uses.access
@@ -84,13 +84,12 @@ pub(super) fn of_agent(agent: &AgentKeys, root: &Field<'_>) -> Vec<HostAccess> {
 impl<'a> Uses<'a> {
     pub(super) fn model(&mut self, model: &ModelItem, field: &Field<'a>) {
         let ModelItem::Table(keys) = model else { return };
-        let ModelKeys {
+        let ModelKeys { keys, provider: _, model: _ } = &**keys;
+        let SharedKeys {
             base_url,
             api_key_env,
             headers,
             body,
-            provider: _,
-            model: _,
             api: _,
             stream: _,
             max_retries: _,
@@ -101,7 +100,7 @@ impl<'a> Uses<'a> {
             cache: _,
             betas: _,
             prices: _,
-        } = &**keys;
+        } = keys;
         self.connection(base_url.is_some(), field.at("baseUrl"));
         self.connection(headers.is_some(), field.at("headers"));
         self.connection(api_key_env.is_some(), field.at("apiKeyEnv"));

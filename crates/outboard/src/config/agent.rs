@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    field::Field,
     model::ModelItem,
     scalars::{Dollars, Object},
     tool::ToolItem,
@@ -22,8 +21,8 @@ pub(crate) struct AgentKeys {
     pub(crate) system: Option<String>,
     /// A JSON Schema for a typed answer.
     pub(crate) output: Option<Object>,
-    /// The model that each step asks first.
-    pub(super) model: ModelItem,
+    /// The model that each step asks first. The default is the configuration's.
+    pub(super) model: Option<ModelItem>,
     /// The models to try next, in order.
     #[serde(default)]
     pub(super) fallback: Vec<ModelItem>,
@@ -40,13 +39,6 @@ pub(crate) struct AgentKeys {
     #[serde(rename = "$schema")]
     #[schemars(with = "Option<String>")]
     pub(super) _schema: Option<IgnoredAny>,
-}
-
-impl AgentKeys {
-    /// The first model and then the fallbacks, each with its place.
-    pub(super) fn models<'a>(&'a self, root: &Field<'a>) -> impl Iterator<Item = (&'a ModelItem, Field<'a>)> {
-        std::iter::once((&self.model, root.at("model"))).chain(root.each("fallback", &self.fallback))
-    }
 }
 
 /// Which calls need approval.

@@ -100,7 +100,7 @@ impl<'a> Field<'a> {
 }
 
 /// The known word that `word` most resembles, whatever its case and separators, if any comes close.
-fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let fold = |word: &str| clip(word, 60).replace(['_', '-'], "").to_lowercase();
     let scores = known.iter().map(|candidate| (strsim::jaro_winkler(&fold(word), &fold(candidate)), *candidate));
     scores.filter(|(score, _)| *score >= 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)

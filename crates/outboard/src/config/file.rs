@@ -1,24 +1,18 @@
 //! An agent file: its text, and the keys that were read from it.
 
-use std::{
-    io::Read as _,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::{
-    Host, HostAccess, access,
+    Config, Host, HostAccess, access,
     agent::AgentKeys,
     field::Field,
-    json, reader, tool,
-    value::{Flaw, Kind, MAX_BYTES, Read, Value, too_large},
-    yaml,
+    reader,
+    source::{Source, unreadable},
+    target::{self, Target},
+    tool,
+    value::{Flaw, Kind, Read, Value},
 };
-use crate::{
-    error::{Error, ErrorKind, Result},
-    json::Json,
-    model::Model,
-    tool::AnyTool,
-};
+use crate::{error::Result, json::Json, model::Model, tool::AnyTool};
 
 pub(crate) struct AgentFile {
     pub(crate) keys: AgentKeys,
@@ -28,34 +22,26 @@ pub(crate) struct AgentFile {
 
 impl AgentFile {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        if text.len() > MAX_BYTES {
-            return Err(Error::usage(too_large()));
-        }
-        Self::read(text, None)
+        Self::read(Source::of_text(text)?)
     }
 
     /// Also gives the folder that the file is in.
     pub(crate) fn load(path: &Path) -> Result<(Self, Option<PathBuf>)> {
-        let unreadable = |error| Error::new(ErrorKind::Io, format!("cannot read {}", path.display())).caused_by(error);
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map_err(unreadable)?;
-        file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        let text = match str::from_utf8(&bytes) {
-            _ if bytes.len() > MAX_BYTES => Err(too_large()),
-            Ok(text) if !text.contains('\0') => Ok(text),
-            _ => Err("the file is not UTF-8 text: save it as UTF-8".to_owned()),
-        };
-        let text = text.map_err(|cause| Error::usage(format!("{}: {cause}", path.display())))?;
-        let dir = std::path::absolute(path).map_err(unreadable)?.parent().map(Path::to_owned);
-        Ok((Self::read(text, Some(path))?, dir))
+        let file = Self::read(Source::of_file(path)?)?;
+        let absolute = std::path::absolute(path).map_err(|error| unreadable(path, error))?;
+        Ok((file, absolute.parent().map(Path::to_owned)))
     }
 
-    fn read(text: &str, path: Option<&Path>) -> Result<Self> {
-        let source = Source { text: text.trim_start_matches('\u{feff}').into(), path: path.map(Path::to_owned) };
+    /// The models' names are not looked up yet, since their meaning depends on a configuration.
+    fn read(source: Source) -> Result<Self> {
         let root = source.tree().map_err(|flaw| source.error(&flaw))?;
+        if matches!(root.kind, Kind::Null) {
+            let flaw = Flaw::new(0, "the agent is empty: give it at least one key, such as `model: PROVIDER/MODEL`");
+            return Err(source.error(&flaw));
+        }
         let keys = reader::read(Field::new(&root, "")).map_err(|flaw| source.error(&flaw))?;
         let file = Self { keys, root, source };
-        file.models_and_tools(&Host::for_checks())?;
+        file.tools(&Host::for_checks())?;
         Ok(file)
     }
 
@@ -74,44 +60,32 @@ impl AgentFile {
         access::of_agent(&self.keys, &Field::new(&self.root, ""))
     }
 
-    /// The first model, followed by the fallbacks, and the tools.
-    pub(crate) fn models_and_tools(&self, host: &Host) -> Result<(Vec<Model>, Vec<AnyTool>)> {
+    /// The first model, followed by the fallbacks. `first` is a name that takes the place of the file's `model`.
+    pub(crate) fn models(&self, config: &Config, first: Option<&str>) -> Result<Vec<Model>> {
         let root = Field::new(&self.root, "");
-        let make = || -> Read<_> {
-            let models = self.keys.models(&root).map(|(model, field)| model.to_model(&field));
-            let models = models.collect::<Read<Vec<_>>>()?;
-            let tools = tool::to_tools(&self.keys.tools, &root, &models, host)?;
-            Ok((models, tools))
+        let placed = |flaw: Flaw| self.source.error(&flaw);
+        let first = match (first, &self.keys.model, config.default_model()) {
+            (Some(name), ..) | (None, None, Some(name)) => config.targets(name)?,
+            (None, Some(item), _) => config.names().expand(item, &root.at("model")).map_err(placed)?,
+            (None, None, None) => {
+                return Err(placed(root.flaw("needs `model`, unless the configuration has a default one")));
+            }
         };
-        make().map_err(|flaw| self.source.error(&flaw))
+        let targets = self.with_fallbacks(first, config, &root).map_err(placed)?;
+        Ok(targets.iter().map(Target::to_model).collect())
     }
-}
 
-/// The text of a file, kept to show where a flaw is.
-struct Source {
-    text: String,
-    path: Option<PathBuf>,
-}
-
-impl Source {
-    /// JSON is not left to the YAML parser, which differs from it on escapes and long keys.
-    fn tree(&self) -> Read<Value> {
-        let extension = self.path.as_deref().and_then(Path::extension);
-        let is_json = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-            || serde_json::from_str::<serde::de::IgnoredAny>(&self.text).is_ok();
-        let parsed = if is_json { json::parse(&self.text) } else { yaml::parse(&self.text) };
-        let root = parsed.map_err(|flaw| flaw.with_advice(&self.text))?;
-        match root.kind {
-            Kind::Null => Err(Flaw::new(0, "the agent is empty: it needs at least `model: PROVIDER/MODEL`")),
-            _ => Ok(root),
+    fn with_fallbacks(&self, mut list: Vec<Target>, config: &Config, root: &Field<'_>) -> Read<Vec<Target>> {
+        for (item, field) in root.each("fallback", &self.keys.fallback) {
+            target::extend(&mut list, config.names().expand(item, &field)?, &field)?;
         }
+        Ok(list)
     }
 
-    fn error(&self, flaw: &Flaw) -> Error {
-        let (line, column) = flaw.position(&self.text);
-        Error::usage(match &self.path {
-            Some(path) => format!("{}:{line}:{column}: {}", path.display(), flaw.message),
-            None => format!("line {line}, column {column}: {}", flaw.message),
-        })
+    pub(crate) fn tools(&self, host: &Host) -> Result<Vec<AnyTool>> {
+        let items = self.keys.model.iter().chain(&self.keys.fallback);
+        let providers: Vec<_> = items.filter_map(|item| Some(item.provider_and_name()?.0)).collect();
+        let tools = tool::to_tools(&self.keys.tools, &Field::new(&self.root, ""), &providers, host);
+        tools.map_err(|flaw| self.source.error(&flaw))
     }
 }

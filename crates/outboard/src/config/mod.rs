@@ -1,22 +1,29 @@
-//! The keys of an agent file and of a turn's options, as one set of types.
+//! The keys of an agent file, of a turn's options and of the user's configuration, as one set of types.
 //!
 //! YAML and JSON are read into one tree (`value`), and the tree into the types (`reader`). The same types give
 //! `agent.schema.json`, so their doc comments are what an editor shows, and the list of what a document would use of
-//! its host (`access`).
+//! its host (`access`). `names` says which models a name stands for, wherever it is written.
 
 mod access;
 mod agent;
+mod aliases;
 mod field;
 mod file;
 mod host;
 mod json;
 mod mcp;
 mod model;
+mod names;
 mod options;
+mod pattern;
 mod reader;
 mod scalars;
 mod secrets;
+mod source;
+mod target;
 mod tool;
+mod user;
+mod user_keys;
 mod value;
 mod with;
 mod yaml;
@@ -28,6 +35,10 @@ pub(crate) use file::AgentFile;
 pub(crate) use host::Host;
 pub(crate) use options::CheckedOptions;
 pub use options::TurnOptions;
+pub(crate) use target::Target;
 pub(crate) use tool::read_tool;
+pub use user::Config;
+#[cfg(all(test, feature = "mcp"))]
+pub(crate) use user_keys::ConfigKeys;
 pub(crate) use value::MAX_BYTES;
 pub(crate) use with::With;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;
 
 use super::{
-    Host, HostAccess,
+    Config, Host, HostAccess,
     access::Uses,
     agent::LimitKeys,
     field::Field,
@@ -16,6 +16,7 @@ use super::{
     reader,
     scalars::Object,
     secrets,
+    target::Target,
     tool::{self, ToolItem},
     value::{MAX_BYTES, Value},
 };
@@ -101,7 +102,7 @@ impl TurnOptions {
         Self(Json::empty_object())
     }
 
-    /// Asks this model first, written as `PROVIDER/MODEL`.
+    /// Asks this model first: `PROVIDER/MODEL`, a vendor's own name, or an alias of the agent's [`Config`].
     pub fn model(self, id: impl AsRef<str>) -> Self {
         self.set("model", json!(id.as_ref()))
     }
@@ -260,23 +261,19 @@ impl CheckedOptions {
         Ok(Self { keys, root, access })
     }
 
-    /// The model that they choose, if any. `prepare` is given it by name alone, before their other keys are set.
-    pub(crate) fn model(&self, prepare: impl FnOnce(Model) -> Model) -> Result<Option<Model>> {
-        let Some(item) = &self.keys.model else { return Ok(None) };
-        Ok(Some(item.apply(prepare(item.named(&Field::new(&self.root, ROOT).at("model"))?))))
+    /// The models that they choose: none, one, or the fallback list of an alias.
+    pub(crate) fn models(&self, config: &Config) -> Result<Vec<Target>> {
+        let Some(item) = &self.keys.model else { return Ok(Vec::new()) };
+        Ok(config.names().expand(item, &Field::new(&self.root, ROOT).at("model"))?)
     }
 
     pub(crate) fn has_model(&self) -> bool {
         self.keys.model.is_some()
     }
 
-    /// Whether their model has a `baseUrl` or an `apiKeyEnv`.
-    pub(crate) fn has_own_connection(&self) -> bool {
-        self.keys.model.as_ref().is_some_and(ModelItem::has_own_connection)
-    }
-
     /// The tools that they add, for a turn that has these `models`.
     pub(crate) fn tools(&self, models: &[Model], host: &Host) -> Result<Vec<AnyTool>> {
-        Ok(tool::to_tools(&self.keys.tools, &Field::new(&self.root, ROOT), models, host)?)
+        let providers: Vec<_> = models.iter().map(Model::provider).collect();
+        Ok(tool::to_tools(&self.keys.tools, &Field::new(&self.root, ROOT), &providers, host)?)
     }
 }

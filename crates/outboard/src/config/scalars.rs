@@ -52,13 +52,14 @@ schema!(PresetName, "presetName", {
 pub(super) struct ModelId(pub(super) String);
 
 schema!(ModelId, "modelId", {
-    "description": "PROVIDER/MODEL, split at the first slash.",
+    "description": "PROVIDER/MODEL, split at the first slash, a vendor's own name such as gpt-5.6, or an alias.",
     "type": "string",
-    "pattern": "^[^/]+/.",
+    "minLength": 1,
     "examples": ["anthropic/claude-opus-5", "openai/gpt-5.6", "google/gemini-3-flash-preview"]
 });
 
 /// A table whose keys are someone else's, as written.
+#[derive(Clone, PartialEq)]
 pub(crate) struct Object(pub(crate) Json);
 
 schema!(Object, "object", { "type": "object" });
@@ -77,6 +78,7 @@ impl From<&Object> for Json {
 }
 
 /// The name of an environment variable.
+#[derive(Clone, PartialEq)]
 pub(super) struct Variable(pub(super) String);
 
 schema!(Variable, "variable", { "type": "string", "pattern": "^[A-Za-z0-9_]+$" });
@@ -106,7 +108,7 @@ pub(super) fn headers_schema(generator: &mut SchemaGenerator) -> Schema {
     })
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Seconds(pub(super) Duration);
 
 schema!(Seconds, "seconds", { "type": "number", "exclusiveMinimum": 0, "maximum": SECONDS_IN_A_YEAR });
@@ -123,7 +125,7 @@ impl<'de> Deserialize<'de> for Seconds {
 }
 
 /// An amount that is read from its digits, never through a float.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Dollars(pub(super) Usd);
 
 schema!(Dollars, "usd", { "type": ["number", "string"], "minimum": 0, "pattern": "^[0-9]*\\.?[0-9]+$" });

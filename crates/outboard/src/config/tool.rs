@@ -11,6 +11,7 @@ use super::{
     field::Field,
     json as json_text,
     mcp::McpKeys,
+    model::is_label,
     reader,
     scalars::{CommandLine, Object, PresetName, Seconds, Word},
     value::Read,
@@ -18,7 +19,6 @@ use super::{
 use crate::{
     error::Result,
     json::Json,
-    model::Model,
     tool::{AnyTool, Handler, ProviderTool, Tool},
 };
 
@@ -215,20 +215,19 @@ pub(crate) fn read_tool(item: &Json, host: &Host) -> Result<AnyTool> {
     Ok(reader::read::<ToolItem>(field.clone())?.to_tool(&field, host)?)
 }
 
-/// The tools under the key `tools` of `root`, for an agent with these `models`.
-pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, models: &[Model], host: &Host) -> Read<Vec<AnyTool>> {
+/// The tools under the key `tools` of `root`, for an agent whose models are at these `providers`.
+pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, providers: &[&str], host: &Host) -> Read<Vec<AnyTool>> {
     let tools = root.each("tools", items).into_iter().map(|(item, field)| {
-        field.get("provider").iter().try_for_each(|pin| check_pin(pin, models))?;
+        field.get("provider").iter().try_for_each(|pin| check_pin(pin, providers))?;
         item.to_tool(&field, host)
     });
     tools.collect()
 }
 
 /// A pin such as `Anthropic` matches no model, so its tool would never be sent.
-fn check_pin(pin: &Field<'_>, models: &[Model]) -> Read<()> {
+fn check_pin(pin: &Field<'_>, providers: &[&str]) -> Read<()> {
     let label = pin.text()?;
-    let is_well_formed = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-    match is_well_formed || models.iter().any(|model| model.provider() == label) {
+    match is_label(label) || providers.contains(&label) {
         true => Ok(()),
         false => Err(pin.flaw("must be a provider's label, in lower case, such as anthropic")),
     }

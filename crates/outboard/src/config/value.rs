@@ -15,7 +15,7 @@ pub(super) const MAX_DEPTH: usize = 64;
 pub(crate) const MAX_BYTES: usize = 4 << 20;
 
 pub(super) fn too_large() -> String {
-    format!("the agent is larger than the limit of {} MiB", MAX_BYTES >> 20)
+    format!("the document is larger than the limit of {} MiB", MAX_BYTES >> 20)
 }
 
 pub(super) type Read<T> = Result<T, Flaw>;
@@ -44,6 +44,7 @@ impl Flaw {
             _ if rest.starts_with("```") => " (remove the Markdown fence)",
             _ if rest.starts_with(['}', ']']) && before.trim_end().ends_with(',') => " (remove the last comma)",
             _ if rest.starts_with(['/', '#']) && self.message.contains("JSON") => " (JSON has no comments: use YAML)",
+            _ if rest.starts_with('*') => " (put a name that starts with `*` in quotes)",
             _ if nearby.any(|line| line.contains('\u{a0}')) => " (a no-break space is near here: retype it)",
             _ => "",
         };

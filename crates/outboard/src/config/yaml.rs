@@ -19,7 +19,7 @@ pub(super) fn parse(text: &str) -> Read<Value> {
         match (&root.kind, &document.kind) {
             (_, Kind::Null) => {}
             (Kind::Null, _) => root = document,
-            _ => return Err(Flaw::new(at, "a second YAML document starts here, and a file holds one agent")),
+            _ => return Err(Flaw::new(at, "a second YAML document starts here, and a file holds only one")),
         }
     }
     Ok(root)
@@ -170,7 +170,7 @@ fn is_tagged_as_text(tag: Option<&Tag>, at: usize) -> Read<bool> {
     let Some(tag) = tag else { return Ok(false) };
     match tag.core_suffix() {
         Some(name) => Ok(name == "str"),
-        None => Err(Flaw::new(at, format!("the YAML tag `{}` has no meaning in an agent file", tag.original()))),
+        None => Err(Flaw::new(at, format!("the YAML tag `{}` has no meaning to Outboard", tag.original()))),
     }
 }
 

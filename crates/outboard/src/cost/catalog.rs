@@ -5,6 +5,7 @@
 
 mod file;
 mod listing;
+mod names;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use jiff::civil;
 use serde::Deserialize;
 
+pub(crate) use self::names::chat_models;
 use self::{file::Table, rule::Rule};
 pub(super) use self::{
     listing::{Listing, Period},

@@ -14,6 +14,7 @@ mod total;
 mod usd;
 
 pub(crate) use bill::{Bill, BillDetails, ByMedium, MediaTokens, ModelCall};
+pub(crate) use catalog::chat_models;
 pub use prices::Prices;
 pub(crate) use rates::{Deployment, Rates, WorstRates};
 pub(crate) use service::Service;

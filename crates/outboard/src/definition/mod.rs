@@ -13,9 +13,10 @@ use secrecy::SecretString;
 pub use self::schemas::json_schemas;
 use crate::{
     agent::{Agent, AgentBuilder, Permission, Policy},
-    config::{self, AgentFile, Host, HostAccess, Rule, ToolCalls, With as _},
+    config::{self, AgentFile, Config, Host, HostAccess, Rule, ToolCalls, With as _},
     error::Result,
     json::Json,
+    model::Model,
     tool::AnyTool,
 };
 
@@ -44,6 +45,9 @@ pub struct Definition {
     file: Arc<AgentFile>,
     dir: Option<PathBuf>,
     webhook_secret: Option<SecretString>,
+    config: Config,
+    /// In place of the file's `model`.
+    model: Option<String>,
 }
 
 impl Definition {
@@ -58,7 +62,7 @@ impl Definition {
     /// Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage), naming the place, on bad syntax, an unknown or repeated key, a value of the
     /// wrong kind, more than [`MAX_BYTES`](Self::MAX_BYTES), or nesting more than 64 deep.
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(Self { file: AgentFile::parse(text)?.into(), dir: None, webhook_secret: None })
+        Ok(Self::new(AgentFile::parse(text)?, None))
     }
 
     /// Reads a file as [`parse`](Self::parse) does, or strictly as JSON if its name ends in `.json`.
@@ -66,7 +70,11 @@ impl Definition {
     /// Its commands will run in the file's folder, and its slug defaults to the file's stem.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (file, dir) = AgentFile::load(path.as_ref())?;
-        Ok(Self { file: file.into(), dir, webhook_secret: None })
+        Ok(Self::new(file, dir))
+    }
+
+    fn new(file: AgentFile, dir: Option<PathBuf>) -> Self {
+        Self { file: file.into(), dir, webhook_secret: None, config: Config::default(), model: None }
     }
 
     /// Reads one item of `tools`, such as `"web_search"` or `{"definition": {…}}`, to add to a builder.
@@ -97,13 +105,32 @@ impl Definition {
         Self { webhook_secret: Some(secret.into().into()), ..self }
     }
 
+    /// Gives the file, and the options of its agent's turns, the default model, aliases and providers of `config`.
+    #[must_use]
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Uses this model or alias in place of the file's `model`. The file's `fallback` stays behind it.
+    #[must_use]
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
+    }
+
+    /// The agent's fallback list, from its first model to its last, with aliases written out.
+    ///
+    /// Fails if a name is unknown, or if there is no `model` and the [configuration](Self::config) has no default.
+    pub fn models(&self) -> Result<Vec<Model>> {
+        self.file.models(&self.config, self.model.as_deref())
+    }
+
     /// A builder with everything that the file says, to which a program can add its own tools and hooks.
     ///
-    /// Fails if a function has a `url` and there is no valid secret to sign its calls with.
+    /// Fails as [`models`](Self::models) does, or if a function has a `url` and there is no valid secret to sign its calls with.
     pub fn builder(&self) -> Result<AgentBuilder> {
-        let (keys, (models, tools)) = (&self.file.keys, self.file.models_and_tools(&self.host())?);
-        let mut models = models.into_iter();
+        let (keys, mut models, tools) = (&self.file.keys, self.models()?.into_iter(), self.file.tools(&self.host())?);
         Ok(Agent::builder()
+            .config(self.config.clone())
             .with(models.next(), AgentBuilder::model)
             .with(models, AgentBuilder::fallback)
             .with(tools, AgentBuilder::tool)

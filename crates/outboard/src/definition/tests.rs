@@ -178,7 +178,6 @@ fn a_mistake_is_named_with_its_place() {
         ),
         ("tools: [{description: Notes.}]", "needs `definition`, `preset`, `mcp`, or a function's `name`"),
         ("fallback: {modle: a/b}", "unknown key `fallback.modle`: did you mean `model`?"),
-        ("fallback: gpt-5.6", "must be PROVIDER/MODEL"),
         ("system: !include prompt.md", "the YAML tag `!include`"),
         ("system: a\nsystem: b", "line 3, column 1: the key `system` appears twice"),
         ("system: 'open", "not valid YAML"),
@@ -189,7 +188,6 @@ fn a_mistake_is_named_with_its_place() {
         assert!(error.contains(expected), "{text}: {error}");
     }
     assert!(error("# nothing\n").contains("the agent is empty"));
-    assert!(error("system: Hi").contains("the agent needs `model`"));
     assert!(error("{\n \"model\": \"a/b\",\n \"model\": \"c/d\"}").starts_with("line 3, "));
 }
 

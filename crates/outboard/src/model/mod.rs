@@ -59,12 +59,15 @@ pub struct Model {
     pub(crate) cache: Option<bool>,
     pub(crate) betas: Vec<String>,
     pub(crate) prices: Prices,
+    /// Its base URL or secrets are those of an alias, and so not meant for other models of its provider.
+    pub(crate) is_reached_by_alias: bool,
 }
 
 impl Model {
-    /// A model written as `PROVIDER/MODEL`, which is split at the first slash.
+    /// A model written as `PROVIDER/MODEL`, which is split at the first slash, or by a vendor's own name for it.
     pub fn new(id: impl AsRef<str>) -> Self {
-        let (provider, name) = id.as_ref().split_once('/').unwrap_or(("", id.as_ref()));
+        let id = id.as_ref();
+        let (provider, name) = id.split_once('/').unwrap_or_else(|| (provider::vendor_of(id).unwrap_or_default(), id));
         Self::of(provider, name)
     }
 
@@ -91,6 +94,7 @@ impl Model {
             cache: None,
             betas: Vec::new(),
             prices: Prices::default(),
+            is_reached_by_alias: false,
         }
     }
 
@@ -221,6 +225,17 @@ impl Model {
     pub fn middleware(mut self, layer: impl Middleware) -> Self {
         self.middleware.push(Arc::new(layer));
         self
+    }
+
+    /// Applies `change`. A model that has a base URL or a key's variable is still reached as before.
+    ///
+    /// Use it for models from a [`Config`](crate::Config), so that a key which `change` gives to a provider's models
+    /// does not go to another URL, nor a configured key to the URL that `change` sets.
+    pub fn map_keeping_connection(self, change: impl FnOnce(Self) -> Self) -> Self {
+        match self.base_url.is_some() || self.api_key_env.is_some() {
+            true => change(self.clone()).reached_like(&self),
+            false => change(self),
+        }
     }
 
     /// Takes from another model of the same provider all that says how that provider is reached.

@@ -12,11 +12,13 @@ mod preset;
 mod region;
 mod specs;
 pub(crate) mod transport;
+mod vendor;
 
 pub(crate) use auth::Auth;
 pub(crate) use domains::with_one_list;
 pub(crate) use endpoint::{Base, Endpoint};
 pub(crate) use preset::{Recipe, Slot};
+pub(crate) use vendor::{may_serve, vendor_of};
 
 use crate::{
     error::{Error, Result},
@@ -48,13 +50,27 @@ pub(crate) fn spec(label: &str, model: &str, api: Option<&str>) -> Result<&'stat
     known.or_else(|| specs_of(label).rfind(speaks)).or_else(generic).ok_or_else(|| match api {
         Some(api) => Error::usage(format!("unknown api `{api}`: use messages, responses or chat")),
         None => {
-            let mut labels: Vec<_> = specs::all().map(|spec| spec.label).filter(|l| *l != specs::GENERIC).collect();
-            labels.sort_unstable();
-            labels.dedup();
-            let labels = labels.join(", ");
+            let labels = labels().join(", ");
             Error::usage(format!("unknown provider `{label}`: use one of {labels}, or give its `api` and `baseUrl`"))
         }
     })
+}
+
+/// The labels of the built-in providers, in order.
+pub(crate) fn labels() -> Vec<&'static str> {
+    let mut labels: Vec<_> = specs::all().map(|spec| spec.label).filter(|label| *label != specs::GENERIC).collect();
+    labels.sort_unstable();
+    labels.dedup();
+    labels
+}
+
+pub(crate) fn is_built_in(label: &str) -> bool {
+    label != specs::GENERIC && specs::all().any(|spec| spec.label == label)
+}
+
+/// The variables that may hold the key of the provider with this label.
+pub(crate) fn key_variables(label: &str) -> impl Iterator<Item = &'static str> {
+    specs::all().filter(move |spec| spec.label == label).flat_map(|spec| spec.keys).copied()
 }
 
 /// The specs of `spec`'s provider that `model` could use instead.

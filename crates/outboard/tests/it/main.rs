@@ -10,6 +10,7 @@ mod cancels;
 mod chat;
 #[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
+mod configuration;
 mod context;
 mod conversations;
 mod corpus;

@@ -325,6 +325,24 @@ async fn options(session: outboard::Session) -> outboard::Result<outboard::Repor
     Ok(report)
 }
 
+#[test]
+fn a_configuration_gives_an_agent_its_models() -> Outcome {
+    use outboard::{Config, Definition};
+
+    let config = Config::parse("{model: smart, models: {smart: [claude-opus-5, gpt-5.6]}}")?;
+    let agent = Definition::parse("system: Be brief.")?.config(config).builder()?.build()?;
+
+    assert_eq!(agent.check().models[1].provider, "openai");
+    Ok(())
+}
+
+#[test]
+fn each_example_of_a_configuration_is_valid() {
+    let examples = code_blocks(include_str!("../../../../docs/configuration.md"), "```yaml");
+    assert_eq!(examples.len(), 3);
+    examples.into_iter().for_each(|example| drop(outboard::Config::parse(example).unwrap()));
+}
+
 #[expect(dead_code, reason = "it would read and write in the current folder")]
 async fn files(agent: outboard::Agent) -> outboard::Result<outboard::Report> {
     use outboard::{Attachment, Input};

@@ -255,7 +255,7 @@ async fn bad_ones_fail_before_anything_is_stored_and_repeat_no_secret() {
     let hosted = |key: &str, value: Value| tool(json!({"definition": {"type": "mcp", key: value}}));
     let model = |key: &str, value: Value| options(json!({"model": {"model": "openai/gpt-5.6", key: value}}));
     for (options, expected) in [
-        (new().model("gpt-5.6"), "`options.model` must be PROVIDER/MODEL"),
+        (new().model("opus"), "`options.model` must be PROVIDER/MODEL"),
         (new().model("nobody/m"), "unknown provider `nobody`"),
         (new().max_steps(0), "`maxSteps` must be at least 1"),
         (new().output_schema(json!({"type": 5})), "`output` is not a valid JSON Schema"),

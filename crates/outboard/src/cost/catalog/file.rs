@@ -81,7 +81,10 @@ impl Table {
     }
 
     pub(super) fn find(&self, seller: &str, name: &str) -> Option<&Listing> {
-        let models = self.providers.iter().filter(|it| it.id == seller).flat_map(|seller| &seller.models);
-        models.map(|model| &model.0).find(|listing| listing.r#match.accepts(name))
+        self.listings(seller).find(|listing| listing.r#match.accepts(name))
+    }
+
+    pub(super) fn listings(&self, seller: &str) -> impl Iterator<Item = &Listing> {
+        self.providers.iter().filter(move |it| it.id == seller).flat_map(|seller| &seller.models).map(|model| &model.0)
     }
 }

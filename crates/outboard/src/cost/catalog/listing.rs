@@ -67,6 +67,10 @@ impl Listing {
         self.periods.iter().rfind(|period| period.holds(time)).or(self.periods.first())
     }
 
+    pub(super) fn has_rate(&self, token: Token) -> bool {
+        self.periods.iter().any(|period| period.rate(token, 0).is_some())
+    }
+
     pub(super) fn without_tiers(self) -> Self {
         Self { price_variants: None, ..self }
     }

@@ -26,6 +26,15 @@ impl Rule {
         }
     }
 
+    /// The names that it spells out, in order.
+    pub(super) fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Or(rules) | Self::And(rules) => rules.iter().flat_map(Self::names).collect(),
+            Self::Equals(name) | Self::StartsWith(name) | Self::Contains(name) => vec![name],
+            Self::EndsWith(_) | Self::Regex(_) => Vec::new(),
+        }
+    }
+
     /// `name` is in lower case.
     pub(super) fn accepts(&self, name: &str) -> bool {
         match self {

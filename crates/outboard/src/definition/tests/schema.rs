@@ -1,12 +1,12 @@
-//! Generates `agent.schema.json` from the types, and checks that it accepts what the reader does.
+//! Generates `agent.schema.json` and `config.schema.json` from the types, and checks that they accept what the reader does.
 
 use std::collections::BTreeSet;
 
-use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
 use crate::{
-    config::AgentKeys,
+    config::{AgentKeys, Config, ConfigKeys},
     definition::{Definition, schemas::allow_lists_of_one},
 };
 
@@ -75,11 +75,11 @@ const TABLES: &[(&str, &str)] = &[
     ("/definitions/ModelSettings", "/settings"),
 ];
 
-fn generate() -> Schema {
+fn generate<T: JsonSchema>() -> Schema {
     let mut settings = SchemaSettings::draft07();
     settings.transforms.insert(0, Box::new(RecursiveTransform(for_editors)));
     settings.transforms.insert(1, Box::new(RecursiveTransform(allow_lists_of_one)));
-    settings.into_generator().into_root_schema_for::<AgentKeys>()
+    settings.into_generator().into_root_schema_for::<T>()
 }
 
 /// An editor should flag a key with no value, and does not know Rust's number formats.
@@ -106,17 +106,42 @@ fn for_editors(schema: &mut Schema) {
 }
 
 fn schema() -> Value {
-    generate().to_value()
+    generate::<AgentKeys>().to_value()
 }
 
 #[test]
-fn the_committed_schema_is_the_one_that_the_types_give() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/agent.schema.json");
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        std::fs::write(path, serde_json::to_string_pretty(&generate()).unwrap() + "\n").unwrap();
+fn the_committed_schemas_are_those_that_the_types_give() {
+    for (name, schema) in [("agent", generate::<AgentKeys>()), ("config", generate::<ConfigKeys>())] {
+        let path = format!("{}/{name}.schema.json", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(&path, serde_json::to_string_pretty(&schema).unwrap() + "\n").unwrap();
+        }
+        let committed: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        assert!(committed == schema.to_value(), "{name}.schema.json is stale: run this test with UPDATE_SCHEMA=1");
     }
-    let committed: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    assert!(committed == schema(), "agent.schema.json is stale: run this test with UPDATE_SCHEMA=1");
+}
+
+#[test]
+fn a_configuration_passes_or_fails_both() {
+    let validator = jsonschema::validator_for(&generate::<ConfigKeys>().to_value()).unwrap();
+    let model = everything()["model"].take();
+    let mut provider = model.clone();
+    provider.as_object_mut().unwrap().retain(|key, _| !["provider", "model"].contains(&key.as_str()));
+    let models = json!({"a": "gpt-5.6", "b*": ["a", model], "c": model});
+    for (config, is_valid) in [
+        (json!({}), true),
+        (json!({"$schema": "config.schema.json", "model": "a", "models": models, "providers": {"p": provider}}), true),
+        (json!({"?": 1}), false),
+        (json!({"model": ["gpt-5.6"]}), false),
+        (json!({"models": {"a": []}}), false),
+        (json!({"models": {"a": {"maxTokens": 1}}}), false),
+        (json!({"providers": {"p": model}}), false),
+        (json!({"providers": {"P": provider}}), false),
+        (json!({"providers": {"openai": {"timeout": 0}}}), false),
+    ] {
+        let verdicts = (validator.is_valid(&config), Config::parse(&config.to_string()).is_ok());
+        assert_eq!(verdicts, (is_valid, is_valid), "{config}");
+    }
 }
 
 fn everything() -> Value {
@@ -189,9 +214,8 @@ fn a_mistake_fails_both() {
     let validator = jsonschema::validator_for(&schema()).unwrap();
     let tool = |tool| json!({"model": "anthropic/claude-opus-5", "tools": [tool]});
     let mistakes = [
-        json!({"system": "No model."}),
-        json!({"model": "gpt-5.6"}),
-        json!({"model": {"model": "gpt-5.6"}}),
+        json!({"model": ""}),
+        json!({"model": {"provider": "openai"}}),
         changed("/model", "apiKeyEnv", json!("sk-live-123")),
         changed("/model", "timeout", json!(0)),
         changed("/model", "maxRetries", json!(-1)),
