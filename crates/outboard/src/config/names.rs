@@ -90,6 +90,13 @@ impl Names {
         Some(self.target(provider, name))
     }
 
+    /// The labels of the built-in providers, and then those that the configuration adds.
+    pub(super) fn labels(&self) -> Vec<&str> {
+        let mut labels = provider::labels();
+        labels.extend(self.providers.keys().map(String::as_str).filter(|label| !provider::is_built_in(label)));
+        labels
+    }
+
     pub(super) fn has_provider(&self, label: &str) -> bool {
         self.providers.contains_key(label) || provider::is_built_in(label)
     }

@@ -106,7 +106,7 @@ impl Config {
             Some(variable) => variables.get(variable).is_some(),
             None => provider::key_variables(label).any(|variable| variables.get(variable).is_some()),
         };
-        let priced = provider::labels().into_iter().filter(has_key).flat_map(|label| {
+        let priced = self.names().labels().into_iter().filter(has_key).flat_map(|label| {
             let names = cost::chat_models(label).into_iter().filter(move |name| provider::may_serve(label, name));
             names.map(move |name| format!("{label}/{name}"))
         });
@@ -125,16 +125,12 @@ impl Config {
             return Err(not_found(format!("unknown model `{}`: write {advice}", shown.escape_debug())));
         };
         match &targets[..] {
-            [target] if !target.is_aliased && !names.has_provider(&target.provider) => {
-                let mut labels = provider::labels();
-                labels.extend(names.providers.keys().map(String::as_str).filter(|label| !provider::is_built_in(label)));
-                Err(not_found(format!(
-                    "unknown provider `{}`: write PROVIDER/MODEL with one of {}, or add it to `providers` in the \
+            [target] if !target.is_aliased && !names.has_provider(&target.provider) => Err(not_found(format!(
+                "unknown provider `{}`: write PROVIDER/MODEL with one of {}, or add it to `providers` in the \
                      configuration",
-                    clip(&target.provider, 80),
-                    labels.join(", ")
-                )))
-            }
+                clip(&target.provider, 80),
+                names.labels().join(", ")
+            ))),
             _ => Ok(targets),
         }
     }

@@ -60,7 +60,8 @@ impl Definition {
     /// Reads YAML or JSON. Its commands will run in the current folder.
     ///
     /// Fails with [`ErrorKind::Usage`](crate::ErrorKind::Usage), naming the place, on bad syntax, an unknown or repeated key, a value of the
-    /// wrong kind, more than [`MAX_BYTES`](Self::MAX_BYTES), or nesting more than 64 deep.
+    /// wrong kind, more than [`MAX_BYTES`](Self::MAX_BYTES), or nesting more than 64 deep. The names of its models are
+    /// looked up later, by [`models`](Self::models) and [`builder`](Self::builder).
     pub fn parse(text: &str) -> Result<Self> {
         Ok(Self::new(AgentFile::parse(text)?, None))
     }

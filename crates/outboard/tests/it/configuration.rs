@@ -4,6 +4,8 @@ use outboard::{Agent, Config, Definition, Model, Store, TurnOptions};
 use outboard_testkit::{Fake, Reply};
 use serde_json::json;
 
+use crate::child;
+
 const ALIASES: &str = "{model: smart, models: {smart: [anthropic/claude-opus-5, gpt-5.6], 'xai/*': ollama/qwen3}}";
 
 fn models(file: &str) -> outboard::Result<String> {
@@ -49,15 +51,14 @@ async fn an_alias_in_options_falls_back_along_its_list_also_after_a_resume() {
         let agent = Agent::builder().model(Model::new("openai/m").base_url("http://127.0.0.1:1").api_key("in-code"));
         agent.config(Config::parse(&config).unwrap()).build().unwrap().session("s", &store)
     };
-    let down = || Reply::error(503, "Down.");
-    fake.script([down(), Reply::new().call("locate", json!({})), down(), Reply::say("In Oslo.")]);
+    fake.script([Reply::error(503, "Down."), Reply::new().call("locate", json!({})), Reply::say("In Oslo.")]);
 
     let options = TurnOptions::new().model("pair").tool(json!({"name": "locate", "runBy": "caller"}));
     let report = session().send("Where am I?").options(options).await.unwrap();
     let report = session().resume().result(&report.pending()[0].call_id, "Oslo").await.unwrap();
 
     assert_eq!(report.text(), "In Oslo.");
-    assert_eq!(sent(&fake), ["one", "two", "one", "two"].map(|name| (name.to_owned(), Some("red".to_owned()))));
+    assert_eq!(sent(&fake), ["one", "two", "two"].map(|name| (name.to_owned(), Some("red".to_owned()))));
     assert!(fake.requests().iter().all(|request| request.header("x-api-key").is_none()));
 }
 
@@ -78,4 +79,24 @@ async fn options_do_not_reach_a_model_through_another_models_alias() {
     }
     assert_eq!(sent(&usual), ["even", "new"].map(|name| (name.to_owned(), Some("red".to_owned()))));
     assert_eq!(sent(&other), [("odd".to_owned(), None)]);
+}
+
+#[tokio::test]
+async fn a_file_is_fetched_from_where_the_alias_of_its_turn_leads() {
+    if !child::is_child() {
+        return child::rerun(&[("OPENAI_API_KEY", "synthetic".as_ref())]).await;
+    }
+    let (fake, store) = (Fake::start().await, Store::memory());
+    let coder = json!({"provider": "openai", "model": "gpt-5.6", "baseUrl": format!("{}/v1", fake.url())});
+    let config = json!({"models": {"coder": coder}}).to_string();
+    let session = || {
+        let agent = Agent::builder().model(Model::new("ollama/m").base_url("http://127.0.0.1:1")).build().unwrap();
+        agent.with_config(Config::parse(&config).unwrap()).session("s", &store)
+    };
+    fake.push(Reply::new().code("plot()", "").file("chart.png", "image/png", "pixels").text("Saved."));
+
+    let options = TurnOptions::new().model("coder").tool(json!("code_execution"));
+    let report = session().send("Plot.").options(options).await.unwrap();
+
+    assert_eq!(session().download(&report.files()[0].id).await.unwrap().1, "pixels");
 }

@@ -228,7 +228,9 @@ fn the_names_on_offer_are_aliases_and_then_chat_models_whose_key_is_set() {
     for offered in ["anthropic/claude-opus-5", "openai/gpt-5.6", "openai/o4-mini", "google/gemini-2.5-pro"] {
         assert!(names.iter().any(|name| name == offered), "no {offered} in {names:?}");
     }
-    for left_out in ["xai/", "groq/", "google/claude", "embed", "image", "tts", "davinci"] {
+    for left_out in
+        ["xai/", "groq/", "google/claude", "embed", "image", "tts", "davinci", "sonnet-4-2025", "2.0-flash-0"]
+    {
         assert!(names.iter().all(|name| !name.contains(left_out)), "{left_out} in {names:?}");
     }
     assert!(names_with(&config, &["OUTBOARD_TEST_XAI"]).iter().any(|name| name == "xai/grok-4.3"));

@@ -43,10 +43,18 @@ pub(crate) fn chat_models(provider: &str) -> Vec<String> {
 /// A row's first name, and its short forms, as `gpt-5.6` is of `gpt-5.6-sol`. Its other names are resellers' spellings.
 fn names(listing: &Listing) -> Vec<String> {
     let mut names = listing.r#match.names();
-    names.retain(|name| name.ends_with(char::is_alphanumeric));
+    names.retain(|name| is_whole(name));
     let Some(first) = names.first() else { return Vec::new() };
     let is_form = |name: &&&str| first.strip_prefix(**name).is_some_and(|it| it.is_empty() || it.starts_with('-'));
     names.iter().filter(is_form).map(|name| (*name).to_owned()).collect()
+}
+
+/// A rule may hold only a piece of a name, such as `gpt-4o-` or, with the start of a date, `claude-sonnet-4-2025`.
+fn is_whole(name: &str) -> bool {
+    let is_year = |word: &str| word.parse().is_ok_and(|year: u16| (2020..2100).contains(&year));
+    name.starts_with(char::is_alphanumeric)
+        && name.ends_with(char::is_alphanumeric)
+        && !name.rsplit('-').take(1).any(is_year)
 }
 
 fn is_for_chat(name: &str) -> bool {

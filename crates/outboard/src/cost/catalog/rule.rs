@@ -30,8 +30,8 @@ impl Rule {
     pub(super) fn names(&self) -> Vec<&str> {
         match self {
             Self::Or(rules) | Self::And(rules) => rules.iter().flat_map(Self::names).collect(),
-            Self::Equals(name) | Self::StartsWith(name) | Self::Contains(name) => vec![name],
-            Self::EndsWith(_) | Self::Regex(_) => Vec::new(),
+            Self::Equals(name) | Self::StartsWith(name) | Self::EndsWith(name) | Self::Contains(name) => vec![name],
+            Self::Regex(_) => Vec::new(),
         }
     }
 
