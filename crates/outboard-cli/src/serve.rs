@@ -3,7 +3,7 @@
 use std::{
     io,
     net::SocketAddr,
-    num::NonZeroUsize,
+    num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -37,7 +37,7 @@ pub(crate) struct Serve {
     store: StoreFlag,
     #[command(flatten)]
     config: ConfigFlag,
-    /// Add a scripted agent that needs no key. Without --store, sessions last until the server stops
+    /// Add a scripted agent, which also answers for any model that has no key. Without --store, sessions last until the server stops
     #[arg(long)]
     demo: bool,
     /// Let agents that are registered over HTTP read this variable
@@ -49,6 +49,9 @@ pub(crate) struct Serve {
     /// How many turns may run at once [default: 2000]
     #[arg(long, value_name = "N")]
     max_turns: Option<NonZeroUsize>,
+    /// How long the gateway keeps a conversation after its last request [default: 30]
+    #[arg(long, value_name = "DAYS")]
+    keep_days: Option<NonZeroU32>,
     /// How long running turns have to end after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS")]
     drain: Option<u32>,
@@ -61,7 +64,8 @@ impl Serve {
         let mut server = self.settings(&token)?;
         let showcase = if self.demo { Some(Showcase::start(true).await) } else { None };
         if let Some(showcase) = &showcase {
-            server = server.agent(showcase.agent()?);
+            let agent = showcase.agent()?;
+            server = server.stand_in(agent.slug()).agent(agent);
         }
         // The demo's made-up bill stays out of the user's own store.
         let scratch = (self.demo && !self.store.is_given()).then(tempfile::tempdir).transpose();
@@ -114,6 +118,8 @@ impl Serve {
             .map(|seconds| Duration::from_secs(seconds.into()))
             .into_iter()
             .fold(server, ServerBuilder::drain);
+        let keep = self.keep_days.map(|days| Duration::from_hours(24) * days.get());
+        server = keep.into_iter().fold(server, ServerBuilder::keep);
         for path in self.agents.as_deref().map_or(Ok(Vec::new()), agent_files)? {
             let definition = Definition::load(&path)?.config(config.clone());
             let agent = definition.builder()?.map_models(scripted::connect_if_demo).build();

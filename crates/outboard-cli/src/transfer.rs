@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use clap::{ArgGroup, Args};
+use clap::{ArgGroup, Args, ValueEnum};
 use outboard::{Conversation, SessionLog};
 
 use crate::{
@@ -20,23 +20,33 @@ use crate::{
 /// JSON is larger than the conversation that it holds: files are in base64, and text is escaped.
 const MAX_FILE_BYTES: usize = 2 * Conversation::MAX_BYTES;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Format {
+    /// Outboard's own, which loses nothing
     Outboard,
+    /// The history of a request to Anthropic's Messages API
+    Messages,
+    /// The input of a request to OpenAI's Responses API
+    Responses,
+    /// The history of a request to Chat Completions
+    Chat,
 }
 
 #[derive(Args)]
 struct FormatFlag {
-    /// The form of the JSON. Only `outboard` is supported
-    #[arg(long, value_name = "FORMAT", default_value = "outboard", value_parser = format)]
+    /// The form of the JSON
+    #[arg(long, value_name = "FORMAT", default_value = "outboard")]
     format: Format,
 }
 
-fn format(name: &str) -> Result<Format, &'static str> {
-    match name {
-        "outboard" => Ok(Format::Outboard),
-        "messages" | "responses" | "chat" => Err("vendors' formats are not supported yet: use `outboard`"),
-        _ => Err("there is no such format: use `outboard`"),
+impl FormatFlag {
+    fn vendors(&self) -> Option<outboard_gateway::Format> {
+        match self.format {
+            Format::Outboard => None,
+            Format::Messages => Some(outboard_gateway::Format::Messages),
+            Format::Responses => Some(outboard_gateway::Format::Responses),
+            Format::Chat => Some(outboard_gateway::Format::Chat),
+        }
     }
 }
 
@@ -59,8 +69,9 @@ impl Export {
         let store = self.store.open_existing().await?;
         let session = find_session(&store, self.id.as_deref()).await?;
         let conversation = SessionLog::new(&store, &session.id).export().await?;
-        let json = match self.format.format {
-            Format::Outboard => serde_json::to_string_pretty(&conversation).map_err(io::Error::from)?,
+        let json = match self.format.vendors() {
+            Some(format) => format.write(&conversation).to_string(),
+            None => serde_json::to_string_pretty(&conversation).map_err(io::Error::from)?,
         };
         // A file keeps every byte of a call's input, which goes back to the provider as it came.
         let json = if io::stdout().is_terminal() { terminal::safe_json(&json) } else { json.as_str().into() };
@@ -96,7 +107,7 @@ impl Import {
             (self.file.display().to_string(), text::read_file(&self.file, MAX_FILE_BYTES)?)
         };
         let context = format!("cannot import {name}");
-        let conversation = parse(&json, self.format.format).map_err(|failure| failure.context(&context))?;
+        let (conversation, has_system) = parse(&json, &self.format).map_err(|failure| failure.context(&context))?;
 
         let store = self.store.open().await?;
         let slug = agent.as_ref().map_or(UNNAMED_AGENT, |agent| agent.slug());
@@ -108,15 +119,20 @@ impl Import {
         commands.agent_flags.extend(agent.is_none().then(|| "-m PROVIDER/MODEL".into()));
         let messages = counted(conversation.messages.len() as u64, "message", "messages");
         terminal::tell(&Line::from(format!("Imported {messages} as the session {}.", self.session)));
+        if has_system {
+            terminal::tell(&Line::new().yellow("Its system prompt is no part of the session: ").dim("give it with --system or in the agent file."));
+        }
         terminal::tell(&commands.how_to_continue(find_session(&store, Some(&self.session)).await?.status));
         Ok(Exit::Done)
     }
 }
 
-fn parse(json: &str, format: Format) -> Outcome<Conversation> {
-    let parsed = match format {
-        Format::Outboard => serde_json::from_str(json),
-    };
+/// The conversation, and whether a system prompt came with it.
+fn parse(json: &str, format: &FormatFlag) -> Outcome<(Conversation, bool)> {
+    if let Some(format) = format.vendors() {
+        return Ok(format.read(json).map(|imported| (imported.conversation, imported.system.is_some()))?);
+    }
+    let parsed = serde_json::from_str(json).map(|conversation| (conversation, false));
     parsed.map_err(|error| match error.is_data() {
         true => Failure::usage(error.to_string()),
         false => Failure::usage(format!("it is not valid JSON: {error}")),

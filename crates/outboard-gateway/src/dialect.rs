@@ -19,6 +19,8 @@ pub(crate) struct Dialect {
     pub(crate) api: &'static str,
     /// The body's key for the history.
     pub(crate) history_key: &'static str,
+    /// A later request may name a response, and a client may ask for it again.
+    pub(crate) stores_responses: bool,
     pub(crate) read: for<'a> fn(Object<'a>) -> Result<Request<'a>>,
     /// Adds one message or item to the request's history.
     pub(crate) read_entry: for<'a> fn(Field<'a>, &mut Request<'a>) -> Result<()>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use outboard::{Agent, Attachment, Config, Json, Session, SessionInfo, Store};
+use outboard::{Agent, Attachment, Json, Session, SessionInfo, Store};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,6 @@ pub(crate) struct App {
     pub(crate) store: Store,
     pub(crate) database: Database,
     pub(crate) agents: Agents,
-    pub(crate) config: Config,
     pub(crate) cooldown: outboard::Cooldown,
     pub(crate) workers: Workers,
     pub(crate) live: Arc<Live>,

@@ -23,6 +23,7 @@ mod console;
 mod database;
 mod error;
 mod extract;
+mod gateway;
 mod limits;
 mod live;
 mod log;

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use axum::Router;
 use outboard::{Agent, Config, Model, Store};
+use outboard_gateway::{Gateway, GatewayBuilder};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -18,6 +19,7 @@ use crate::agents::{AgentFactory, Agents, Allowed};
 use crate::app::App;
 use crate::database::Database;
 use crate::error::Error;
+use crate::gateway::{ServerHost, expire_forever};
 use crate::live::{Live, Relay, Signal};
 use crate::metrics::Metrics;
 use crate::token::Token;
@@ -26,15 +28,18 @@ use crate::{connections, limits, routes, work};
 
 /// Under the 30 seconds that Kubernetes and ECS allow between SIGTERM and SIGKILL.
 const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
+const DEFAULT_KEEP: Duration = Duration::from_secs(30 * 24 * 3600);
 /// How long responses and the last signals have to get out.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One replica of the sessions server.
 pub struct Server {
     app: Arc<App>,
+    gateway: Gateway,
     relay: Option<Arc<Relay>>,
     token: Token,
     drain: Duration,
+    keep: Duration,
 }
 
 /// The settings of a [`Server`]. Nothing fails before [`open`](ServerBuilder::open).
@@ -46,6 +51,8 @@ pub struct ServerBuilder {
     factory: AgentFactory,
     max_turns: usize,
     drain: Duration,
+    keep: Duration,
+    stand_in: Option<String>,
 }
 
 impl Server {
@@ -63,6 +70,8 @@ impl Server {
             },
             max_turns: limits::DEFAULT_TURNS,
             drain: DEFAULT_DRAIN,
+            keep: DEFAULT_KEEP,
+            stand_in: None,
         }
     }
 
@@ -76,7 +85,7 @@ impl Server {
         let _ = timeout(FLUSH_TIMEOUT, http).await;
     }
 
-    /// The API and the console as an axum 0.8 router, to mount in your own application. [`run`](Server::run) must be
+    /// The API, the gateway and the console as an axum 0.8 router, to mount in your own application. [`run`](Server::run) must be
     /// running for as long as it gets requests.
     ///
     /// It may be nested under any path that has no parameters. It is also a tower service, so an application on
@@ -93,7 +102,7 @@ impl Server {
     /// # }
     /// ```
     pub fn router(&self) -> Router {
-        routes::router(self.app.clone(), self.token)
+        self.gateway.router().merge(routes::router(self.app.clone(), self.token))
     }
 
     /// Does the background work of a [mounted](Server::router) server until `shutdown` completes: it continues turns
@@ -103,15 +112,16 @@ impl Server {
     /// is over, and has ended the event streams, so stop your listener after it. Dropping the future stops the turns
     /// at once, as a crash would.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Server { app, relay, drain, .. } = self;
-        let _stop = Stop(&app);
+        let Server { app, gateway, relay, drain, keep, .. } = self;
+        let _stop = Stop(&app, &gateway);
+        let idle = async || _ = tokio::join!(app.workers.idle(), gateway.drain());
         let life = async {
             shutdown.await;
             app.draining.cancel();
-            let _ = timeout(drain, app.workers.idle()).await;
-            drop(Stop(&app));
+            let _ = timeout(drain, idle()).await;
+            drop(Stop(&app, &gateway));
             let _ = timeout(FLUSH_TIMEOUT, async {
-                app.workers.idle().await;
+                idle().await;
                 if let Some(relay) = &relay {
                     relay.flush().await;
                 }
@@ -121,19 +131,21 @@ impl Server {
         tokio::select! {
             () = life => {}
             () = work::sweep_forever(&app) => {}
+            () = expire_forever(&gateway, keep) => {}
             () = exchange_signals(&app, relay.as_deref()) => {}
         }
     }
 }
 
 /// Ends the turns and the streams when it is dropped.
-struct Stop<'a>(&'a App);
+struct Stop<'a>(&'a App, &'a Gateway);
 
 impl Drop for Stop<'_> {
     fn drop(&mut self) {
         self.0.draining.cancel();
         self.0.stopped.cancel();
         self.0.live.close();
+        self.1.stop();
     }
 }
 
@@ -186,7 +198,20 @@ impl ServerBuilder {
         self
     }
 
-    /// How many turns this replica runs at once, 2,000 by default. Further messages get 429.
+    /// How long the gateway keeps a conversation after its last request, 30 days by default and at least a second.
+    pub fn keep(mut self, time: Duration) -> Self {
+        self.keep = time.max(Duration::from_secs(1));
+        self
+    }
+
+    /// Has this agent answer the gateway's requests for a model that is unknown or has no key, as in a demonstration.
+    pub fn stand_in(mut self, slug: impl Into<String>) -> Self {
+        self.stand_in = Some(slug.into());
+        self
+    }
+
+    /// How many turns this replica runs at once, and how many requests its gateway does: 2,000 of each by default.
+    /// Further ones get 429.
     pub fn max_turns(mut self, turns: usize) -> Self {
         self.max_turns = turns;
         self
@@ -222,9 +247,9 @@ impl ServerBuilder {
             Database::Postgres { pool, channel } => Some(Arc::new(Relay::new(pool, channel))),
             Database::Sqlite(_) => None,
         };
+        let config = factory.config.clone().unwrap_or_default();
         let app = App {
             store,
-            config: factory.config.clone().unwrap_or_default(),
             agents: Agents::new(database.clone(), own, factory),
             database,
             cooldown: outboard::Cooldown::new(limits::COOLDOWN),
@@ -235,7 +260,11 @@ impl ServerBuilder {
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
         };
-        Ok(Server { app: Arc::new(app), relay, token: Token::new(token), drain: self.drain })
+        let (app, token) = (Arc::new(app), Token::new(token));
+        let gateway = Gateway::builder(app.store.clone(), app.database.clone(), ServerHost { app: app.clone(), token });
+        let gateway = gateway.config(config).cooldown(&app.cooldown).max_requests(self.max_turns);
+        let gateway = self.stand_in.into_iter().fold(gateway, GatewayBuilder::stand_in).build();
+        Ok(Server { app, gateway, relay, token, drain: self.drain, keep: self.keep })
     }
 }
 

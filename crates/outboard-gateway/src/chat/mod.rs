@@ -12,6 +12,7 @@ use crate::dialect::Dialect;
 pub(crate) const CHAT: Dialect = Dialect {
     api: "chat",
     history_key: "messages",
+    stores_responses: false,
     read: request::read,
     read_entry: history::read_entry,
     writer: response::WRITER,

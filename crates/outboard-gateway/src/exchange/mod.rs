@@ -17,6 +17,7 @@ use crate::{
     models::Target,
     outlet::{self, Outlet},
     problem::Result,
+    responses::RESPONSES,
     shared::Shared,
 };
 
@@ -38,9 +39,9 @@ async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Ask
     let Asked { tenant, headers, body } = asked;
     refuse_others_ids(shared, tenant, body).await?;
     let written = Field::root(body).object()?;
-    let (inlined, previous) = match dialect.history_key {
-        "input" => StoredResponses::new(shared, tenant).inline(&written).await?,
-        _ => (None, None),
+    let (inlined, previous) = match dialect.api == RESPONSES.api {
+        true => StoredResponses::new(shared, tenant).inline(&written).await?,
+        false => (None, None),
     };
     let mut request = (dialect.read)(inlined.as_ref().map_or(Ok(written.clone()), |body| Field::root(body).object())?)?;
     let targets = shared.models.find(&*shared.host, dialect, &request).await?;

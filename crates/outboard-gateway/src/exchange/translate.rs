@@ -24,7 +24,8 @@ struct Steps<'a> {
     sequencer: Sequencer<'a>,
     writer: &'a Writer,
     request: &'a Object<'a>,
-    /// The optional tools that a provider has rejected.
+    has_failed: bool,
+    /// The optional tools that were left out after an attempt had failed.
     rejected: Vec<String>,
 }
 
@@ -47,7 +48,7 @@ impl Exchange<'_> {
         let mut sequencer = Sequencer::new(answer, &request.tools, writer.layout);
         (sequencer.is_streamed, sequencer.holds_text) = (request.is_streamed, agent.has_typed_answer());
         sequencer.stop = if needs_stop { &request.stop } else { &[] };
-        let mut steps = Steps { sequencer, writer, request: self.written, rejected: Vec::new() };
+        let mut steps = Steps { sequencer, writer, request: self.written, has_failed: false, rejected: Vec::new() };
         let turn = ProxyTurn::translated(&agent, conversation, extra, &self.shared.cooldown);
         let report = self.run(&agent, turn, &mut steps).await.map_err(|mut failed| {
             failed.problem.original = None;
@@ -143,12 +144,12 @@ impl Steps<'_> {
 impl Relay for Steps<'_> {
     fn write(&mut self, batch: Batch, sent: &mut Sent, events: &mut Events) -> bool {
         for event in &batch.events {
-            // A notice that was known before the request names its tool too, but says nothing of the provider's answer.
-            if let EventKind::SessionError(notice) = &event.kind
-                && notice.kind == Notice::ToolUnsupported
-                && notice.message.contains("was rejected")
-            {
-                self.rejected.extend(notice.tools.iter().cloned());
+            match &event.kind {
+                EventKind::RequestFailed(_) => self.has_failed = true,
+                EventKind::SessionError(notice) if notice.kind == Notice::ToolUnsupported && self.has_failed => {
+                    self.rejected.extend(notice.tools.iter().cloned());
+                }
+                _ => {}
             }
         }
         self.sequencer.push(batch.events);

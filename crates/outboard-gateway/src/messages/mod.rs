@@ -12,6 +12,7 @@ use crate::dialect::Dialect;
 pub(crate) const MESSAGES: Dialect = Dialect {
     api: "messages",
     history_key: "messages",
+    stores_responses: false,
     read: request::read,
     read_entry: history::read_entry,
     writer: response::WRITER,

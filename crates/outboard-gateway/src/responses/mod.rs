@@ -15,6 +15,7 @@ use crate::dialect::{Dialect, Forwarding, Writer};
 pub(crate) const RESPONSES: Dialect = Dialect {
     api: "responses",
     history_key: "input",
+    stores_responses: true,
     read: request::read,
     read_entry: history::read_entry,
     writer: response::WRITER,
@@ -25,6 +26,7 @@ pub(crate) const RESPONSES: Dialect = Dialect {
 
 /// Answers with a shorter history, which is itself no answer that a client sends back.
 pub(crate) const COMPACT: Dialect = Dialect {
+    stores_responses: false,
     read: |body| request::read(body).map(compact::ask_for_summary),
     writer: Writer { body: compact::body, entries: |_| Vec::new(), ..response::WRITER },
     forwarding: Forwarding { path_suffix: "/compact", entries: |_, _| Vec::new(), ..forward::FORWARDING },

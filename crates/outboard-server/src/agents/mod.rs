@@ -103,6 +103,11 @@ impl Agents {
         Agents { database, own, factory, cache: Mutex::default() }
     }
 
+    /// Changes a model that a gateway's client names like one in a definition.
+    pub(crate) fn prepare(&self, model: Model) -> Model {
+        model.map_keeping_connection(&*self.factory.map_models)
+    }
+
     pub(crate) async fn slugs(&self) -> Result<BTreeSet<String>> {
         Ok(self.database.slugs().await?.into_iter().chain(self.own.keys().cloned()).collect())
     }

@@ -7,6 +7,7 @@ mod agents;
 mod bindings;
 mod files;
 mod inbox;
+mod records;
 
 use std::ffi::OsStr;
 use std::path::Path;

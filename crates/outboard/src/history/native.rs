@@ -14,6 +14,7 @@ pub struct Native {
     pub blocks: Vec<Json>,
     /// For each call to a function, its id in the message's parts and its id in the blocks.
     pub call_ids: Vec<(String, String)>,
+    /// The container that its code ran in.
     pub container: Option<String>,
 }
 

@@ -43,6 +43,7 @@ impl Outbox {
 pub struct Entries(pub(super) Vec<(Event, Option<Record>)>);
 
 impl Entries {
+    /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -5,5 +5,6 @@
 pub struct Frame {
     /// The event's name, which may be empty. `None` for a whole body.
     pub name: Option<String>,
+    /// Its data, as it came.
     pub data: String,
 }

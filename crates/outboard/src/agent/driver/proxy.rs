@@ -13,7 +13,9 @@ use crate::{agent::refusal::Refusal, history::Repair, json::Json, session::Share
 pub struct Forward {
     /// What follows the API's usual path, such as `/compact`.
     pub path_suffix: &'static str,
+    /// Those of the client's that the provider gets.
     pub headers: HeaderMap,
+    /// The client's body.
     pub body: Json,
 }
 

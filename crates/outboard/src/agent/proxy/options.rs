@@ -15,8 +15,11 @@ use crate::{
 pub struct ClientOptions {
     /// It follows the agent's own system prompt.
     pub system: String,
+    /// They join the agent's own.
     pub tools: Vec<AnyTool>,
+    /// Each replaces the agent's own.
     pub settings: ModelSettings,
+    /// The schema that the answer must fit.
     pub output: Option<Json>,
 }
 
@@ -24,7 +27,9 @@ pub struct ClientOptions {
 pub struct Support {
     /// The settings, tools and tool options that the first model is not sent.
     pub left_out: Vec<String>,
+    /// Some model cannot take the stop sequences.
     pub lacks_stop: bool,
+    /// The first model cannot be made to make the call that was chosen.
     pub lacks_forcing: bool,
 }
 

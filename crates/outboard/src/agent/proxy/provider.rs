@@ -12,12 +12,15 @@ use crate::{
 
 /// About an agent's first model.
 pub struct ModelFacts<'a> {
+    /// The model.
     pub model: &'a Model,
     /// Such as `messages`.
     pub api: &'static str,
     /// The user named that API, so the provider may have no other.
     pub is_api_chosen: bool,
+    /// Its responses are streamed.
     pub is_streamed: bool,
+    /// The output cap that the user set.
     pub max_tokens: Option<u64>,
 }
 

@@ -26,12 +26,15 @@ pub struct ProxyTurn {
 
 /// What a turn has brought since it was last asked.
 pub struct Batch {
+    /// Its events, with part events if the request was translated.
     pub events: Vec<Event>,
     /// The provider's own events, if the request was forwarded.
     pub frames: Vec<Frame>,
 }
 
+/// How a turn stands.
 pub enum Progress {
+    /// It has brought this.
     More(Batch),
     /// Ask for the [report](ProxyTurn::report).
     Ended,
@@ -83,6 +86,7 @@ impl ProxyTurn {
         self.proxy.set_sent(true);
     }
 
+    /// A handle that cancels the turn.
     pub fn canceller(&self) -> Canceller {
         self.turn.canceller()
     }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-pub use self::list::List;
+pub(crate) use self::list::List;
 use super::{Json, RequestBody, request_body, scan};
 
 /// Builds a [`Node::Object`]. A value of `None` leaves its key out.
@@ -29,10 +29,13 @@ pub enum Node<'a> {
     Raw(Cow<'a, str>),
     /// The same, where a [`RequestBody`] would rather point at it than copy it.
     Long(&'a Json),
+    /// Text, which is quoted when it is written.
     String(Cow<'a, str>),
+    /// An array.
     Array(Vec<Node<'a>>),
     /// An array that cannot be edited.
     List(Box<List<'a>>),
+    /// An object, with its keys in order.
     Object(Fields<'a>),
 }
 
@@ -55,11 +58,13 @@ impl<'a> Node<'a> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
+    /// The value under `key`.
     pub fn get(&mut self, key: &str) -> Option<&mut Node<'a>> {
         let field = self.fields()?.iter_mut().find(|(name, value)| name == key && !matches!(value, Self::Absent));
         field.map(|(_, value)| value)
     }
 
+    /// Takes the value under `key` out.
     pub fn take(&mut self, key: &str) -> Option<Node<'a>> {
         self.get(key).map(std::mem::take)
     }
@@ -78,6 +83,7 @@ impl<'a> Node<'a> {
         &mut fields[at].1
     }
 
+    /// Puts `value` under `key`.
     pub fn set(&mut self, key: &'a str, value: impl Into<Node<'a>>) {
         *self.entry(key) = value.into();
     }
@@ -111,10 +117,12 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The JSON that it stands for.
     pub fn to_json(&self) -> Json {
         Json::compact(&String::from_utf8(self.to_bytes()).expect("a node is written from UTF-8 text"))
     }
 
+    /// The same, as bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.size());
         self.write_to(&mut out);
@@ -190,6 +198,7 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// A copy that borrows nothing.
     pub fn into_owned(self) -> Node<'static> {
         let own = |text: Cow<'a, str>| Cow::Owned(text.into_owned());
         match self {
