@@ -2,3 +2,4 @@
 
 pub mod ag_ui;
 pub mod ai_sdk;
+pub mod browser;

@@ -11,6 +11,10 @@ pub(crate) const BODY_BYTES_PER_SECOND: u32 = 1 << 10;
 pub(crate) const JSON_BYTES: usize = 4 << 20;
 /// For a JSON body that can hold a history, whose attachments are in it.
 pub(crate) const HISTORY_BYTES: usize = 32 << 20;
+/// For the body of `useChat` or an AG-UI client, which has the whole conversation.
+pub(crate) const BROWSER_BYTES: usize = 64 << 20;
+/// How much of one answer's produced files goes to a browser as `data:` URLs.
+pub(crate) const INLINE_FILE_BYTES: usize = 8 << 20;
 pub(crate) const UPLOAD_BYTES: usize = 32 << 20;
 pub(crate) const FILES_PER_MESSAGE: usize = 32;
 /// Messages and decisions of one session that have not been finished, counting the one that is running.

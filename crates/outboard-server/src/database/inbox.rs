@@ -5,6 +5,7 @@
 //! one through, and the log shows a second attempt what is already done.
 
 use outboard::{Json, Status};
+use outboard_gateway::browser::CallAnswer;
 use serde::{Deserialize, Serialize};
 use sqlx::Result;
 
@@ -21,6 +22,19 @@ pub(crate) enum Command {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         options: Option<Json>,
     },
+    /// A message from a browser. It takes the place of any that has its `id`, and of all turns after that one.
+    Chat {
+        id: String,
+        text: String,
+        files: Vec<String>,
+        options: Option<Json>,
+        /// It is sent only to get another answer.
+        regenerates: bool,
+        /// For the calls of the turn before, which the message would otherwise end as unanswered.
+        results: Vec<CallAnswer>,
+    },
+    /// All that a browser says of the calls in one request. What fits no pending call is ignored.
+    Answers(Vec<CallAnswer>),
     Undo,
     Retry {
         options: Option<Json>,
@@ -44,7 +58,7 @@ pub(crate) enum Command {
 impl Command {
     /// See [`Job::is_decision`].
     fn is_decision(&self) -> bool {
-        !matches!(self, Command::Message { .. } | Command::Undo | Command::Retry { .. })
+        !matches!(self, Command::Message { .. } | Command::Chat { .. } | Command::Undo | Command::Retry { .. })
     }
 }
 
@@ -77,9 +91,9 @@ pub(crate) fn message_key(place: i64) -> String {
     format!("message-{place}")
 }
 
-/// The reverse of [`message_key`].
+/// The reverse of [`message_key`], which a browser's own id for the message may follow after a space.
 pub(crate) fn place_of_key(key: &str) -> Option<i64> {
-    key.strip_prefix("message-")?.parse().ok()
+    key.strip_prefix("message-")?.split(' ').next()?.parse().ok()
 }
 
 /// The outcome of adding a command.

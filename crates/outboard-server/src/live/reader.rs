@@ -16,7 +16,7 @@ const REPLAY_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Debug, PartialEq)]
 pub(crate) enum Frame {
     Stored { seq: u64, json: Arc<str> },
-    Delta { json: String },
+    Delta(Delta),
     KeepAlive,
 }
 
@@ -140,8 +140,8 @@ impl Reader {
         }
         delta.text.drain(..overlap);
         delta.offset = sent;
-        self.ready.push_back(Frame::Delta { json: delta.to_event(&self.session) });
-        let end = Delta { offset: sent + delta.text.len(), text: String::new(), ..delta };
+        let end = Delta { offset: sent + delta.text.len(), text: String::new(), name: None, of: delta.of.clone(), ..delta };
+        self.ready.push_back(Frame::Delta(delta));
         match known {
             Some(at) => self.ends[at] = end,
             None => self.ends.push(end),

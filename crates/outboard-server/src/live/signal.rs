@@ -1,9 +1,11 @@
 //! What turns, readers and replicas tell each other about a session.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use outboard::{Event, EventKind};
+use outboard_gateway::browser::Answer;
 use serde::{Deserialize, Serialize};
 
 /// A larger event is only announced, and each reader gets it from the store.
@@ -43,11 +45,13 @@ impl Signal {
 }
 
 /// A delta event in a form that can be joined and cut.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Delta {
     /// The `seq` of the stored event before it.
     pub(super) after: u64,
     pub(super) of: Text,
+    /// The function whose input it is, if that is known.
+    pub(super) name: Option<String>,
     pub(super) turn: u64,
     pub(super) request: Option<u64>,
     pub(super) at: Timestamp,
@@ -71,11 +75,27 @@ impl Delta {
             EventKind::CallDelta(delta) => (Text::Call(delta.call_id), delta.offset, delta.text),
             _ => return None,
         };
-        Some(Delta { after, of, turn: event.turn, request: event.request, at: event.at, offset, text })
+        Some(Delta { after, of, name: None, turn: event.turn, request: event.request, at: event.at, offset, text })
+    }
+
+    /// Looks the name of its call up by the call's id.
+    pub(crate) fn named(self, names: &HashMap<String, String>) -> Delta {
+        let Text::Call(id) = &self.of else { return self };
+        Delta { name: names.get(id).cloned(), ..self }
+    }
+
+    pub(crate) fn add_to(&self, answer: &mut Answer) {
+        match (&self.of, &self.name) {
+            (Text::Message, _) => answer.push_text(self.request, &self.text),
+            (Text::Reasoning, _) => answer.push_reasoning(self.request, &self.text),
+            (Text::Call(id), Some(name)) => answer.push_arguments(self.request, id, name, &self.text),
+            // The call is shown when it is whole.
+            (Text::Call(_), None) => {}
+        }
     }
 
     /// The JSON of the library's event.
-    pub(super) fn to_event(&self, session: &str) -> String {
+    pub(crate) fn to_event(&self, session: &str) -> String {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Fields<'a> {

@@ -32,8 +32,8 @@ fn text(offset: usize, text: &str) -> Value {
 }
 
 async fn next(reader: &mut Reader) -> Value {
-    let Some(Frame::Delta { json }) = reader.next().await else { panic!("there is no delta") };
-    serde_json::from_str(&json).unwrap()
+    let Some(Frame::Delta(delta)) = reader.next().await else { panic!("there is no delta") };
+    serde_json::from_str(&delta.to_event("s")).unwrap()
 }
 
 #[tokio::test]

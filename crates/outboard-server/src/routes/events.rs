@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response, Sse, sse};
 use futures_util::{StreamExt, stream};
 use outboard::Event;
 use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
 use super::openapi;
@@ -80,18 +81,23 @@ pub(super) async fn read_events(
     Ok(Json(EventPage { events, next }).into_response())
 }
 
+/// A stream's place among this replica's readers, until it is dropped.
+pub(super) fn reader_slot(app: &App) -> Result<OwnedSemaphorePermit> {
+    let slot = app.readers.clone().try_acquire_owned();
+    slot.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))
+}
+
 async fn follow(app: &App, id: String, after: u64) -> Result<Response> {
     app.info(&id).await?;
-    let slot = app.readers.clone().try_acquire_owned();
-    let slot = slot.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))?;
-    let reader = Reader::new(app.live.clone(), app.store.clone(), id, after);
+    let slot = reader_slot(app)?;
+    let reader = Reader::new(app.live.clone(), app.store.clone(), id.clone(), after);
     let frames =
         stream::unfold((reader, slot), async |(mut reader, slot)| Some((reader.next().await?, (reader, slot))));
     // The first frame makes proxies and clients pass the response on while the session is still quiet.
-    let events = stream::iter([Frame::KeepAlive]).chain(frames).map(|frame| {
+    let events = stream::iter([Frame::KeepAlive]).chain(frames).map(move |frame| {
         Ok::<_, Infallible>(match frame {
             Frame::Stored { seq, json } => sse::Event::default().id(seq.to_string()).data(json),
-            Frame::Delta { json } => sse::Event::default().data(json),
+            Frame::Delta(delta) => sse::Event::default().data(delta.to_event(&id)),
             Frame::KeepAlive => sse::Event::DEFAULT_KEEP_ALIVE,
         })
     });

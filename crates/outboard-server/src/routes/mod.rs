@@ -1,6 +1,7 @@
 //! The HTTP API. The router and its OpenAPI description come from the same handlers.
 
 mod agents;
+mod browser;
 mod calls;
 mod create;
 mod events;
@@ -45,6 +46,7 @@ pub(crate) fn router(app: Arc<App>, token: Token) -> Router {
         .routes(routes!(events::read_events))
         .routes(routes!(files::upload_file))
         .routes(routes!(files::download_file))
+        .merge(browser::router())
         .routes(routes!(operations::metrics))
         .route_layer(middleware::from_fn_with_state(token, token::require));
     let (router, description) = OpenApiRouter::with_openapi(openapi::outline())

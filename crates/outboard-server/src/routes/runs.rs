@@ -14,7 +14,7 @@ use super::create::{Creation, NewSession};
 use super::openapi;
 use super::queue::{IdempotencyKey, KeyHeader, Submission, place, wait_while};
 use crate::app::App;
-use crate::database::{Command, Receipt, digest_of, message_key};
+use crate::database::{Command, Receipt, digest_of};
 use crate::extract::LargeObject;
 use crate::log::Log;
 use crate::problem::{Problem, Result};
@@ -114,11 +114,11 @@ pub(super) async fn run_turn(
     };
     // A repeat may find the turn running again, after a call was answered.
     wait_while(&app, &id, |job| job.place <= place || job.is_decision).await?;
-    report(&app, id, &message_key(place)).await.map(Json)
+    report(&app, id, place).await.map(Json)
 }
 
-async fn report(app: &App, id: String, key: &str) -> Result<Run> {
-    let turn = Log::read(&app.store, &app.info(&id).await?).await?.turn_of(key);
+async fn report(app: &App, id: String, place: i64) -> Result<Run> {
+    let turn = Log::read(&app.store, &app.info(&id).await?).await?.turn_of(place);
     let turn = turn.ok_or_else(|| Problem::refused("the turn could not start: see the server's log"))?;
     let report = app.session(&id).await?.0.report(turn).await?;
     Ok(Run {

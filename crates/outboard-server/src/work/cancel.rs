@@ -10,7 +10,7 @@ use outboard::{Session, SessionInfo, Status};
 
 use super::wake;
 use crate::app::App;
-use crate::database::{Command, Job, message_key};
+use crate::database::{Command, Job};
 use crate::live::Signal;
 use crate::log::{Log, is_mid_turn};
 use crate::problem::Result;
@@ -65,7 +65,7 @@ async fn is_cancellable(app: &App, info: &SessionInfo, has_work: bool) -> Result
 fn begins_next_turn(info: &SessionInfo, log: &Log, job: &Job, command: &Command) -> bool {
     // A job stays in the inbox for a moment after its turn, while the turn's files are copied.
     let has_not_begun = match command {
-        Command::Message { .. } => log.turn_of(&message_key(job.place)).is_none(),
+        Command::Message { .. } | Command::Chat { .. } => log.turn_of(job.place).is_none(),
         Command::Retry { .. } => job.began.is_none_or(|began| began >= info.last_seq),
         _ => false,
     };

@@ -1,16 +1,20 @@
 //! Runs one job of a session's inbox. Every step is safe to repeat, here or on another replica.
 
+use std::collections::HashMap;
+
 use futures_util::StreamExt;
 use outboard::{
-    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Output, Session,
+    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Session,
     SessionInfo, Turn,
 };
+use outboard_gateway::browser::CallAnswer;
 
 use super::cancel::is_unfinished;
+use super::chat;
 use crate::app::{App, fetch_file};
 use crate::database::{Command, Job, message_key};
 use crate::live::Delta;
-use crate::log::{Log, is_mid_turn};
+use crate::log::{Log, chat_key, is_mid_turn};
 use crate::problem::{Problem, Result};
 use crate::workers::Slot;
 
@@ -29,6 +33,14 @@ pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
     let (session, agent) = app.session(id).await?;
     // Another replica may be running the same job. If it writes first, this attempt fails as busy.
     let session = session.if_last_seq(info.last_seq);
+    if let Command::Chat { id: message, results, .. } = &command {
+        match chat::prepare(app, &session, &info, job.place, message, results).await {
+            Ok(false) => {}
+            Ok(true) => return Ok(Progress::Made),
+            Err(error) if error.kind() == ErrorKind::Busy => return Ok(Progress::None),
+            Err(error) => return Err(error.into()),
+        }
+    }
     let run = Run { app, slot, session, agent, job, info };
     let outcome = run.execute(command).await?;
     match outcome {
@@ -41,6 +53,15 @@ pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
         Err(error) => return Err(error.into()),
     }
     Ok(Progress::Made)
+}
+
+fn with_answer(turn: Turn, answer: CallAnswer) -> Turn {
+    match answer {
+        CallAnswer::Decision { call, approve, reason } => {
+            turn.decide(call, if approve { Decision::Approve } else { Decision::Deny }, reason)
+        }
+        CallAnswer::Result { call, output, is_error } => turn.result(call, chat::output(output, is_error)),
+    }
 }
 
 /// The `turn.completed` or `turn.undone` that the library ended with, if it had anything to do.
@@ -68,21 +89,22 @@ impl Run<'_> {
         }
         match command {
             Command::Message { text, files, options } => {
-                let turn = self.session.send(self.input(text, &files).await?);
-                let turn = self.with_options(turn, options).await?;
-                // A turn that has no ending is this message's own, and was cut off.
-                if is_mid_turn(&self.info) { self.continue_with(turn).await } else { self.start(turn).await }
+                let input = self.input(text, &files).await?.key(message_key(self.job.place));
+                self.send(self.session.send(input), options).await
             }
+            Command::Chat { id, text, files, options, .. } => {
+                let input = self.input(text, &files).await?.key(chat_key(self.job.place, &id));
+                self.send(self.session.send(input).with_part_events(), options).await
+            }
+            Command::Answers(answers) => self.answer_all(answers).await,
             Command::Retry { options } => self.start(self.with_options(self.session.retry(), options).await?).await,
             Command::Resume => self.continue_with(self.session.resume()).await,
             Command::Undo => Ok(self.undo().await),
             Command::Decision { call, approve, reason } => {
-                let decision = if approve { Decision::Approve } else { Decision::Deny };
-                self.answer(self.session.resume().decide(call, decision, reason)).await
+                self.answer(with_answer(self.session.resume(), CallAnswer::Decision { call, approve, reason })).await
             }
             Command::Result { call, output, is_error } => {
-                let output = if is_error { Output::error(output.to_text()) } else { Output::json(output) };
-                self.answer(self.session.resume().result(call, output)).await
+                self.answer(with_answer(self.session.resume(), CallAnswer::Result { call, output, is_error })).await
             }
             Command::Cancel { turn } if Some(turn) == self.log().await?.last_turn() => {
                 Ok(self.end_as_cancelled().await)
@@ -96,13 +118,19 @@ impl Run<'_> {
     }
 
     async fn input(&self, text: String, files: &[String]) -> Result<Input> {
-        let mut input = Input::new(text).key(message_key(self.job.place));
+        let mut input = Input::new(text);
         for file in files {
             let stored = self.app.database.file(self.id(), file).await?;
             let (file, data) = stored.ok_or_else(|| Problem::no_session(self.id()))?;
             input = input.file(Attachment::new(file.name, data).with_media_type(file.media_type));
         }
         Ok(input)
+    }
+
+    async fn send(&self, turn: Turn, options: Option<Json>) -> Result<Outcome> {
+        let turn = self.with_options(turn, options).await?;
+        // A turn that has no ending is this message's own, and was cut off.
+        if is_mid_turn(&self.info) { self.continue_with(turn).await } else { self.start(turn).await }
     }
 
     /// The options are checked again, since this replica may allow less than the one that took them.
@@ -169,6 +197,16 @@ impl Run<'_> {
         }
     }
 
+    /// Gives each pending call the first answer that fits it.
+    async fn answer_all(&self, answers: Vec<CallAnswer>) -> Result<Outcome> {
+        let pending = self.session.pending().await?;
+        let fitting: Vec<_> = pending.iter().filter_map(|call| answers.iter().find(|it| it.fits(call))).collect();
+        if fitting.is_empty() {
+            return self.continue_if_cut_off().await;
+        }
+        self.answer(fitting.into_iter().cloned().fold(self.session.resume().with_part_events(), with_answer)).await
+    }
+
     /// Ends the last turn, which no worker is running, unless it is over.
     async fn end_as_cancelled(&self) -> Outcome {
         if !is_unfinished(&self.session, &self.info).await? {
@@ -193,11 +231,19 @@ impl Run<'_> {
     /// Passes a turn's events on to readers, but for its last `turn.completed`, which it returns.
     async fn follow(&self, turn: Turn) -> Outcome {
         let mut turn = self.app.agents.with_webhook_secret(turn);
-        let (mut after, mut ending) = (0, None);
+        let (mut after, mut ending, mut call_names) = (0, None, HashMap::new());
         while let Some(event) = turn.next().await {
             let event = event.inspect_err(|_| self.app.live.abandon(self.id()))?;
             let Some(seq) = event.seq else {
-                Delta::from_event(event, after).into_iter().for_each(|delta| self.app.live.delta(self.id(), delta));
+                // A browser's stream names a call before its input, and only a part event gives the name that early.
+                if let EventKind::PartStarted(started) = &event.kind
+                    && let Part::ToolCall(call) = &started.part
+                {
+                    call_names.insert(call.id.clone(), call.name.clone());
+                }
+                if let Some(delta) = Delta::from_event(event, after) {
+                    self.app.live.delta(self.id(), delta.named(&call_names));
+                }
                 continue;
             };
             after = seq;

@@ -1,6 +1,7 @@
 //! Runs turns in the background: one task for each session that has something in its inbox.
 
 mod cancel;
+mod chat;
 mod job;
 
 use std::sync::Arc;

@@ -2,9 +2,14 @@
 //!
 //! Each test runs on SQLite, and has an ignored twin for the PostgreSQL whose URL is in `OUTBOARD_TEST_POSTGRES`.
 
+mod ag_ui;
 mod agents;
 mod approvals;
+mod browser;
 mod cancels;
+mod chat;
+mod chat_calls;
+mod chat_input;
 mod creation;
 mod files;
 mod harness;
