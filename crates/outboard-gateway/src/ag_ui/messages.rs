@@ -14,7 +14,8 @@ pub(super) fn user(message: &UserMessage) -> Value {
     let text = message.typed_text();
     let files = message.files.iter().map(|file| {
         let kind = file.media_type().split('/').next().filter(|kind| matches!(*kind, "image" | "audio" | "video"));
-        let source = json!({"type": "data", "value": BASE64_STANDARD.encode(file.data()), "mimeType": file.media_type()});
+        let source =
+            json!({"type": "data", "value": BASE64_STANDARD.encode(file.data()), "mimeType": file.media_type()});
         json!({"type": kind.unwrap_or("document"), "source": source, "metadata": {"filename": file.name()}})
     });
     let content = match message.files.is_empty() {
@@ -58,7 +59,8 @@ fn add_call(messages: &mut Vec<Value>, parent: &str, call: &Call) {
     if let Some(outcome) = &call.outcome {
         let (content, metadata) = result(call, outcome);
         let id = ids::result(&call.id);
-        messages.push(json!({"id": id, "role": "tool", "toolCallId": call.id, "content": content, "metadata": metadata}));
+        messages
+            .push(json!({"id": id, "role": "tool", "toolCallId": call.id, "content": content, "metadata": metadata}));
     }
 }
 

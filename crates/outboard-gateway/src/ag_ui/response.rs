@@ -82,7 +82,9 @@ impl Response {
                 self.open.push(Open::Text(id));
             }
             Update::TextGrew(at, delta) => {
-                self.send(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": ids::assistant(turn, at), "delta": delta}));
+                self.send(
+                    json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": ids::assistant(turn, at), "delta": delta}),
+                );
             }
             Update::TextEnded(at, text) => self.close(&Open::Text(ids::assistant(turn, at)), messages::citations(text)),
             Update::ReasoningStarted(at) => {

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::ids;
-use crate::browser::{CallAnswer, Field, Intent, Invalid, Object, Request, Seen, Stage, UserMessage, attachment_of_url};
+use crate::browser::{
+    CallAnswer, Field, Intent, Invalid, Object, Request, Seen, Stage, UserMessage, attachment_of_url,
+};
 
 const ROLES: &[&str] = &["user", "assistant", "system"];
 

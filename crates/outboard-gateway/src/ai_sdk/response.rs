@@ -108,7 +108,9 @@ fn chunk(update: Update<'_>) -> Value {
         }
         Update::CallHasInput(call) => input_available(call, true),
         Update::CallHanded(call) => input_available(call, false),
-        Update::CallAsked(call) => json!({"type": "tool-approval-request", "approvalId": call.id, "toolCallId": call.id}),
+        Update::CallAsked(call) => {
+            json!({"type": "tool-approval-request", "approvalId": call.id, "toolCallId": call.id})
+        }
         Update::CallDecided(call, approval) => without_nulls(json!({
             "type": "tool-approval-response", "approvalId": call.id, "approved": approval.approved,
             "reason": approval.reason,

@@ -224,7 +224,8 @@ impl Answer {
     fn complete_step(&mut self, message: &AgentMessage) {
         self.open_step().complete(message);
         for source in &message.sources {
-            let is_same = |other: &Source| other.url == source.url && (other.url.is_some() || other.title == source.title);
+            let is_same =
+                |other: &Source| other.url == source.url && (other.url.is_some() || other.title == source.title);
             if !self.parts().any(|part| matches!(part, Part::Source(other) if is_same(other))) {
                 self.last_step().parts.push(Part::Source(source.clone()));
             }
@@ -244,4 +245,3 @@ impl Answer {
         self.ending = Some(Ending { status, output, usage: completed.usage.clone(), cost: completed.cost.clone() });
     }
 }
-

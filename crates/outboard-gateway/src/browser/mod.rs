@@ -14,12 +14,12 @@ mod writer;
 
 pub use self::answer::Answer;
 pub(crate) use self::answer::Ending;
-pub(crate) use self::field::{Field, Object};
 pub use self::field::Invalid;
+pub(crate) use self::field::{Field, Object};
 pub(crate) use self::part::{Call, Citation, Outcome, Part, Produced, Text, web_url};
 pub(crate) use self::progress::{Place, Progress, Seen, Stage, Update};
 pub use self::request::{CallAnswer, Intent, Request, UserMessage, data_url};
 pub(crate) use self::request::{attachment, attachment_of_url};
 pub(crate) use self::step::Step;
-pub use self::writer::{StoredTurn, Writer};
 pub(crate) use self::writer::without_nulls;
+pub use self::writer::{StoredTurn, Writer};

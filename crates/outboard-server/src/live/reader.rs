@@ -140,7 +140,8 @@ impl Reader {
         }
         delta.text.drain(..overlap);
         delta.offset = sent;
-        let end = Delta { offset: sent + delta.text.len(), text: String::new(), name: None, of: delta.of.clone(), ..delta };
+        let end =
+            Delta { offset: sent + delta.text.len(), text: String::new(), name: None, of: delta.of.clone(), ..delta };
         self.ready.push_back(Frame::Delta(delta));
         match known {
             Some(at) => self.ends[at] = end,

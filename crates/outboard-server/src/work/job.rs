@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use futures_util::StreamExt;
 use outboard::{
-    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Session,
-    SessionInfo, Turn,
+    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Session, SessionInfo,
+    Turn,
 };
 use outboard_gateway::browser::CallAnswer;
 

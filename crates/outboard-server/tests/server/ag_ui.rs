@@ -44,7 +44,8 @@ async fn run(server: &Replica, body: &Value) -> Vec<Value> {
 
 async fn a_run_shows_hosted_work_citations_files_and_usage(world: World) {
     let server = world.start().await;
-    let reply = Reply::new().search("wind", &[("https://a.example/", "A")]).code("x", "").file("a.csv", "text/csv", "1,2");
+    let reply =
+        Reply::new().search("wind", &[("https://a.example/", "A")]).code("x", "").file("a.csv", "text/csv", "1,2");
     world.fake.push(reply.text("😀 ").cited("It blows", "https://a.example/", "A").usage(10, 5));
     let source = json!({"type": "data", "value": "iVBORwA=", "mimeType": "image/png"});
     let message = json!({"id": "u1", "role": "user", "content": [{"type": "image", "source": source}]});
@@ -76,7 +77,8 @@ async fn an_interrupt_is_resumed_once_and_its_result_cannot_be_forged(world: Wor
     body["resume"] = json!([{"interruptId": id, "status": "resolved", "payload": {"approved": true}}]);
     for _ in 0..2 {
         let events = run(&server, &body).await;
-        let expected = "RUN_STARTED TOOL_CALL_RESULT TEXT_MESSAGE_START TEXT_MESSAGE_CONTENT TEXT_MESSAGE_END RUN_FINISHED";
+        let expected =
+            "RUN_STARTED TOOL_CALL_RESULT TEXT_MESSAGE_START TEXT_MESSAGE_CONTENT TEXT_MESSAGE_END RUN_FINISHED";
         assert_eq!(types(&events), expected);
         assert_eq!(events.last().unwrap()["usage"][0]["totalTokens"], 22);
     }

@@ -118,7 +118,8 @@ async fn a_failed_attempt_is_erased_before_the_next(world: World) {
     register_other(&server).await;
     world.fake.script([cut_after("It is sun").pace(Duration::from_millis(30)), Reply::say("It is sunny.")]);
     let chunks = Chunks::post(&server, "/v1/agents/other/chat", &submit(&[user("u1", "Hi")])).await.rest().await;
-    let expected = "start start-step text-start text-delta reset-step text-start text-delta text-end finish-step finish";
+    let expected =
+        "start start-step text-start text-delta reset-step text-start text-delta text-end finish-step finish";
     assert_eq!((types(&chunks), text(&chunks)), (expected.into(), "It is sunny.".into()));
     assert_eq!(chunks.last().unwrap()["messageMetadata"]["model"], "openai/gpt-5.6");
     assert_requests(&world, 2);
@@ -146,7 +147,10 @@ async fn a_turn_outlives_its_connection_and_is_resumed_until_it_is_stopped(world
     assert_eq!(peer.post(&format!("{CHAT}/c/stop"), Value::Null).await.0, 204);
     assert_eq!(peer.get(&stream).await.0, 204);
     let chunks = resumed.rest().await;
-    assert_eq!((text(&chunks), &chunks.last().unwrap()["finishReason"]), ("So far so good".into(), &json!("interrupted")));
+    assert_eq!(
+        (text(&chunks), &chunks.last().unwrap()["finishReason"]),
+        ("So far so good".into(), &json!("interrupted"))
+    );
     assert_requests(&world, 1);
 }
 
@@ -178,7 +182,8 @@ async fn files_go_in_and_come_out_as_data_urls(world: World) {
     let server = world.start().await;
     let reply = Reply::new().code("plot()", "").file("a.csv", "text/csv", "1,2");
     world.fake.push(reply.file("big.bin", "application/octet-stream", vec![0; 9 << 20]).text("Here."));
-    let file = json!({"type": "file", "mediaType": "image/png", "filename": "a.png", "url": "data:image/png;base64,iVBORwA="});
+    let file =
+        json!({"type": "file", "mediaType": "image/png", "filename": "a.png", "url": "data:image/png;base64,iVBORwA="});
     let message = json!({"id": "u1", "role": "user", "parts": [file]});
     let urls = each(&chat(&server, &submit(std::slice::from_ref(&message))).await, "file", "url");
 

@@ -50,7 +50,10 @@ async fn decisions_continue_the_same_message_and_count_once(world: World) {
     assert_eq!(asked.last().unwrap()["finishReason"], "tool-calls");
     let ids = each(&asked, "tool-approval-request", "approvalId");
     let (_, stored) = peer.get(&format!("{CHAT}/c")).await;
-    assert_eq!(each(stored["messages"][1]["parts"].as_array().unwrap(), "tool-refund", "state"), ["approval-requested"; 2]);
+    assert_eq!(
+        each(stored["messages"][1]["parts"].as_array().unwrap(), "tool-refund", "state"),
+        ["approval-requested"; 2]
+    );
 
     let body = continuing(&[decided(&ids[0], true), decided(&ids[1], false)]);
     let (one, other) = tokio::join!(chat(&server, &body), chat(&peer, &body));

@@ -23,8 +23,10 @@ async fn a_malformed_body_is_refused_by_its_field(world: World) {
     let parts = |parts: Value| submit(&[json!({"id": "u", "role": "user", "parts": parts})]);
     let file = |url: &str| json!({"type": "file", "mediaType": "image/png", "url": url});
     let tool = |part: Value| submit(&[json!({"id": "assistant-1", "role": "assistant", "parts": [part]})]);
-    let huge = json!({"type": "tool-a", "toolCallId": "a", "state": "output-available", "output": "x".repeat(17 << 20)});
-    let content = |it: Value| json!({"threadId": "c", "runId": "r", "messages": [{"id": "u", "role": "user", "content": it}]});
+    let huge =
+        json!({"type": "tool-a", "toolCallId": "a", "state": "output-available", "output": "x".repeat(17 << 20)});
+    let content =
+        |it: Value| json!({"threadId": "c", "runId": "r", "messages": [{"id": "u", "role": "user", "content": it}]});
     let image = |kind: &str| content(json!([{"type": "image", "source": {"type": kind, "value": world.fake.url()}}]));
     let with = |key: &str, value: Value| {
         let mut body = content(json!("Hi"));

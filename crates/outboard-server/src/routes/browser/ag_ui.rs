@@ -62,6 +62,9 @@ pub(super) async fn run_ag_ui(
         (status = 409, description = "The session is another agent's, or the agent cannot run."),
     ),
 )]
-pub(super) async fn stop_ag_ui(State(app): State<Arc<App>>, Path((slug, id)): Path<(String, String)>) -> Result<StatusCode> {
+pub(super) async fn stop_ag_ui(
+    State(app): State<Arc<App>>,
+    Path((slug, id)): Path<(String, String)>,
+) -> Result<StatusCode> {
     stop(&app, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
 }

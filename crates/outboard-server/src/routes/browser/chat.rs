@@ -126,6 +126,9 @@ pub(super) async fn resume_chat(
         (status = 409, description = "The session is another agent's, or the agent cannot run."),
     ),
 )]
-pub(super) async fn stop_chat(State(app): State<Arc<App>>, Path((slug, id)): Path<(String, String)>) -> Result<StatusCode> {
+pub(super) async fn stop_chat(
+    State(app): State<Arc<App>>,
+    Path((slug, id)): Path<(String, String)>,
+) -> Result<StatusCode> {
     stop(&app, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -118,7 +118,9 @@ impl Follower {
             false => self.reader.next().await,
         };
         match frame {
-            Some(Frame::Stored { json, .. }) => serde_json::from_str(&json).iter().for_each(|event| self.take_in(event)),
+            Some(Frame::Stored { json, .. }) => {
+                serde_json::from_str(&json).iter().for_each(|event| self.take_in(event))
+            }
             Some(Frame::Delta(delta)) => self.answer.iter_mut().for_each(|answer| delta.add_to(answer)),
             Some(Frame::KeepAlive) => {}
             None => return false,
@@ -165,7 +167,8 @@ impl Follower {
 /// A response with one event for each string, and a comment in each silence of 15 seconds.
 pub(super) fn events(data: impl Stream<Item = String> + Send + 'static) -> Response {
     // The first comment makes proxies pass the response on while the turn is still quiet.
-    let events = stream::iter([sse::Event::DEFAULT_KEEP_ALIVE]).chain(data.map(|data| sse::Event::default().data(data)));
+    let events =
+        stream::iter([sse::Event::DEFAULT_KEEP_ALIVE]).chain(data.map(|data| sse::Event::default().data(data)));
     ([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::new()))
         .into_response()
 }

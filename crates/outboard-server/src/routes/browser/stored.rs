@@ -14,7 +14,8 @@ use crate::problem::Result;
 pub(super) async fn turns(app: &App, thread: &Thread, prefix: &str) -> Result<Vec<StoredTurn>> {
     let session = &*thread.info.id;
     let numbers = thread.log.turns();
-    let mut turns: Vec<_> = numbers.iter().map(|turn| StoredTurn { message: None, answer: Answer::new(*turn) }).collect();
+    let mut turns: Vec<_> =
+        numbers.iter().map(|turn| StoredTurn { message: None, answer: Answer::new(*turn) }).collect();
     for event in thread.log.events() {
         let Ok(index) = numbers.binary_search(&event.turn) else { continue };
         turns[index].answer.push(event);
@@ -22,7 +23,9 @@ pub(super) async fn turns(app: &App, thread: &Thread, prefix: &str) -> Result<Ve
             let mut files = Vec::new();
             for file in &message.files {
                 let (file, data) = app.session(session).await?.0.download(&file.id).await?;
-                files.push(file.media_type.into_iter().fold(Attachment::new(file.name, data), Attachment::with_media_type));
+                files.push(
+                    file.media_type.into_iter().fold(Attachment::new(file.name, data), Attachment::with_media_type),
+                );
             }
             let is_empty = message.text.is_empty() && files.is_empty();
             let message = UserMessage::new(chat_id(event.turn, message), message.text.clone(), files);

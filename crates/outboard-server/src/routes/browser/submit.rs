@@ -27,7 +27,8 @@ pub(super) async fn submit(app: &Arc<App>, slug: &str, mut request: Request) -> 
     let Some(message) = request.message.take() else {
         let turns = thread.as_ref().map(|thread| thread.log.turns()).unwrap_or_default();
         let turn = request.turn.or(turns.last().copied()).filter(|turn| turns.contains(turn));
-        let gone = || Problem::conflict("`messages` ends with an answer that the session does not have: end with a user's");
+        let gone =
+            || Problem::conflict("`messages` ends with an answer that the session does not have: end with a user's");
         let (thread, turn) = thread.zip(turn).ok_or_else(gone)?;
         answer_calls(app, &thread, turn, request.answers).await?;
         return Ok((thread, Target::Turn(turn)));
@@ -133,7 +134,9 @@ async fn send(app: &Arc<App>, thread: &Thread, message: UserMessage, request: Re
         }
         Receipt::Clash => return Err(taken(&message)),
         // The user has moved on from the answer that is being written.
-        Receipt::Added(_) if is_mid_turn(&thread.info) => _ = work::cancel(app, session, thread.log.last_turn()).await?,
+        Receipt::Added(_) if is_mid_turn(&thread.info) => {
+            _ = work::cancel(app, session, thread.log.last_turn()).await?
+        }
         _ => {}
     }
     place(receipt)

@@ -68,5 +68,9 @@ pub(super) async fn stop(app: &Arc<App>, slug: &str, id: &str) -> Result<()> {
 }
 
 pub(super) fn refusal(invalid: Invalid) -> Problem {
-    if invalid.is_too_large() { Problem::too_large(invalid.to_string()) } else { Problem::bad_request(invalid.to_string()) }
+    if invalid.is_too_large() {
+        Problem::too_large(invalid.to_string())
+    } else {
+        Problem::bad_request(invalid.to_string())
+    }
 }
