@@ -11,6 +11,7 @@
 
 pub mod ag_ui;
 pub mod ai_sdk;
+pub mod browser;
 
 mod activity;
 mod answer;

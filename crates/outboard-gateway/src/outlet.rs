@@ -37,7 +37,8 @@ impl Outlet {
     /// Whatever a header cannot hold becomes `?`, and a long value is cut.
     pub(crate) fn set_header(&mut self, name: &'static str, value: &str) {
         const MAX_BYTES: usize = 2_000;
-        let plain: String = value.chars().take(MAX_BYTES).map(|it| if matches!(it, ' '..='~') { it } else { '?' }).collect();
+        let plain: String =
+            value.chars().take(MAX_BYTES).map(|it| if matches!(it, ' '..='~') { it } else { '?' }).collect();
         match HeaderValue::try_from(plain) {
             Ok(value) if !value.is_empty() => self.headers.insert(name, value),
             _ => self.headers.remove(name),
@@ -59,10 +60,15 @@ impl Outlet {
             Stage::Waiting(_) => {
                 let (sender, mut receiver) = mpsc::channel(1);
                 let _ = sender.try_send(bytes);
-                let chunks = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>)));
+                let chunks = futures_util::stream::poll_fn(move |context| {
+                    receiver.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
+                });
                 // Without this, nginx would hold the events back.
                 self.set_header("x-accel-buffering", "no");
-                self.begin(response(StatusCode::OK, "text/event-stream", Body::from_stream(chunks)), Stage::Streaming(sender));
+                self.begin(
+                    response(StatusCode::OK, "text/event-stream", Body::from_stream(chunks)),
+                    Stage::Streaming(sender),
+                );
             }
             Stage::Streaming(sender) => drop(sender.send(bytes).await),
             Stage::Ended => {}
@@ -88,7 +94,10 @@ pub(crate) fn json(body: impl Into<String>) -> Response {
 
 /// The provider's own error if there is one, else ours in the dialect's form.
 pub(crate) fn error(errors: &Errors, problem: &Problem) -> Response {
-    let original = problem.original.as_ref().and_then(|(status, body)| Some((StatusCode::from_u16(*status).ok()?, body.to_string())));
+    let original = problem
+        .original
+        .as_ref()
+        .and_then(|(status, body)| Some((StatusCode::from_u16(*status).ok()?, body.to_string())));
     let (status, body) = original.unwrap_or_else(|| {
         let (status, body) = (errors.response)(problem);
         (status, body.get().into())
@@ -109,7 +118,11 @@ pub(crate) fn error(errors: &Errors, problem: &Problem) -> Response {
 fn response(status: StatusCode, media_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
     *response.status_mut() = status;
-    let headers = [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

@@ -50,7 +50,9 @@ async fn answer(shared: Arc<Shared>, dialect: &'static Dialect, request: Request
     let tenant = tenant(&shared, request.headers()).await?;
     let permit = shared.permits.clone().try_acquire_owned().map_err(|error| match error {
         TryAcquireError::Closed => Problem::new(Kind::Unavailable, "the gateway is stopping"),
-        TryAcquireError::NoPermits => Problem::new(Kind::RateLimit, "the gateway is running as many requests as it may"),
+        TryAcquireError::NoPermits => {
+            Problem::new(Kind::RateLimit, "the gateway is running as many requests as it may")
+        }
     })?;
     let (asked, (outlet, response)) = (read(dialect, tenant, request).await?, Outlet::new());
     shared.clone().requests.spawn(async move {
@@ -69,12 +71,21 @@ async fn count_tokens(State(shared): State<Arc<Shared>>, request: Request) -> Re
     or_error(&MESSAGES, counted.await)
 }
 
-async fn stored_response(State(shared): State<Arc<Shared>>, Path(id): Path<String>, method: Method, headers: HeaderMap) -> Response {
+async fn stored_response(
+    State(shared): State<Arc<Shared>>,
+    Path(id): Path<String>,
+    method: Method,
+    headers: HeaderMap,
+) -> Response {
     let found = async {
         let tenant = tenant(&shared, &headers).await?;
         let responses = StoredResponses::new(&shared, &tenant);
         let deleted = |()| object! {"id": &id, "object": "response", "deleted": true}.to_json();
-        let body = if method == Method::DELETE { responses.delete(&id).await?.map(deleted) } else { responses.get(&id).await? };
+        let body = if method == Method::DELETE {
+            responses.delete(&id).await?.map(deleted)
+        } else {
+            responses.get(&id).await?
+        };
         let missing = || Problem::new(Kind::NoResponse, format!("there is no stored response {:?}", quote(&id)));
         Ok(outlet::json(body.ok_or_else(missing)?.get()))
     };
@@ -96,7 +107,9 @@ fn or_error(dialect: &Dialect, response: Result<Response>) -> Response {
 /// Claude Code can send both headers, with a vendor's key in one of them.
 async fn tenant(shared: &Shared, headers: &HeaderMap) -> Result<String> {
     let text = |name| headers.get(name)?.to_str().ok();
-    let bearer = text("authorization").and_then(|it| it.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let bearer = text("authorization")
+        .and_then(|it| it.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let mut message = "send the gateway's key as a bearer token, or in `x-api-key`";
     for key in bearer.map(|(_, key)| key).into_iter().chain(text("x-api-key")) {
         match shared.host.tenant(key.trim()).await? {
@@ -124,9 +137,12 @@ async fn read(dialect: &Dialect, tenant: String, request: Request) -> Result<Ask
 }
 
 async fn read_body(body: Body, stated_length: usize) -> Result<Vec<u8>> {
-    let too_large = || Problem::new(Kind::TooLarge, format!("the body is larger than the limit of {} MiB", limits::BODY_BYTES >> 20));
+    let too_large = || {
+        Problem::new(Kind::TooLarge, format!("the body is larger than the limit of {} MiB", limits::BODY_BYTES >> 20))
+    };
     let (mut chunks, mut bytes, mut size) = (body.into_data_stream(), Vec::new(), 0);
-    let silent = |_| Problem::invalid(format!("the body stopped coming for {} seconds", limits::BODY_TIMEOUT.as_secs()));
+    let silent =
+        |_| Problem::invalid(format!("the body stopped coming for {} seconds", limits::BODY_TIMEOUT.as_secs()));
     // Most clients read no response until they have sent all, so a body somewhat over the limit is read and dropped.
     while stated_length.max(size) <= 2 * limits::BODY_BYTES
         && let Some(chunk) = timeout(limits::BODY_TIMEOUT, chunks.next()).await.map_err(silent)?

@@ -45,8 +45,23 @@ pub(crate) struct Sequencer<'a> {
 
 impl<'a> Sequencer<'a> {
     pub(crate) fn new(answer: Answer, tools: &'a Tools<'a>, layout: Layout) -> Self {
-        let (steps, stopped_at, stop, holds_text, is_streamed, parts, cursor, open, running, unlisted) = Default::default();
-        Self { answer, steps, stopped_at, stop, holds_text, is_streamed, tools, layout, parts, cursor, open, running, unlisted }
+        let (steps, stopped_at, stop, holds_text, is_streamed, parts, cursor, open, running, unlisted) =
+            Default::default();
+        Self {
+            answer,
+            steps,
+            stopped_at,
+            stop,
+            holds_text,
+            is_streamed,
+            tools,
+            layout,
+            parts,
+            cursor,
+            open,
+            running,
+            unlisted,
+        }
     }
 
     /// Takes in events that came together, and adds the steps that they allow.
@@ -138,7 +153,8 @@ impl<'a> Sequencer<'a> {
     fn show_text(&mut self) {
         let current = &mut self.parts.all[self.cursor];
         let visible = stop::visible(&current.text, current.shown, self.stop, current.is_complete);
-        let (citations, starts_paragraph) = (current.take_citations(), current.starts_paragraph && current.block.is_none());
+        let (citations, starts_paragraph) =
+            (current.take_citations(), current.starts_paragraph && current.block.is_none());
         let block = move || Block::Text(Text { starts_paragraph, ..Text::default() });
         self.stopped_at = visible.stop.cloned();
         if self.layout == Layout::Spans {
@@ -179,7 +195,8 @@ impl<'a> Sequencer<'a> {
 
     fn show_result(&mut self, result: HostedResult) {
         let Some(call) = self.running.remove(&result.call_id) else { return };
-        let is_unlisted = self.answer.hosted_call(call).work == Work::Search && result.pages.is_empty() && !result.is_error;
+        let is_unlisted =
+            self.answer.hosted_call(call).work == Work::Search && result.pages.is_empty() && !result.is_error;
         match is_unlisted && self.layout == Layout::Blocks {
             true => self.unlisted.push((call, result)),
             false => self.start(Block::HostedResult(call, result.into())),
@@ -192,8 +209,10 @@ impl<'a> Sequencer<'a> {
         if end <= current.shown {
             return;
         }
-        let (text, own) = (current.text[current.shown..end].to_owned(), current.block.filter(|it| self.open == Some(*it)));
-        let is_cited = |index: &usize| matches!(&self.answer.blocks[*index], Block::Text(it) if !it.citations.is_empty());
+        let (text, own) =
+            (current.text[current.shown..end].to_owned(), current.block.filter(|it| self.open == Some(*it)));
+        let is_cited =
+            |index: &usize| matches!(&self.answer.blocks[*index], Block::Text(it) if !it.citations.is_empty());
         if own.filter(|index| self.layout == Layout::Spans || !is_cited(index)).is_none() {
             self.start(new());
         }

@@ -30,7 +30,8 @@ pub(super) fn write(message: &Message, entries: &mut Vec<Json>) {
     if message.role != Role::Assistant {
         return entries.extend((!content.is_empty()).then(|| object! {"role": "user", "content": content}.to_json()));
     }
-    let (said, calls) = (Some(activity::with_text(message)).filter(|it| !it.is_empty()), Some(calls).filter(|it| !it.is_empty()));
+    let (said, calls) =
+        (Some(activity::with_text(message)).filter(|it| !it.is_empty()), Some(calls).filter(|it| !it.is_empty()));
     if said.is_some() || calls.is_some() {
         entries.push(object! {"role": "assistant", "content": or_null(said), "tool_calls": calls}.to_json());
     }

@@ -49,7 +49,9 @@ fn place(Frame { data, .. }: &Frame) -> Place {
         Place::Last
     } else if has(r#""finish_reason":""#) || has(r#""usage":{"#) {
         Place::Closing
-    } else if has(r#""choices":[]"#) || has(r#""role":"assistant""#) && has(r#""content":"""#) && !has(r#""tool_calls":["#) {
+    } else if has(r#""choices":[]"#)
+        || has(r#""role":"assistant""#) && has(r#""content":"""#) && !has(r#""tool_calls":["#)
+    {
         Place::Opening
     } else {
         Place::Content

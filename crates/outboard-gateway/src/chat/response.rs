@@ -32,11 +32,15 @@ fn step(Shown { answer, .. }: &Shown<'_>, step: Step, events: &mut Events) {
     let change = match step {
         Step::Start(index) => match &answer.blocks[index] {
             Block::Call(call) => numbered(index, tool_call(answer, index, call, "")),
-            Block::Text(_) if texts(answer).any(|(at, gap, _)| at == index && !gap.is_empty()) => object! {"content": BREAK},
+            Block::Text(_) if texts(answer).any(|(at, gap, _)| at == index && !gap.is_empty()) => {
+                object! {"content": BREAK}
+            }
             _ => return,
         },
         Step::Delta(index, range) => match (&answer.blocks[index], &answer.blocks[index].text()[range]) {
-            (Block::Call(Call { form: Form::Custom, .. }), text) => numbered(index, object! {"custom": object! {"input": text}}),
+            (Block::Call(Call { form: Form::Custom, .. }), text) => {
+                numbered(index, object! {"custom": object! {"input": text}})
+            }
             (Block::Call(_), text) => numbered(index, object! {"function": object! {"arguments": text}}),
             (Block::Reasoning(_), text) => object! {"reasoning_content": text},
             (_, text) => object! {"content": text},
@@ -56,7 +60,8 @@ fn finish(Shown { answer, request }: &Shown<'_>, ending: &Ending, events: &mut E
     if let Some(annotations) = annotations(answer) {
         delta(answer, object! {"annotations": annotations}, events);
     }
-    let choices = vec![object! {"index": 0, "delta": object! {}, "finish_reason": finish_reason(&ending.reason)}].into();
+    let choices =
+        vec![object! {"index": 0, "delta": object! {}, "finish_reason": finish_reason(&ending.reason)}].into();
     if wants_usage(request) {
         events.unnamed(&completion(answer, "chat.completion.chunk", choices, Node::Absent));
         events.unnamed(&completion(answer, "chat.completion.chunk", EMPTY, usage(ending)));
@@ -85,7 +90,8 @@ fn completion<'a>(answer: &'a Answer, kind: &'a str, choices: Node<'a>, usage: N
 fn message(answer: &Answer) -> Node<'_> {
     let content: String = texts(answer).flat_map(|(_, gap, text)| [gap, &text.text]).collect();
     let calls: Vec<_> = answer.calls().map(|(index, call)| tool_call(answer, index, call, &call.input)).collect();
-    let reasoning: String = answer.blocks.iter().filter(|it| matches!(it, Block::Reasoning(_))).map(Block::text).collect();
+    let reasoning: String =
+        answer.blocks.iter().filter(|it| matches!(it, Block::Reasoning(_))).map(Block::text).collect();
     object! {
         "role": "assistant",
         "content": or_null(Some(content).filter(|content| !content.is_empty() || calls.is_empty())),

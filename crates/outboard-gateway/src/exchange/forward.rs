@@ -28,7 +28,8 @@ struct Frames<'a> {
 impl Exchange<'_> {
     pub(super) async fn forward(&mut self, agent: &Agent) -> Result<Answered, Failed> {
         let provider = agent.model_facts().model.provider();
-        let needs_inlined = self.previous.as_ref().is_none_or(|it| it.is_inlined && it.provider.as_deref() != Some(provider));
+        let needs_inlined =
+            self.previous.as_ref().is_none_or(|it| it.is_inlined && it.provider.as_deref() != Some(provider));
         let dropped = match needs_inlined {
             true => self.answers.dropped(self.shared, self.dialect, self.request).await?,
             false => HashMap::new(),
@@ -38,7 +39,8 @@ impl Exchange<'_> {
         let outcome = self.forward_body(agent, whole.clone()).await;
 
         // A client may have left something out because it was refused before, and a container expires.
-        let is_refused = outcome.as_ref().is_err_and(|it| matches!(it.problem.kind, Kind::Invalid | Kind::Overflow | Kind::NoModel));
+        let is_refused =
+            outcome.as_ref().is_err_and(|it| matches!(it.problem.kind, Kind::Invalid | Kind::Overflow | Kind::NoModel));
         if is_refused && !self.sent.content {
             let as_sent = self.forwarded_body(agent, needs_inlined, &HashMap::new(), None)?;
             if as_sent != whole {
@@ -49,7 +51,13 @@ impl Exchange<'_> {
     }
 
     /// Unless it `needs_inlined` items, the provider has all that the request refers to.
-    fn forwarded_body(&self, agent: &Agent, needs_inlined: bool, dropped: &HashMap<usize, Vec<Json>>, container: Option<&str>) -> Result<Json> {
+    fn forwarded_body(
+        &self,
+        agent: &Agent,
+        needs_inlined: bool,
+        dropped: &HashMap<usize, Vec<Json>>,
+        container: Option<&str>,
+    ) -> Result<Json> {
         let forwarding = &self.dialect.forwarding;
         let mut body = Node::from(if needs_inlined { self.request.body.field } else { self.written.field });
         if needs_inlined {
@@ -60,7 +68,11 @@ impl Exchange<'_> {
         }
         (forwarding.complete)(self.request, container, &mut body);
         if let Some(most) = agent.model_facts().max_tokens {
-            let key = forwarding.cap_keys.iter().find(|key| self.written.get(key).is_some()).unwrap_or(&forwarding.cap_keys[0]);
+            let key = forwarding
+                .cap_keys
+                .iter()
+                .find(|key| self.written.get(key).is_some())
+                .unwrap_or(&forwarding.cap_keys[0]);
             body.set(key, self.written.count(key)?.map_or(most, |asked| asked.min(most)));
         }
         Ok(body.to_json())
@@ -68,7 +80,9 @@ impl Exchange<'_> {
 
     async fn forward_body(&mut self, agent: &Agent, body: Json) -> Result<Answered, Failed> {
         let (dialect, hosted) = (self.dialect, &self.request.tools.hosted);
-        let tools = hosted.iter().filter_map(|tool| proxy::provider_tool(ProviderTool::new(tool.definition.to_json()).required(false)));
+        let tools = hosted
+            .iter()
+            .filter_map(|tool| proxy::provider_tool(ProviderTool::new(tool.definition.to_json()).required(false)));
         let options = ClientOptions { tools: tools.map(Into::into).collect(), ..ClientOptions::default() };
         let reader = (!options.tools.is_empty()).then(|| agent.for_client(options).ok()).flatten();
         let agent = reader.as_ref().unwrap_or(agent);
@@ -84,7 +98,10 @@ impl Exchange<'_> {
         let is_deliverable = if is_body { !self.outlet.is_streaming() } else { is_streamed };
         match ran {
             Ok(report) if is_deliverable => Ok(self.forwarded_answer(agent, &report, frames.held)),
-            Ok(_) => Err(Problem::new(Kind::Unavailable, "the provider did not answer in the form that was asked for").into()),
+            Ok(_) => {
+                Err(Problem::new(Kind::Unavailable, "the provider did not answer in the form that was asked for")
+                    .into())
+            }
             Err(failed) => {
                 let has_end = is_body || frames.held.iter().any(|frame| (forwarding.place)(frame) == Place::Last);
                 Err(Failed { frames: if has_end && is_deliverable { frames.held } else { Vec::new() }, ..failed })
@@ -94,19 +111,28 @@ impl Exchange<'_> {
 
     fn forwarded_answer(&mut self, agent: &Agent, report: &Report, closing: Vec<Frame>) -> Answered {
         let response = || {
-            let last = closing.iter().rfind(|frame| frame.name.is_none() || (self.dialect.forwarding.place)(frame) == Place::Last)?;
+            let last = closing
+                .iter()
+                .rfind(|frame| frame.name.is_none() || (self.dialect.forwarding.place)(frame) == Place::Last)?;
             let data = last.data.parse::<Json>().ok()?;
-            if last.name.is_none() { Some(data) } else { Some(Field::root(&data).object().ok()?.get("response")?.to_json()) }
+            if last.name.is_none() {
+                Some(data)
+            } else {
+                Some(Field::root(&data).object().ok()?.get("response")?.to_json())
+            }
         };
         let response = self.to_store(response, Some(agent.model_facts().model.to_string()));
-        let response_id = response.as_ref().and_then(|it| Some(Field::root(&it.response).object().ok()?.text("id").ok()?.into()));
+        let response_id =
+            response.as_ref().and_then(|it| Some(Field::root(&it.response).object().ok()?.text("id").ok()?.into()));
 
         let native = report.native();
-        let entries = native.as_ref().map(|native| (self.dialect.forwarding.entries)(&native.blocks, &[])).unwrap_or_default();
+        let entries =
+            native.as_ref().map(|native| (self.dialect.forwarding.entries)(&native.blocks, &[])).unwrap_or_default();
         let container = native.and_then(|native| native.container);
         let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
         let provider_ids = files.chain(container.clone()).chain(response_id).collect();
-        let messages = report.messages().into_iter().filter(|message| message.role == outboard::Role::Assistant).collect();
+        let messages =
+            report.messages().into_iter().filter(|message| message.role == outboard::Role::Assistant).collect();
         let answer = NewAnswer { entries, messages, is_forwarded: true, container, call_ids: Vec::new() };
         Answered { answer, response, provider_ids, body: self.write_closing(closing) }
     }
@@ -118,7 +144,9 @@ impl Exchange<'_> {
             let Some(name) = &frame.name else { return Some(frame.data) };
             match (forwarding.place)(&frame) {
                 Place::Opening | Place::Content => self.events.raw(name, &frame.data),
-                _ => (forwarding.closing)(&frame, self.written, &self.cost).iter().for_each(|data| self.events.raw(name, data)),
+                _ => (forwarding.closing)(&frame, self.written, &self.cost)
+                    .iter()
+                    .for_each(|data| self.events.raw(name, data)),
             }
         }
         None
@@ -143,7 +171,9 @@ impl Relay for Frames<'_> {
             self.held.push(frame);
             if is_due && self.is_streamed && !self.is_closing && !may_fall_back {
                 sent.opening.get_or_insert_with(|| self.held[0].clone());
-                self.held.drain(..).for_each(|frame| events.raw(frame.name.as_deref().unwrap_or_default(), &frame.data));
+                self.held
+                    .drain(..)
+                    .for_each(|frame| events.raw(frame.name.as_deref().unwrap_or_default(), &frame.data));
                 has_content = true;
             }
         }

@@ -101,7 +101,8 @@ impl Exchange<'_> {
 
     async fn end(&mut self, tenant: &str, mut outcome: Result<Answered, Failed>) {
         if self.has_asked {
-            self.outlet.set_header("x-outboard-cost-usd", &self.cost.usd.map(|usd| usd.to_string()).unwrap_or_default());
+            self.outlet
+                .set_header("x-outboard-cost-usd", &self.cost.usd.map(|usd| usd.to_string()).unwrap_or_default());
             self.outlet.set_header("x-outboard-cost-status", cost_status(&self.cost));
             // The answer is paid for, so the client gets it even if it cannot be stored.
             if let Err(error) = self.store(tenant, outcome.as_mut().ok()).await {
@@ -113,7 +114,9 @@ impl Exchange<'_> {
             Err(Failed { frames, .. }) if !frames.is_empty() => self.write_closing(frames),
             Err(Failed { problem, .. }) => {
                 let errors = &self.dialect.errors;
-                let needs_stream = self.request.is_streamed && problem.original.is_none() && (errors.needs_stream)(self.written, &problem);
+                let needs_stream = self.request.is_streamed
+                    && problem.original.is_none()
+                    && (errors.needs_stream)(self.written, &problem);
                 if !self.outlet.is_streaming() && !needs_stream {
                     return self.outlet.respond(outlet::error(errors, &problem));
                 }
@@ -136,7 +139,8 @@ impl Exchange<'_> {
         self.outlet.set_header("x-outboard-session", &session);
         let Some(Answered { answer, response, provider_ids, .. }) = answered else { return Ok(()) };
         let responses = StoredResponses::new(self.shared, tenant);
-        let stored = response.as_ref().map(|response| responses.records(response, self.request, self.answers, &session));
+        let stored =
+            response.as_ref().map(|response| responses.records(response, self.request, self.answers, &session));
         let (mut records, input) = stored.unwrap_or_default();
         let asked = (self.dialect, self.written);
         records.extend(self.answers.records(self.shared, asked, std::mem::take(answer), (&session, turn), input));

@@ -43,14 +43,21 @@ pub(super) fn translate(base: &Agent, dialect: &Dialect, request: &Request<'_>) 
     if needs_stop || is_only_told {
         agent = build(!needs_stop, !is_only_told)?;
     }
-    if let Some(name) = forced_preset(request).or(only_preset(request)).filter(|name| support.left_out.iter().any(|it| it == name)) {
+    if let Some(name) =
+        forced_preset(request).or(only_preset(request)).filter(|name| support.left_out.iter().any(|it| it == name))
+    {
         return Err(lacks(&agent, name));
     }
     dropped.extend(is_only_told.then(|| "tool_choice".into()));
     dropped.extend(support.left_out.iter().map(|name| snake_case(name)));
     dropped.extend(request.extra.iter().filter(|_| !is_same_api).map(|(key, _)| key.clone()));
     let extra = Node::Object(request.extra.iter().map(|(key, value)| (key.into(), (*value).into())).collect());
-    Ok(Translated { agent, dropped, needs_stop, extra: (!request.extra.is_empty()).then(|| (dialect.api, extra.to_json())) })
+    Ok(Translated {
+        agent,
+        dropped,
+        needs_stop,
+        extra: (!request.extra.is_empty()).then(|| (dialect.api, extra.to_json())),
+    })
 }
 
 fn settings(request: &Request<'_>, has_stop: bool, is_forced: bool) -> ModelSettings {
@@ -70,19 +77,30 @@ fn tools(base: &Agent, request: &Request<'_>, is_same_api: bool) -> Result<Vec<A
     let (mut tools, mut presets) = (Vec::<AnyTool>::new(), Vec::new());
     for function in &request.tools.functions {
         if base.has_tool(&function.declared_name) {
-            return Err(Problem::about("tools".into(), format_args!("has `{}`, and so has the agent: rename it", function.name)));
+            return Err(Problem::about(
+                "tools".into(),
+                format_args!("has `{}`, and so has the agent: rename it", function.name),
+            ));
         }
         tools.push(proxy::function(&function.declared_name, &function.description, function.input.clone()).into());
     }
     for hosted in request.tools.hosted.iter().filter(|tool| tool.is_allowed) {
         let tool = match hosted.preset {
             Some(name) if base.has_tool(name) || presets.contains(&name) => match hosted.restricts_domains() {
-                true => return Err(hosted.definition.invalid(format_args!("restricts domains, but `{name}` is declared already"))),
+                true => {
+                    return Err(hosted
+                        .definition
+                        .invalid(format_args!("restricts domains, but `{name}` is declared already")));
+                }
                 false => continue,
             },
             Some(name) => preset(name, hosted, request),
             None if is_same_api => ProviderTool::new(hosted.definition.to_json()),
-            None => return Err(hosted.definition.invalid("is a hosted tool that this model's provider has no counterpart of")),
+            None => {
+                return Err(hosted
+                    .definition
+                    .invalid("is a hosted tool that this model's provider has no counterpart of"));
+            }
         };
         presets.extend(hosted.preset);
         tools.push(proxy::provider_tool(tool).ok_or_else(|| hosted.definition.invalid("is not a valid tool"))?.into());
@@ -115,11 +133,17 @@ fn forced_preset(request: &Request<'_>) -> Option<&'static str> {
 fn lacks(agent: &Agent, preset: &str) -> Problem {
     let model = agent.check().models.swap_remove(0);
     let reason = model.tools.iter().find(|tool| tool.name == preset).map_or("", |tool| &tool.reason);
-    let remedy = "Use a model that has it, or put one in this model's fallback list under `models` in the configuration";
-    Problem::about("tools".into(), format_args!("needs `{preset}`, which {}/{} cannot serve: {reason}. {remedy}", model.provider, model.model))
+    let remedy =
+        "Use a model that has it, or put one in this model's fallback list under `models` in the configuration";
+    Problem::about(
+        "tools".into(),
+        format_args!("needs `{preset}`, which {}/{} cannot serve: {reason}. {remedy}", model.provider, model.model),
+    )
 }
 
 /// Clients spell names such as `topP` as `top_p`.
 fn snake_case(name: &str) -> String {
-    name.chars().flat_map(|letter| letter.is_ascii_uppercase().then_some('_').into_iter().chain([letter.to_ascii_lowercase()])).collect()
+    name.chars()
+        .flat_map(|letter| letter.is_ascii_uppercase().then_some('_').into_iter().chain([letter.to_ascii_lowercase()]))
+        .collect()
 }

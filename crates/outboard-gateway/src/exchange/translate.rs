@@ -78,8 +78,10 @@ impl Exchange<'_> {
             (writer.finish)(&shown, &ending, &mut self.events);
         }
 
-        let is_cut = matches!(ending.reason, Reason::StopSequence(_)) || ending.reason != Reason::Calls && answer.calls().next().is_some();
-        let call_ids = answer.calls().map(|(index, call)| (answer.block_id(writer.call_prefix, index), call.model_id.clone()));
+        let is_cut = matches!(ending.reason, Reason::StopSequence(_))
+            || ending.reason != Reason::Calls && answer.calls().next().is_some();
+        let call_ids =
+            answer.calls().map(|(index, call)| (answer.block_id(writer.call_prefix, index), call.model_id.clone()));
         Answered {
             answer: NewAnswer {
                 entries: (writer.entries)(answer),

@@ -77,7 +77,8 @@ impl<'a> Field<'a> {
             let by_key = scan::fields(outer).and_then(|mut fields| fields.find(|(_, value)| holds(value)));
             let by_index = || scan::items(outer)?.enumerate().find(|(_, item)| holds(item));
             let step = by_key.map(|(key, value)| (format!(".{key}"), value));
-            let Some((step, inner)) = step.or_else(|| by_index().map(|(index, item)| (format!("[{index}]"), item))) else {
+            let Some((step, inner)) = step.or_else(|| by_index().map(|(index, item)| (format!("[{index}]"), item)))
+            else {
                 break;
             };
             (path, outer) = (path + &step, inner);

@@ -79,10 +79,14 @@ impl<'a> StoredResponses<'a> {
     /// Deletes it at its provider too.
     pub(crate) async fn delete(&self, id: &str) -> Result<Option<()>> {
         let Some(stored) = self.read::<Stored>(self.key(id)).await? else { return Ok(None) };
-        if let Some(model) = stored.model.filter(|_| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))) {
+        if let Some(model) =
+            stored.model.filter(|_| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)))
+        {
             let agent = self.shared.models.plain(&*self.shared.host, &model)?;
             match agent.ask_provider(Method::DELETE, &format!("/responses/{id}"), &HeaderMap::new(), None).await {
-                Err(error) if error.status() != Some(404) => return Err(Problem::of_turn(&error, Refusal::of(&error), true)),
+                Err(error) if error.status() != Some(404) => {
+                    return Err(Problem::of_turn(&error, Refusal::of(&error), true));
+                }
                 _ => {}
             }
         }
@@ -120,26 +124,43 @@ impl<'a> StoredResponses<'a> {
     }
 
     /// The records for a response in `session`, and the key of its input.
-    pub(crate) fn records(&self, new: &NewResponse, request: &Request<'_>, answers: &Answers, session: &str) -> (Vec<Record>, Option<String>) {
+    pub(crate) fn records(
+        &self,
+        new: &NewResponse,
+        request: &Request<'_>,
+        answers: &Answers,
+        session: &str,
+    ) -> (Vec<Record>, Option<String>) {
         let record = |key: &str, value| Record { key: key.into(), value, session: Some(session.into()) };
         let mut response = Node::from(&new.response);
         let Some(id) = response.get("id").map(|id| id.to_json()) else { return Default::default() };
-        let setup = Node::Object(SETUP.iter().map(|key| ((*key).into(), response.take(key).into())).collect()).to_json();
+        let setup =
+            Node::Object(SETUP.iter().map(|key| ((*key).into(), response.take(key).into())).collect()).to_json();
         let setup_key = Key::new("setup", self.tenant).and(session).and(setup.get()).finish();
 
         let segment = new.has_whole_input.then(|| self.segment(request, answers, session));
         let input = segment.as_ref().map(|(key, _)| key.clone());
-        let stored = Stored { response: response.to_json(), setup: setup_key.clone(), input: input.clone(), model: new.model.clone() };
-        let mut records = vec![record(&self.key(&id.to_text()), to_json(&stored)), record(&setup_key, setup.get().into())];
+        let stored = Stored {
+            response: response.to_json(),
+            setup: setup_key.clone(),
+            input: input.clone(),
+            model: new.model.clone(),
+        };
+        let mut records =
+            vec![record(&self.key(&id.to_text()), to_json(&stored)), record(&setup_key, setup.get().into())];
         records.extend(segment.map(|(key, segment)| record(&key, to_json(&segment))));
         (records, input)
     }
 
     /// A client may send its whole history each time, so only what follows the last request's input is stored.
     fn segment(&self, request: &Request<'_>, answers: &Answers, session: &str) -> (String, Segment) {
-        let typed = request.body.get("input").filter(|input| input.is_string()).map(|text| user_message(text).to_json());
-        let items = typed.as_ref().map_or_else(|| request.history.entries.clone(), |message| vec![Field::root(message)]);
-        let latest = answers.latest().and_then(|(run, head)| Some((request.history.runs[run].entries.start, head.input.as_ref()?)));
+        let typed =
+            request.body.get("input").filter(|input| input.is_string()).map(|text| user_message(text).to_json());
+        let items =
+            typed.as_ref().map_or_else(|| request.history.entries.clone(), |message| vec![Field::root(message)]);
+        let latest = answers
+            .latest()
+            .and_then(|(run, head)| Some((request.history.runs[run].entries.start, head.input.as_ref()?)));
         let (mut key, mut earlier, mut first) = (Key::new("input", self.tenant).and(session), None, 0);
         for (index, item) in items.iter().enumerate() {
             if let Some((_, known)) = latest.filter(|(end, known)| *end == index && **known == key.clone().finish()) {
@@ -157,7 +178,10 @@ impl<'a> StoredResponses<'a> {
             let Some(segment) = self.read::<Segment>(key).await? else { return Ok(None) };
             size += segment.items.iter().map(|item| item.get().len()).sum::<usize>();
             if size > limits::BODY_BYTES {
-                return Err(Problem::new(Kind::Overflow, format!("the history is larger than {} MiB", limits::BODY_BYTES >> 20)));
+                return Err(Problem::new(
+                    Kind::Overflow,
+                    format!("the history is larger than {} MiB", limits::BODY_BYTES >> 20),
+                ));
             }
             next = segment.earlier;
             segments.push(segment.items);
@@ -167,7 +191,9 @@ impl<'a> StoredResponses<'a> {
 
     /// The item of ours that `item` is a reference to. Its id has that of its response in it.
     async fn referred(&self, item: Field<'_>) -> Result<Option<Json>> {
-        let Some(id) = item.object().ok().filter(|it| it.is("type", "item_reference")).and_then(|it| it.text("id").ok()) else {
+        let Some(id) =
+            item.object().ok().filter(|it| it.is("type", "item_reference")).and_then(|it| it.text("id").ok())
+        else {
             return Ok(None);
         };
         let Some((response, _)) = ids::ours(&id).and_then(|rest| rest.split_once('_')) else { return Ok(None) };

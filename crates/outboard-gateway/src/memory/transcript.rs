@@ -80,7 +80,8 @@ impl<'a> Recorder<'a> {
                 Err(error) if error.kind() == ErrorKind::Store => return Err(error),
                 _ => self.metadata.insert("continues".into(), head.session.clone()),
             };
-            let is_question = |run: &Run| !run.is_answer() && run.message.parts.iter().any(|it| !matches!(it, Part::ToolResult(_)));
+            let is_question =
+                |run: &Run| !run.is_answer() && run.message.parts.iter().any(|it| !matches!(it, Part::ToolResult(_)));
             first = self.runs[..self.runs.len().min(run + 2)].iter().rposition(is_question).unwrap_or(0);
         }
         let id = format!("{ID_PREFIX}{}", ids::random());

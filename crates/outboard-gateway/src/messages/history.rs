@@ -52,9 +52,12 @@ fn user_parts(content: Field<'_>, request: &mut Request<'_>) -> Result<Vec<Part>
                 let is_error = block.flag("is_error")?.unwrap_or(false);
                 parts.extend(media::tool_result(&block.text("tool_use_id")?, content.unwrap_or_default(), is_error));
             }
-            "tool_reference" => parts.push(text_part(format!("The tool {} can now be called.", block.text("tool_name")?))),
+            "tool_reference" => {
+                parts.push(text_part(format!("The tool {} can now be called.", block.text("tool_name")?)))
+            }
             "search_result" => {
-                let (source, title, text) = (block.text("source")?, block.text("title")?, texts(block.require("content")?)?);
+                let (source, title, text) =
+                    (block.text("source")?, block.text("title")?, texts(block.require("content")?)?);
                 parts.push(text_part(format!("{title} ({source})\n{}", text.join("\n"))));
             }
             _ => request.cannot_translate(block.field, "is of a type that only Anthropic's models can read"),

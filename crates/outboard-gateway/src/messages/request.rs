@@ -11,8 +11,17 @@ use crate::{
 
 const KEYS: Keys = Keys {
     read: &[
-        "messages", "system", "tools", "tool_choice", "max_tokens", "stop_sequences", "thinking", "output_config",
-        "output_format", "metadata", "container",
+        "messages",
+        "system",
+        "tools",
+        "tool_choice",
+        "max_tokens",
+        "stop_sequences",
+        "thinking",
+        "output_config",
+        "output_format",
+        "metadata",
+        "container",
     ],
     hints: &["cache_control", "context_management", "service_tier", "speed"],
     obstacles: &["mcp_servers", "inference_geo"],
@@ -58,7 +67,8 @@ pub(super) fn read_prompt(body: Object<'_>) -> Result<Request<'_>> {
 
 fn read_tools<'a>(body: &Object<'a>, messages: Field<'a>, request: &mut Request<'a>) -> Result<()> {
     let tools = body.list("tools")?.into_iter().map(Field::object).collect::<Result<Vec<_>>>()?;
-    let is_search = |tool: &Object<'_>| tool.string("type").ok().flatten().is_some_and(|it| it.starts_with("tool_search_"));
+    let is_search =
+        |tool: &Object<'_>| tool.string("type").ok().flatten().is_some_and(|it| it.starts_with("tool_search_"));
     let has_hosted_search = tools.iter().any(is_search);
     for tool in &tools {
         let kind = tool.string("type")?.unwrap_or("custom".into());

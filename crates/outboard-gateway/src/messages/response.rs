@@ -47,7 +47,11 @@ fn step(Shown { answer, .. }: &Shown<'_>, step: Step, events: &mut Events) {
         }
         Step::Cite(index, number) => {
             if let Block::Text(text) = &answer.blocks[index] {
-                delta(index, object! {"type": "citations_delta", "citation": citation(&text.citations[number])}, events);
+                delta(
+                    index,
+                    object! {"type": "citations_delta", "citation": citation(&text.citations[number])},
+                    events,
+                );
             }
         }
         Step::End(index) => {
@@ -186,15 +190,16 @@ fn result_content<'a>(call: &HostedCall, result: &'a HostedResult) -> Option<Nod
             "content": EMPTY,
         }),
         _ if result.is_error => None,
-        (Work::Code, None) => {
-            Some(object! {"type": "code_execution_result", "stdout": "", "stderr": "", "return_code": 0, "content": EMPTY})
-        }
+        (Work::Code, None) => Some(
+            object! {"type": "code_execution_result", "stdout": "", "stderr": "", "return_code": 0, "content": EMPTY},
+        ),
         (Work::Search, _) => Some(result.pages.iter().filter_map(search_result).collect()),
         (Work::Fetch, _) => {
             let page = result.pages.first();
             let text = page.and_then(|page| page.text.as_deref().or(page.snippet.as_deref())).unwrap_or_default();
             let source = object! {"type": "text", "media_type": "text/plain", "data": text};
-            let document = object! {"type": "document", "source": source, "title": page.and_then(|it| it.title.as_ref())};
+            let document =
+                object! {"type": "document", "source": source, "title": page.and_then(|it| it.title.as_ref())};
             Some(object! {"type": "web_fetch_result", "url": call.input(), "content": document})
         }
     }

@@ -69,7 +69,8 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) fn empty(body: Object<'a>) -> Self {
-        let (model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle) = Default::default();
+        let (model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle) =
+            Default::default();
         Self { body, model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle }
     }
 

@@ -42,7 +42,8 @@ fn without_ours(entry: Field<'_>) -> Result<Node<'_>> {
     match item.string("type")?.as_deref() {
         Some("reasoning") => kept = Node::Absent,
         Some("web_search_call" | "code_interpreter_call") => {
-            let lines = ["action", "code", "outputs"].iter().filter_map(|key| Some(activity::line(key, item.get(key)?.raw())));
+            let lines =
+                ["action", "code", "outputs"].iter().filter_map(|key| Some(activity::line(key, item.get(key)?.raw())));
             kept = message("assistant".into(), activity::describe(&lines.collect::<String>()));
         }
         _ => drop(kept.take("id")),
@@ -64,7 +65,10 @@ fn closing(frame: &Frame, _: &Object<'_>, cost: &Cost) -> Option<String> {
     let Ok(data) = frame.data.parse::<Json>() else { return Some(frame.data.clone()) };
     let mut event = Node::from(&data);
     let usage = event.get("response").and_then(|response| response.get("usage"));
-    usage.and_then(|usage| usage.fields().is_some().then_some(usage)).into_iter().for_each(|usage| add_cost(usage, cost));
+    usage
+        .and_then(|usage| usage.fields().is_some().then_some(usage))
+        .into_iter()
+        .for_each(|usage| add_cost(usage, cost));
     Some(event.to_json().get().into())
 }
 

@@ -76,9 +76,15 @@ pub(super) fn annotation<'a>(text: &Text, source: &'a Source) -> Node<'a> {
 fn client_call(call: &Call, id: String, is_done: bool) -> Node<'_> {
     let (input, name, namespace) = (if is_done { &*call.input } else { "" }, &call.name, call.namespace.as_ref());
     match call.form {
-        Form::Function => object! {"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input},
-        Form::Custom => object! {"type": "custom_tool_call", "call_id": id, "namespace": namespace, "name": name, "input": input},
-        Form::ToolSearch => object! {"type": "tool_search_call", "call_id": id, "execution": "client", "arguments": call.object()},
+        Form::Function => {
+            object! {"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input}
+        }
+        Form::Custom => {
+            object! {"type": "custom_tool_call", "call_id": id, "namespace": namespace, "name": name, "input": input}
+        }
+        Form::ToolSearch => {
+            object! {"type": "tool_search_call", "call_id": id, "execution": "client", "arguments": call.object()}
+        }
     }
 }
 

@@ -12,12 +12,32 @@ use crate::{
 
 const KEYS: Keys = Keys {
     read: &[
-        "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls", "max_output_tokens",
-        "reasoning", "text", "user", "safety_identifier", "top_logprobs", "store", "previous_response_id", "include",
-        "metadata", "background", "truncation", "stream_options",
+        "input",
+        "instructions",
+        "tools",
+        "tool_choice",
+        "parallel_tool_calls",
+        "max_tool_calls",
+        "max_output_tokens",
+        "reasoning",
+        "text",
+        "user",
+        "safety_identifier",
+        "top_logprobs",
+        "store",
+        "previous_response_id",
+        "include",
+        "metadata",
+        "background",
+        "truncation",
+        "stream_options",
     ],
     hints: &[
-        "client_metadata", "context_management", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention",
+        "client_metadata",
+        "context_management",
+        "prompt_cache_key",
+        "prompt_cache_options",
+        "prompt_cache_retention",
         "service_tier",
     ],
     obstacles: &["conversation", "prompt"],
@@ -54,7 +74,9 @@ pub(super) fn read(body: Object<'_>) -> Result<Request<'_>> {
     }
     if body.flag("background")? == Some(true) {
         if !request.is_streamed {
-            return Err(body.require("background")?.invalid("needs `stream`, since the gateway must see a response to bill it"));
+            return Err(body
+                .require("background")?
+                .invalid("needs `stream`, since the gateway must see a response to bill it"));
         }
         request.hint("background");
     }

@@ -28,7 +28,8 @@ impl Native {
 
     pub(crate) fn of_reply(reply: &super::record::Reply) -> Option<Self> {
         let blocks = reply.blocks.iter().filter(|block| block.role != BlockRole::Unsendable);
-        let call_ids = reply.calls.iter().map(|call| (call.id.clone(), call.wire_id.as_ref().unwrap_or(&call.id).clone()));
+        let call_ids =
+            reply.calls.iter().map(|call| (call.id.clone(), call.wire_id.as_ref().unwrap_or(&call.id).clone()));
         Some(Self {
             api: reply.origin.wire.clone(),
             blocks: blocks.map(|block| block.sent().clone()).collect(),

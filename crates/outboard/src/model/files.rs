@@ -121,7 +121,8 @@ impl Link {
         headers: &http::HeaderMap,
         body: Option<&Json>,
     ) -> Result<Bytes, Failure> {
-        let mut request = self.request(method, path, body.map(|it| Node::from(it).to_request_body()).unwrap_or_default())?;
+        let mut request =
+            self.request(method, path, body.map(|it| Node::from(it).to_request_body()).unwrap_or_default())?;
         request.headers_mut().insert(header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
         super::link::add_client_headers(request.headers_mut(), headers)?;
         read::<Json>(self.exchange(request).await?.1).await.map(|json| json.get().to_owned().into())

@@ -257,7 +257,12 @@ impl Store {
     }
 
     /// The same, with the metadata that a new session gets.
-    pub(crate) async fn writer_with(&self, id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<Writer> {
+    pub(crate) async fn writer_with(
+        &self,
+        id: &str,
+        agent: &str,
+        metadata: BTreeMap<String, String>,
+    ) -> Result<Writer> {
         let (session, lease) = self.backend.lease(new_session(id, agent, metadata)?).await?;
         Ok(Writer { agent: session.agent, metadata: session.metadata, lease })
     }

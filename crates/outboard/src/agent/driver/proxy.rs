@@ -7,7 +7,13 @@ use std::sync::{
 
 use http::HeaderMap;
 
-use crate::{agent::refusal::Refusal, history::Repair, json::Json, session::SharedEntries, wire::{Cause, Frame}};
+use crate::{
+    agent::refusal::Refusal,
+    history::Repair,
+    json::Json,
+    session::SharedEntries,
+    wire::{Cause, Frame},
+};
 
 /// A request that goes to the provider as its client wrote it, but for the model's name.
 pub struct Forward {

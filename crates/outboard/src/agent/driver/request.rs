@@ -258,7 +258,9 @@ impl<'a> Driver<'a> {
         };
         let link = &connection.link;
         let encoded = match self.proxy.map(|proxy| (proxy, &proxy.forward)) {
-            Some((_, Some(Forward { path_suffix, headers, body }))) => link.forward(&prompt, path_suffix, headers, body),
+            Some((_, Some(Forward { path_suffix, headers, body }))) => {
+                link.forward(&prompt, path_suffix, headers, body)
+            }
             Some((proxy, None)) => link.encode(&prompt, output_cap.is_lowered, proxy.extra_fields(&link.origin.wire)),
             None => link.encode(&prompt, output_cap.is_lowered, None),
         }?;

@@ -71,7 +71,9 @@ impl Driver<'_> {
             let may_pass = failure.cause == Cause::Transient || failure.cause == Cause::Unrecognized && is_in_stream;
             let wait =
                 (may_repeat && may_pass).then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
-            if let Some(wait) = wait.filter(|wait| *wait <= if self.proxy.is_some() { MAX_CLIENT_WAIT } else { MAX_WAIT }) {
+            if let Some(wait) =
+                wait.filter(|wait| *wait <= if self.proxy.is_some() { MAX_CLIENT_WAIT } else { MAX_WAIT })
+            {
                 self.fail(broken, Next::Retry, None);
                 self.journal.commit().await?;
                 self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
@@ -81,9 +83,9 @@ impl Driver<'_> {
                 refused_bodies.push(Fingerprint::of(request.body.to_bytes()));
                 let is_new = |repairs: Vec<Repair>| {
                     (self.proxy.is_none() || repairs.iter().all(|repair| suits_client(repair, &failure.cause)))
-                    && !self
-                        .would_send(place, connection, output_request, repairs)
-                        .is_some_and(|it| refused_bodies.contains(&it))
+                        && !self
+                            .would_send(place, connection, output_request, repairs)
+                            .is_some_and(|it| refused_bodies.contains(&it))
                 };
                 if trials.advance(&self.refused(&request, failure), is_new) {
                     first_refusal.get_or_insert_with(|| failure.clone());

@@ -46,7 +46,13 @@ impl Agent {
 
     /// Sends the first model's provider one request that costs nothing. `path` follows its base URL.
     #[doc(hidden)]
-    pub async fn ask_provider(&self, method: Method, path: &str, headers: &HeaderMap, body: Option<&Json>) -> Result<Bytes> {
+    pub async fn ask_provider(
+        &self,
+        method: Method,
+        path: &str,
+        headers: &HeaderMap,
+        body: Option<&Json>,
+    ) -> Result<Bytes> {
         let connection = self.0.candidates[0].connect()?;
         let link = &connection.link;
         link.ask(method, path, headers, body).await.map_err(|failure| {
