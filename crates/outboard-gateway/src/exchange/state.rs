@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use outboard::{
     Agent, Cost, EventKind, Json, Report,
-    proxy::{Batch, Frame, Progress, ProxyTurn},
+    proxy::{Batch, Entries, Frame, Progress, ProxyTurn},
 };
 use tokio::time::{Instant, sleep_until};
 
@@ -129,7 +129,7 @@ impl Exchange<'_> {
                 }
                 () = &mut tick => {
                     tick.as_mut().reset(Instant::now() + TICK);
-                    self.flush_transcript(&turn).await;
+                    self.flush_transcript(turn.take_entries()).await;
                     if self.request.is_streamed && last_sent.elapsed() >= limits::SILENCE {
                         relay.keep_alive(&mut self.sent, &mut self.events);
                         last_sent = self.send().await;
@@ -186,12 +186,12 @@ impl Exchange<'_> {
         }
     }
 
-    async fn flush_transcript(&mut self, turn: &ProxyTurn) {
-        if self.has_asked {
-            self.recorder.add(turn.take_entries());
-            if let Err(error) = self.recorder.flush().await {
-                tracing::error!("a running request was not stored: {error:#}");
-            }
+    async fn flush_transcript(&mut self, entries: Entries) {
+        self.recorder.add(entries);
+        if self.has_asked
+            && let Err(error) = self.recorder.flush().await
+        {
+            tracing::error!("a running request was not stored: {error:#}");
         }
     }
 }
