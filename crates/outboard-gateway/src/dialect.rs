@@ -79,13 +79,21 @@ pub(crate) struct Forwarding {
     pub(crate) without_ours: for<'a> fn(Field<'a>) -> Result<Node<'a>>,
     /// The history's entries for the provider's blocks, in place of those that the client sent for the same answer.
     pub(crate) entries: fn(&[Json], &[Field<'_>]) -> Vec<Json>,
-    /// How many blocks these entries hold.
+    /// How many blocks these entries hold, apart from text.
     pub(crate) count_blocks: fn(&[Field<'_>]) -> usize,
     pub(crate) place: fn(&Frame) -> Place,
     /// A closing frame's data as the client gets it, with the cost in its usage. `None` leaves it out.
-    pub(crate) closing: fn(&Frame, &Object<'_>, &Cost) -> Option<String>,
+    pub(crate) closing: fn(&Frame, &Closing<'_>) -> Option<String>,
     /// The flag says whether the client has had the opening frames.
     pub(crate) keep_alive: fn(bool, &mut Events),
+}
+
+/// What is known once a forwarded response has ended.
+pub(crate) struct Closing<'a> {
+    pub(crate) request: &'a Object<'a>,
+    pub(crate) cost: &'a Cost,
+    /// The response's blocks, as they came one by one.
+    pub(crate) blocks: &'a [Json],
 }
 
 /// Where a provider's event stands in its stream.

@@ -57,6 +57,20 @@ async fn an_export_continues_in_another_store_with_the_same_request() {
 }
 
 #[tokio::test]
+async fn a_session_goes_on_after_a_trip_through_each_vendors_format() {
+    let scene = two_turns().await;
+    for format in ["messages", "responses", "chat"] {
+        let exported = scene.run(&format!("export s --format {format}")).await.exits(0).stdout;
+        let with_system = format!("\u{feff}{}", exported.replacen('{', r#"{"system": "Be brief.", "#, 1));
+        let line = format!("import - -s {format} -a agent.json --format {format}");
+        scene.feed(&line, with_system.as_bytes()).await.exits(0).tells("system prompt is no part");
+        scene.run(&format!("run -s {format} More")).await.exits(0);
+        let sent = last_request(&scene);
+        assert!(["News?", PAGE.0, "It is out.", "found", "Shipped."].iter().all(|text| sent.contains(text)), "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn a_plain_history_needs_no_agent_and_takes_a_model_later() {
     let scene = Scene::new(json!({})).await;
     scene.write("plain.json", PLAIN);
@@ -100,9 +114,8 @@ async fn bad_usage_names_its_cause_and_changes_nothing() {
         ("import utf16.json -s t", "utf16.json is not UTF-8"),
         ("import /dev/zero -s t", "larger than the limit"),
         ("import plain.json -s t -m nobody/model", "unknown provider"),
-        ("import plain.json -s t --format chat", "not supported yet"),
-        ("export s --format messages", "not supported yet"),
-        ("export s --format xml", "no such format"),
+        ("import plain.json -s t --format responses", "`input` is required"),
+        ("export s --format xml", "possible values: outboard, messages, responses, chat"),
         ("export absent", "no session \"absent\""),
         ("fork absent -s t", "no session \"absent\""),
         ("fork s -s s", "\"s\""),

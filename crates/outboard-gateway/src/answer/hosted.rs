@@ -6,6 +6,8 @@ use serde_json::Value;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Work {
     Search,
+    /// A search tool opens a page, as OpenAI's does.
+    Open,
     Fetch,
     Code,
 }
@@ -21,8 +23,7 @@ impl HostedCall {
     pub(super) fn of(call: &message::HostedCall) -> Option<Self> {
         let input = call.input.to_value();
         let (work, keys): (_, &[_]) = match proxy::family(call) {
-            // OpenAI's search tool also opens pages.
-            "web_search" if input["url"].is_string() => (Work::Fetch, &["url"]),
+            "web_search" if input["url"].is_string() => (Work::Open, &["url"]),
             "web_search" => (Work::Search, &["queries", "query"]),
             "web_fetch" => (Work::Fetch, &["url", "urls"]),
             "code_execution" => (Work::Code, &["code", "command", "commands"]),

@@ -1,12 +1,12 @@
 //! Passes a request to OpenAI, and its response back.
 
-use outboard::{Cost, Json, proxy::Frame};
+use outboard::{Json, proxy::Frame};
 
 use super::response::wants_usage;
 use crate::{
     answer::add_cost,
-    dialect::{Forwarding, Place},
-    json::{Field, Node, Object, object},
+    dialect::{Closing, Forwarding, Place},
+    json::{Field, Node, object},
     openai,
     request::Request,
 };
@@ -19,7 +19,7 @@ pub(super) const FORWARDING: Forwarding = Forwarding {
     complete,
     without_ours: |entry| Ok(entry.into()),
     entries,
-    count_blocks: |_| 1,
+    count_blocks: |_| 0,
     place,
     closing,
     keep_alive: |_, events| events.comment(),
@@ -58,7 +58,7 @@ fn place(Frame { data, .. }: &Frame) -> Place {
     }
 }
 
-fn closing(frame: &Frame, request: &Object<'_>, cost: &Cost) -> Option<String> {
+fn closing(frame: &Frame, Closing { request, cost, .. }: &Closing<'_>) -> Option<String> {
     let Ok(data) = frame.data.parse::<Json>() else { return Some(frame.data.clone()) };
     let mut chunk = Node::from(&data);
     let is_only_usage = chunk.get("choices").and_then(Node::items).is_some_and(|choices| choices.is_empty());

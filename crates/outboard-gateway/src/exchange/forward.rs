@@ -10,7 +10,7 @@ use outboard::{
 
 use super::state::{Answered, Exchange, Failed, Relay, Sent};
 use crate::{
-    dialect::{Forwarding, Place},
+    dialect::{Closing, Forwarding, Place},
     events::Events,
     json::{Field, Node},
     memory::{Answers, NewAnswer},
@@ -128,25 +128,24 @@ impl Exchange<'_> {
         let native = report.native();
         let entries =
             native.as_ref().map(|native| (self.dialect.forwarding.entries)(&native.blocks, &[])).unwrap_or_default();
-        let container = native.and_then(|native| native.container);
+        let (blocks, container) = native.map(|native| (native.blocks, native.container)).unwrap_or_default();
         let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
         let provider_ids = files.chain(container.clone()).chain(response_id).collect();
         let messages =
             report.messages().into_iter().filter(|message| message.role == outboard::Role::Assistant).collect();
         let answer = NewAnswer { entries, messages, is_forwarded: true, container, call_ids: Vec::new() };
-        Answered { answer, response, provider_ids, body: self.write_closing(closing) }
+        Answered { answer, response, provider_ids, body: self.write_closing(closing, &blocks) }
     }
 
     /// Writes the frames that were held, or returns the body if the response is not streamed.
-    pub(super) fn write_closing(&mut self, frames: Vec<Frame>) -> Option<String> {
+    pub(super) fn write_closing(&mut self, frames: Vec<Frame>, blocks: &[Json]) -> Option<String> {
+        let closing = Closing { request: self.written, cost: &self.cost, blocks };
         let forwarding = &self.dialect.forwarding;
         for frame in frames {
             let Some(name) = &frame.name else { return Some(frame.data) };
             match (forwarding.place)(&frame) {
                 Place::Opening | Place::Content => self.events.raw(name, &frame.data),
-                _ => (forwarding.closing)(&frame, self.written, &self.cost)
-                    .iter()
-                    .for_each(|data| self.events.raw(name, data)),
+                _ => (forwarding.closing)(&frame, &closing).iter().for_each(|data| self.events.raw(name, data)),
             }
         }
         None

@@ -111,7 +111,7 @@ impl Exchange<'_> {
         }
         let body = match outcome {
             Ok(answered) => answered.body,
-            Err(Failed { frames, .. }) if !frames.is_empty() => self.write_closing(frames),
+            Err(Failed { frames, .. }) if !frames.is_empty() => self.write_closing(frames, &[]),
             Err(Failed { problem, .. }) => {
                 let errors = &self.dialect.errors;
                 let needs_stream = self.request.is_streamed

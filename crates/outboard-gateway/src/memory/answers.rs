@@ -120,7 +120,7 @@ impl Answers {
         let sent = |index: usize| &request.history.entries[request.history.runs[index].entries.clone()];
         let heads = self.heads.iter().enumerate().filter_map(|(index, head)| Some((index, head.as_ref()?)));
         let lacks_some = |(index, head): &(usize, &Head)| {
-            head.forwarded.as_deref() == Some(dialect.api) && head.size > 1 && size(dialect, sent(*index)) < head.size
+            head.forwarded.as_deref() == Some(dialect.api) && head.size > 0 && size(dialect, sent(*index)) < head.size
         };
         let heads: Vec<_> = heads.filter(lacks_some).collect();
         let stored = load(shared, heads.iter().map(|(_, head)| *head)).await?;
@@ -195,9 +195,9 @@ impl Answers {
     }
 }
 
-/// Counts the blocks, and the fields in them that only the provider can make.
+/// Counts the blocks other than text, and the fields in them that only the provider can make.
 fn size(dialect: &Dialect, entries: &[Field<'_>]) -> usize {
-    const OPAQUE: [&str; 3] = [r#""signature":""#, r#""encrypted_content":""#, r#""encrypted_index":""#];
+    const OPAQUE: [&str; 2] = [r#""signature":""#, r#""encrypted_content":""#];
     let fields = entries
         .iter()
         .flat_map(|entry| OPAQUE.iter().map(|key| memchr::memmem::find_iter(entry.raw().as_bytes(), key).count()));

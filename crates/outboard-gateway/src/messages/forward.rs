@@ -1,12 +1,12 @@
 //! Passes a request to Anthropic, and its response back.
 
-use outboard::{Cost, Json, proxy::Frame};
+use outboard::{Json, proxy::Frame};
 
 use super::history::blocks;
 use crate::{
     activity,
     answer::add_cost,
-    dialect::{Forwarding, Place},
+    dialect::{Closing, Forwarding, Place},
     ids::{self, MARK},
     json::{Field, Node, Object, object},
     problem::Result,
@@ -64,20 +64,32 @@ fn without_ours(entry: Field<'_>) -> Result<Node<'_>> {
     Ok(message)
 }
 
-/// The client's cache mark moves to the last block, unless that is reasoning, which takes none.
+/// A block that the client has kept goes as it sent it, and so does its text if it has kept the results that the text
+/// cites. The cache mark of any other moves to the last block that can take one.
 fn entries(native: &[Json], sent: &[Field<'_>]) -> Vec<Json> {
-    let mut content: Vec<Node> = native.iter().map(Node::from).collect();
-    let mark = sent.iter().flat_map(|entry| content_of(*entry)).find_map(|block| block.get("cache_control"));
-    let takes_mark =
-        |block: &Json| Field::root(block).object().is_ok_and(|it| it.get("signature").or(it.get("data")).is_none());
-    if let Some((mark, last)) = mark.zip(native.iter().rposition(takes_mark)) {
+    let mut sent: Vec<_> = sent.iter().flat_map(|entry| content_of(*entry)).collect();
+    let has_results = sent.iter().any(|block| block.get("tool_use_id").is_some());
+    let (mut content, mut last) = (Vec::new(), None);
+    for block in native.iter().filter_map(|block| Field::root(block).object().ok()) {
+        let is_same = |other: &Object<'_>| {
+            let mut keys = ["type", "id", "tool_use_id", "signature", "data", "text"].into_iter();
+            let is_whole = |mark| other.field.raw().contains(mark) || !block.field.raw().contains(mark);
+            keys.all(|key| other.string(key).ok() == block.string(key).ok())
+                && is_whole("encrypted_content")
+                && (has_results || is_whole("encrypted_index"))
+        };
+        let kept = sent.iter().position(is_same).map(|at| sent.remove(at));
+        last = if block.get("signature").or(block.get("data")).is_none() { Some(content.len()) } else { last };
+        content.push(Node::from(kept.unwrap_or(block).field));
+    }
+    if let Some((mark, last)) = sent.iter().find_map(|block| block.get("cache_control")).zip(last) {
         content[last].set("cache_control", mark);
     }
     vec![object! {"role": "assistant", "content": content}.to_json()]
 }
 
 fn count_blocks(entries: &[Field<'_>]) -> usize {
-    entries.iter().map(|entry| content_of(*entry).len().max(1)).sum()
+    entries.iter().flat_map(|entry| content_of(*entry)).filter(|block| !block.is("type", "text")).count()
 }
 
 fn content_of(entry: Field<'_>) -> Vec<Object<'_>> {
@@ -93,7 +105,7 @@ fn place(frame: &Frame) -> Place {
     }
 }
 
-fn closing(frame: &Frame, _: &Object<'_>, cost: &Cost) -> Option<String> {
+fn closing(frame: &Frame, Closing { cost, .. }: &Closing<'_>) -> Option<String> {
     let Ok(data) = frame.data.parse::<Json>() else { return Some(frame.data.clone()) };
     let mut event = Node::from(&data);
     event.get("usage").into_iter().for_each(|usage| add_cost(usage, cost));

@@ -165,7 +165,7 @@ fn server_tool_use<'a>(answer: &Answer, index: usize, call: &HostedCall, input: 
 
 fn tool_name(work: Work) -> &'static str {
     match work {
-        Work::Search => "web_search",
+        Work::Search | Work::Open => "web_search",
         Work::Fetch => "web_fetch",
         Work::Code => "code_execution",
     }
@@ -173,7 +173,7 @@ fn tool_name(work: Work) -> &'static str {
 
 fn hosted_input(call: &HostedCall) -> Node<'static> {
     match call.work {
-        Work::Search => object! {"query": call.input()},
+        Work::Search | Work::Open => object! {"query": call.input()},
         Work::Fetch => object! {"url": call.input()},
         Work::Code => object! {"code": call.input()},
     }
@@ -194,6 +194,7 @@ fn result_content<'a>(call: &HostedCall, result: &'a HostedResult) -> Option<Nod
             object! {"type": "code_execution_result", "stdout": "", "stderr": "", "return_code": 0, "content": EMPTY},
         ),
         (Work::Search, _) => Some(result.pages.iter().filter_map(search_result).collect()),
+        (Work::Open, _) => Some(vec![found(call.input().into(), call.input().into(), None)].into()),
         (Work::Fetch, _) => {
             let page = result.pages.first();
             let text = page.and_then(|page| page.text.as_deref().or(page.snippet.as_deref())).unwrap_or_default();
@@ -207,13 +208,11 @@ fn result_content<'a>(call: &HostedCall, result: &'a HostedResult) -> Option<Nod
 
 fn search_result(page: &Page) -> Option<Node<'_>> {
     let url = page.url.as_ref()?;
-    Some(object! {
-        "type": "web_search_result",
-        "url": url,
-        "title": page.title.as_ref().unwrap_or(url),
-        "encrypted_content": MARK,
-        "page_age": or_null(page.date.as_ref()),
-    })
+    Some(found(url.into(), page.title.as_ref().unwrap_or(url).into(), page.date.as_ref()))
+}
+
+fn found<'a>(url: Node<'a>, title: Node<'a>, date: Option<&'a String>) -> Node<'a> {
+    object! {"type": "web_search_result", "url": url, "title": title, "encrypted_content": MARK, "page_age": or_null(date)}
 }
 
 fn citation(source: &Source) -> Node<'_> {

@@ -1,15 +1,15 @@
 //! Passes a request to OpenAI, and its response back.
 
-use outboard::{Cost, Json, proxy::Frame};
+use outboard::{Json, proxy::Frame};
 
 use super::{compact, response::send};
 use crate::{
     activity,
     answer::add_cost,
-    dialect::{Forwarding, Place},
+    dialect::{Closing, Forwarding, Place},
     events::Events,
     ids,
-    json::{Field, Node, Object, object},
+    json::{Field, Node, object},
     openai,
     problem::Result,
 };
@@ -22,7 +22,9 @@ pub(super) const FORWARDING: Forwarding = Forwarding {
     complete: |_, _, _| {},
     without_ours,
     entries: |native, _| native.to_vec(),
-    count_blocks: |entries| entries.len(),
+    count_blocks: |entries| {
+        entries.iter().filter(|item| item.object().is_ok_and(|item| item.get("role").is_none())).count()
+    },
     place,
     closing,
     keep_alive,
@@ -61,15 +63,29 @@ fn place(Frame { name, data }: &Frame) -> Place {
     }
 }
 
-fn closing(frame: &Frame, _: &Object<'_>, cost: &Cost) -> Option<String> {
+fn closing(frame: &Frame, Closing { cost, blocks, .. }: &Closing<'_>) -> Option<String> {
     let Ok(data) = frame.data.parse::<Json>() else { return Some(frame.data.clone()) };
     let mut event = Node::from(&data);
-    let usage = event.get("response").and_then(|response| response.get("usage"));
-    usage
-        .and_then(|usage| usage.fields().is_some().then_some(usage))
-        .into_iter()
-        .for_each(|usage| add_cost(usage, cost));
+    if let Some(response) = event.get("response") {
+        if let Some(usage) = response.get("usage").and_then(|usage| usage.fields().is_some().then_some(usage)) {
+            add_cost(usage, cost);
+        }
+        response.get("output").and_then(Node::items).into_iter().for_each(|output| keep_replayable(output, blocks));
+    }
     Some(event.to_json().get().into())
+}
+
+/// OpenAI encrypts reasoning anew for the last event, and says to send back the copy from the item's own `done` event.
+/// Its SDKs hand their users the last event's, so that gets the right copy.
+fn keep_replayable<'a>(output: &mut [Node<'a>], done: &'a [Json]) {
+    for done in done.iter().filter_map(|item| Field::root(item).object().ok()) {
+        let Some((id, content)) = done.get("id").zip(done.get("encrypted_content")) else { continue };
+        for item in &mut *output {
+            if item.get("id").is_some_and(|own| own.to_json().get() == id.raw()) {
+                item.set("encrypted_content", content);
+            }
+        }
+    }
 }
 
 /// OpenAI's SDKs refuse a stream whose first event is not `response.created`.

@@ -96,7 +96,7 @@ fn hosted_call<'a>(answer: &Answer, call: &'a HostedCall, result: Option<&'a Hos
             let sources = Some(sources).filter(|sources| !sources.is_empty());
             object! {"type": "search", "query": &call.inputs[0], "queries": Node::from_iter(&call.inputs), "sources": sources}
         }
-        Work::Fetch => object! {"type": "open_page", "url": &call.inputs[0]},
+        Work::Open | Work::Fetch => object! {"type": "open_page", "url": &call.inputs[0]},
         Work::Code => {
             let runs = result.into_iter().flat_map(|result| &result.run);
             let logs = runs.flat_map(|run| [&run.stdout, &run.stderr]).filter(|logs| !logs.is_empty());

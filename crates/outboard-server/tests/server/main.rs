@@ -13,6 +13,7 @@ mod chat_input;
 mod configuration;
 mod creation;
 mod files;
+mod gateway;
 mod harness;
 mod history;
 mod lifecycle;

@@ -13,7 +13,7 @@ use crate::{
     event::{Executor, Next, Status},
     history::{CallLog, Given},
     json::Json,
-    message::{Conversation, Input, Role},
+    message::{Conversation, Input, Message, Part, Role},
     session::import,
 };
 
@@ -75,8 +75,11 @@ impl Driver<'_> {
     /// Imports the conversation, but for a user's message at its end, which is returned with the files of `extra`.
     fn go_on_from(&mut self, conversation: &Conversation, extra: Input) -> Result<Option<Input>> {
         let mut messages = import::check(conversation)?;
-        let last =
-            messages.iter().rposition(|it| it.message.role != Role::User || Input::of_message(it.message).is_some());
+        let has_content = |message: &Message| {
+            let has_result = message.parts.iter().any(|part| matches!(part, Part::ToolResult(_)));
+            message.role != Role::User || has_result || Input::of_message(message).is_some()
+        };
+        let last = messages.iter().rposition(|it| has_content(it.message));
         messages.truncate(last.map_or(0, |index| index + 1));
         let input = messages.last().and_then(|last| Input::of_message(last.message));
         if input.is_none() && !extra.is_empty() {
