@@ -23,11 +23,13 @@ const transport = new DefaultChatTransport<Message>({
 function Chat({ id, stored }: { id: string; stored: Message[] }): ReactNode {
   const [text, setText] = useState("");
   const [files, setFiles] = useState<FileList>();
+  const [streams, setStreams] = useState(0);
   const chat = useChat<Message>({
     id,
     messages: stored,
     transport,
     resume: true,
+    onFinish: () => setStreams((count) => count + 1),
     sendAutomaticallyWhen: (state) =>
       lastAssistantMessageIsCompleteWithApprovalResponses(state) || lastAssistantMessageIsCompleteWithToolCalls(state),
     onToolCall: ({ toolCall }): void => {
@@ -62,7 +64,7 @@ function Chat({ id, stored }: { id: string; stored: Message[] }): ReactNode {
   };
 
   return (
-    <main data-status={chat.status}>
+    <main data-status={chat.status} data-finished-streams={streams}>
       {chat.messages.map((message) => (
         <article key={message.id} className={message.role} data-cost={message.metadata?.cost?.usd}>
           {message.parts.map((part, index) => (

@@ -116,11 +116,11 @@ test("a failed attempt leaves no text among the messages", async () => {
 });
 
 test("a run that was cut off goes on with no text twice", async () => {
-  await stage.script(SLOW);
+  await stage.script([{ delayMs: 300 }, { thinking: "Easy." }, ...SLOW]);
   say("Count");
-  await agent.runAgent({}, { onMessagesChanged: () => void (shown()[1]?.includes("word1") && agent.abortRun()) });
+  await agent.runAgent({}, { onMessagesChanged: () => void (shown()[2]?.includes("word1") && agent.abortRun()) });
   assert.doesNotMatch(shown().join(), /word29/);
   await agent.runAgent();
-  assert.deepEqual(shown(), ["user: Count", `assistant: ${WORDS}`]);
+  assert.deepEqual(shown(), ["user: Count", "reasoning: Easy.", `assistant: ${WORDS}`]);
   await stage.expectRequests(1);
 });

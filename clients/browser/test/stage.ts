@@ -28,6 +28,7 @@ export const WORDS = Array.from({ length: 30 }, (_, index) => `word${index}`).jo
 /** Takes about four seconds, so that a test can act in the middle of it. */
 export const SLOW: Reply = [{ text: WORDS }, { deltaSize: 8 }, { paceMs: 150 }];
 export const SEARCH: Reply = [
+  { delayMs: 300 },
   { thinking: "I should search." },
   { text: "Let me look 🔎." },
   { search: { query: "wind", results: [{ url: "https://wind.example/", title: "Wind report" }] } },
@@ -36,6 +37,7 @@ export const SEARCH: Reply = [
 ];
 /** Breaks off after some of its text. */
 export const BROKEN: Reply = [
+  { delayMs: 300 },
   { thinking: "A wrong thought." },
   { text: "A wrong start that goes on and on and on and on and on" },
   { deltaSize: 8 },

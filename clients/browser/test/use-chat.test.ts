@@ -35,7 +35,7 @@ beforeEach(async () => {
         ?.slice(1) ?? []),
     ),
   );
-  await load(() => page.goto(`${stage.url}/${randomUUID()}`));
+  await Promise.all([page.waitForResponse(/\/stream/), page.goto(`${stage.url}/${randomUUID()}`)]);
 });
 
 afterEach(async () => {
@@ -43,9 +43,10 @@ afterEach(async () => {
   assert.deepEqual(errors, []);
 });
 
-/** Loads the page, and waits until it has asked to resume. */
-async function load(navigate: () => Promise<unknown> = () => page.reload()): Promise<void> {
-  await Promise.all([page.waitForResponse(/\/stream/), navigate()]);
+/** Reloads the page, and waits until the last answer has been replayed. */
+async function reload(): Promise<void> {
+  await page.reload();
+  await page.locator("main[data-finished-streams='1']").waitFor();
 }
 
 async function press(name: string): Promise<void> {
@@ -77,7 +78,7 @@ test("a search is shown with its sources, its citation and its cost, before and 
     assert.equal(await page.getByRole("link", { name: "Wind report" }).getAttribute("href"), "https://wind.example/");
     assert.equal(await page.locator("[data-cited]").getAttribute("data-cited"), "wind gives 8%");
     assert.ok(Number(await page.locator(".assistant").getAttribute("data-cost")) > 0.01);
-    await load();
+    await reload();
   }
   assert.deepEqual(ran, []);
   await stage.expectRequests(1);
@@ -87,14 +88,14 @@ test("one call is approved after a reload, and another is denied", async () => {
   await stage.script([{ text: "May I?" }, call("refund", { sum: 1 }), call("refund", { sum: 2 })], [{ text: "Done." }]);
   await say("Refund both");
   await settled("approval-requested");
-  await load();
+  await reload();
   await settled("approval-requested");
   await press("Approve");
   await press("Deny");
   await settled("Done.");
   assert.deepEqual(await shown("p"), ["Refund both", "May I?", "Done."]);
   assert.deepEqual(await shown("code"), ["refund output-available", "refund output-denied"]);
-  await load();
+  await reload();
   await settled("refund output-denied");
   await stage.expectRequests(2);
 });
@@ -105,7 +106,7 @@ test("the page runs its own tool once, beside a server's tool and a call that wa
   await settled("locate output-available");
   await press("Approve");
   await settled("You are in Oslo.");
-  await load();
+  await reload();
   await settled("You are in Oslo.");
   assert.deepEqual(ran, ["locate"]);
   assert.match(await stage.expectRequests(2), /Oslo/);
@@ -122,7 +123,7 @@ test("an answer is regenerated, and an earlier message is edited", async () => {
   assert.deepEqual(await shown("p"), ["First", "One.", "Second", "Two again."]);
   await say("Primero", "Edit");
   await settled("Uno.");
-  await load();
+  await reload();
   await settled("Uno.");
   assert.deepEqual(await shown("p"), ["Primero", "Uno."]);
   assert.doesNotMatch(await stage.expectRequests(4), /First|Second|One\./);
@@ -132,7 +133,7 @@ test("an answer goes on after a reload in the middle of it", async () => {
   await stage.script([...SLOW, { paceMs: 300 }]);
   await say("Count");
   await page.getByText("word1 ").waitFor();
-  await load();
+  await page.reload();
   await page.locator("main[data-status=streaming]", { hasText: "word0 word1 " }).waitFor();
   await settled("word29");
   assert.deepEqual(await shown("p"), ["Count", WORDS]);
@@ -147,7 +148,7 @@ test("Stop ends the turn and keeps the text so far", async () => {
   await settled("word1");
   const stopped = await shown("p");
   assert.doesNotMatch(stopped.join(), /word29/);
-  await load();
+  await reload();
   await settled("word1");
   assert.deepEqual(await shown("p"), stopped);
   await stage.expectRequests(1);
@@ -168,7 +169,7 @@ test("an attachment reaches the model and is still shown after a reload", async 
   await page.getByLabel("Files").setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("milk") });
   await say("What is this?");
   await settled("A note.");
-  await load();
+  await reload();
   assert.deepEqual(await shown("samp"), ["data:text/plain;base64,bWlsaw=="]);
   assert.match(await stage.expectRequests(1), /milk/);
 });

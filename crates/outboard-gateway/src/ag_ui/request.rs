@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use outboard::{Attachment, Json};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ids;
 use crate::browser::{
-    CallAnswer, Field, Intent, Invalid, Object, Request, Seen, Stage, UserMessage, attachment, attachment_of_url,
+    CallAnswer, ClientTool, Field, Intent, Invalid, Object, Request, Seen, Stage, UserMessage, attachment,
+    attachment_of_url,
 };
 
 const ROLES: &[&str] = &["user", "assistant", "tool", "reasoning", "system", "developer", "activity"];
@@ -21,6 +21,8 @@ pub(super) struct Client {
     /// Its messages before the answer. A snapshot must repeat them, or it erases them. No model gets them.
     pub(super) earlier: Vec<Json>,
     pub(super) seen: Seen,
+    /// The id of the last reasoning message that it has of the answer.
+    pub(super) reasoning: Option<String>,
     /// The calls for which it has written a tool message of its own.
     pub(super) answered: HashSet<String>,
 }
@@ -46,11 +48,11 @@ pub(super) fn read(body: &[u8]) -> Result<(Request, Client), Invalid> {
         key: Some(run),
         turn: None,
         answers: body.objects("resume")?.iter().map(decision).collect::<Result<_, _>>()?,
-        options: options(&body)?,
+        options: ClientTool::options(body.objects("tools")?.iter().map(tool).collect::<Result<_, _>>()?),
     };
     let context = context(&body)?;
 
-    let is_unanswered = answer.iter().all(|(role, _)| !matches!(*role, "assistant" | "tool" | "reasoning"));
+    let is_unanswered = !answer.iter().any(|(role, message)| is_part_of_answer(role, message));
     if let Some(((_, last), before)) = before.split_last().filter(|_| is_unanswered) {
         let mut message = user_message(last)?;
         context.iter().for_each(|context| message.add_context(context));
@@ -61,6 +63,12 @@ pub(super) fn read(body: &[u8]) -> Result<(Request, Client), Invalid> {
         request.turn = read_answer(answer, &mut request.answers, &mut client)?;
     }
     Ok((request, client))
+}
+
+fn is_part_of_answer(role: &str, message: &Object<'_>) -> bool {
+    // Reasoning with no text is what an attempt that failed leaves behind.
+    let has_text = || message.optional_string("content").is_ok_and(|text| text.is_some_and(|text| !text.is_empty()));
+    matches!(role, "assistant" | "tool") || (role == "reasoning" && has_text())
 }
 
 /// Reads the messages that follow a user's, and gives the turn that their ids name.
@@ -78,7 +86,9 @@ fn read_answer(
         for call in message.objects("toolCalls")? {
             client.seen.calls.entry(call.require("id")?.string()?).or_insert(Stage::HasInput);
         }
-        if *role == "tool" {
+        if *role == "reasoning" {
+            client.reasoning = Some(id);
+        } else if *role == "tool" {
             let call = message.require("toolCallId")?.string()?;
             client.seen.calls.insert(call.clone(), Stage::Finished);
             if id != ids::result(&call) {
@@ -152,30 +162,9 @@ fn media(part: &Object<'_>) -> Result<Attachment, Invalid> {
     }
 }
 
-/// Declares the client's tools. Only these three fields are copied, so none can become a command or a URL.
-fn options(body: &Object<'_>) -> Result<Option<Json>, Invalid> {
-    #[derive(Serialize)]
-    struct Options {
-        tools: Vec<Tool>,
-    }
-
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Tool {
-        name: String,
-        description: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        input: Option<Json>,
-        run_by: &'static str,
-    }
-
-    let mut tools = Vec::new();
-    for tool in body.objects("tools")? {
-        let (name, description) = (tool.require("name")?.id()?, tool.optional_string("description")?);
-        let input = tool.get("parameters").map(|schema| schema.object().map(|_| schema.json())).transpose()?;
-        tools.push(Tool { name, description: description.unwrap_or_default(), input, run_by: "caller" });
-    }
-    Ok((!tools.is_empty()).then(|| Json::of(&Options { tools }).expect("plain data serializes")))
+fn tool(tool: &Object<'_>) -> Result<ClientTool, Invalid> {
+    let input = tool.get("parameters").map(|schema| schema.object().map(|_| schema.json())).transpose()?;
+    Ok(ClientTool::new(tool.require("name")?.id()?, tool.optional_string("description")?.unwrap_or_default(), input))
 }
 
 fn context(body: &Object<'_>) -> Result<Option<Json>, Invalid> {

@@ -19,8 +19,6 @@ pub struct Response {
     progress: Progress,
     /// What has begun and not ended. A client refuses a run that finishes with any of it.
     open: Vec<Open>,
-    /// The id of the last reasoning message of the step that is being written.
-    reasoning: Option<String>,
     /// The client is to be given [`Client::earlier`] first.
     restores: bool,
     events: Vec<String>,
@@ -36,7 +34,7 @@ enum Open {
 impl Response {
     pub(super) fn new(mut client: Client) -> Response {
         let progress = Progress::new(take(&mut client.seen));
-        Response { client, progress, open: Vec::new(), reasoning: None, restores: false, events: Vec::new() }
+        Response { client, progress, open: Vec::new(), restores: false, events: Vec::new() }
     }
 
     /// Whether the client has sent no conversation, as after a reload, and so needs to be [given](Self::restore) it.
@@ -74,7 +72,7 @@ impl Response {
     fn update(&mut self, update: Update<'_>, answer: &Answer) {
         let turn = answer.turn();
         match update {
-            Update::StepStarted => self.reasoning = None,
+            Update::StepStarted => {}
             Update::StepWithdrawn(step) => self.withdraw(answer, step),
             Update::TextStarted(at) => {
                 let id = ids::assistant(turn, at);
@@ -91,7 +89,7 @@ impl Response {
                 let id = ids::reasoning(turn, at);
                 self.send(json!({"type": "REASONING_START", "messageId": id}));
                 self.send(json!({"type": "REASONING_MESSAGE_START", "messageId": id, "role": "reasoning"}));
-                self.reasoning = Some(id.clone());
+                self.client.reasoning = Some(id.clone());
                 self.open.push(Open::Reasoning(id));
             }
             Update::ReasoningGrew(at, delta) => {
@@ -160,7 +158,8 @@ impl Response {
         let mut kept = messages::of_steps(answer.turn(), &answer.steps[..step]);
         // A client keeps its activities if a snapshot has none, and its reasoning likewise.
         kept.retain(|message| message["role"] != "activity");
-        kept.extend(self.reasoning.take().map(|id| messages::reasoning(&id, "")));
+        let withdrawn = self.client.reasoning.take().filter(|id| ids::turn_and_step(id) == Some((answer.turn(), step)));
+        kept.extend(withdrawn.map(|id| messages::reasoning(&id, "")));
         self.client.answered.clear();
         self.send_snapshot(kept);
     }

@@ -1,9 +1,12 @@
 //! What a turn has come to so far, built from its events.
 
+use std::collections::HashMap;
+
 use outboard::event::{AgentMessage, CallCompleted, Executor, Needs, SessionError, TurnCompleted};
 use outboard::{Cost, Decision, Event, EventKind, File, FinishReason, Json, Source, Status, Usage};
 use serde_json::{Value, json};
 
+use super::client_tools::client_names;
 use super::part::{Approval, Call, Outcome, Part, Produced};
 use super::step::Step;
 
@@ -16,6 +19,8 @@ pub struct Answer {
     pub(crate) errors: Vec<SessionError>,
     pub(crate) finish_reason: Option<FinishReason>,
     pub(crate) ending: Option<Ending>,
+    /// The names of the client's tools, where the model knows them by others.
+    client_names: HashMap<String, String>,
     /// The running request asks only for the typed answer, so its text is not shown.
     is_for_output: bool,
 }
@@ -60,6 +65,7 @@ impl Answer {
         }
         let ending = self.ending.take();
         match &event.kind {
+            EventKind::UserMessage(message) => self.client_names.extend(message.options.iter().flat_map(client_names)),
             EventKind::RequestStarted(started) => {
                 let after_steps = self.steps.iter().filter(|step| step.is_whole).count();
                 let (provider, model) = (started.provider.clone(), started.model.clone());
@@ -198,13 +204,16 @@ impl Answer {
 
     fn call_or_new(&mut self, id: &str, name: &str, is_in_response: bool) -> &mut Call {
         if self.call(id).is_none() {
+            let call = Call::new(id, self.client_names.get(name).map_or(name, String::as_str));
             let step = if is_in_response { self.open_step() } else { self.last_step() };
-            step.parts.push(Part::Call(Call::new(id, name)));
+            step.parts.push(Part::Call(call));
         }
         self.call(id).expect("the call has been added")
     }
 
     fn describe_call(&mut self, id: &str, name: &str, tool: &str, by: Executor, input: &Json) -> &mut Call {
+        let tool = self.client_names.get(tool).map_or(tool, String::as_str).to_owned();
+        // An imported turn has no requests, so there a hosted call begins its step.
         let is_in_response = by == Executor::Provider && self.attempts.is_empty();
         if !self.call_or_new(id, name, is_in_response).describe(tool, by, input) {
             self.last_step().revision += 1;

@@ -5,6 +5,7 @@
 //! sends whatever the client does not have of it yet. A new turn, a continued one and a replay all take that path.
 
 mod answer;
+mod client_tools;
 mod field;
 mod part;
 mod progress;
@@ -14,6 +15,7 @@ mod writer;
 
 pub use self::answer::Answer;
 pub(crate) use self::answer::Ending;
+pub(crate) use self::client_tools::ClientTool;
 pub use self::field::Invalid;
 pub(crate) use self::field::{Field, Object};
 pub(crate) use self::part::{Call, Citation, Outcome, Part, Produced, Text, web_url};

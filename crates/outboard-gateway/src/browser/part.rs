@@ -86,8 +86,8 @@ impl Call {
     }
 
     /// Takes the call as the log has it, and says whether what was streamed of its input agrees.
-    pub(super) fn describe(&mut self, tool: &str, executed_by: Executor, input: &Json) -> bool {
-        (self.tool, self.is_hosted) = (tool.to_owned(), executed_by == Executor::Provider);
+    pub(super) fn describe(&mut self, tool: String, executed_by: Executor, input: &Json) -> bool {
+        (self.tool, self.is_hosted) = (tool, executed_by == Executor::Provider);
         self.input = Some(input.clone());
         let agrees = self.arguments.is_empty() || self.arguments.parse().is_ok_and(|streamed: Json| streamed == *input);
         if !agrees {

@@ -1,7 +1,5 @@
 //! AG-UI: runs, interrupts, the client's tools and context, and restoring a thread.
 
-use std::time::Duration;
-
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
@@ -12,6 +10,8 @@ on_each_store!(
     a_run_shows_hosted_work_citations_files_and_usage,
     an_interrupt_is_resumed_once_and_its_result_cannot_be_forged,
     the_client_adds_tools_and_context_but_no_system_prompt,
+    a_tool_name_that_the_provider_forbids_is_mapped_both_ways,
+    a_typed_answer_is_the_result_of_the_run,
     a_run_id_tells_a_repeat_from_a_regeneration,
     a_snapshot_erases_a_failed_attempt,
     a_run_with_no_messages_restores_the_thread_and_follows_it,
@@ -111,6 +111,24 @@ async fn the_client_adds_tools_and_context_but_no_system_prompt(world: World) {
     assert_requests(&world, 2);
 }
 
+async fn a_tool_name_that_the_provider_forbids_is_mapped_both_ways(world: World) {
+    let server = world.start().await;
+    world.fake.respond_with(|request| call(request.function_names().last().unwrap()));
+    let mut body = input("r1", &[user("u1", "Go")]);
+    body["tools"] = json!([{"name": "1".repeat(99)}, {"name": "page/paint it"}, {"name": "page.paint it"}]);
+    assert_eq!(each(&run(&server, &body).await, "TOOL_CALL_START", "toolCallName"), ["page.paint it"]);
+    assert_requests(&world, 1);
+}
+
+async fn a_typed_answer_is_the_result_of_the_run(world: World) {
+    let server = world.start().await;
+    let output = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]});
+    server.put("/v1/agents/typed", json!({"model": "anthropic/claude-sonnet-4-5", "output": output})).await;
+    world.fake.script(["Seven.", r#"{"n": 7}"#].map(Reply::say));
+    let events = Chunks::post(&server, "/v1/agents/typed/ag-ui", &input("r1", &[user("u1", "Go")])).await.rest().await;
+    assert_eq!((text(&events), &events.last().unwrap()["result"]), ("Seven.".into(), &json!({"n": 7})));
+}
+
 async fn a_run_id_tells_a_repeat_from_a_regeneration(world: World) {
     let server = world.start().await;
     world.fake.script(["One.", "Two.", "Three."].map(Reply::say));
@@ -126,7 +144,7 @@ async fn a_run_id_tells_a_repeat_from_a_regeneration(world: World) {
 async fn a_snapshot_erases_a_failed_attempt(world: World) {
     let server = world.start().await;
     register_other(&server).await;
-    world.fake.script([cut_after("It is sun").pace(Duration::from_millis(30)), Reply::say("It is sunny.")]);
+    world.fake.script([cut_after("It is sun"), Reply::say("It is sunny.")]);
     let events = Chunks::post(&server, "/v1/agents/other/ag-ui", &input("r1", &[user("u1", "Hi")])).await.rest().await;
     assert!(types(&events).contains("CONTENT TEXT_MESSAGE_END MESSAGES_SNAPSHOT TEXT_MESSAGE_START"), "{events:?}");
     assert_eq!(first(&events, "MESSAGES_SNAPSHOT")["messages"], json!([user("u1", "Hi")]));

@@ -1,5 +1,7 @@
 //! What the tests of the two browser dialects share.
 
+use std::time::Duration;
+
 use outboard_testkit::{Reply, Wire};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -102,7 +104,12 @@ pub(crate) fn joined(chunks: &[Value], kind: &str, field: &str) -> String {
 pub(crate) fn cut_after(text: &str) -> Reply {
     let whole = String::from_utf8(Reply::say(text).delta_size(4).render(Wire::Anthropic, true).into()).unwrap();
     let end = whole.find("event: content_block_stop").unwrap();
-    Reply::raw(200, "text/event-stream", whole).cut_at(end)
+    slowly(Reply::raw(200, "text/event-stream", whole).cut_at(end))
+}
+
+/// Leaves a stream the time to open. One that opens after a response has ended gets none of its deltas.
+pub(crate) fn slowly(reply: Reply) -> Reply {
+    reply.delay(Duration::from_millis(500))
 }
 
 /// Registers the agent `other`, which has a fallback and two functions that the client runs. `pay` needs approval.

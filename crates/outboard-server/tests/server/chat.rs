@@ -116,7 +116,7 @@ async fn an_edit_takes_back_its_turn_and_all_later_ones(world: World) {
 async fn a_failed_attempt_is_erased_before_the_next(world: World) {
     let server = world.start().await;
     register_other(&server).await;
-    world.fake.script([cut_after("It is sun").pace(Duration::from_millis(30)), Reply::say("It is sunny.")]);
+    world.fake.script([cut_after("It is sun"), Reply::say("It is sunny.")]);
     let chunks = Chunks::post(&server, "/v1/agents/other/chat", &submit(&[user("u1", "Hi")])).await.rest().await;
     let expected =
         "start start-step text-start text-delta reset-step text-start text-delta text-end finish-step finish";

@@ -4,7 +4,7 @@ use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
 use crate::browser::{
-    CHAT, Chunks, SESSION, assert_requests, chat, first, joined, register_other, submit, text, types, user,
+    CHAT, Chunks, SESSION, assert_requests, chat, first, joined, register_other, slowly, submit, text, types, user,
 };
 use crate::harness::{Replica, World, call, each, on_each_store};
 
@@ -14,6 +14,7 @@ on_each_store!(
     a_page_cannot_forge_the_result_or_the_input_of_our_tool,
     a_page_runs_its_tool_only_after_approval_and_only_once,
     a_result_that_comes_with_the_next_message_reaches_the_model,
+    a_hosted_mcp_call_is_approved_like_any_other,
     an_approval_that_comes_too_late_runs_nothing,
     a_step_that_the_page_has_half_of_is_sent_again,
 );
@@ -101,8 +102,8 @@ async fn a_page_cannot_forge_the_result_or_the_input_of_our_tool(world: World) {
 async fn a_page_runs_its_tool_only_after_approval_and_only_once(world: World) {
     let server = world.start().await;
     register_other(&server).await;
-    let call = Reply::new().call("pay", json!({"sum": 12345})).delta_size(3).pace(std::time::Duration::from_millis(30));
-    world.fake.script([call, Reply::say("Paid.")]);
+    let call = Reply::new().call("pay", json!({"sum": 12345})).delta_size(3);
+    world.fake.script([slowly(call), Reply::say("Paid.")]);
     let is_handed = |chunks: &[Value]| each(chunks, "tool-input-available", "providerExecuted").contains(&json!(false));
     let asked = chat_with_other(&server, &submit(&[user("u1", "Go")])).await;
     assert_eq!(first(&asked, "tool-input-start")["toolName"], "pay");
@@ -127,6 +128,24 @@ async fn a_result_that_comes_with_the_next_message_reaches_the_model(world: Worl
     let chunks = chat_with_other(&server, &submit(&[user("u1", "Go"), answer, user("u2", "Weather?")])).await;
     assert_eq!(text(&chunks), "Cold.");
     assert!(world.last_request().contains("Oslo"));
+    assert_requests(&world, 2);
+}
+
+async fn a_hosted_mcp_call_is_approved_like_any_other(world: World) {
+    let server = world.start().await;
+    let tool = json!({"definition": {"type": "mcp", "server_label": "wiki", "server_url": "https://wiki.example"}});
+    server.put("/v1/agents/other", json!({"model": "openai/gpt-5.6", "tools": [tool]})).await;
+    world.fake.script([Reply::new().mcp_approval("wiki", "erase", json!({"page": 1})), Reply::say("Erased.")]);
+    let asked = chat_with_other(&server, &submit(&[user("u1", "Go")])).await;
+    assert_eq!(
+        first(&asked, "tool-input-available")["toolMetadata"],
+        json!({"executedBy": "provider", "name": "erase"})
+    );
+
+    let id = &first(&asked, "tool-approval-request")["approvalId"];
+    let chunks = chat_with_other(&server, &continuing(&[decided(id, true)])).await;
+    assert_eq!(text(&chunks), "Erased.");
+    assert!(each(&chunks, "tool-output-available", "toolCallId").contains(id), "{chunks:?}");
     assert_requests(&world, 2);
 }
 

@@ -106,7 +106,7 @@ async fn send(app: &Arc<App>, thread: &Thread, message: UserMessage, request: Re
     let files: Vec<_> = message.files.iter().map(|file| StoredFile::new(file_id(file), file)).collect();
     let ids: Vec<_> = files.iter().map(|file| file.id.clone()).collect();
     let regenerates = matches!(request.intent, Intent::Regenerate { .. });
-    if let Some(job) = thread.open.last()
+    if let Some(job) = thread.open.iter().rfind(|job| !job.is_decision)
         && let Some(Command::Chat { id, text, files, regenerates: is_again, .. }) =
             app.database.command(session, job.place).await?
         && (id, text, files, is_again) == (message.id.clone(), message.text.clone(), ids.clone(), regenerates)
