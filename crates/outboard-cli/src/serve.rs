@@ -3,7 +3,7 @@
 use std::{
     io,
     net::SocketAddr,
-    num::NonZeroUsize,
+    num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
-    flags::StoreFlag,
+    flags::{ConfigFlag, StoreFlag},
     scripted::{self, QUESTION, Showcase},
     terminal::{self, Line},
 };
@@ -35,7 +35,9 @@ pub(crate) struct Serve {
     agents: Option<PathBuf>,
     #[command(flatten)]
     store: StoreFlag,
-    /// Add a scripted agent that needs no key. Without --store, sessions last until the server stops
+    #[command(flatten)]
+    config: ConfigFlag,
+    /// Add a scripted agent, which also answers for any model that has no key. Without --store, sessions last until the server stops
     #[arg(long)]
     demo: bool,
     /// Let agents that are registered over HTTP read this variable
@@ -47,6 +49,9 @@ pub(crate) struct Serve {
     /// How many turns may run at once [default: 2000]
     #[arg(long, value_name = "N")]
     max_turns: Option<NonZeroUsize>,
+    /// How long the gateway keeps a conversation after its last request [default: 30]
+    #[arg(long, value_name = "DAYS")]
+    keep_days: Option<NonZeroU32>,
     /// How long running turns have to end after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS")]
     drain: Option<u32>,
@@ -59,7 +64,8 @@ impl Serve {
         let mut server = self.settings(&token)?;
         let showcase = if self.demo { Some(Showcase::start(true).await) } else { None };
         if let Some(showcase) = &showcase {
-            server = server.agent(showcase.agent()?);
+            let agent = showcase.agent()?;
+            server = server.stand_in(agent.slug()).agent(agent);
         }
         // The demo's made-up bill stays out of the user's own store.
         let scratch = (self.demo && !self.store.is_given()).then(tempfile::tempdir).transpose();
@@ -103,6 +109,8 @@ impl Serve {
 
     fn settings(&self, token: &str) -> Outcome<ServerBuilder> {
         let mut server = self.allow_secret.iter().fold(Server::builder(token), ServerBuilder::allow_secret);
+        let config = self.config.load()?;
+        server = server.config(config.clone());
         server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
         server = self.max_turns.map(usize::from).into_iter().fold(server, ServerBuilder::max_turns);
         server = self
@@ -110,8 +118,11 @@ impl Serve {
             .map(|seconds| Duration::from_secs(seconds.into()))
             .into_iter()
             .fold(server, ServerBuilder::drain);
+        let keep = self.keep_days.map(|days| Duration::from_hours(24) * days.get());
+        server = keep.into_iter().fold(server, ServerBuilder::keep);
         for path in self.agents.as_deref().map_or(Ok(Vec::new()), agent_files)? {
-            let agent = Definition::load(&path)?.builder()?.map_models(scripted::connect_if_demo).build();
+            let definition = Definition::load(&path)?.config(config.clone());
+            let agent = definition.builder()?.map_models(scripted::connect_if_demo).build();
             server = server.agent(agent.map_err(|error| Failure::usage(format!("{}: {error:#}", path.display())))?);
         }
         Ok(server)

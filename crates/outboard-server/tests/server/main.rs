@@ -10,6 +10,7 @@ mod cancels;
 mod chat;
 mod chat_calls;
 mod chat_input;
+mod configuration;
 mod creation;
 mod files;
 mod harness;

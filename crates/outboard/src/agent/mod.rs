@@ -13,6 +13,8 @@ mod mcp;
 mod next;
 mod options;
 mod policy;
+mod proxy;
+mod refusal;
 mod report;
 mod session;
 mod spans;
@@ -26,6 +28,9 @@ use std::{fmt, sync::Arc};
 pub use builder::AgentBuilder;
 pub use check::{Check, ModelCheck, ToolCheck};
 pub use cooldown::Cooldown;
+pub use driver::Forward;
+pub use proxy::{Batch, ClientOptions, ModelFacts, Progress, ProxyTurn, Support};
+pub use refusal::{Refusal, RefusalKind};
 pub use policy::{Permission, Policy};
 pub use report::Report;
 pub use session::Session;
@@ -39,6 +44,7 @@ use self::{
     toolbox::Toolbox,
 };
 use crate::{
+    config::Config,
     error::Result,
     message::Input,
     model::Model,
@@ -83,6 +89,8 @@ struct Parts {
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,
+    /// Says what the models that options name are.
+    config: Option<Config>,
     map_option_models: Option<Arc<dyn Fn(Model) -> Model + Send + Sync>>,
     #[cfg(feature = "mcp")]
     servers: Option<mcp::Servers>,
