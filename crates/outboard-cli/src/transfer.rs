@@ -120,7 +120,11 @@ impl Import {
         let messages = counted(conversation.messages.len() as u64, "message", "messages");
         terminal::tell(&Line::from(format!("Imported {messages} as the session {}.", self.session)));
         if has_system {
-            terminal::tell(&Line::new().yellow("Its system prompt is no part of the session: ").dim("give it with --system or in the agent file."));
+            terminal::tell(
+                &Line::new()
+                    .yellow("Its system prompt is no part of the session: ")
+                    .dim("give it with --system or in the agent file."),
+            );
         }
         terminal::tell(&commands.how_to_continue(find_session(&store, Some(&self.session)).await?.status));
         Ok(Exit::Done)

@@ -98,6 +98,7 @@ fn read(dialect: &Dialect, json: &Json) -> crate::problem::Result<Imported> {
     history.list()?.try_for_each(|entry| (dialect.read_entry)(entry, &mut request))?;
     request.obstacle.map_or(Ok(()), Err)?;
     let messages = request.history.runs.into_iter().map(|run| run.message);
-    let conversation = messages.filter(|message| message.role == Role::Assistant || !message.parts.is_empty()).collect();
+    let conversation =
+        messages.filter(|message| message.role == Role::Assistant || !message.parts.is_empty()).collect();
     Ok(Imported { conversation, system: Some(request.system.join("\n\n")).filter(|system| !system.is_empty()) })
 }

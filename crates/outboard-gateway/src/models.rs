@@ -44,14 +44,22 @@ impl Models {
         match request.model.as_deref().or(self.config.default_model()) {
             None | Some("") => Err(Problem::about("model".into(), "is required")),
             Some(name) if name.len() > limits::MODEL_NAME_BYTES || name.contains(char::is_control) => {
-                Err(Problem::about("model".into(), format_args!("must be one line of at most {} bytes", limits::MODEL_NAME_BYTES)))
+                Err(Problem::about(
+                    "model".into(),
+                    format_args!("must be one line of at most {} bytes", limits::MODEL_NAME_BYTES),
+                ))
             }
             Some(name) => Ok(name),
         }
     }
 
     /// Never empty.
-    pub(crate) async fn find(&self, host: &dyn Host, dialect: &Dialect, request: &Request<'_>) -> Result<Arc<[Target]>> {
+    pub(crate) async fn find(
+        &self,
+        host: &dyn Host,
+        dialect: &Dialect,
+        request: &Request<'_>,
+    ) -> Result<Arc<[Target]>> {
         let name = self.name(request)?;
         if let Some(slug) = name.strip_prefix(AGENT_PREFIX) {
             return agent(host, slug).await;
@@ -60,14 +68,17 @@ impl Models {
         let found = self.known.get(&key).map_or_else(
             || {
                 let models = self.config.resolve(name)?.into_iter().map(|model| host.prepare(model));
-                let targets: Arc<[_]> = models.map(|it| Target::new(it, dialect, request.is_streamed)).collect::<Result<_>>()?;
+                let targets: Arc<[_]> =
+                    models.map(|it| Target::new(it, dialect, request.is_streamed)).collect::<Result<_>>()?;
                 self.known.put(key.clone(), targets.clone(), 1);
                 Ok(targets)
             },
             Ok,
         );
         match &self.stand_in {
-            Some(slug) if !found.as_ref().is_ok_and(|targets| targets.iter().any(|it| it.agent.has_key())) => agent(host, slug).await,
+            Some(slug) if !found.as_ref().is_ok_and(|targets| targets.iter().any(|it| it.agent.has_key())) => {
+                agent(host, slug).await
+            }
             _ => found,
         }
     }
@@ -102,7 +113,8 @@ impl Models {
 }
 
 async fn agent(host: &dyn Host, slug: &str) -> Result<Arc<[Target]>> {
-    let missing = || Problem::new(Kind::NoModel, format!("there is no agent {:?}: GET /v1/models lists them", quote(slug)));
+    let missing =
+        || Problem::new(Kind::NoModel, format!("there is no agent {:?}: GET /v1/models lists them", quote(slug)));
     Ok([Target { agent: host.agent(slug).await?.ok_or_else(missing)?, own_vendor: None }].into())
 }
 
@@ -112,11 +124,12 @@ impl Target {
         let build = |model: Model| Agent::builder().slug(SLUG).model(model).build();
         let agent = build(model.clone())?;
         let facts = agent.model_facts();
-        let own_vendor = match dialect.forwarding.providers.contains(&model.provider()) && facts.is_streamed == is_streamed {
-            true if facts.api == dialect.api => Some(agent.clone()),
-            true if dialect.api == "chat" && !facts.is_api_chosen => Some(build(model.api(dialect.api))?),
-            _ => None,
-        };
+        let own_vendor =
+            match dialect.forwarding.providers.contains(&model.provider()) && facts.is_streamed == is_streamed {
+                true if facts.api == dialect.api => Some(agent.clone()),
+                true if dialect.api == "chat" && !facts.is_api_chosen => Some(build(model.api(dialect.api))?),
+                _ => None,
+            };
         Ok(Self { agent, own_vendor })
     }
 

@@ -84,7 +84,8 @@ impl Problem {
         };
         let mut problem = Self::new(kind, error.to_string());
         (problem.wait, problem.request_id) = (refusal.wait, refusal.request_id.clone());
-        problem.original = refusal.status.zip(refusal.body.clone()).filter(|(status, _)| is_forwarded && *status >= 400);
+        problem.original =
+            refusal.status.zip(refusal.body.clone()).filter(|(status, _)| is_forwarded && *status >= 400);
         problem
     }
 }

@@ -21,7 +21,8 @@ const IMAGE_TOKENS: u64 = 1_600;
 pub(crate) async fn count(shared: &Shared, headers: &HeaderMap, body: &Json) -> Result<String> {
     let request = (COUNT_TOKENS.read)(Field::root(body).object()?)?;
     let targets = shared.models.find(&*shared.host, &COUNT_TOKENS, &request).await?;
-    let agent = targets[0].forwarding_agent(&request).filter(|agent| agent.model_facts().model.provider() == "anthropic");
+    let agent =
+        targets[0].forwarding_agent(&request).filter(|agent| agent.model_facts().model.provider() == "anthropic");
     let Some(agent) = agent else { return Ok(object! {"input_tokens": estimate(&request)}.to_json().get().into()) };
 
     let entries = request.history.entries.iter().map(|entry| match entry.raw().contains(MARK) {
@@ -47,6 +48,7 @@ fn estimate(request: &Request<'_>) -> u64 {
         Part::HostedResult(result) => of_bytes(result.output.get().len()),
         _ => 0,
     });
-    let functions = request.tools.functions.iter().map(|it| it.name.len() + it.description.len() + it.input.get().len());
+    let functions =
+        request.tools.functions.iter().map(|it| it.name.len() + it.description.len() + it.input.get().len());
     parts.chain(functions.chain(request.system.iter().map(String::len)).map(of_bytes)).sum()
 }

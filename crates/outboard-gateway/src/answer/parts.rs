@@ -38,7 +38,9 @@ impl Parts {
                     text.citations.push(cited.citation);
                 }
             }),
-            EventKind::PartCompleted(completed) => self.change(completed.index, |progress| progress.complete(completed.part)),
+            EventKind::PartCompleted(completed) => {
+                self.change(completed.index, |progress| progress.complete(completed.part))
+            }
             EventKind::PartWithdrawn(withdrawn) if withdrawn.index < self.current.len() => {
                 self.all[self.current.remove(withdrawn.index)].withdraw();
             }
@@ -56,7 +58,16 @@ impl Parts {
         let starts_paragraph = is_first_text && self.finish_reason.is_some_and(|reason| reason != FinishReason::Pause);
         let (text, is_complete, is_withdrawn, shown, shown_citations, block) = Default::default();
         self.current.push(self.all.len());
-        self.all.push(Progress { part, text, is_complete, is_withdrawn, starts_paragraph, shown, shown_citations, block });
+        self.all.push(Progress {
+            part,
+            text,
+            is_complete,
+            is_withdrawn,
+            starts_paragraph,
+            shown,
+            shown_citations,
+            block,
+        });
     }
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Progress)) {

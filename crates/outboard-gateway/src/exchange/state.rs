@@ -100,7 +100,12 @@ pub(super) trait Relay {
 
 impl Exchange<'_> {
     /// Runs `turn` to its end, which a client that hangs up brings about at once.
-    pub(super) async fn run(&mut self, agent: &Agent, mut turn: ProxyTurn, relay: &mut impl Relay) -> Result<Report, Failed> {
+    pub(super) async fn run(
+        &mut self,
+        agent: &Agent,
+        mut turn: ProxyTurn,
+        relay: &mut impl Relay,
+    ) -> Result<Report, Failed> {
         let model = agent.model_facts().model;
         self.outlet.set_header("x-outboard-model", &model.to_string());
         let (canceller, mut is_cut_off) = (turn.canceller(), false);
@@ -159,10 +164,15 @@ impl Exchange<'_> {
     }
 
     /// A response, if the client may ask for it later.
-    pub(super) fn to_store(&self, response: impl FnOnce() -> Option<Json>, model: Option<String>) -> Option<NewResponse> {
+    pub(super) fn to_store(
+        &self,
+        response: impl FnOnce() -> Option<Json>,
+        model: Option<String>,
+    ) -> Option<NewResponse> {
         let body = &self.request.body;
         let is_stored = self.dialect.stores_responses && body.get("store").is_none_or(|store| store.raw() == "true");
-        let has_whole_input = body.get("conversation").is_none() && self.previous.as_ref().is_none_or(|it| it.is_inlined);
+        let has_whole_input =
+            body.get("conversation").is_none() && self.previous.as_ref().is_none_or(|it| it.is_inlined);
         Some(NewResponse { response: is_stored.then(response)??, model, has_whole_input })
     }
 

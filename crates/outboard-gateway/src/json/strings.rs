@@ -26,7 +26,11 @@ pub(crate) fn short_strings<'a>(body: &'a Json, mut found: impl FnMut(Cow<'a, st
             b'}' | b']' => depth -= 1,
             b'"' => {
                 at = scan::end_of_string(text.as_bytes(), at);
-                (at - start < MAX_ID_BYTES).then(|| scan::text(&text[start..at])).flatten().into_iter().for_each(&mut found);
+                (at - start < MAX_ID_BYTES)
+                    .then(|| scan::text(&text[start..at]))
+                    .flatten()
+                    .into_iter()
+                    .for_each(&mut found);
             }
             _ => {}
         }

@@ -61,7 +61,8 @@ pub(crate) struct Answers {
 impl Answers {
     /// Looks the answers up, and gives their calls and results the ids that the provider knows them by.
     pub(crate) async fn recall(shared: &Shared, tenant: &str, request: &mut Request<'_>) -> Result<Self> {
-        let (runs, mut context, mut keys) = (&mut request.history.runs, Context::new(tenant, &request.system), Vec::new());
+        let (runs, mut context, mut keys) =
+            (&mut request.history.runs, Context::new(tenant, &request.system), Vec::new());
         let unfinished = runs.last().filter(|run| run.is_answer()).map(|run| run.message.parts.clone());
         for (index, run) in runs.iter().enumerate() {
             keys.push(run.is_answer().then(|| context.key(&run.message.parts)));
@@ -72,7 +73,8 @@ impl Answers {
             }
         }
         let found = get(shared, keys.iter().flatten().cloned().collect()).await?;
-        let heads: Vec<Option<Head>> = keys.iter().map(|key| serde_json::from_str(found.get(key.as_ref()?)?).ok()).collect();
+        let heads: Vec<Option<Head>> =
+            keys.iter().map(|key| serde_json::from_str(found.get(key.as_ref()?)?).ok()).collect();
         let ids: HashMap<_, _> = heads.iter().flatten().flat_map(|head| &head.call_ids).map(|(a, b)| (a, b)).collect();
         for part in runs.iter_mut().flat_map(|run| &mut run.message.parts) {
             let id = match part {
@@ -109,7 +111,12 @@ impl Answers {
     }
 
     /// The vendor's own blocks for the answers that the client has dropped some of, by the indexes of their runs.
-    pub(crate) async fn dropped(&self, shared: &Shared, dialect: &Dialect, request: &Request<'_>) -> Result<HashMap<usize, Vec<Json>>> {
+    pub(crate) async fn dropped(
+        &self,
+        shared: &Shared,
+        dialect: &Dialect,
+        request: &Request<'_>,
+    ) -> Result<HashMap<usize, Vec<Json>>> {
         let sent = |index: usize| &request.history.entries[request.history.runs[index].entries.clone()];
         let heads = self.heads.iter().enumerate().filter_map(|(index, head)| Some((index, head.as_ref()?)));
         let lacks_some = |(index, head): &(usize, &Head)| {
@@ -140,7 +147,11 @@ impl Answers {
                 continue;
             }
             for entry in &history.entries[run.entries.clone()] {
-                entries.push(if entry.raw().contains(MARK) { (dialect.forwarding.without_ours)(*entry)? } else { (*entry).into() });
+                entries.push(if entry.raw().contains(MARK) {
+                    (dialect.forwarding.without_ours)(*entry)?
+                } else {
+                    (*entry).into()
+                });
             }
         }
         Ok(Some(entries.into()))
@@ -156,7 +167,8 @@ impl Answers {
         input: Option<String>,
     ) -> Vec<Record> {
         // It is read as a later request would read it, so that the two keys are the same.
-        let (entries, mut read) = (Vec::from_iter(answer.entries.iter().map(Field::root)), Request::empty(body.clone()));
+        let (entries, mut read) =
+            (Vec::from_iter(answer.entries.iter().map(Field::root)), Request::empty(body.clone()));
         if entries.is_empty() || entries.iter().any(|entry| (dialect.read_entry)(*entry, &mut read).is_err()) {
             return Vec::new();
         }
@@ -186,7 +198,9 @@ impl Answers {
 /// Counts the blocks, and the fields in them that only the provider can make.
 fn size(dialect: &Dialect, entries: &[Field<'_>]) -> usize {
     const OPAQUE: [&str; 3] = [r#""signature":""#, r#""encrypted_content":""#, r#""encrypted_index":""#];
-    let fields = entries.iter().flat_map(|entry| OPAQUE.iter().map(|key| memchr::memmem::find_iter(entry.raw().as_bytes(), key).count()));
+    let fields = entries
+        .iter()
+        .flat_map(|entry| OPAQUE.iter().map(|key| memchr::memmem::find_iter(entry.raw().as_bytes(), key).count()));
     (dialect.forwarding.count_blocks)(entries) + fields.sum::<usize>()
 }
 

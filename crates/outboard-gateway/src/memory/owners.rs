@@ -28,7 +28,9 @@ pub(crate) async fn refuse_others_ids(shared: &Shared, tenant: &str, body: &Json
     let mut named = HashMap::new();
     short_strings(body, |text| {
         // Every id has a digit or a capital, and keys such as `file_path` have none.
-        if PREFIXES.iter().any(|prefix| text.starts_with(prefix)) && !text.bytes().all(|it| it.is_ascii_lowercase() || it == b'_') {
+        if PREFIXES.iter().any(|prefix| text.starts_with(prefix))
+            && !text.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
+        {
             named.insert(key(&text), text);
         }
     })?;

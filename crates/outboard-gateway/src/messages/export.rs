@@ -15,7 +15,11 @@ pub(super) fn write(message: &Message, entries: &mut Vec<Json>) {
         Part::Text(words) if !is_answer => Some(text(&words.text)),
         Part::File(file) => Some(attachment(file)),
         Part::ToolCall(call) => {
-            let input = if call.input.get().starts_with('{') { Node::from(&call.input) } else { object! {"input": &call.input} };
+            let input = if call.input.get().starts_with('{') {
+                Node::from(&call.input)
+            } else {
+                object! {"input": &call.input}
+            };
             Some(object! {"type": "tool_use", "id": &call.id, "name": &call.name, "input": input})
         }
         Part::ToolResult(result) => Some(tool_result(result)),
@@ -37,8 +41,12 @@ fn base64<'a>(media_type: &'a str, data: impl Into<Node<'a>>) -> Node<'a> {
 
 fn attachment(file: &Attachment) -> Node<'_> {
     let source = match str::from_utf8(file.data()) {
-        _ if media::is_image(file) => return object! {"type": "image", "source": base64(file.media_type(), media::base64(file))},
-        Ok(text) if file.media_type() != "application/pdf" => object! {"type": "text", "media_type": "text/plain", "data": text},
+        _ if media::is_image(file) => {
+            return object! {"type": "image", "source": base64(file.media_type(), media::base64(file))};
+        }
+        Ok(text) if file.media_type() != "application/pdf" => {
+            object! {"type": "text", "media_type": "text/plain", "data": text}
+        }
         _ => base64(file.media_type(), media::base64(file)),
     };
     object! {"type": "document", "title": file.name(), "source": source}

@@ -48,7 +48,9 @@ fn without_ours(entry: Field<'_>) -> Result<Node<'_>> {
         match &*block.text("type")? {
             "thinking" if block.is("signature", MARK) => {}
             "server_tool_use" if is_ours("id") => kept.push(described(&block.text("name")?, "input")),
-            kind if kind.ends_with("_tool_result") && is_ours("tool_use_id") => kept.push(described("Output", "content")),
+            kind if kind.ends_with("_tool_result") && is_ours("tool_use_id") => {
+                kept.push(described("Output", "content"))
+            }
             "text" if block.get("citations").is_some_and(|citations| citations.raw().contains(MARK)) => {
                 let mut text = Node::from(block.field);
                 text.remove("citations");
@@ -66,7 +68,8 @@ fn without_ours(entry: Field<'_>) -> Result<Node<'_>> {
 fn entries(native: &[Json], sent: &[Field<'_>]) -> Vec<Json> {
     let mut content: Vec<Node> = native.iter().map(Node::from).collect();
     let mark = sent.iter().flat_map(|entry| content_of(*entry)).find_map(|block| block.get("cache_control"));
-    let takes_mark = |block: &Json| Field::root(block).object().is_ok_and(|it| it.get("signature").or(it.get("data")).is_none());
+    let takes_mark =
+        |block: &Json| Field::root(block).object().is_ok_and(|it| it.get("signature").or(it.get("data")).is_none());
     if let Some((mark, last)) = mark.zip(native.iter().rposition(takes_mark)) {
         content[last].set("cache_control", mark);
     }

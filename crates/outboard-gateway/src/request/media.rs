@@ -9,8 +9,7 @@ use outboard::{
 use crate::{json::Field, problem::Result};
 
 /// Why a URL or a vendor's file id cannot be translated. It follows the field's path.
-pub(crate) const NOT_INLINE: &str =
-    "must hold the file's bytes in base64 for this model: the gateway fetches no URL, and a file id is one vendor's own";
+pub(crate) const NOT_INLINE: &str = "must hold the file's bytes in base64 for this model: the gateway fetches no URL, and a file id is one vendor's own";
 
 pub(crate) fn from_base64(data: Field<'_>, name: &str, media_type: Option<&str>) -> Result<Attachment> {
     decode(data, &data.string()?, name, media_type)

@@ -118,14 +118,19 @@ impl<'a> Tools<'a> {
         if self.find(function.namespace.as_deref(), &function.name).is_none() {
             let plain = joined(function.namespace.as_deref(), &function.name);
             let numbered = (2..).map(|number| proxy::portable_name(&format!("{plain}_{number}")));
-            let mut names = std::iter::once(plain.clone()).chain(numbered).skip_while(|name| self.declared(name).is_some());
+            let mut names =
+                std::iter::once(plain.clone()).chain(numbered).skip_while(|name| self.declared(name).is_some());
             function.declared_name = names.next().expect("the numbers do not run out");
             self.functions.push(function);
         }
         Ok(())
     }
 
-    pub(crate) fn add_hosted(&mut self, definition: Field<'a>, preset: Option<&'static str>) -> Result<&mut Hosted<'a>> {
+    pub(crate) fn add_hosted(
+        &mut self,
+        definition: Field<'a>,
+        preset: Option<&'static str>,
+    ) -> Result<&mut Hosted<'a>> {
         self.require_room(definition)?;
         Ok(self.hosted.push_mut(Hosted { definition, preset, options: Vec::new(), is_allowed: true }))
     }
@@ -152,5 +157,7 @@ impl<'a> Tools<'a> {
 }
 
 fn joined(namespace: Option<&str>, name: &str) -> String {
-    proxy::portable_name(&namespace.map_or_else(|| name.into(), |space| format!("{}__{name}", space.trim_end_matches('_'))))
+    proxy::portable_name(
+        &namespace.map_or_else(|| name.into(), |space| format!("{}__{name}", space.trim_end_matches('_'))),
+    )
 }

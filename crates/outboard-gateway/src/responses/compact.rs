@@ -36,7 +36,8 @@ pub(super) fn body(Shown { answer, request }: &Shown<'_>, ending: &Ending) -> Js
         let content = if content.is_string() { vec![object! {"type": "input_text", "text": content}].into() } else { Node::from(content) };
         object! {"id": answer.block_id("msg", index), "type": "message", "role": role, "status": "completed", "content": content}
     });
-    let summary: String = answer.blocks.iter().filter(|block| matches!(block, Block::Text(_))).map(Block::text).collect();
+    let summary: String =
+        answer.blocks.iter().filter(|block| matches!(block, Block::Text(_))).map(Block::text).collect();
     let packed = format!("{MARK}{}", BASE64_STANDARD.encode(summary));
     let compaction = object! {"id": answer.id("cmp"), "type": "compaction", "encrypted_content": packed};
     let output: Node = messages.chain([compaction]).collect();
@@ -48,5 +49,8 @@ pub(super) fn body(Shown { answer, request }: &Shown<'_>, ending: &Ending) -> Js
 /// What a compaction item says, if we made it.
 pub(super) fn summary(item: &Object<'_>) -> Option<String> {
     let packed = BASE64_STANDARD.decode(item.text("encrypted_content").ok()?.strip_prefix(MARK)?).ok()?;
-    Some(format!("<summary_of_the_conversation_so_far>\n{}\n</summary_of_the_conversation_so_far>", String::from_utf8_lossy(&packed)))
+    Some(format!(
+        "<summary_of_the_conversation_so_far>\n{}\n</summary_of_the_conversation_so_far>",
+        String::from_utf8_lossy(&packed)
+    ))
 }

@@ -28,7 +28,8 @@ pub(super) fn read_entry<'a>(entry: Field<'a>, request: &mut Request<'a>) -> Res
             request.history.add_user(entry, media::tool_result(&item.text("call_id")?, output, false))
         }
         "tool_search_output" if is_clients => {
-            let found = text_part(format!("These tools can now be called: {}", found_names(&item, None, request)?.join(", ")));
+            let found =
+                text_part(format!("These tools can now be called: {}", found_names(&item, None, request)?.join(", ")));
             request.history.add_user(entry, media::tool_result(&item.text("call_id")?, vec![found], false))
         }
         "compaction" | "item_reference" => {
@@ -65,7 +66,9 @@ fn read_message<'a>(item: &Object<'a>, request: &mut Request<'a>) -> Result<()> 
     let (role, parts) = (item.require("role")?, content(item.require("content")?, request)?);
     match &*role.string()? {
         "user" => request.history.add_user(item.field, parts),
-        "assistant" => request.history.add_answer(item.field, parts.into_iter().filter(|it| matches!(it, Part::Text(_))).collect()),
+        "assistant" => {
+            request.history.add_answer(item.field, parts.into_iter().filter(|it| matches!(it, Part::Text(_))).collect())
+        }
         "system" | "developer" => {
             let texts: Vec<_> = parts.into_iter().map(|part| Message::new(Role::User, [part]).text()).collect();
             request.add_instructions(item.field, texts.join("\n\n"))
@@ -82,7 +85,9 @@ fn content(content: Field<'_>, request: &mut Request<'_>) -> Result<Vec<Part>> {
     for field in content.list().map_err(|_| content.invalid("must be a string or a list of parts"))? {
         let part = field.object()?;
         match &*part.text("type")? {
-            "input_text" | "output_text" | "text" => parts.push(History::text(part.text("text")?, cited(part.list("annotations")?))),
+            "input_text" | "output_text" | "text" => {
+                parts.push(History::text(part.text("text")?, cited(part.list("annotations")?)))
+            }
             "refusal" => parts.push(text_part(part.text("refusal")?)),
             "input_image" => parts.extend(read_image(field, part.get("image_url"), request)?),
             "input_file" => parts.extend(read_file(&part, request)?),
@@ -98,7 +103,11 @@ fn read_call(item: &Object<'_>, kind: &str, request: &Request<'_>) -> Result<Too
         "tool_search_call" => (TOOL_SEARCH.into(), item.require("arguments")?.to_json()),
         _ => (item.text("name")?, History::arguments(&item.text("arguments")?)),
     };
-    Ok(ToolCall::new(item.text("call_id")?, request.tools.declared_name(item.string("namespace")?.as_deref(), &name), input))
+    Ok(ToolCall::new(
+        item.text("call_id")?,
+        request.tools.declared_name(item.string("namespace")?.as_deref(), &name),
+        input,
+    ))
 }
 
 fn found_names(holder: &Object<'_>, namespace: Option<&str>, request: &Request<'_>) -> Result<Vec<String>> {

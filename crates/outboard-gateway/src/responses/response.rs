@@ -12,7 +12,9 @@ use crate::{
 pub(super) const WRITER: Writer = Writer {
     layout: Layout::Spans,
     call_prefix: item::CALL,
-    start: |shown, events| ["response.created", "response.in_progress"].into_iter().for_each(|name| progress(name, shown, events)),
+    start: |shown, events| {
+        ["response.created", "response.in_progress"].into_iter().for_each(|name| progress(name, shown, events))
+    },
     step,
     // Codex counts only events that it can parse as signs of life.
     keep_alive: |shown, events| progress("response.in_progress", shown, events),
@@ -57,10 +59,17 @@ fn step(Shown { answer, .. }: &Shown<'_>, step: Step, events: &mut Events) {
         Step::Delta(index, range) => {
             let (text, mut item) = (&answer.blocks[index].text()[range], Item { answer, index, events });
             match &answer.blocks[index] {
-                Block::Text(_) => item.send("response.output_text.delta", object! {"content_index": 0, "delta": text, "logprobs": EMPTY}),
-                Block::Reasoning(_) => item.send("response.reasoning_summary_text.delta", object! {"summary_index": 0, "delta": text}),
-                Block::Call(Call { form: Form::Function, .. }) => item.send("response.function_call_arguments.delta", object! {"delta": text}),
-                Block::Call(Call { form: Form::Custom, .. }) => item.send("response.custom_tool_call_input.delta", object! {"delta": text}),
+                Block::Text(_) => item
+                    .send("response.output_text.delta", object! {"content_index": 0, "delta": text, "logprobs": EMPTY}),
+                Block::Reasoning(_) => {
+                    item.send("response.reasoning_summary_text.delta", object! {"summary_index": 0, "delta": text})
+                }
+                Block::Call(Call { form: Form::Function, .. }) => {
+                    item.send("response.function_call_arguments.delta", object! {"delta": text})
+                }
+                Block::Call(Call { form: Form::Custom, .. }) => {
+                    item.send("response.custom_tool_call_input.delta", object! {"delta": text})
+                }
                 _ => {}
             }
         }
@@ -94,7 +103,11 @@ impl Item<'_> {
 
     fn send_whole(&mut self, name: &'static str, is_done: bool) {
         let (answer, index) = (self.answer, self.index);
-        send(name, object! {"output_index": item::position(answer, index), "item": item(answer, index, is_done)}, self.events);
+        send(
+            name,
+            object! {"output_index": item::position(answer, index), "item": item(answer, index, is_done)},
+            self.events,
+        );
     }
 }
 
@@ -106,9 +119,14 @@ fn start_item(item: &mut Item<'_>) {
             item.send("response.content_part.added", object! {"content_index": 0, "part": item::output_text(&empty)});
         }
         Block::Reasoning(_) => {
-            item.send("response.reasoning_summary_part.added", object! {"summary_index": 0, "part": item::summary_text("")});
+            item.send(
+                "response.reasoning_summary_part.added",
+                object! {"summary_index": 0, "part": item::summary_text("")},
+            );
         }
-        Block::HostedCall(call) if call.work == Work::Code => item.send("response.code_interpreter_call.in_progress", object! {}),
+        Block::HostedCall(call) if call.work == Work::Code => {
+            item.send("response.code_interpreter_call.in_progress", object! {})
+        }
         Block::HostedCall(_) => {
             item.send("response.web_search_call.in_progress", object! {});
             item.send("response.web_search_call.searching", object! {});
@@ -125,13 +143,20 @@ fn end_item(item: &mut Item<'_>) {
         }
         Block::Reasoning(text) => {
             item.send("response.reasoning_summary_text.done", object! {"summary_index": 0, "text": text});
-            item.send("response.reasoning_summary_part.done", object! {"summary_index": 0, "part": item::summary_text(text)});
+            item.send(
+                "response.reasoning_summary_part.done",
+                object! {"summary_index": 0, "part": item::summary_text(text)},
+            );
         }
         Block::Call(Call { form: Form::Function, name, input, .. }) => {
             item.send("response.function_call_arguments.done", object! {"name": name, "arguments": input});
         }
-        Block::Call(Call { form: Form::Custom, input, .. }) => item.send("response.custom_tool_call_input.done", object! {"input": input}),
-        Block::HostedCall(call) if call.work == Work::Code => item.send("response.code_interpreter_call.completed", object! {}),
+        Block::Call(Call { form: Form::Custom, input, .. }) => {
+            item.send("response.custom_tool_call_input.done", object! {"input": input})
+        }
+        Block::HostedCall(call) if call.work == Work::Code => {
+            item.send("response.code_interpreter_call.completed", object! {})
+        }
         Block::HostedCall(_) => item.send("response.web_search_call.completed", object! {}),
         _ => {}
     }

@@ -66,7 +66,9 @@ fn read_hosted<'a>(tool: &Object<'a>, kind: &str, request: &mut Request<'a>) -> 
     if ["local_shell", "shell", "apply_patch"].contains(&kind) || kind.starts_with("computer") {
         request.cannot_translate(tool.field, "has a schema that only OpenAI's models know: declare it as a function");
     }
-    if let Some(files) = tool.get("container").and_then(|it| it.object().ok()?.get("file_ids")).filter(|it| it.raw() != "[]") {
+    if let Some(files) =
+        tool.get("container").and_then(|it| it.object().ok()?.get("file_ids")).filter(|it| it.raw() != "[]")
+    {
         request.cannot_translate(files, "are files at OpenAI, which another vendor cannot read");
     }
     for key in ["external_web_access", "search_context_size", "search_content_types"] {
@@ -91,15 +93,21 @@ fn read_choice(choice: Field<'_>, request: &mut Request<'_>) -> Result<()> {
         return Ok(());
     }
     let chosen = choice.object()?;
-    let name_of = |tool: &Object<'_>| Ok(request.tools.declared_name(tool.string("namespace")?.as_deref(), &tool.text("name")?));
+    let name_of =
+        |tool: &Object<'_>| Ok(request.tools.declared_name(tool.string("namespace")?.as_deref(), &tool.text("name")?));
     match &*chosen.text("type")? {
         "function" | "custom" => request.tools.choice = Some(Choice::Function(name_of(&chosen)?)),
         "allowed_tools" => {
             let allowed = chosen.list("tools")?.into_iter().map(Field::object).collect::<Result<Vec<_>>>()?;
-            let names = allowed.iter().filter(|tool| tool.get("name").is_some()).map(name_of).collect::<Result<Vec<_>>>()?;
+            let names =
+                allowed.iter().filter(|tool| tool.get("name").is_some()).map(name_of).collect::<Result<Vec<_>>>()?;
             let presets: Vec<_> = allowed.iter().filter_map(|tool| preset(&tool.text("type").ok()?)).collect();
             request.tools.functions.retain(|function| names.contains(&function.declared_name));
-            request.tools.hosted.iter_mut().for_each(|tool| tool.is_allowed = tool.preset.is_some_and(|it| presets.contains(&it)));
+            request
+                .tools
+                .hosted
+                .iter_mut()
+                .for_each(|tool| tool.is_allowed = tool.preset.is_some_and(|it| presets.contains(&it)));
             request.tools.choice = chosen.get("mode").map(read_mode).transpose()?;
         }
         kind => match preset(kind) {

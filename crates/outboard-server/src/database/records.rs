@@ -14,7 +14,8 @@ impl Records for Database {
         Box::pin(async move {
             let found = match self {
                 Database::Sqlite(pool) => {
-                    let select = "SELECT key, value FROM outboard_records WHERE key IN (SELECT value FROM json_each($1))";
+                    let select =
+                        "SELECT key, value FROM outboard_records WHERE key IN (SELECT value FROM json_each($1))";
                     sqlx::query_as(select).bind(to_json(&keys)).fetch_all(pool).await
                 }
                 Database::Postgres { pool, .. } => {
@@ -45,7 +46,9 @@ impl Records for Database {
 
     fn delete<'a>(&'a self, key: &'a str) -> HostFuture<'a, ()> {
         let delete = "DELETE FROM outboard_records WHERE key = $1";
-        Box::pin(async move { on_pool!(self, |pool| sqlx::query(delete).bind(key).execute(pool).await.map(drop)).map_err(failed) })
+        Box::pin(async move {
+            on_pool!(self, |pool| sqlx::query(delete).bind(key).execute(pool).await.map(drop)).map_err(failed)
+        })
     }
 }
 

@@ -76,7 +76,8 @@ impl Toolbox {
         }
         let checked = input_of(&settings).filter(|_| !settings.is_clients);
         let schema = checked.map(read_input).transpose().map_err(|why| invalid_input(&name, &why))?;
-        let normalized = schema.as_ref().map(|it| it.json.clone()).or_else(|| input_of(&settings).map(schema::normalize));
+        let normalized =
+            schema.as_ref().map(|it| it.json.clone()).or_else(|| input_of(&settings).map(schema::normalize));
         let (description, input) = match &normalized {
             Some(input) => schema::object_root(&description, input),
             None => (description, object! {"type": "object", "properties": object! {}}.to_json()),

@@ -116,11 +116,13 @@ impl<'a> Reading<'a> {
     fn finish(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         let cut = || Fault::Broken("the response ended before it was complete".into());
         match &mut self.shape {
-            Shape::Stream(frames) => match frames.finish(|name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft)) {
-                Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
-                Err(Fault::Broken(_)) => {}
-                finished => finished?,
-            },
+            Shape::Stream(frames) => {
+                match frames.finish(|name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft)) {
+                    Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
+                    Err(Fault::Broken(_)) => {}
+                    finished => finished?,
+                }
+            }
             Shape::Plain(bytes) => {
                 let body = String::from_utf8_lossy(bytes);
                 decode(&mut *self.decoder, self.link, None, &mend_surrogates(&body), draft)?
@@ -140,7 +142,13 @@ impl<'a> Reading<'a> {
 }
 
 /// Reads one event of a stream, or with no `name` a whole body.
-fn decode(decoder: &mut dyn Decoder, link: &Link, name: Option<&str>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+fn decode(
+    decoder: &mut dyn Decoder,
+    link: &Link,
+    name: Option<&str>,
+    data: &str,
+    draft: &mut Draft,
+) -> Result<(), Fault> {
     let decoded = match name {
         Some(name) => decoder.event(name, data, draft),
         None => decoder.plain(data, draft),

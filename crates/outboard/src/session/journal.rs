@@ -124,11 +124,29 @@ impl Journal {
     /// A session that lasts for one turn.
     pub(crate) fn unstored(id: Arc<str>, outbox: Outbox) -> Self {
         let (metadata, copies, snapshot, rows, entries, events) = Default::default();
-        Self { id, metadata, is_importing: false, copies, snapshot, writer: None, rows, entries, events, now: None, outbox }
+        Self {
+            id,
+            metadata,
+            is_importing: false,
+            copies,
+            snapshot,
+            writer: None,
+            rows,
+            entries,
+            events,
+            now: None,
+            outbox,
+        }
     }
 
     /// Catches up with the log of the session that `writer` holds.
-    pub(crate) async fn open(store: &Store, id: Arc<str>, writer: Writer, known: Snapshot, outbox: Outbox) -> Result<Self> {
+    pub(crate) async fn open(
+        store: &Store,
+        id: Arc<str>,
+        writer: Writer,
+        known: Snapshot,
+        outbox: Outbox,
+    ) -> Result<Self> {
         let (metadata, snapshot) = (Arc::new(writer.metadata().clone()), known.refresh(store, &id).await?);
         Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
     }

@@ -61,7 +61,14 @@ impl Driver<'_> {
         let previous = self.journal.turn().steps_in_history().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
         let (tool_set, streams_citations) = (request.terms.tool_set.clone(), self.part_events.is_some());
-        let setting = Setting { request: number, model, tool_set, previous, streams_citations, is_forwarded: self.is_forwarded() };
+        let setting = Setting {
+            request: number,
+            model,
+            tool_set,
+            previous,
+            streams_citations,
+            is_forwarded: self.is_forwarded(),
+        };
         let exchange = Exchange::new(&request.connection.link, request.candidate.rates(), setting);
         let mut meter = request.budget.as_ref().map(Meter::new);
         let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {

@@ -74,7 +74,11 @@ impl Driver<'_> {
             self.journal.add(EventKind::CallPending(call.into()), None, None);
             if self.proxy.is_some() {
                 let reason = Some("it needs a person, and this client has no way to ask one".into());
-                self.journal.add(EventKind::CallDecided(CallDecided { call_id, decision: Decision::Deny, reason }), None, None);
+                self.journal.add(
+                    EventKind::CallDecided(CallDecided { call_id, decision: Decision::Deny, reason }),
+                    None,
+                    None,
+                );
             }
         }
         for_client.into_iter().for_each(|call| self.journal.add(EventKind::CallPending(call.into()), None, None));

@@ -146,8 +146,10 @@ impl<'a> Driver<'a> {
 
     fn report_reduced_tools(&mut self, candidate: &Candidate) {
         let turn_id = self.journal.turn().id;
-        for support in
-            candidate.tool_support.iter().filter(|support| support.verdict == Verdict::Refused || !support.lacking.is_empty())
+        for support in candidate
+            .tool_support
+            .iter()
+            .filter(|support| support.verdict == Verdict::Refused || !support.lacking.is_empty())
         {
             let how = if support.lacking.is_empty() { "is left out:" } else { "is sent" };
             let message = format!("{}: {} {how} {}", candidate.model, support.name, support.reason);

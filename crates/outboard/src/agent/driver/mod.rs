@@ -85,7 +85,8 @@ impl From<Error> for Halt {
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
 pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts, proxy } = request;
+    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts, proxy } =
+        request;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
