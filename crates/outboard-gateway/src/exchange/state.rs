@@ -25,6 +25,8 @@ use crate::{
 /// A request that takes longer than this is stored while it runs. A shorter one is stored once, at its end.
 const FIRST_FLUSH: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_secs(5);
+/// How long a gateway that has been stopped waits for a client to read.
+const LAST_WRITE: Duration = Duration::from_millis(200);
 
 pub(super) struct Exchange<'a> {
     pub(super) shared: &'a Shared,
@@ -159,7 +161,15 @@ impl Exchange<'_> {
     /// Sends the events that have been written, and returns when.
     pub(super) async fn send(&mut self) -> Instant {
         let bytes = self.events.take();
-        self.shared.stopped.run_until_cancelled(self.outlet.stream(bytes)).await;
+        let has_stopped = async {
+            self.shared.stopped.cancelled().await;
+            tokio::time::sleep(LAST_WRITE).await;
+        };
+        tokio::select! {
+            biased;
+            () = self.outlet.stream(bytes) => {}
+            () = has_stopped => {}
+        }
         Instant::now()
     }
 

@@ -4,6 +4,7 @@ use std::{pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
 use http::Request;
+use serde::de::IgnoredAny;
 
 use super::{
     Failure, Link, failure,
@@ -117,7 +118,13 @@ impl<'a> Reading<'a> {
         let cut = || Fault::Broken("the response ended before it was complete".into());
         match &mut self.shape {
             Shape::Stream(frames) => {
-                match frames.finish(|name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft)) {
+                match frames.finish(|name, data| {
+                    // The last event lacks its end, so it may be only the start of one, which must not be passed on.
+                    if draft.setting.is_forwarded && data != "[DONE]" {
+                        serde_json::from_str::<IgnoredAny>(data)?;
+                    }
+                    decode(&mut *self.decoder, self.link, Some(name), data, draft)
+                }) {
                     Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
                     Err(Fault::Broken(_)) => {}
                     finished => finished?,
@@ -129,8 +136,7 @@ impl<'a> Reading<'a> {
             }
         }
         tolerate(self.decoder.end(draft), draft)?;
-        let is_whole_body = matches!(&self.shape, Shape::Plain(bytes) if bytes.trim_ascii_end().ends_with(b"}"));
-        if draft.setting.is_forwarded && draft.stopped.is_none() && is_whole_body {
+        if draft.setting.is_forwarded && draft.stopped.is_none() && matches!(self.shape, Shape::Plain(_)) {
             draft.stop(Stop::End, "unknown");
         }
         let (stop, _) = draft.stopped.as_ref().ok_or_else(cut)?;
@@ -154,6 +160,9 @@ fn decode(
         None => decoder.plain(data, draft),
     };
     if draft.setting.is_forwarded {
+        if decoded.is_err() {
+            serde_json::from_str::<IgnoredAny>(data)?;
+        }
         let may_quote_secret = decoded.is_err() || !link.body_secrets.is_empty();
         let data = if may_quote_secret { link.hide(data) } else { data.into() };
         draft.frames.push(Frame { name: name.map(Into::into), data });
