@@ -14,8 +14,9 @@ use crate::rejection::{Rejection, Verdict, refuse, require};
 use crate::request::Request;
 use crate::wire::schema;
 
-const FIELDS: &str = "access_programs background background_options context_management conversation image include \
-    input instructions max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls \
+/// `client_metadata` is in no reference, but Codex sends it with every request.
+const FIELDS: &str = "access_programs background background_options client_metadata context_management conversation \
+    image include input instructions max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls \
     previous_response_id prompt prompt_cache_key prompt_cache_options prompt_cache_retention reasoning \
     safety_identifier service_tier storage_routing store stream stream_options temperature text tool_choice tools \
     top_logprobs top_p truncation user";
