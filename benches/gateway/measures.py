@@ -1,0 +1,113 @@
+"""The four measurements. Each makes one request at a time, except `open_streams`."""
+
+import sys
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from statistics import median
+
+import meters
+from client import Client, WrongAnswer
+from dialects import SAME, Dialect
+from servers import Server
+from workloads import History, short_stream
+
+ROUNDS = 3
+WARM_UP_REQUESTS = 20
+
+
+@dataclass
+class Figure:
+    samples: list[float] = field(default_factory=list)
+    failed: bool = False
+    lost_citations: bool = False
+
+    @property
+    def value(self) -> float | None:
+        return None if self.failed else median(self.samples)
+
+    def fail(self, client: Client, error: WrongAnswer) -> None:
+        self.failed = True
+        print(f"{client.server.name}, {client.workload.reply}, {client.dialect.name} vendor: {error}", file=sys.stderr)
+
+
+def cpu(clients: list[Client], seconds: float) -> dict[str, Figure]:
+    """Milliseconds for a request, by gateway. They take turns, so that a slow minute of the machine slows them all."""
+    figures = {client.server.name: Figure() for client in clients}
+    for warming_up in [True] + [False] * ROUNDS:
+        for client in clients:
+            figure = figures[client.server.name]
+            if figure.failed:
+                continue
+            try:
+                sample = cpu_round(client, seconds)
+            except WrongAnswer as error:
+                figure.fail(client, error)
+                continue
+            figure.lost_citations = client.lost_citations
+            if not warming_up:
+                figure.samples.append(sample)
+    return figures
+
+
+def cpu_round(client: Client, seconds: float) -> float:
+    before, deadline, requests = meters.cpu_ms(client.server), time.monotonic() + seconds, 0
+    with closing(client):
+        while requests == 0 or (requests < client.workload.most_requests and time.monotonic() < deadline):
+            client.ask()
+            requests += 1
+    return (meters.settled_cpu_ms(client.server) - before) / requests
+
+
+def first_byte(provider: Server, gateways: list[Server], dialect: Dialect, requests: int) -> dict[str, Figure]:
+    """Milliseconds that each gateway adds to the provider's own median. The stream pauses after its first delta."""
+    clients = [
+        Client(server, dialect if server.translates else SAME, short_stream("paused"))
+        for server in [provider, *gateways]
+    ]
+    figures = {client.server.name: Figure() for client in clients}
+    for _ in range(WARM_UP_REQUESTS + requests):
+        for client in clients:
+            figure = figures[client.server.name]
+            if figure.failed:
+                continue
+            try:
+                figure.samples.append(client.ask())
+            except WrongAnswer as error:
+                figure.fail(client, error)
+            # What a gateway does after its response must not delay the next one's.
+            time.sleep(0.005)
+    for client in clients:
+        client.close()
+    direct = median(figures.pop(provider.name).samples[WARM_UP_REQUESTS:])
+    for figure in figures.values():
+        figure.samples = [sample - direct for sample in figure.samples[WARM_UP_REQUESTS:]]
+    return figures
+
+
+def open_streams(provider: Server, gateway: Server, dialect: Dialect, count: int) -> tuple[float, float, float]:
+    """Megabytes when idle, with `count` streams stalled in mid-answer, and at the peak once they have all ended."""
+    idle = meters.memory_mb(gateway, "VmRSS")
+    clients = [Client(gateway, dialect, short_stream("held")) for _ in range(count)]
+    for client in clients:
+        client.begin()
+    meters.settled_cpu_ms(gateway)
+    stalled = meters.memory_mb(gateway, "VmRSS")
+    with closing(Client(provider, SAME, short_stream("release"))) as release:
+        release.ask()
+    for client in clients:
+        with closing(client):
+            client.finish()
+    meters.settled_cpu_ms(gateway)
+    return idle, stalled, meters.memory_mb(gateway, "VmHWM")
+
+
+def store_growth(gateway: Server, dialect: Dialect, history_bytes: int, turns: int) -> tuple[float, float]:
+    """Bytes that the store gains from a history's first request, and from each later turn."""
+    empty = meters.store_bytes(gateway)
+    with closing(Client(gateway, dialect, History(history_bytes))) as client:
+        client.ask()
+        started = meters.store_bytes(gateway)
+        for _ in range(turns):
+            client.ask()
+    return started - empty, (meters.store_bytes(gateway) - started) / turns

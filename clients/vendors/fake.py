@@ -1,0 +1,62 @@
+"""Drives the test kit's strict fake, which runs as the `fake_provider` example."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+Json = Any
+Step = dict[str, Json]
+
+
+class Fake:
+    def __init__(self, commands: IO[str], answers: IO[str]) -> None:
+        self._commands, self._answers = commands, answers
+        self.url = answers.readline().strip()
+
+    def script(self, *replies: list[Step]) -> None:
+        self._exchange(list(replies))
+
+    def finish(self) -> list[Json]:
+        """The bodies of all requests, once it is checked that none was refused and that every reply was used."""
+        record = self._exchange([])
+        assert record["rejections"] == []
+        assert record["remaining"] == 0, "the script has replies that nobody asked for"
+        return [request["body"] for request in record["requests"]]
+
+    def rejections(self) -> list[str]:
+        return list(self._exchange([])["rejections"])
+
+    def _exchange(self, replies: list[list[Step]]) -> Json:
+        print(json.dumps(replies), file=self._commands, flush=True)
+        answer = json.loads(self._answers.readline())
+        assert "error" not in answer, answer["error"]
+        return answer
+
+
+@contextmanager
+def run_fake(program: str) -> Iterator[Fake]:
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdin and process.stdout
+        yield Fake(process.stdin, process.stdout)
+
+
+def text(words: str) -> Step:
+    return {"text": words}
+
+
+def thinking(words: str) -> Step:
+    return {"thinking": words}
+
+
+def call(name: str, /, **arguments: Json) -> Step:
+    return {"call": {"name": name, "input": arguments}}
+
+
+def search(query: str, url: str, title: str) -> Step:
+    return {"search": {"query": query, "results": [{"url": url, "title": title}]}}
+
+
+def cited(words: str, url: str, title: str) -> Step:
+    return {"cited": {"text": words, "url": url, "title": title}}
