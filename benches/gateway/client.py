@@ -4,7 +4,7 @@ import json
 import time
 from http.client import HTTPConnection, HTTPException
 
-from dialects import Dialect
+from dialects import SAME, Dialect
 from servers import TOKEN, Server
 from workloads import Workload
 
@@ -17,7 +17,8 @@ class WrongAnswer(Exception):
 
 class Client:
     def __init__(self, server: Server, dialect: Dialect, workload: Workload) -> None:
-        self.server, self.dialect, self.workload = server, dialect, workload
+        self.server, self.workload = server, workload
+        self.dialect = dialect if server.translates else SAME
         self.connection = HTTPConnection("127.0.0.1", server.port, timeout=120)
         self.lost_citations = False
 
@@ -32,7 +33,7 @@ class Client:
         messages, self._expected = self.workload.next()
         request = {"model": self.server.model, "max_tokens": 4096, "stream": self.workload.streamed}
         if self.workload.reply == "search":
-            request |= json.loads(self.dialect.search_fields)
+            request |= self.server.search_fields.get(self.dialect.name) or self.dialect.search_fields
         body = json.dumps(request | {"messages": messages}).encode()
         try:
             start = time.perf_counter()

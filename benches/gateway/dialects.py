@@ -18,8 +18,8 @@ class Answer:
 class Dialect:
     name: str
     path: str
-    search_fields: str
-    """What a request adds to ask for a web search, as JSON."""
+    search_fields: Json
+    """What a request adds to ask for a web search."""
     add: Callable[[Answer, Json], None]
     """Adds an event, or a response that was not streamed, to an answer."""
 
@@ -53,7 +53,6 @@ def add_chat(answer: Answer, event: Json) -> None:
         answer.finished |= choice.get("finish_reason") in ("stop", "end_turn")
 
 
-SAME = Dialect(
-    "same", "/v1/messages", '{"tools": [{"type": "web_search_20250305", "name": "web_search"}]}', add_messages
-)
-OTHER = Dialect("other", "/v1/chat/completions", '{"web_search_options": {}}', add_chat)
+SEARCH_TOOL = {"type": "web_search_20250305", "name": "web_search"}
+SAME = Dialect("same", "/v1/messages", {"tools": [SEARCH_TOOL]}, add_messages)
+OTHER = Dialect("other", "/v1/chat/completions", {"web_search_options": {}}, add_chat)

@@ -3,13 +3,14 @@
 import argparse
 import resource
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import measures
 import report
 import servers
 import workloads
-from client import Client, WrongAnswer
+from client import WrongAnswer
 from dialects import OTHER, SAME, Dialect
 from servers import Server
 
@@ -51,11 +52,7 @@ def cpu_table(options: argparse.Namespace, dialects: list[Dialect], gateways: li
     lost_citations = False
     for name in options.workloads:
         for dialect in dialects:
-            clients = [
-                Client(server, dialect if server.translates else SAME, workloads.named(name, options.search))
-                for server in gateways
-            ]
-            figures = measures.cpu(clients, options.seconds)
+            figures = measures.cpu(gateways, dialect, partial(workloads.named, name, options.search), options.seconds)
             lost_citations |= any(figure.lost_citations for figure in figures.values())
             cells = map(report.cell, figures.values())
             report.row(f"{name}, {dialect.name} vendor", *cells, report.cpu_targets(name, figures))

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from statistics import median
@@ -10,9 +12,10 @@ import meters
 from client import Client, WrongAnswer
 from dialects import SAME, Dialect
 from servers import Server
-from workloads import History, short_stream
+from workloads import History, Workload, short_stream
 
 ROUNDS = 3
+WARM_UP_CONNECTIONS = 4
 WARM_UP_REQUESTS = 20
 
 
@@ -31,40 +34,50 @@ class Figure:
         print(f"{client.server.name}, {client.workload.reply}, {client.dialect.name} vendor: {error}", file=sys.stderr)
 
 
-def cpu(clients: list[Client], seconds: float) -> dict[str, Figure]:
+def cpu(
+    gateways: list[Server], dialect: Dialect, workload: Callable[[], Workload], seconds: float
+) -> dict[str, Figure]:
     """Milliseconds for a request, by gateway. They take turns, so that a slow minute of the machine slows them all."""
-    figures = {client.server.name: Figure() for client in clients}
-    for warming_up in [True] + [False] * ROUNDS:
+    clients = [Client(server, dialect, workload()) for server in gateways]
+    figures = {server.name: Figure() for server in gateways}
+    for turn in range(ROUNDS):
         for client in clients:
             figure = figures[client.server.name]
             if figure.failed:
                 continue
             try:
-                sample = cpu_round(client, seconds)
+                if turn == 0:
+                    others = [Client(client.server, dialect, workload()) for _ in range(WARM_UP_CONNECTIONS - 1)]
+                    warm_up([client, *others], seconds)
+                before = meters.cpu_ms(client.server)
+                requests = repeat(client, seconds)
+                figure.samples.append((meters.settled_cpu_ms(client.server) - before) / requests)
+                figure.lost_citations = client.lost_citations
             except WrongAnswer as error:
                 figure.fail(client, error)
-                continue
-            figure.lost_citations = client.lost_citations
-            if not warming_up:
-                figure.samples.append(sample)
     return figures
 
 
-def cpu_round(client: Client, seconds: float) -> float:
-    before, deadline, requests = meters.cpu_ms(client.server), time.monotonic() + seconds, 0
+def warm_up(clients: list[Client], seconds: float) -> None:
+    """Node needs many requests to compile its code, and Portkey sleeps for 25 ms in each, so they go side by side."""
+    with ThreadPoolExecutor(len(clients)) as threads:
+        list(threads.map(lambda client: repeat(client, 2 * seconds), clients))
+    meters.settled_cpu_ms(clients[0].server)
+
+
+def repeat(client: Client, seconds: float) -> int:
+    """Makes at least one request, and says how many."""
+    deadline, requests = time.monotonic() + seconds, 0
     with closing(client):
         while requests == 0 or (requests < client.workload.most_requests and time.monotonic() < deadline):
             client.ask()
             requests += 1
-    return (meters.settled_cpu_ms(client.server) - before) / requests
+    return requests
 
 
 def first_byte(provider: Server, gateways: list[Server], dialect: Dialect, requests: int) -> dict[str, Figure]:
     """Milliseconds that each gateway adds to the provider's own median. The stream pauses after its first delta."""
-    clients = [
-        Client(server, dialect if server.translates else SAME, short_stream("paused"))
-        for server in [provider, *gateways]
-    ]
+    clients = [Client(server, dialect, short_stream("paused")) for server in [provider, *gateways]]
     figures = {client.server.name: Figure() for client in clients}
     for _ in range(WARM_UP_REQUESTS + requests):
         for client in clients:

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streams import MODEL
+from streams import MODEL, Json
 
 HERE = Path(__file__).resolve().parent
 TOKEN = "sk-" + "t" * 32
@@ -60,6 +60,8 @@ class Server:
     folder: Path
     model: str = f"anthropic/{MODEL}"
     headers: dict[str, str] = field(default_factory=dict)
+    search_fields: dict[str, Json] = field(default_factory=dict)
+    """By dialect, where the gateway has a way of its own to ask for a web search."""
     translates: bool = True
     pid: int = 0
 
@@ -100,6 +102,7 @@ def portkey(upstream: Server) -> Running:
     server = prepare("portkey")
     server.model = MODEL
     server.headers = {"x-portkey-provider": "anthropic", "x-portkey-custom-host": f"{upstream.url}/v1"}
+    server.search_fields = {"other": {"tools": [{"type": "web_search", "web_search": {"name": "web_search_20250305"}}]}}
     program = HERE / "node_modules/@portkey-ai/gateway/build/start-server.js"
     flags = ["--headless", f"--port={server.port}"]
     return run(server, ["node", "--import", ON_LOOPBACK, program, *flags], {"NODE_ENV": "production"})
@@ -113,13 +116,14 @@ def litellm(upstream: Server) -> Running:
         "general_settings": {"master_key": TOKEN},
     }
     (server.folder / "config.yaml").write_text(json.dumps(config))
-    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
     variables = {f"LITELLM_LOCAL_{table}": "True" for table in tables} | {
+        "LITELLM_TELEMETRY_DISABLED": "true",
         "LITELLM_MODE": "PRODUCTION",
         "LITELLM_LOG": "ERROR",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    flags = ["--config", "config.yaml", "--host", "127.0.0.1", "--port", str(server.port), "--telemetry", "False"]
+    flags = ["--config", "config.yaml", "--host", "127.0.0.1", "--port", str(server.port)]
     return run(server, [Path(sys.executable).with_name("litellm"), *flags], variables)
 
 
