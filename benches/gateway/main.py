@@ -26,8 +26,8 @@ def parse_options() -> argparse.Namespace:
     lists = {"gateways": report.TITLES, "workloads": workloads.NAMES, "vendors": DIALECTS, "measures": MEASURES}
     for name, choices in lists.items():
         parser.add_argument(f"--{name}", nargs="+", choices=list(choices), default=list(choices), help="default: all")
-    parser.add_argument("--seconds", type=float, default=1.0, help="the longest that a round of CPU figures lasts")
-    parser.add_argument("--requests", type=positive, default=100, help="for each first-byte and store figure")
+    parser.add_argument("--seconds", type=float, default=0.75, help="the longest that a round of CPU figures lasts")
+    parser.add_argument("--requests", type=positive, default=0.75, help="for each first-byte and store figure")
     parser.add_argument("--streams", type=positive, default=2000, help="how many are open for the memory figure")
     options = parser.parse_args()
     if "cpu" in options.measures and "search" in options.workloads and not options.search:
@@ -86,8 +86,8 @@ def store_table(options: argparse.Namespace, dialects: list[Dialect], provider: 
     report.heading("Growth of Outboard's store, KB", f"A new history of {large // 1000} KB", *turns, target)
     for dialect in dialects:
         with servers.outboard(options.binary, provider) as gateway:
-            _, after_small = measures.store_growth(gateway, dialect, small, options.requests)
-            first, after_large = measures.store_growth(gateway, dialect, large, options.requests)
+            _, after_small = measures.store_growth(gateway, dialect, small)
+            first, after_large = measures.store_growth(gateway, dialect, large)
         cells = (f"{size / 1000:,.1f}" for size in (first, after_small, after_large))
         met = 0 < after_large <= after_small * report.MOST_GROWTH_RATIO
         report.row(f"{dialect.name} vendor", *cells, report.verdict(met))

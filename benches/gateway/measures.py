@@ -15,6 +15,7 @@ from servers import Server
 from workloads import History, Workload, short_stream
 
 ROUNDS = 3
+STORE_TURNS = 100
 WARM_UP_CONNECTIONS = 4
 WARM_UP_REQUESTS = 20
 
@@ -115,12 +116,12 @@ def open_streams(provider: Server, gateway: Server, dialect: Dialect, count: int
     return idle, stalled, meters.memory_mb(gateway, "VmHWM")
 
 
-def store_growth(gateway: Server, dialect: Dialect, history_bytes: int, turns: int) -> tuple[float, float]:
+def store_growth(gateway: Server, dialect: Dialect, history_bytes: int) -> tuple[float, float]:
     """Bytes that the store gains from a history's first request, and from each later turn."""
     empty = meters.store_bytes(gateway)
     with closing(Client(gateway, dialect, History(history_bytes))) as client:
         client.ask()
         started = meters.store_bytes(gateway)
-        for _ in range(turns):
+        for _ in range(STORE_TURNS):
             client.ask()
-    return started - empty, (meters.store_bytes(gateway) - started) / turns
+    return started - empty, (meters.store_bytes(gateway) - started) / STORE_TURNS
