@@ -15,7 +15,7 @@ from fake import Json
 from gateway import TOKEN, run_gateway
 
 MODEL = "local/smol"
-QUESTION = "What is the capital of France?"
+QUESTION = "What is the capital of France? Answer in one short sentence."
 TASK = "What is the weather in Paris? Call get_weather."
 NAME, DESCRIPTION, WEATHER = "get_weather", "Gets the weather in a city.", "Sunny, 21 degrees."
 SCHEMA: Json = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
