@@ -20,13 +20,14 @@ def fake() -> Iterator[Fake]:
 
 @pytest.fixture
 def gateway(fake: Fake, tmp_path: Path) -> Iterator[str]:
-    """The URL of a gateway whose every provider is the fake."""
+    """The URL of a gateway whose every provider is the fake, and where OpenAI's bare model names stand for Claude."""
     variables = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_API_KEY"), "not-a-real-key") | {
         "ANTHROPIC_BASE_URL": fake.url,
         "OPENAI_BASE_URL": f"{fake.url}/v1",
         "GOOGLE_GEMINI_BASE_URL": fake.url,
     }
-    with run_gateway(os.environ["OUTBOARD_BINARY"], tmp_path, variables) as url:
+    (tmp_path / "config.yaml").write_text('models: { "gpt-5*": anthropic/claude-opus-5 }')
+    with run_gateway(os.environ["OUTBOARD_BINARY"], tmp_path, variables, "--config", "config.yaml") as url:
         yield url
 
 

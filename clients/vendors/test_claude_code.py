@@ -1,4 +1,4 @@
-"""Claude Code, which speaks Messages, on other vendors' models."""
+"""Claude Code, which speaks Messages, on other vendors' models and on its own."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from command import run_client
 from fake import Fake, Json, call, cited, search, text, thinking
 from gateway import TOKEN
 
-GPT, GEMINI = "openai/gpt-5.6", "google/gemini-3-flash-preview"
+GPT, GEMINI, CLAUDE = "openai/gpt-5.6", "google/gemini-3-flash-preview", "anthropic/claude-opus-5"
 PAGE = ("https://example.com/releases", "Releases")
 OFFLINE = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -34,7 +34,7 @@ def run_claude(task: str, model: str, gateway: str, home: Path, work: Path) -> J
     return result
 
 
-@pytest.mark.parametrize("model", [GPT, GEMINI])
+@pytest.mark.parametrize("model", [GPT, GEMINI, CLAUDE])
 def test_a_task_with_a_tool_call_and_a_search(model: str, fake: Fake, gateway: str, home: Path, work: Path) -> None:
     (work / "version.txt").write_text("1.4.0\n")
     fake.script(

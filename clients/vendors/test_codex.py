@@ -13,11 +13,10 @@ CLAUDE, GEMINI = "anthropic/claude-opus-5", "google/gemini-3-flash-preview"
 PAGE = ("https://example.com/releases", "Releases")
 PATCH = "*** Begin Patch\n*** Update File: version.txt\n@@\n-1.4.0\n+2.0.0\n*** End Patch\n"
 
-# Codex offers `apply_patch` only to a model that its catalog describes.
 CONFIG = """
 model = "{model}"
 model_provider = "outboard"
-model_catalog_json = "{catalog}"
+{catalog}
 approval_policy = "never"
 sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
@@ -37,7 +36,8 @@ stream_max_retries = 0
 
 def run_codex(task: str, model: str, gateway: str, home: Path, work: Path) -> list[Json]:
     """The items that Codex completed."""
-    catalog = Path(__file__).with_name("codex-models.json")
+    # Codex offers `apply_patch` only to a model that its catalog describes, and its own has only OpenAI's.
+    catalog = f'model_catalog_json = "{Path(__file__).with_name("codex-models.json")}"' if "/" in model else ""
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text(CONFIG.format(model=model, catalog=catalog, gateway=gateway))
     arguments = ["exec", "--strict-config", "--json", "--skip-git-repo-check", task]
@@ -79,3 +79,26 @@ def test_a_task_with_a_shell_call_a_search_and_a_patch(
     assert sent.signatures(last)
     if model == CLAUDE:
         assert {"thinking", "server_tool_use", "web_search_tool_result"} <= set(sent.block_types(last))
+
+
+def test_a_tool_search_and_a_call_in_a_namespace(fake: Fake, gateway: str, home: Path, work: Path) -> None:
+    fake.script([call("tool_search", query="goal")], [call("goals__get_goal")], [text("There is no goal.")])
+
+    items = run_codex("What is the goal?", "gpt-5.5", gateway, home, work)
+
+    assert [item["text"] for item in of_type(items, "agent_message")] == ["There is no goal."]
+    first, second, last = fake.finish()
+    assert first["model"] == "claude-opus-5"
+    assert "goals__get_goal" in sent.tool_names(second) - sent.tool_names(first)
+    assert '"goal":null' in sent.results(last)[1]
+
+
+def test_tools_that_are_declared_in_the_input(fake: Fake, gateway: str, home: Path, work: Path) -> None:
+    fake.script([call("functions__exec", input="text(1234 * 2)")], [text("It is 2468.")])
+
+    items = run_codex("What is twice 1234?", "gpt-5.6-sol", gateway, home, work)
+
+    assert [item["text"] for item in of_type(items, "agent_message")] == ["It is 2468."]
+    first, last = fake.finish()
+    assert "functions__exec" in sent.tool_names(first)
+    assert "2468" in sent.results(last)[0]
