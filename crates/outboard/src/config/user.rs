@@ -67,6 +67,11 @@ impl Config {
         Self::read(&Source::of_file(path.as_ref())?)
     }
 
+    /// The ways to serve a `preset` that names none of its own.
+    pub(crate) fn ways(&self, _preset: &str) -> Vec<crate::tool::Via> {
+        Vec::new()
+    }
+
     fn read(source: &Source) -> Result<Self> {
         let read = source.tree().and_then(|root| user_keys::read(&root));
         let (default_model, names) = read.map_err(|flaw| source.error(&flaw))?;

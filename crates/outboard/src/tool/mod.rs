@@ -13,6 +13,7 @@ mod provider;
 mod schema;
 mod service;
 mod settings;
+mod via;
 mod webhook;
 
 pub use command::Command;
@@ -28,6 +29,8 @@ pub(crate) use provider::{Form, kind_of};
 pub(crate) use schema::Schema;
 pub(crate) use service::Service;
 pub(crate) use settings::Settings;
+pub use via::Via;
+pub(crate) use via::Way;
 
 /// Any of the things that an agent takes as a tool.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! A tool that a provider defines.
 
-use super::{Handler, Settings, settings::setters};
+use super::{Handler, Settings, Via, settings::setters};
 use crate::{
     error::{Error, Result},
     json::{Json, Node},
@@ -28,6 +28,8 @@ pub struct ProviderTool {
     pub(crate) form: Form,
     pub(super) name: Option<String>,
     pub(crate) options: Vec<(String, Json)>,
+    /// Empty if the tool names none.
+    pub(crate) ways: Vec<Via>,
     pub(crate) provider: Option<String>,
     pub(crate) betas: Vec<String>,
     pub(crate) required: bool,
@@ -57,8 +59,8 @@ impl ProviderTool {
     }
 
     fn of(form: Form) -> Self {
-        let (options, betas, settings) = Default::default();
-        Self { form, name: None, options, provider: None, betas, required: true, body: None, settings }
+        let (options, ways, betas, settings) = Default::default();
+        Self { form, name: None, options, ways, provider: None, betas, required: true, body: None, settings }
     }
 
     /// Sets a preset's `maxUses`, `allowedDomains`, `blockedDomains` or `userLocation`.
@@ -66,6 +68,22 @@ impl ProviderTool {
     /// A provider that lacks a domain filter does not support the tool. Any other option that it lacks is reported.
     pub fn option(mut self, name: impl Into<String>, value: impl Into<Json>) -> Self {
         self.options.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds a way to serve `web_search`, `web_fetch` or `code_execution`. Each model uses the first way that can serve.
+    ///
+    /// With none, the ways are those under `presets` in the agent's [`Config`](crate::Config), else [`Via::native`].
+    ///
+    /// ```
+    /// use outboard::{ProviderTool, Via, search::Builtin};
+    ///
+    /// let search = ProviderTool::preset("web_search").via(Via::native()).via(Builtin::new("tavily")?);
+    /// let code = ProviderTool::preset("code_execution").via(Via::model("anthropic/claude-opus-5"));
+    /// # Ok::<(), outboard::Error>(())
+    /// ```
+    pub fn via(mut self, way: impl Into<Via>) -> Self {
+        self.ways.push(way.into());
         self
     }
 
