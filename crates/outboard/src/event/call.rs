@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{cost::Cost, json::Json, message::Usage};
+use crate::{cost::Cost, json::Json, message::{Origin, Usage}};
 
 /// A piece of a call's input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +102,9 @@ pub struct CallStarted {
     pub tool: String,
     /// Who runs it.
     pub executed_by: Executor,
+/// For a served preset, the way that is tried first: a service's name, or a model's `provider/name`.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub via: Option<String>,
     /// Its input.
     pub input: Json,
     /// The tool's label for interfaces.
@@ -128,6 +131,9 @@ pub struct CallCompleted {
     pub tool: String,
     /// Who ran it.
     pub executed_by: Executor,
+/// For a served preset, the way that served it, else the last that was tried.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub via: Option<String>,
     /// Its result or its error: a string for text, else any JSON.
     pub output: Json,
     /// Whether it failed.
@@ -141,6 +147,9 @@ pub struct CallCompleted {
     /// What it cost. A hosted call's share is also in its request's cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
+/// If a borrowed model worked on it, each way's share of `usage` and `cost`.
+#[serde(default, skip_serializing_if = "Vec::is_empty")]
+pub charges: Vec<Charge>,
     /// The tool's label for interfaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
@@ -150,6 +159,21 @@ pub struct CallCompleted {
     /// The tool's `version`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+}
+
+/// What one way spent on a served call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Charge {
+/// The way.
+pub via: String,
+/// The borrowed model. A service has none.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub origin: Option<Origin>,
+/// What it used.
+pub usage: Usage,
+/// What it cost.
+pub cost: Cost,
 }
 
 /// How a call failed.
@@ -171,23 +195,18 @@ pub enum CallError {
 
 impl CallStarted {
     pub(crate) fn new(call_id: String, name: String, tool: String, executed_by: Executor, input: Json) -> Self {
-        Self { call_id, name, tool, executed_by, input, action: None, meta: None, version: None }
+        Self { call_id, name, tool, executed_by, via: None, input, action: None, meta: None, version: None }
     }
 
     /// The end of this call, with no usage or cost.
     pub(crate) fn completed(&self, output: Json, error_kind: Option<CallError>) -> CallCompleted {
-        let Self { call_id, name, tool, executed_by, input: _, action, meta, version } = self.clone();
+        let Self { call_id, name, tool, executed_by, via, input: _, action, meta, version } = self.clone();
         let (is_error, usage, cost) = (error_kind.is_some(), None, None);
         CallCompleted {
             call_id,
             name,
             tool,
-            executed_by,
-            output,
-            is_error,
-            error_kind,
-            usage,
-            cost,
+            executed_by, via, output, is_error, error_kind, usage, cost, charges: Vec::new(),
             action,
             meta,
             version,

@@ -39,7 +39,8 @@ pub enum Problem {
     ToolSkipped,
     /// A model does not support one of the [settings](crate::ModelSettings), or its value.
     SettingUnsupported,
-    /// An MCP server could not be reached at the start of the turn, or its tools do not fit the agent.
+    /// An MCP server could not be reached at the start of the turn, or its tools do not fit the agent. Or one of
+    /// the ways to serve a preset failed.
     ToolUnavailable,
     /// A model cannot take an attached file.
     FileUnsupported,

@@ -2,6 +2,7 @@
 
 mod as_text;
 mod export;
+mod given_urls;
 mod native;
 mod parts;
 mod plan;
@@ -9,6 +10,7 @@ mod provider_data;
 mod record;
 mod repair;
 mod selection;
+mod served;
 mod turn;
 mod turns;
 mod weight;
@@ -20,6 +22,7 @@ pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_message, d
 pub(crate) use record::{Adjustments, Asked, Record, Reply, Segment, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;
+pub(crate) use served::{SandboxFile, SandboxRun, Served};
 pub(crate) use turn::{Attached, CallLog, OpenAttempt, Step, TurnLog};
 pub(crate) use turns::History;
 pub(crate) use weight::Weights;

@@ -6,6 +6,7 @@
 mod attachment;
 mod conversation;
 mod file;
+mod findings;
 mod hosted;
 mod input;
 mod media;
@@ -20,6 +21,7 @@ pub use attachment::Attachment;
 pub use conversation::{Conversation, FinishReason, Message, Role};
 pub use file::File;
 pub(crate) use file::Location;
+pub(crate) use findings::{Citable, Findings};
 pub use hosted::{CodeRun, Page};
 pub use input::Input;
 pub(crate) use media::IMAGE_TOKENS;

@@ -1,10 +1,10 @@
 //! The parts of a response's record. They are stored, so a field may be added but never renamed or removed.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::Image;
+use super::{Citable, Findings, Image};
 use crate::{
     json::{Json, Node},
     text::Fingerprint,
@@ -163,13 +163,20 @@ pub(crate) struct Outcome {
     pub(crate) text: Json,
     pub(crate) images: Vec<Image>,
     pub(crate) is_error: bool,
+/// `value` as it was read, if the call was served and succeeded.
+pub(crate) findings: Option<Arc<Findings>>,
 }
 
 impl Outcome {
     pub(crate) fn new(value: Json, images: Vec<Image>, is_error: bool) -> Self {
         let text = if value.is_string() { value.clone() } else { Json::string(value.get()) };
-        Self { value, text, images, is_error }
-    }
+        Self { value, text, images, is_error, findings: None }
+}
+
+/// The pages to send in place of `text` to a model that cites them itself.
+pub(crate) fn citable(&self) -> Vec<Citable<'_>> {
+    self.findings.as_ref().map(|findings| findings.citable()).unwrap_or_default()
+}
 
     pub(crate) fn has_text(&self) -> bool {
         self.text.get() != r#""""#

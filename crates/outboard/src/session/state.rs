@@ -6,16 +6,16 @@ use std::{
 };
 
 use crate::{
-    cost::Cost,
+    cost::{Cost, Usd},
     event::{
         AgentMessage, CallCompleted, CallDecided, CallError, Decision, Event, EventKind, Executor, RequestCompleted,
         RequestFailed, Status, UserMessage,
     },
-    history::{Adjustments, Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Step, TurnLog, Upload},
+    history::{Adjustments, Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Served, Step, TurnLog, Upload},
     json::Json,
-    message::{Outcome, Stop, Usage},
+    message::{Findings, Outcome, Stop, Usage},
     store::Summary,
-    text::clip,
+    text::clip, wire::Family,
 };
 
 const MAX_TITLE_BYTES: usize = 120;
@@ -86,10 +86,11 @@ impl State {
             (EventKind::RequestFailed(failed), record) => self.fail(failed, record),
             (EventKind::CallPending(call), _) => log(turn, &call.call_id).pending = Some((**call).clone()),
             (EventKind::CallDecided(decided), _) => decide(log(turn, &decided.call_id), decided),
-            (EventKind::CallStarted(call), _) => {
+            (EventKind::CallStarted(call), record) => {
                 self.call_ids.insert(call.call_id.clone());
                 let log = log(turn, &call.call_id);
                 (log.started, log.request) = (Some((**call).clone()), event.request);
+log.reserved = if let Some(Record::Reserved(usd)) = record { Some(usd) } else { None };
             }
             (EventKind::CallCompleted(call), record) => self.complete(call, record),
             (EventKind::SessionError(error), record) => {
@@ -193,8 +194,17 @@ impl State {
                 call.cost.iter().for_each(|cost| attempt.fees += cost);
             }
         } else {
-            let images = if let Some(Record::Images(images)) = record { images } else { Vec::new() };
-            log.outcome = Some(Outcome::new(call.output.clone(), images, call.is_error));
+            let (images, served) = match record {
+    Some(Record::Images(images)) => (images, None),
+    Some(Record::Served(served)) => (Vec::new(), Some(served)),
+    _ => (Vec::new(), log.reserved.map(|reserved| cut_off(call, reserved).into())),
+};
+let findings = call.via.as_ref().and_then(|_| Findings::read(&call.output)).map(Arc::new);
+log.outcome = Some(Outcome { findings, ..Outcome::new(call.output.clone(), images, call.is_error) });
+let (metered, unreported) = served.as_ref().map(|it| (it.metered, it.unreported)).unwrap_or_default();
+log.served = served;
+turn.metered = turn.metered.saturating_add(metered);
+turn.unreported += unreported;
             self.spend(call.usage.as_ref(), call.cost.as_ref());
         }
     }
@@ -229,6 +239,11 @@ fn end_attempt(turn: &mut TurnLog, partial: Option<&Cost>) {
     if let Some((attempt, cost)) = turn.attempt.take().zip(partial) {
         turn.unreported += attempt.reserved.saturating_sub(cost.usd.unwrap_or_default());
     }
+}
+
+/// A served call whose process ended may have been made, and may have spent all that it was allowed.
+fn cut_off(call: &CallCompleted, reserved: Usd) -> Served {
+    Served { uses: 1, metered: Family::of(&call.name).is_metered().into(), unreported: reserved, ..Served::default() }
 }
 
 fn log<'a>(turn: &'a mut TurnLog, id: &str) -> &'a mut CallLog {

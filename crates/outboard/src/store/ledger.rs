@@ -44,6 +44,7 @@ pub struct LedgerEntry {
 #[non_exhaustive]
 pub enum LedgerKind {
     /// An attempt to get a response, whether it gave one or failed. It includes the fees of its hosted calls.
+    /// Also all that a borrowed model did for one served call.
     Request,
     /// A call that the provider ran. It has no usage or cost, as those are in its request's.
     HostedCall,

@@ -19,6 +19,7 @@ mod framing;
 pub(crate) mod google;
 pub(crate) mod ollama;
 pub(crate) mod openai;
+mod numbered;
 mod output_cap;
 pub(crate) mod paragraphs;
 mod prompt;
@@ -38,6 +39,7 @@ pub(crate) use family::Family;
 pub(crate) use fault::{ApiError, Cause, Fault};
 pub use frame::Frame;
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
+pub(crate) use numbered::Markers;
 pub(crate) use output_cap::{BodyCaps, max_output_tokens};
 pub(crate) use prompt::{Answer, ForeignCall, Message, Part, Prompt, Replayed};
 pub(crate) use setting_rules::SettingRules;
@@ -97,7 +99,12 @@ pub(crate) trait Wire: Send + Sync {
         false
     }
 
-    /// Whether `schema` can be sent as [`Prompt::schema`] beside `tool_set`, with its meaning kept.
+    /// Whether `model` takes a served call's results in a form that it cites itself. Any other cites them by number.
+fn cites_results(&self, _model: &str) -> bool {
+    false
+}
+
+/// Whether `schema` can be sent as [`Prompt::schema`] beside `tool_set`, with its meaning kept.
     ///
     /// If not, the typed answer gets a request of its own, with no tools. That one's last message spells the
     /// schema out, so a wire that has no form for it sends none.

@@ -66,7 +66,13 @@ impl ToolSet {
         self.provider_tools.iter().find(|provider_tool| provider_tool.family == family)
     }
 
-    pub(crate) fn has_function(&self, name: &str) -> bool {
+    /// Whether `name` is that of the provider's own search, fetch or sandbox, and of no function.
+pub(crate) fn hosts(&self, name: &str) -> bool {
+    let is_preset = |family| [Family::WEB_SEARCH, Family::WEB_FETCH, Family::CODE].contains(&family);
+    self.provider_tools.iter().any(|tool| tool.name == name && is_preset(tool.family)) && !self.has_function(name)
+}
+
+pub(crate) fn has_function(&self, name: &str) -> bool {
         self.functions.iter().any(|function| function.name == name)
     }
 

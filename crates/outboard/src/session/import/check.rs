@@ -45,7 +45,7 @@ fn read(message: &Message) -> Result<(Option<ProviderData>, usize), String> {
             return Err(format!("part {number}: {why}"));
         }
     }
-    let json = message.provider_data.as_deref().filter(|json| message.role == Role::Assistant && !json.is_empty());
+    let json = message.provider_data.as_deref().filter(|json| message.role != Role::User && !json.is_empty());
     let data = json.map(ProviderData::read).transpose();
     let data =
         data.map_err(|why| format!("its `providerData` is damaged ({why}): store it unchanged, or remove it"))?;

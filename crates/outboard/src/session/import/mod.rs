@@ -11,11 +11,11 @@ use std::collections::HashMap;
 
 pub(crate) use self::check::{Checked, check};
 use super::Journal;
-use crate::{
+use crate::{cost::Usd,
     event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Status},
-    history::{HistoryDigest, Record},
+    history::{HistoryDigest, Record, Served},
     json::Json,
-    message::{Call, File, Input, Part, Role, Stop, ToolResult},
+    message::{Call, File, Findings, Input, Part, Role, Stop, ToolResult},
 };
 
 const NO_RESULT: &str = "The call has no result, and may or may not have run.";
@@ -71,9 +71,8 @@ impl<'a> Importer<'a> {
                 self.response(message, data);
                 continue;
             }
-            for part in &message.parts {
-                if let Part::ToolResult(result) = part {
-                    self.result(result);
+            let mut served = data.map(|data| data.served).unwrap_or_default();
+for part in &message.parts { if let Part::ToolResult(result) = part { self.result(result, served.remove(&result.call_id));
                 }
             }
             if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
@@ -124,19 +123,19 @@ impl<'a> Importer<'a> {
                 Some(waiting) => self.wait(pending_of(&call, Some(waiting))),
                 None => {
                     let result = ToolResult { is_error: true, ..ToolResult::text(&call.id, NO_RESULT) };
-                    self.answer(&call, &result, CallError::Interrupted);
+                    self.answer(&call, &result, CallError::Interrupted, None);
                 }
             }
         }
     }
 
-    fn result(&mut self, result: &ToolResult) {
+    fn result(&mut self, result: &ToolResult, served: Option<Served>) {
         let Some(id) = self.ids.get(&result.call_id) else { return };
         let call = self.journal.turn().unanswered().find(|call| call.id == *id).cloned();
-        call.into_iter().for_each(|call| self.answer(&call, result, CallError::Failed));
+        if let Some(call) = call { self.answer(&call, result, CallError::Failed, served); }
     }
 
-    fn answer(&mut self, call: &Call, result: &ToolResult, error: CallError) {
+    fn answer(&mut self, call: &Call, result: &ToolResult, error: CallError, served: Option<Served>) {
         if call.approval {
             // The provider asked for approval of its own call, so the result is the decision.
             self.wait(pending_of(call, None));
@@ -149,11 +148,15 @@ impl<'a> Importer<'a> {
             );
         }
         let (id, name, input) = (call.id.clone(), call.name.clone(), call.input.clone());
-        let started = CallStarted::new(id, name, call.tool().into(), Executor::Application, input);
+        // The output says how it was served, so that its results can be cited whichever format it has been kept in.
+let via = Findings::read(&result.output).map(|findings| findings.via);
+let started = CallStarted { via, ..CallStarted::new(id, name, call.tool().into(), Executor::Application, input) };
         let completed = started.completed(result.output.clone(), result.is_error.then_some(error));
         let images = (!result.images.is_empty()).then(|| Record::Images(result.images.clone()));
-        self.journal.add(EventKind::CallStarted(started.into()), None, None);
-        self.journal.add(EventKind::CallCompleted(completed.into()), None, images);
+        // What was spent elsewhere is no part of this budget.
+let served = served.map(|served| Record::Served(Served { unreported: Usd::ZERO, ..served }.into()));
+self.journal.add(EventKind::CallStarted(started.into()), None, None);
+        self.journal.add(EventKind::CallCompleted(completed.into()), None, images.or(served));
     }
 
     fn wait(&mut self, call: CallPending) {

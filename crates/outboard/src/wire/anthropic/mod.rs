@@ -9,7 +9,7 @@ mod usage;
 
 use super::{
     ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals,
-    SettingRules, ToolSet, Traits, Wire, schema::StrictMode,
+    SettingRules, ToolSet, Traits, Wire, cache::is_claude, schema::StrictMode,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -90,7 +90,11 @@ impl Wire for Messages {
         matches!(name, "code_execution" | "bash_code_execution" | "text_editor_code_execution") && runs_code(tool_set)
     }
 
-    /// Citations with `output_config.format` are a 400, and the web tools cite.
+    fn cites_results(&self, model: &str) -> bool {
+    is_claude(model) && !model.contains("claude-3-haiku")
+}
+
+/// Citations with `output_config.format` are a 400, and the web tools cite.
     fn combines_schema(&self, _model: &str, schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         let cites = tool_set.find(Family::WEB_SEARCH).or(tool_set.find(Family::WEB_FETCH)).is_some();
         !cites && StrictMode::CLAUDE.form_of(schema).is_some()

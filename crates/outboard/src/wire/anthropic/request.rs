@@ -3,9 +3,9 @@
 use super::{Messages, runs_code};
 use crate::{
     json::{Json, List, Node, object},
-    message::BlockRole,
+    message::{BlockRole, Citable},
     wire::{
-        Answer, Encoded, Function, Message, Part, Prompt, ToolSet, cache::Marks, call::CallFormat, schema::StrictMode,
+        Answer, Encoded, Function, Message, Part, Prompt, ToolSet, Wire, cache::Marks, call::CallFormat, schema::StrictMode,
         segment,
     },
 };
@@ -27,7 +27,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
     let messages = prompt.messages.iter().enumerate().map(|(index, sent)| {
         let is_last = index + 1 == prompt.messages.len();
         let is_marked = marks.previous == Some(index) || is_last && marks.last && !wire.caches_request;
-        message(sent, tool_set, is_marked.then_some(&marks.control))
+        message(sent, tool_set, wire.cites_results(prompt.model), is_marked.then_some(&marks.control))
     });
 
     // A container id is refused on a request that cannot run code.
@@ -79,10 +79,10 @@ fn function(function: &Function) -> Node<'_> {
 }
 
 /// The server joins neighbouring messages of one role, so they are sent as they are.
-fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cache_control: Option<&Json>) -> Node<'a> {
+fn message<'a>(message: &'a Message<'a>, tool_set: &'a ToolSet, cites: bool, cache_control: Option<&Json>) -> Node<'a> {
     let (role, mut content): (_, Vec<Node>) = match message {
         Message::User(parts) => ("user", parts.iter().map(part).collect()),
-        Message::Answers(answers) => ("user", answers.iter().map(answer).collect()),
+        Message::Answers(answers) => ("user", answers.iter().map(|it| answer(it, cites)).collect()),
         Message::Native(blocks) => ("assistant", blocks.iter().map(|block| CALLS.replay(block, tool_set)).collect()),
         Message::Foreign { text: words, calls } => {
             let calls = calls.iter().map(|call| {
@@ -112,12 +112,16 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
     }
 }
 
-fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
+fn answer<'a>(answer: &'a Answer<'a>, cites: bool) -> Node<'a> {
     let outcome = answer.outcome;
-    let content = if outcome.images.is_empty() {
+    let is_from_code = answer.native.is_some_and(|call| call.is_from_code);
+let results = if cites && !is_from_code { outcome.citable() } else { Vec::new() };
+let content = if !results.is_empty() {
+    results.into_iter().map(search_result).collect()
+} else if outcome.images.is_empty() {
         // "content cannot be empty if `is_error` is true"
         if outcome.is_error && outcome.text.is_blank() { "The tool failed.".into() } else { Node::from(&outcome.text) }
-    } else if answer.native.is_some_and(|call| call.is_from_code) {
+    } else if is_from_code {
         format!("{}\n[The tool also returned images, which code cannot be given.]", outcome.text.to_text()).into()
     } else {
         let images = outcome.images.iter().map(|image| media("image", &image.media_type, &image.data));
@@ -129,6 +133,16 @@ fn answer<'a>(answer: &'a Answer<'a>) -> Node<'a> {
         "toolset_name": answer.native.and_then(|call| call.echo.as_ref()),
         "content": content,
         "is_error": outcome.is_error.then_some(true),
+    }
+}
+
+fn search_result(Citable { source, title, passages }: Citable<'_>) -> Node<'_> {
+    object! {
+        "type": "search_result",
+        "source": source,
+        "title": title,
+        "content": Node::from_iter(passages.into_iter().map(text)),
+        "citations": object! {"enabled": true},
     }
 }
 

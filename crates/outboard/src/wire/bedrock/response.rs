@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::usage::Meter;
 use crate::{
     json::{Json, Node, object},
-    message::{Block, BlockRole, Call, Source},
+    message::{Block, BlockRole, Call, Findings, Source},
     wire::{DeclaredTool, Draft, Family, Fault, Hosted, Str, ending, paragraphs::Boundary},
 };
 
@@ -265,7 +265,7 @@ impl Citation {
         let (start, end) = (!passage.is_empty()).then_some((passage.start, passage.end)).unzip();
         let cited_text = (!quote.is_empty()).then_some(quote);
         Source {
-            url: web.url.or(self.source),
+            url: web.url.or(self.source).filter(|url| url != Findings::SUMMARY_SOURCE),
             title: self.title.or(web.domain),
             cited_text,
             start,
