@@ -68,5 +68,5 @@ pub use store::database;
 pub use store::{LedgerEntry, LedgerKind, LedgerQuery, SessionInfo, SessionQuery, Store};
 #[cfg(feature = "mcp")]
 pub use tool::McpServer;
-pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi};
+pub use tool::{AnyTool, Command, Context, Handler, Output, ProviderTool, Tool, kimi, search};
 pub use wire::{Effort, ModelSettings, ToolChoice};

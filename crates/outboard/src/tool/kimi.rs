@@ -14,33 +14,26 @@
 
 mod tools;
 
-use std::{fmt, io, time::Duration};
+use std::fmt;
 
 use http::header::CONTENT_TYPE;
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub(crate) use self::tools::{fetch_preset, search_preset};
+use super::rest::{Call, REPLY_TIMEOUT, or_empty};
 use crate::{
     error::{Error, ErrorKind, Result},
-    json::{Node, mend_surrogates, object},
+    json::{Node, object},
     message::Usage,
-    provider::{
-        self, Endpoint,
-        transport::{self, Transport},
-    },
+    provider::{self, Endpoint, transport::Transport},
     text::clip,
     variables::Variables,
     wire::{ApiError, Cause},
 };
 
 /// How long the server may search. We wait a little longer for its answer.
-const SEARCH_SECONDS: u64 = 30;
-const REPLY_TIMEOUT: Duration = Duration::from_secs(SEARCH_SECONDS + 10);
-const MAX_REPLY_BYTES: usize = 16 << 20;
-
-/// Marks the error of a call that Kimi may have run and billed.
-struct Lost;
+const SEARCH_SECONDS: u64 = REPLY_TIMEOUT.as_secs() - 10;
 
 /// A client of the endpoints. Clones share their connections.
 ///
@@ -183,6 +176,10 @@ impl Kimi {
         Self { base_url: Some(url.into()), ..self }
     }
 
+    pub(super) fn transport(self, transport: Transport) -> Self {
+        Self { transport, ..self }
+    }
+
     /// Searches the web. Fails if there is no key, or Kimi refuses or does not answer within 40 seconds.
     pub async fn search(&self, query: impl Into<Query>) -> Result<Found> {
         #[derive(Deserialize)]
@@ -223,30 +220,16 @@ impl Kimi {
         let mut request = request.map_err(|error| Error::usage("Kimi's URL is not valid").caused_by(error))?;
         endpoint.authorize(&mut request).await?;
 
-        let lost = |what: &str| Error::new(ErrorKind::Unavailable, format!("Kimi's {name} {what}")).with_detail(Lost);
-        let exchange = async {
-            let (head, body) = self.transport.send(request).await?.into_parts();
-            Ok::<_, io::Error>((head.status, transport::collect(body, MAX_REPLY_BYTES).await?))
-        };
-        let exchanged =
-            tokio::time::timeout(REPLY_TIMEOUT, exchange).await.map_err(|_| lost("did not answer in time"))?;
-        let (status, bytes) = exchanged.map_err(|error| match error.kind() {
-            io::ErrorKind::ConnectionRefused => {
-                Error::new(ErrorKind::Unavailable, "Kimi could not be reached").caused_by(error)
-            }
-            _ => lost("broke off").caused_by(error),
-        })?;
-        let bytes = bytes.ok_or_else(|| lost("sent a reply of more than 16 MiB"))?;
-        let text = String::from_utf8_lossy(&bytes);
+        let call = Call { name: format!("Kimi's {name}"), secrets: endpoint.secrets() };
+        let (status, text) = call.send(&self.transport, request).await?;
         if status.is_success() {
-            let reply = serde_json::from_str(&mend_surrogates(&text));
-            return reply
-                .map_err(|error| lost(&format!("sent an unreadable reply: {}", clip(&error.to_string(), 200))));
+            return call.decode(&text);
         }
-        let api_error = ApiError::read(Some(status.as_u16()), &endpoint.secrets().hide(&text));
+        let api_error = ApiError::read(Some(status.as_u16()), &call.secrets.hide(&text));
         // A 403 with a body is about the URL, not the account.
         let (kind, reason) = match status.as_u16() {
             401 | 403 if api_error.message.is_empty() => (ErrorKind::Credentials, "the key or the account was refused"),
+            402 | 429 if api_error.cause() == Cause::CannotServe => (ErrorKind::Credentials, &*api_error.message),
             _ if api_error.cause() == Cause::Transient => (ErrorKind::Unavailable, &*api_error.message),
             _ => (ErrorKind::Rejected, &*api_error.message),
         };
@@ -267,8 +250,4 @@ fn used(name: &str, counters: [&str; 2], is_billed: bool) -> Usage {
     let count = u64::from(is_billed);
     let server_tool_use = counters.map(|counter| (counter.to_owned(), count)).into();
     Usage { server_tool_use, server_tool_requests: [(format!("kimi_{name}"), count)].into(), ..Usage::default() }
-}
-
-fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }

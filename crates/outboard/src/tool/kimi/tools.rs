@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Found, Hit, Kimi, Lost, Query};
+use super::{Found, Hit, Kimi, Query};
 use crate::{
     error::{Error, Result},
     json::Json,
     message::Usage,
     text::clip,
-    tool::{Output, Tool},
+    tool::{Output, Tool, rest::Lost},
 };
 
 /// How much text the model is given from one call.
