@@ -47,8 +47,8 @@ mod variables;
 mod wire;
 
 pub use agent::{
-    Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, Session, ToolCheck, Turn,
-    Verdict,
+    Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, ServedTool, Session,
+    ToolCheck, Turn, Verdict,
 };
 pub use config::{Config, HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};

@@ -11,10 +11,11 @@ pub use crate::{
     wire::Frame,
 };
 use crate::{
+    event::{CallCompleted, CallStarted},
     json::Json,
-    message::HostedCall,
+    message::{HostedCall, HostedResult},
     tool::{ProviderTool, Tool},
-    wire::Family,
+    wire::{Family, results::hosted_result},
 };
 
 /// A client's function. Its calls go back to the client unchecked.
@@ -38,6 +39,17 @@ pub fn portable_name(name: &str) -> String {
 /// The kind of tool that a hosted call belongs to, such as `web_search`, `web_fetch` or `code_execution`.
 pub fn family(call: &HostedCall) -> &'static str {
     Some(Family::of_call(&call.name)).filter(|it| *it != Family::OTHER).unwrap_or_else(|| Family::of(&call.tool)).name()
+}
+
+/// A served call as the hosted one that it stands for, whose `name` is its preset. `None` for any other call.
+pub fn served_call(call: &CallStarted) -> Option<HostedCall> {
+    let CallStarted { call_id: id, name, tool, input, .. } = call.via.as_ref().map(|_| call.clone())?;
+    Some(HostedCall { id, name, tool, input })
+}
+
+/// The result of such a call, with its `pages` or its `run`.
+pub fn served_result(end: &CallCompleted) -> Option<HostedResult> {
+    end.via.as_ref().map(|_| hosted_result(&end.call_id, &end.name, &end.output, end.is_error))
 }
 
 /// About how many tokens a model reads for `file`.

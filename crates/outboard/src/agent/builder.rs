@@ -12,7 +12,7 @@ use crate::{
     json::Json,
     model::Model,
     provider,
-    tool::{AnyTool, Schema},
+    tool::{AnyTool, Kind, Schema},
     wire::ModelSettings,
 };
 
@@ -61,14 +61,20 @@ impl AgentBuilder {
         self
     }
 
-    /// Changes each model given so far, such as to point an agent file at a fake provider.
+    /// Changes each model given so far, borrowed ones too, such as to point an agent file at a fake provider.
     pub fn map_models(mut self, mut change: impl FnMut(Model) -> Model) -> Self {
         self.model = self.model.map(&mut change);
-        self.fallbacks = self.fallbacks.into_iter().map(change).collect();
+        self.fallbacks = self.fallbacks.into_iter().map(&mut change).collect();
+        for AnyTool(tool) in &mut self.tools {
+            if let Kind::Provider(tool) = tool {
+                tool.ways = tool.ways.drain(..).map(|way| way.map_model(&mut change)).collect();
+            }
+        }
         self
     }
 
     /// Lets a turn's options name the aliases and providers of `config`, and keeps its secrets from commands.
+    /// A preset that names no [way](crate::ProviderTool::via) gets those under its `presets`.
     ///
     /// The agent's own models are taken as they are given: get them from [`Config::resolve`].
     pub fn config(mut self, config: Config) -> Self {
@@ -137,7 +143,7 @@ impl AgentBuilder {
         let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, config } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;
-        let toolbox = Toolbox::new(tools)?;
+        let toolbox = Toolbox::new(tools, config.as_ref())?;
         let candidates =
             std::iter::once(model).chain(fallbacks).map(|model| Candidate::new(model, &toolbox, &settings));
         let candidates = candidates.collect::<Result<Vec<_>>>()?;

@@ -6,21 +6,21 @@ use jiff::Timestamp;
 
 use super::{
     Verdict,
-    toolbox::{CheckedTool, Toolbox},
+    binding::{ToolSupport, bind, choose_spec},
+    toolbox::Toolbox,
+    ways::Serving,
 };
 use crate::{
     cost::Rates,
-    error::{Error, Result},
-    json::{Json, Node},
+    error::Result,
+    history::History,
+    json::Json,
     message::Origin,
-    model::{self, Link, Model},
-    provider::{self, ProviderSpec},
-    tool::{Form, kind_of},
-    wire::{DeclaredTool, Family, ModelSettings, Recipient, ToolSet, Translation},
+    model::{Link, Model},
+    provider::ProviderSpec,
+    tool::Preset,
+    wire::{ModelSettings, Recipient, ToolChoice, ToolSet, Translation},
 };
-
-/// Preset options that restrict what the tool may do, so it must not run without them.
-const RESTRICTIONS: [&str; 2] = ["allowedDomains", "blockedDomains"];
 
 /// Clones share their connection, and so the credentials that a cloud has issued.
 #[derive(Clone)]
@@ -37,21 +37,10 @@ pub(super) struct Candidate {
     link: Arc<OnceLock<Link>>,
     connection: Arc<OnceLock<Arc<Connection>>>,
     skips: Arc<Once>,
-}
-
-/// How one provider tool is bound to this model: sent as the provider's own, served another way, or not at all.
-#[derive(Clone)]
-pub(super) struct ToolSupport {
-    pub(super) name: String,
-    pub(super) verdict: Verdict,
-    /// How it is sent or served, or why it is not.
-    pub(super) reason: String,
-    /// Without it, the model is passed over.
-    pub(super) required: bool,
-    /// The options that it is sent without, because the provider lacks them.
-    pub(super) lacking: Vec<String>,
-    /// A gateway's client wrote it, so `$env` in it is plain data.
-    is_clients: bool,
+    /// For each provider tool, the place of the first of its ways that has not been given up.
+    first_ways: Vec<usize>,
+    /// For each provider tool, this model once the tool has given way.
+    successors: Arc<[OnceLock<Option<Candidate>>]>,
 }
 
 /// A model with its secrets looked up.
@@ -62,47 +51,19 @@ pub(super) struct Connection {
 
 impl Candidate {
     pub(super) fn new(model: Model, toolbox: &Toolbox, settings: &ModelSettings) -> Result<Self> {
+        let first = Self::with_ways(model, toolbox, settings, vec![0; toolbox.provider_tools.len()])?;
+        // An API that cannot force its own tool may be able to force a function.
+        let forced = match (&settings.tool_choice, &first.settings.forcing_obstacle) {
+            (Some(ToolChoice::Tool(name)), Some(_)) => first.giving_way(name),
+            _ => None,
+        };
+        let served = forced.and_then(|tool| first.successor(tool, toolbox, settings));
+        Ok(served.filter(|it| it.settings.forcing_obstacle.is_none()).cloned().unwrap_or(first))
+    }
+
+    fn with_ways(model: Model, toolbox: &Toolbox, settings: &ModelSettings, first_ways: Vec<usize>) -> Result<Self> {
         let spec = choose_spec(&model, toolbox)?;
-        let functions = toolbox.functions.iter().map(|(function, _)| function.clone()).collect();
-        let mut tool_set = ToolSet { functions, ..ToolSet::default() };
-        let mut tool_support = Vec::new();
-        for provider_tool in &toolbox.provider_tools {
-            let (support, declared) = declare(provider_tool, &model, spec);
-            for body in declared.iter().flat_map(|declared| &declared.body) {
-                model::check_body(body, spec)
-                    .map_err(|error| Error::usage(format!("{}: {error}", provider_tool.name)))?;
-            }
-            if provider_tool.service.is_some() && support.verdict != Verdict::Served {
-                tool_set.functions.retain(|function| function.name != provider_tool.name);
-            }
-            tool_set.provider_tools.extend(declared);
-            tool_support.push(support);
-        }
-
-        let refusals = tool_set
-            .provider_tools
-            .iter()
-            .map(|provider_tool| spec.wire.refuses(model.name(), provider_tool, &tool_set));
-        let refusals: Vec<_> = refusals.collect();
-        let mut is_kept = refusals.iter().map(Option::is_none);
-        tool_set.provider_tools.retain(|_| is_kept.next().unwrap_or(true));
-        for (support, refusal) in
-            tool_support.iter_mut().filter(|support| support.verdict == Verdict::Sent).zip(refusals)
-        {
-            if let Some(reason) = refusal {
-                (support.verdict, support.reason, support.lacking) = (Verdict::Refused, reason, Vec::new());
-            }
-        }
-
-        tool_set.adapt_functions(spec.wire, model.name());
-
-        let sent =
-            toolbox.provider_tools.iter().zip(&tool_support).filter(|(_, support)| support.verdict == Verdict::Sent);
-        for beta in model.betas.iter().chain(sent.flat_map(|(provider_tool, _)| &provider_tool.tool.betas)) {
-            if !tool_set.betas.contains(beta) {
-                tool_set.betas.push(beta.clone());
-            }
-        }
+        let (mut tool_set, tool_support) = bind(&model, spec, toolbox, &first_ways)?;
         let settings = if settings.is_empty() {
             Translation::none(model.max_tokens)
         } else {
@@ -133,7 +94,40 @@ impl Candidate {
             link: Arc::default(),
             connection: Arc::default(),
             skips: Arc::new(Once::new()),
+            successors: first_ways.iter().map(|_| OnceLock::new()).collect(),
+            first_ways,
         })
+    }
+
+    /// The place of the provider tool `name`, if it has a way left after those that it is bound to.
+    pub(super) fn giving_way(&self, name: &str) -> Option<usize> {
+        self.tool_support.iter().position(|support| support.name == name && support.next_way.is_some())
+    }
+
+    /// This model with the provider tool at the place `tool` bound to its next way. `None` if that cannot serve.
+    pub(super) fn successor(&self, tool: usize, toolbox: &Toolbox, settings: &ModelSettings) -> Option<&Self> {
+        let make = || {
+            let mut first_ways = self.first_ways.clone();
+            first_ways[tool] = self.tool_support[tool].next_way?;
+            let mut next = Self::with_ways(self.model.clone(), toolbox, settings, first_ways).ok()?;
+            next.share_credentials(self);
+            (next.tool_support[tool].verdict != Verdict::Refused).then_some(next)
+        };
+        self.successors[tool].get_or_init(make).as_ref()
+    }
+
+    /// The presets that are served to it.
+    pub(super) fn served(&self) -> impl Iterator<Item = &Serving> {
+        self.tool_support.iter().filter_map(|support| support.serving.as_ref())
+    }
+
+    /// Whether a request with `tool_set` can also ask for the typed answer. Claude's citations of results exclude that.
+    pub(super) fn combines_schema(&self, schema: &Json, tool_set: &ToolSet, history: &History) -> bool {
+        let (wire, model, turns) = (self.spec.wire, self.model.name(), &history.turns);
+        let has_pdf = turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
+        let has_results = self.served().any(|serving| serving.ways.preset != Preset::Code)
+            || turns.iter().flat_map(|turn| &turn.calls).flat_map(|call| &call.outcome).any(|it| it.findings.is_some());
+        wire.combines_schema(model, schema, tool_set, has_pdf) && !(has_results && wire.cites_results(model))
     }
 
     /// The required provider tools that it does not support, for which it is passed over.
@@ -195,79 +189,4 @@ impl Candidate {
             }
         });
     }
-}
-
-/// A gateway has its own tools only on some wires, so they choose one unless the user has.
-fn choose_spec(model: &Model, toolbox: &Toolbox) -> Result<&'static ProviderSpec> {
-    let usual = model.spec()?;
-    let has_tools = |spec: &&ProviderSpec| {
-        let declared = toolbox.provider_tools.iter().filter_map(|provider_tool| declare(provider_tool, model, spec).1);
-        let mut own = declared.filter(|provider_tool| provider_tool.kind.contains(':'));
-        own.all(|provider_tool| spec.wire.refuses(model.name(), &provider_tool, &ToolSet::default()).is_none())
-    };
-    match provider::alternatives(usual, model.name()).find(has_tools) {
-        Some(other) if model.api.is_none() && !has_tools(&usual) => model.clone().api(other.wire.traits().name).spec(),
-        _ => Ok(usual),
-    }
-}
-
-/// Binds `provider_tool` to `model`, and gives its definition if the provider is sent one.
-fn declare(provider_tool: &CheckedTool, model: &Model, spec: &ProviderSpec) -> (ToolSupport, Option<DeclaredTool>) {
-    let (tool, label) = (&provider_tool.tool, model.provider());
-    let support = |verdict, reason| ToolSupport {
-        name: provider_tool.name.clone(),
-        verdict,
-        reason,
-        required: tool.required,
-        lacking: Vec::new(),
-        is_clients: tool.settings.is_clients,
-    };
-    let send =
-        |sent: ToolSupport, definition: &Json, kind: String, family, body| match provider::with_one_list(definition) {
-            Ok(definition) => {
-                (sent, Some(DeclaredTool { name: provider_tool.name.clone(), kind, family, definition, body }))
-            }
-            Err(reason) => (support(Verdict::Refused, reason), None),
-        };
-    if !provider_tool.is_for(label, spec) {
-        let pin = tool.provider.as_deref().unwrap_or_default();
-        return (support(Verdict::Skipped, format!("it is pinned to {pin}")), None);
-    }
-    if let Some(service) = provider_tool.service {
-        return (support(Verdict::Served, format!("as a function that calls {}", service.label)), None);
-    }
-    let preset = match &tool.form {
-        Form::Preset(preset) => preset,
-        Form::Definition(definition) => {
-            let kind = kind_of(definition).unwrap_or_default();
-            // A keyed form such as Bedrock's `systemTool` has its real name inside.
-            let inner = definition.to_value()[&kind]["name"].as_str().map(Family::of);
-            let family = Some(Family::of(&kind)).filter(|family| *family != Family::OTHER).or(inner);
-            let sent = support(Verdict::Sent, "as written".into());
-            return send(sent, definition, kind, family.unwrap_or(Family::OTHER), tool.body.clone());
-        }
-    };
-
-    let api = spec.wire.traits().name;
-    let Some(recipe) = spec.presets.iter().find(|recipe| recipe.preset == preset) else {
-        return (support(Verdict::Refused, format!("{label} has no {preset} on its {api} API")), None);
-    };
-    let expanded = recipe.expand(&tool.options);
-    if let Some(option) = expanded.lacking.iter().find(|option| RESTRICTIONS.contains(&option.as_str())) {
-        return (support(Verdict::Refused, format!("{label}'s {preset} does not support {option}")), None);
-    }
-    let kind = expanded.definition.as_ref().and_then(kind_of).unwrap_or_else(|| preset.clone());
-    let sent = match expanded.lacking.join(" and ") {
-        lacking if lacking.is_empty() => support(Verdict::Sent, format!("as {kind}")),
-        lacking => ToolSupport {
-            lacking: expanded.lacking.clone(),
-            ..support(Verdict::Sent, format!("as {kind}, without {lacking}, which {label} lacks"))
-        },
-    };
-    let body = expanded.body.into_iter().chain(tool.body.clone()).reduce(|ours, theirs| {
-        let mut body = Node::from(&ours);
-        body.merge((&theirs).into());
-        body.to_json()
-    });
-    send(sent, &expanded.definition.unwrap_or_else(Json::null), kind, Family::of(preset), body)
 }

@@ -2,8 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Agent, Candidate, Verdict};
-use crate::wire::Cap;
+use super::{
+    Agent, Candidate, Verdict,
+    ways::{Serving, Way},
+};
+use crate::{history::History, wire::Cap};
 
 /// What an agent would send to each of its models, from [`Agent::check`].
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +46,9 @@ pub struct ToolCheck {
     pub verdict: Verdict,
     /// How, or why not.
     pub reason: String,
+    /// The way that is tried first: `native`, a service's name, or a model's `provider/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
 }
 
 impl Agent {
@@ -52,7 +58,8 @@ impl Agent {
         for provider_tool in
             self.0.toolbox.native_tools().filter(|provider_tool| !provider_tool.runner.settings.is_answered())
         {
-            if !hosted.contains(&&*provider_tool.name) {
+            let is_never_native = provider_tool.ways.as_ref().is_some_and(|ways| ways.native_from(0).is_none());
+            if !is_never_native && !hosted.contains(&&*provider_tool.name) {
                 hosted.push(&*provider_tool.name);
             }
         }
@@ -73,7 +80,11 @@ impl Agent {
         let provider_tools = candidate.tool_support.iter().map(|support| ToolCheck {
             name: support.name.clone(),
             verdict: support.verdict,
-            reason: support.reason.clone(),
+            reason: support.explained(),
+            via: match support.verdict {
+                Verdict::Sent => Some("native".into()),
+                _ => support.serving.as_ref().and_then(Serving::first_via),
+            },
         });
         let (limits, wire, rates) = (&self.0.limits, candidate.spec.wire, candidate.rates());
         let settings = &candidate.settings;
@@ -92,11 +103,12 @@ impl Agent {
                 notes.push(format!("The fee for {name} is not known, so maxCostUsd does not count it."));
             }
         }
+        notes.extend(candidate.served().flat_map(|serving| notes_on(serving, limits.cost.is_some())));
         if self
             .0
             .output
             .as_ref()
-            .is_some_and(|it| !wire.combines_schema(candidate.model.name(), &it.json, &candidate.tool_set, false))
+            .is_some_and(|it| !candidate.combines_schema(&it.json, &candidate.tool_set, &History::default()))
         {
             notes.push("The typed answer takes a request of its own.".into());
         }
@@ -109,4 +121,22 @@ impl Agent {
             notes,
         }
     }
+}
+
+fn notes_on(serving: &Serving, has_budget: bool) -> Vec<String> {
+    let (name, preset) = (&serving.ways.name, serving.ways.preset.name());
+    let mut notes = Vec::from_iter(serving.ways.unfit().map(|reason| format!("For {name}, {reason}.")));
+    for (via, way) in serving.iter() {
+        notes.extend(way.check().err().map(|error| format!("For {name}, {via} is not ready: {error:#}.")));
+        match way {
+            Way::Service(service) if has_budget && service.price(preset).is_none() => {
+                notes.push(format!("The price of {name} via {via} is not known, so maxCostUsd does not count it."));
+            }
+            Way::Borrowed(agent) if has_budget && !agent.0.candidates[0].rates().is_priced() => {
+                notes.push(format!("{via} has no price, so it cannot serve {name} under maxCostUsd."));
+            }
+            _ => {}
+        }
+    }
+    notes
 }

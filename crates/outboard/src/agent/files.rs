@@ -10,11 +10,12 @@ use tokio::time::{Instant, timeout_at};
 use super::{Agent, candidate::Connection};
 use crate::{
     error::{Error, ErrorKind, Result},
-    history::TurnLog,
+    history::{SandboxFile, TurnLog},
     json::Json,
     message::{BlockRole, File, Location, Origin},
     model::{Failure, Link},
     provider::transport::{self, Body},
+    text::Fingerprint,
 };
 
 /// The most that one produced file may hold.
@@ -87,25 +88,33 @@ impl Container {
     }
 }
 
+impl Place {
+    fn of(location: &Location, origin: &Origin, block_at: impl FnOnce(usize) -> Option<Json>) -> Self {
+        match location.clone() {
+            Location::Remote { content, metadata } => Self::Provider { origin: origin.clone(), content, metadata },
+            Location::Inline { block, pointer } => Self::Block(block_at(block).unwrap_or_else(Json::null), pointer),
+        }
+    }
+}
+
 impl Produced {
     /// The files of a turn's responses, with whatever has been learnt of them since, and those found in its containers.
     pub(super) fn list(turn: &TurnLog) -> Vec<Self> {
         let mut list: Vec<Self> = Vec::new();
+        let mut add = |file: &File, place| {
+            if list.iter().all(|listed| listed.file.id != file.id) {
+                let file = turn.files.iter().find(|known| known.id == file.id).unwrap_or(file).clone();
+                list.push(Self { file, place });
+            }
+        };
         for reply in turn.steps.iter().map(|step| &step.reply) {
             for (file, location) in &reply.files {
-                let place = match location.clone() {
-                    Location::Remote { content, metadata } => {
-                        Place::Provider { origin: reply.origin.clone(), content, metadata }
-                    }
-                    Location::Inline { block, pointer } => Place::Block(
-                        reply.blocks.get(block).map_or_else(Json::null, |block| block.raw.clone()),
-                        pointer,
-                    ),
-                };
-                if list.iter().all(|listed| listed.file.id != file.id) {
-                    let file = turn.files.iter().find(|known| known.id == file.id).unwrap_or(file).clone();
-                    list.push(Self { file, place });
-                }
+                add(file, Place::of(location, &reply.origin, |at| Some(reply.blocks.get(at)?.raw.clone())));
+            }
+        }
+        for run in turn.sandbox_runs() {
+            for SandboxFile { file, location, block } in &run.files {
+                add(file, Place::of(location, &run.origin, |_| block.clone()));
             }
         }
         let uncited: Vec<_> = turn.files.iter().filter(|file| list.iter().all(|it| it.file.id != file.id)).collect();
@@ -117,6 +126,21 @@ impl Produced {
             }));
         }
         list
+    }
+
+    /// The file of a borrowed model's turn, as the turn that borrowed it stores it.
+    pub(super) fn for_call(self, call_id: &str) -> Option<SandboxFile> {
+        match self.place {
+            Place::Here(_) => None,
+            Place::Provider { content, metadata, .. } => {
+                Some(SandboxFile { file: self.file, location: Location::Remote { content, metadata }, block: None })
+            }
+            Place::Block(block, pointer) => {
+                // Its id is one of ours, which the other turn may have used too.
+                let file = File { id: format!("{}_{:x}", self.file.id, Fingerprint::of(call_id).0), ..self.file };
+                Some(SandboxFile { file, location: Location::Inline { block: 0, pointer }, block: Some(block) })
+            }
+        }
     }
 
     pub(super) fn attached(turn: &TurnLog) -> impl Iterator<Item = Self> {
@@ -181,7 +205,10 @@ pub(super) fn too_large() -> Error {
 
 /// A file can be fetched only from the endpoint that made it. A new key may belong to the same account.
 fn connection(agent: &Agent, origin: &Origin) -> Result<Arc<Connection>> {
-    let connections = || agent.0.candidates.iter().filter_map(|candidate| candidate.connect().ok());
+    let connections = || {
+        let agents = std::iter::once(agent).chain(agent.0.toolbox.ways().flat_map(|ways| ways.borrowed()));
+        agents.flat_map(|agent| &agent.0.candidates).filter_map(|candidate| candidate.connect().ok())
+    };
     let same_key = connections().find(|connection| connection.link.origin.account == origin.account);
     same_key.or_else(|| connections().find(|connection| connection.link.origin.shares_endpoint(origin))).ok_or_else(
         || {

@@ -1,5 +1,6 @@
 //! An agent: its definition, and the machine that runs its turns.
 
+mod binding;
 mod builder;
 mod candidate;
 mod check;
@@ -16,12 +17,15 @@ mod policy;
 mod proxy;
 mod refusal;
 mod report;
+mod serve;
+mod served_tool;
 mod session;
 mod spans;
 mod toolbox;
 mod trials;
 mod turn;
 mod verdict;
+mod ways;
 
 use std::{fmt, sync::Arc};
 
@@ -33,6 +37,7 @@ pub use policy::{Permission, Policy};
 pub use proxy::{Batch, ClientOptions, ModelFacts, Progress, ProxyTurn, Support};
 pub use refusal::{Refusal, RefusalKind};
 pub use report::Report;
+pub use served_tool::ServedTool;
 pub use session::Session;
 pub use turn::{Canceller, Turn};
 pub use verdict::Verdict;

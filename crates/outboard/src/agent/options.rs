@@ -37,8 +37,17 @@ impl Agent {
     /// The same agent, as if it had been built with [`AgentBuilder::config`](crate::AgentBuilder::config).
     #[must_use]
     pub fn with_config(self, config: Config) -> Self {
-        let hidden = self.0.hidden.iter().chain(config.secret_variables()).cloned().collect();
-        Self(Arc::new(Parts { hidden, config: Some(config), ..Arc::unwrap_or_clone(self.0) }))
+        let parts = match self.0.with_ways_of(&config) {
+            Ok(Some(parts)) => parts,
+            unchanged => {
+                if let Err(error) = unchanged {
+                    tracing::warn!(target: "outboard", "{} does not get the configuration's `presets`: {error}", self.slug());
+                }
+                Arc::unwrap_or_clone(self.0)
+            }
+        };
+        let hidden = parts.hidden.iter().chain(config.secret_variables()).cloned().collect();
+        Self(Arc::new(Parts { hidden, config: Some(config), ..parts }))
     }
 
     /// The agent for a turn that has these options, as they are logged.
@@ -85,6 +94,20 @@ impl Parts {
         })
     }
 
+    /// A copy whose presets have the ways of `config`. `None` if none of them is served, with it or without.
+    fn with_ways_of(&self, config: &Config) -> Result<Option<Self>> {
+        let toolbox = self.toolbox.with_ways_of(config)?;
+        if toolbox.ways().chain(self.toolbox.ways()).next().is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            map_option_models: self.map_option_models.clone(),
+            #[cfg(feature = "mcp")]
+            servers: super::mcp::Servers::joined(self.servers.as_ref(), &[]),
+            ..self.rebuilt(self.models(), toolbox, self.settings.clone())?
+        }))
+    }
+
     /// Gives a model that options name what the agent knows of how to reach it.
     fn prepare(&self, target: &Target) -> Model {
         let first = &self.candidates[0].model;
@@ -122,7 +145,7 @@ impl Parts {
         let settings = keys.settings.clone().or(&self.settings);
         settings.check()?;
         let mut parts = match options.has_model() || !tools.is_empty() || settings != self.settings {
-            true => self.rebuilt(models, with_tools(&self.toolbox, &tools)?, settings)?,
+            true => self.rebuilt(models, with_tools(&self.toolbox, &tools, self.config.as_ref())?, settings)?,
             false => self.clone(),
         };
 
@@ -154,9 +177,9 @@ impl Parts {
 }
 
 /// The agent's `own` tools, followed by those of a turn.
-fn with_tools(own: &Toolbox, tools: &[AnyTool]) -> Result<Toolbox> {
+fn with_tools(own: &Toolbox, tools: &[AnyTool], config: Option<&Config>) -> Result<Toolbox> {
     tools.iter().try_for_each(toolbox::check_input)?;
-    let added = Toolbox::new(tools.to_vec())?;
+    let added = Toolbox::new(tools.to_vec(), config)?;
     let taken = if tools.is_empty() { Vec::new() } else { names(own) };
     for (name, pin) in names(&added) {
         // Tools that are pinned to different providers never meet in a request.

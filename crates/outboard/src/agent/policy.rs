@@ -23,6 +23,7 @@ pub enum Permission {
 }
 
 /// Which calls may run here or at the caller. A hosted call has already run by the time we see it, so no policy governs it.
+/// A preset that is [served](crate::ProviderTool::via) is governed only by a rule that names it.
 ///
 /// ```
 /// use outboard::{Permission, Policy};
@@ -99,6 +100,11 @@ impl Policy {
                 .unwrap_or(Permission::Deny),
             (None, None) => self.default,
         }
+    }
+
+    /// A served call stands for a hosted one, so only a rule that names its tool applies.
+    pub(super) fn for_served(&self, tool: &str) -> Permission {
+        self.named.get(tool).copied().unwrap_or(Permission::Allow)
     }
 
     pub(super) fn restricts(&self) -> bool {

@@ -71,6 +71,10 @@ impl Report {
         }
     }
 
+    pub(super) fn turn(&self) -> &TurnLog {
+        self.history.turns.last().expect("the turn is in the history")
+    }
+
     /// How the turn ended.
     pub fn status(&self) -> Status {
         self.status

@@ -1,6 +1,10 @@
 //! An agent's tools, checked and ready to be declared and run.
 
+use std::sync::Arc;
+
+use super::ways::Ways;
 use crate::{
+    config::Config,
     error::{Error, Result},
     event::CallStarted,
     json::{Json, Node, object},
@@ -24,7 +28,9 @@ pub(super) struct CheckedTool {
     pub(super) name: String,
     pub(super) tool: ProviderTool,
     pub(super) runner: Runner,
-    /// The service that does its work. Its calls are then those of the function of its name.
+    /// Those of a preset that may be served.
+    pub(super) ways: Option<Arc<Ways>>,
+    /// For Kimi's own presets, which are the same function on every model.
     pub(super) service: Option<&'static Service>,
 }
 
@@ -36,14 +42,14 @@ pub(super) struct Runner {
 }
 
 impl Toolbox {
-    pub(super) fn new(tools: Vec<AnyTool>) -> Result<Self> {
+    pub(super) fn new(tools: Vec<AnyTool>, config: Option<&Config>) -> Result<Self> {
         let mut toolbox = Self::default();
         let mut functions = Vec::new();
         for AnyTool(tool) in tools {
             match tool {
                 Kind::Function(function) => functions.push(function),
                 Kind::Provider(tool) => {
-                    let (checked, function) = CheckedTool::new(tool)?;
+                    let (checked, function) = CheckedTool::new(tool, config)?;
                     toolbox.provider_tools.push(checked);
                     functions.extend(function);
                 }
@@ -52,6 +58,15 @@ impl Toolbox {
             }
         }
         functions.into_iter().try_for_each(|function| toolbox.add(function))?;
+        Ok(toolbox)
+    }
+
+    /// The same tools, where each preset that names no way has those of `config`.
+    pub(super) fn with_ways_of(&self, config: &Config) -> Result<Self> {
+        let mut toolbox = self.clone();
+        for checked in &mut toolbox.provider_tools {
+            checked.ways = Ways::of(&checked.tool, &checked.name, Some(config))?;
+        }
         Ok(toolbox)
     }
 
@@ -91,7 +106,7 @@ impl Toolbox {
         self.function(name).is_some() || self.provider_tools.iter().any(|provider_tool| provider_tool.is_called(name))
     }
 
-    /// The provider tools that a provider is sent, as against those that a service serves.
+    /// The provider tools that a provider may be sent, which are all but Kimi's presets.
     pub(super) fn native_tools(&self) -> impl Iterator<Item = &CheckedTool> {
         self.provider_tools.iter().filter(|provider_tool| provider_tool.service.is_none())
     }
@@ -135,8 +150,21 @@ impl Toolbox {
     pub(super) fn runner(&self, call: &Call, origin: &Origin) -> Option<&Runner> {
         match &call.provider_tool {
             Some(name) => self.provider_tool(name, origin).map(|provider_tool| &provider_tool.runner),
-            None => self.function(&call.name),
+            None => self.function(&call.name).or_else(|| Some(&self.served(call, origin)?.runner)),
         }
+    }
+
+    /// The preset that `call` asks to have served, if it does.
+    pub(super) fn served(&self, call: &Call, origin: &Origin) -> Option<&CheckedTool> {
+        let is_named = self.provider_tools.iter().any(|tool| tool.ways.is_some() && tool.name == call.name);
+        if !is_named || call.provider_tool.is_some() || call.approval || self.function(&call.name).is_some() {
+            return None;
+        }
+        self.provider_tool(&call.name, origin).filter(|tool| tool.ways.is_some())
+    }
+
+    pub(super) fn ways(&self) -> impl Iterator<Item = &Arc<Ways>> {
+        self.provider_tools.iter().filter_map(|tool| tool.ways.as_ref())
     }
 
     /// The variables that the tools name as secrets.
@@ -148,19 +176,21 @@ impl Toolbox {
         provider_tools
             .chain(self.functions.iter().flat_map(|(function, _)| &function.body))
             .flat_map(Variables::named_in)
+            .chain(self.ways().flat_map(|ways| ways.secret_variables.clone()))
     }
 }
 
 impl CheckedTool {
     /// Also gives the function that stands for the tool, if a service serves it.
-    fn new(tool: ProviderTool) -> Result<(Self, Option<Tool>)> {
+    fn new(tool: ProviderTool, config: Option<&Config>) -> Result<(Self, Option<Tool>)> {
         let service = Service::of(&tool);
         let function = service.map(|service| service.function(&tool)).transpose()?;
         let name = function.as_ref().map_or_else(|| tool.checked_name(), |function| Ok(function.name.clone()))?;
         let schema = tool.settings.input.as_ref().map(read_schema).transpose();
         let schema = schema.map_err(|why| invalid_input(&name, &why))?;
         let runner = Runner { settings: tool.settings.clone(), schema };
-        Ok((Self { name, tool, runner, service }, function))
+        let ways = Ways::of(&tool, &name, config)?;
+        Ok((Self { name, tool, runner, ways, service }, function))
     }
 
     /// Whether its pin, if it has one, lets it go to this provider.

@@ -9,7 +9,7 @@ use serde::Serialize;
 pub enum Verdict {
     /// It is declared in each request, as the provider's own tool.
     Sent,
-    /// The model is given a function in its place, and a service does the work.
+    /// The model is given a function in its place, and a service or another model does the work.
     Served,
     /// It is pinned to another provider, which is no error.
     Skipped,

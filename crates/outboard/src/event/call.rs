@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{cost::Cost, json::Json, message::{Origin, Usage}};
+use crate::{
+    cost::Cost,
+    json::Json,
+    message::{Origin, Usage},
+};
 
 /// A piece of a call's input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,9 +106,9 @@ pub struct CallStarted {
     pub tool: String,
     /// Who runs it.
     pub executed_by: Executor,
-/// For a served preset, the way that is tried first: a service's name, or a model's `provider/name`.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub via: Option<String>,
+    /// For a served preset, the way that is tried first: a service's name, or a model's `provider/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
     /// Its input.
     pub input: Json,
     /// The tool's label for interfaces.
@@ -131,9 +135,9 @@ pub struct CallCompleted {
     pub tool: String,
     /// Who ran it.
     pub executed_by: Executor,
-/// For a served preset, the way that served it, else the last that was tried.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub via: Option<String>,
+    /// For a served preset, the way that served it, else the last that was tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
     /// Its result or its error: a string for text, else any JSON.
     pub output: Json,
     /// Whether it failed.
@@ -147,9 +151,9 @@ pub via: Option<String>,
     /// What it cost. A hosted call's share is also in its request's cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
-/// If a borrowed model worked on it, each way's share of `usage` and `cost`.
-#[serde(default, skip_serializing_if = "Vec::is_empty")]
-pub charges: Vec<Charge>,
+    /// If a borrowed model worked on it, each way's share of `usage` and `cost`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
     /// The tool's label for interfaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
@@ -165,15 +169,15 @@ pub charges: Vec<Charge>,
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Charge {
-/// The way.
-pub via: String,
-/// The borrowed model. A service has none.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub origin: Option<Origin>,
-/// What it used.
-pub usage: Usage,
-/// What it cost.
-pub cost: Cost,
+    /// The way.
+    pub via: String,
+    /// The borrowed model. A service has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// What it used.
+    pub usage: Usage,
+    /// What it cost.
+    pub cost: Cost,
 }
 
 /// How a call failed.
@@ -206,7 +210,14 @@ impl CallStarted {
             call_id,
             name,
             tool,
-            executed_by, via, output, is_error, error_kind, usage, cost, charges: Vec::new(),
+            executed_by,
+            via,
+            output,
+            is_error,
+            error_kind,
+            usage,
+            cost,
+            charges: Vec::new(),
             action,
             meta,
             version,

@@ -18,7 +18,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
-pub use call::{CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Charge, Decision, Executor, Needs};
+pub use call::{
+    CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Charge, Decision, Executor, Needs,
+};
 pub use message::{AgentMessage, Delta, UserMessage};
 pub use part::{MessageBuilder, MessageCompleted, PartCited, PartCompleted, PartDelta, PartStarted, PartWithdrawn};
 pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};

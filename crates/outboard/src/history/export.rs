@@ -96,15 +96,15 @@ fn assistant_message(step: &Step, turn: &TurnLog, data: ProviderData) -> Message
 
 fn tool_message(step: &Step, turn: &TurnLog, given: &Given) -> Option<Message> {
     let new_calls = || step.calls().iter().filter(|call| !given.results.contains(&call.id));
-let results = new_calls().filter_map(|call| {
+    let results = new_calls().filter_map(|call| {
         let outcome = turn.outcome(&call.id)?.clone();
         let (output, images, is_error) = (outcome.value, outcome.images, outcome.is_error);
         Some(Part::ToolResult(ToolResult { call_id: call.id.clone(), output, images, is_error }))
     });
     let served = new_calls().filter_map(|call| Some((call.id.clone(), *turn.call(&call.id)?.served.clone()?)));
-let data = ProviderData { served: served.collect(), ..ProviderData::default() };
-let provider_data = (!data.served.is_empty()).then(|| write(&data));
-Some(Message { provider_data, ..Message::new(Role::Tool, results) }).filter(|message| !message.parts.is_empty())
+    let data = ProviderData { served: served.collect(), ..ProviderData::default() };
+    let provider_data = (!data.served.is_empty()).then(|| write(&data));
+    Some(Message { provider_data, ..Message::new(Role::Tool, results) }).filter(|message| !message.parts.is_empty())
 }
 
 /// What was learnt in these attempts. A refusal on grounds of policy belongs to the end of the turn.

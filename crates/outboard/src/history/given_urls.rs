@@ -27,7 +27,10 @@ enum Text {
     User(String),
     Function(String),
     /// What a search or a fetch gave, and the query if it was a search.
-    Pages { text: String, query: String },
+    Pages {
+        text: String,
+        query: String,
+    },
 }
 
 impl History {

@@ -196,18 +196,18 @@ impl<'a> Planner<'a, '_> {
             && selection.replays(step)
             && !(selection.lost_container(step) && wire.traits().blocks_hold_container_id)
             && step.calls().len() == reply.calls.len()
-&& !reply.calls.iter().any(|call| self.has_hosted_name(call));
+            && !reply.calls.iter().any(|call| self.has_hosted_name(call));
         let blocks =
             is_native.then(|| reply.blocks.iter().filter(|block| block.role != BlockRole::Unsendable).collect());
         Form { step, blocks, is_whole: true }
     }
 
     /// Whether `call` was served as a function, and the provider's own tool now has its name.
-fn has_hosted_name(&self, call: &Call) -> bool {
-    call.provider_tool.is_none() && !call.approval && self.target.tool_set.hosts(&call.name)
-}
+    fn has_hosted_name(&self, call: &Call) -> bool {
+        call.provider_tool.is_none() && !call.approval && self.target.tool_set.hosts(&call.name)
+    }
 
-/// Takes out whatever would go without its partner, and says whether that changed anything.
+    /// Takes out whatever would go without its partner, and says whether that changed anything.
     fn prune(&self, forms: &mut [Form<'a>], open: &[&str]) -> bool {
         let (mut calls, mut results) = (HashSet::new(), HashSet::new());
         for block in forms.iter().filter_map(|form| form.blocks.as_ref()).flatten() {
@@ -289,9 +289,9 @@ fn has_hosted_name(&self, call: &Call) -> bool {
         for call in step.calls().iter().filter(|call| !call.approval && !for_output) {
             let Some(outcome) = self.outcome(turn, call) else { continue };
             let (id, mut name) = (call.portable_id(), portable_name(&call.name));
-if self.has_hosted_name(call) {
-    name = portable_name(&format!("{name}_function")).into_owned().into();
-}
+            if self.has_hosted_name(call) {
+                name = portable_name(&format!("{name}_function")).into_owned().into();
+            }
             let input = match call.input.is_object() {
                 true => Cow::Borrowed(&call.input),
                 false => Cow::Owned(object! {"input": &call.input}.to_json()),
@@ -316,14 +316,16 @@ if self.has_hosted_name(call) {
             self.mark(format_args!("note for {} {only_images}", call.id));
         }
         let log = turn.call(&call.id)?;
-// Claude cites a result by its place among all of them, so one that it does not get shifts the later ones.
-let has_results = log.outcome.as_ref().is_some_and(|outcome| outcome.findings.is_some());
-if has_results && (!self.target.wire.cites_results(&selection.origin.model) || selection.refuses_result(&call.id)) {
-    self.mark(format_args!("results as text"));
-    self.has_gap = true;
-}
-selection.outcome(log)
-}
+        // Claude cites a result by its place among all of them, so one that it does not get shifts the later ones.
+        let has_results = log.outcome.as_ref().is_some_and(|outcome| outcome.findings.is_some());
+        if has_results
+            && (!self.target.wire.cites_results(&selection.origin.model) || selection.refuses_result(&call.id))
+        {
+            self.mark(format_args!("results as text"));
+            self.has_gap = true;
+        }
+        selection.outcome(log)
+    }
 
     fn add_results(&mut self, answers: Vec<Answer<'a>>) -> bool {
         let has_results = !answers.is_empty();

@@ -45,9 +45,9 @@ pub(crate) struct ProviderData {
     pub(crate) output: Option<Json>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) files: Vec<File>,
-/// On a message of results: those of its calls that were served, by id.
-#[serde(skip_serializing_if = "BTreeMap::is_empty")]
-pub(crate) served: BTreeMap<String, Served>,
+    /// On a message of results: those of its calls that were served, by id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) served: BTreeMap<String, Served>,
 }
 
 impl ProviderData {
@@ -66,8 +66,8 @@ impl ProviderData {
 
     fn file_paths(&self) -> impl Iterator<Item = &str> {
         let own = self.reply.iter().flat_map(|reply| &reply.files).map(|(_, location)| location);
-let borrowed = self.served.values().flat_map(|served| &served.runs).flat_map(|run| &run.files);
-let paths = own.chain(borrowed.map(|file| &file.location)).flat_map(|location| match location {
+        let borrowed = self.served.values().flat_map(|served| &served.runs).flat_map(|run| &run.files);
+        let paths = own.chain(borrowed.map(|file| &file.location)).flat_map(|location| match location {
             Location::Remote { content, metadata } => [Some(content), metadata.as_ref()],
             Location::Inline { .. } => [None, None],
         });

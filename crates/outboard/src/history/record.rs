@@ -5,8 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{repair::{FileIndex, Repair}, served::Served};
-use crate::{cost::Usd, message::{Attachment, Block, Call, File, Image, Location, Origin, Stop}};
+use super::{
+    repair::{FileIndex, Repair},
+    served::Served,
+};
+use crate::{
+    cost::Usd,
+    message::{Attachment, Block, Call, File, Image, Location, Origin, Stop},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,10 +31,10 @@ pub(crate) enum Record {
     Imported { reply: Option<Box<Reply>>, adjustments: Box<Adjustments> },
     /// With `tool.call.completed`.
     Images(Vec<Image>),
-/// With the `tool.call.started` of a served call that runs: the most that it may cost, if there is a budget.
-Reserved(Usd),
-/// With the `tool.call.completed` of a served call.
-Served(Box<Served>),
+    /// With the `tool.call.started` of a served call that runs: the most that it may cost, if there is a budget.
+    Reserved(Usd),
+    /// With the `tool.call.completed` of a served call.
+    Served(Box<Served>),
     /// With `session.error`: the key under which it is said only once.
     Once(String),
     /// With `session.error`.

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use super::{
     record::{Reply, Upload},
-    repair::Repair, served::{SandboxRun, Served},
+    repair::Repair,
+    served::{SandboxRun, Served},
 };
 use crate::{
     cost::{Cost, Usd},
@@ -101,9 +102,9 @@ pub(crate) struct CallLog {
     /// It came with an imported conversation, so no policy of ours has seen it.
     pub(crate) is_imported: bool,
     pub(crate) without_images: OnceLock<Outcome>,
-/// For a served call that was let run: what the budget has set aside for it.
-pub(crate) reserved: Option<Usd>,
-pub(crate) served: Option<Box<Served>>,
+    /// For a served call that was let run: what the budget has set aside for it.
+    pub(crate) reserved: Option<Usd>,
+    pub(crate) served: Option<Box<Served>>,
 }
 
 impl Attached {
@@ -160,26 +161,26 @@ impl TurnLog {
     }
 
     /// The calls of `tool` that were served, or that the limits kept from it.
-pub(crate) fn served<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a Served> {
-    let calls = self.calls.iter().filter(move |call| call.started.as_ref().is_some_and(|call| call.tool == tool));
-    calls.filter_map(|call| call.served.as_deref())
-}
+    pub(crate) fn served<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a Served> {
+        let calls = self.calls.iter().filter(move |call| call.started.as_ref().is_some_and(|call| call.tool == tool));
+        calls.filter_map(|call| call.served.as_deref())
+    }
 
-pub(crate) fn served_uses(&self, tool: &str) -> u64 {
-    self.served(tool).map(|served| served.uses).fold(0, u64::saturating_add)
-}
+    pub(crate) fn served_uses(&self, tool: &str) -> u64 {
+        self.served(tool).map(|served| served.uses).fold(0, u64::saturating_add)
+    }
 
-pub(crate) fn sandbox_runs(&self) -> impl Iterator<Item = &SandboxRun> {
-    self.calls.iter().flat_map(|call| &call.served).flat_map(|served| &served.runs)
-}
+    pub(crate) fn sandbox_runs(&self) -> impl Iterator<Item = &SandboxRun> {
+        self.calls.iter().flat_map(|call| &call.served).flat_map(|served| &served.runs)
+    }
 
-/// The pages that its served calls gave, each with its number.
-pub(crate) fn numbered_results(&self) -> impl Iterator<Item = (u32, &Page)> {
-    let findings = self.calls.iter().filter_map(|call| call.outcome.as_ref()?.findings.as_ref());
-    findings.flat_map(|findings| findings.hits()).filter_map(|hit| Some((hit.number()?, &hit.page)))
-}
+    /// The pages that its served calls gave, each with its number.
+    pub(crate) fn numbered_results(&self) -> impl Iterator<Item = (u32, &Page)> {
+        let findings = self.calls.iter().filter_map(|call| call.outcome.as_ref()?.findings.as_ref());
+        findings.flat_map(|findings| findings.hits()).filter_map(|hit| Some((hit.number()?, &hit.page)))
+    }
 
-pub(crate) fn attempt_number(&self) -> Option<u64> {
+    pub(crate) fn attempt_number(&self) -> Option<u64> {
         self.attempt.as_ref().map(|attempt| attempt.number)
     }
 

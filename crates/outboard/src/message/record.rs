@@ -163,20 +163,20 @@ pub(crate) struct Outcome {
     pub(crate) text: Json,
     pub(crate) images: Vec<Image>,
     pub(crate) is_error: bool,
-/// `value` as it was read, if the call was served and succeeded.
-pub(crate) findings: Option<Arc<Findings>>,
+    /// `value` as it was read, if the call was served and succeeded.
+    pub(crate) findings: Option<Arc<Findings>>,
 }
 
 impl Outcome {
     pub(crate) fn new(value: Json, images: Vec<Image>, is_error: bool) -> Self {
         let text = if value.is_string() { value.clone() } else { Json::string(value.get()) };
         Self { value, text, images, is_error, findings: None }
-}
+    }
 
-/// The pages to send in place of `text` to a model that cites them itself.
-pub(crate) fn citable(&self) -> Vec<Citable<'_>> {
-    self.findings.as_ref().map(|findings| findings.citable()).unwrap_or_default()
-}
+    /// The pages to send in place of `text` to a model that cites them itself.
+    pub(crate) fn citable(&self) -> Vec<Citable<'_>> {
+        self.findings.as_ref().map(|findings| findings.citable()).unwrap_or_default()
+    }
 
     pub(crate) fn has_text(&self) -> bool {
         self.text.get() != r#""""#

@@ -4,7 +4,8 @@ use super::Journal;
 use crate::{
     cost::Cost,
     event::{
-        CallCompleted, CallDecided, CallError, Decision, EventKind, Executor, Next, RequestFailed, Status, TurnCompleted, TurnUndone,
+        CallCompleted, CallDecided, CallError, Decision, EventKind, Executor, Next, RequestFailed, Status,
+        TurnCompleted, TurnUndone,
     },
     history::{CallLog, Record},
     json::Json,
@@ -31,10 +32,10 @@ impl Journal {
         let output = Json::string(&format!("The call was interrupted, and may or may not have acted: {why}."));
         let running = self.turn().running(by).filter(|call| which(call));
         let ends = running.filter_map(|log| {
-    let end = log.running()?.completed(output.clone(), Some(CallError::Interrupted));
-    let cost = log.reserved.map(|_| Cost::unknown(format!("an interrupted call of {}", end.tool)));
-    Some((log.request, CallCompleted { cost, ..end }))
-});
+            let end = log.running()?.completed(output.clone(), Some(CallError::Interrupted));
+            let cost = log.reserved.map(|_| Cost::unknown(format!("an interrupted call of {}", end.tool)));
+            Some((log.request, CallCompleted { cost, ..end }))
+        });
         for (request, end) in ends.collect::<Vec<_>>() {
             self.add(EventKind::CallCompleted(end.into()), request, None);
         }

@@ -173,7 +173,7 @@ impl Journal {
             let record = record.as_ref().map(|record| serde_json::to_string(record).expect(ALWAYS));
             self.rows.push(Row { seq, event: serde_json::to_string(&event).expect(ALWAYS), record });
             let entries = self.snapshot.tally.apply(&event).into_iter().chain(self.snapshot.tally.borrowed(&event));
-self.entries.extend(entries.filter(|_| !self.is_importing));
+            self.entries.extend(entries.filter(|_| !self.is_importing));
         }
         self.copies.iter().for_each(|copies| copies.lock().0.push((event.clone(), record.clone())));
         self.snapshot.state.apply(&event, record);

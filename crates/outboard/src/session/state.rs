@@ -11,11 +11,14 @@ use crate::{
         AgentMessage, CallCompleted, CallDecided, CallError, Decision, Event, EventKind, Executor, RequestCompleted,
         RequestFailed, Status, UserMessage,
     },
-    history::{Adjustments, Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Served, Step, TurnLog, Upload},
+    history::{
+        Adjustments, Attached, CallLog, History, OpenAttempt, Record, Repair, Reply, Served, Step, TurnLog, Upload,
+    },
     json::Json,
     message::{Findings, Outcome, Stop, Usage},
     store::Summary,
-    text::clip, wire::Family,
+    text::clip,
+    wire::Family,
 };
 
 const MAX_TITLE_BYTES: usize = 120;
@@ -90,7 +93,7 @@ impl State {
                 self.call_ids.insert(call.call_id.clone());
                 let log = log(turn, &call.call_id);
                 (log.started, log.request) = (Some((**call).clone()), event.request);
-log.reserved = if let Some(Record::Reserved(usd)) = record { Some(usd) } else { None };
+                log.reserved = if let Some(Record::Reserved(usd)) = record { Some(usd) } else { None };
             }
             (EventKind::CallCompleted(call), record) => self.complete(call, record),
             (EventKind::SessionError(error), record) => {
@@ -195,16 +198,16 @@ log.reserved = if let Some(Record::Reserved(usd)) = record { Some(usd) } else { 
             }
         } else {
             let (images, served) = match record {
-    Some(Record::Images(images)) => (images, None),
-    Some(Record::Served(served)) => (Vec::new(), Some(served)),
-    _ => (Vec::new(), log.reserved.map(|reserved| cut_off(call, reserved).into())),
-};
-let findings = call.via.as_ref().and_then(|_| Findings::read(&call.output)).map(Arc::new);
-log.outcome = Some(Outcome { findings, ..Outcome::new(call.output.clone(), images, call.is_error) });
-let (metered, unreported) = served.as_ref().map(|it| (it.metered, it.unreported)).unwrap_or_default();
-log.served = served;
-turn.metered = turn.metered.saturating_add(metered);
-turn.unreported += unreported;
+                Some(Record::Images(images)) => (images, None),
+                Some(Record::Served(served)) => (Vec::new(), Some(served)),
+                _ => (Vec::new(), log.reserved.map(|reserved| cut_off(call, reserved).into())),
+            };
+            let findings = call.via.as_ref().and_then(|_| Findings::read(&call.output)).map(Arc::new);
+            log.outcome = Some(Outcome { findings, ..Outcome::new(call.output.clone(), images, call.is_error) });
+            let (metered, unreported) = served.as_ref().map(|it| (it.metered, it.unreported)).unwrap_or_default();
+            log.served = served;
+            turn.metered = turn.metered.saturating_add(metered);
+            turn.unreported += unreported;
             self.spend(call.usage.as_ref(), call.cost.as_ref());
         }
     }

@@ -73,24 +73,24 @@ impl Tally {
     }
 
     /// The further entries of an event: one for each model that a served call borrowed.
-pub(crate) fn borrowed(&self, event: &Event) -> Vec<LedgerEntry> {
-    let EventKind::CallCompleted(call) = &event.kind else { return Vec::new() };
-    let entries = call.charges.iter().zip(0..).filter_map(|(charge, place)| {
-        let (origin, entry) = (charge.origin.as_ref()?, self.entry(event, LedgerKind::Request, None));
-        Some(LedgerEntry {
-            // They share their event, so only the time can keep their keys apart.
-            at: entry.at.checked_add(SignedDuration::from_micros(place)).ok()?,
-            provider: name(&origin.provider),
-            model: name(&origin.model),
-            usage: charge.usage.clone(),
-            cost: charge.cost.clone(),
-            ..entry
-        })
-    });
-    entries.collect()
-}
+    pub(crate) fn borrowed(&self, event: &Event) -> Vec<LedgerEntry> {
+        let EventKind::CallCompleted(call) = &event.kind else { return Vec::new() };
+        let entries = call.charges.iter().zip(0..).filter_map(|(charge, place)| {
+            let (origin, entry) = (charge.origin.as_ref()?, self.entry(event, LedgerKind::Request, None));
+            Some(LedgerEntry {
+                // They share their event, so only the time can keep their keys apart.
+                at: entry.at.checked_add(SignedDuration::from_micros(place)).ok()?,
+                provider: name(&origin.provider),
+                model: name(&origin.model),
+                usage: charge.usage.clone(),
+                cost: charge.cost.clone(),
+                ..entry
+            })
+        });
+        entries.collect()
+    }
 
-fn end_request(&mut self, event: &Event) -> LedgerEntry {
+    fn end_request(&mut self, event: &Event) -> LedgerEntry {
         self.request.take().unwrap_or_else(|| self.entry(event, LedgerKind::Request, None))
     }
 
@@ -123,14 +123,14 @@ fn not_ended(mut request: LedgerEntry) -> LedgerEntry {
 /// Says whether the call spent anything.
 fn add_spending(entry: &mut LedgerEntry, call: &CallCompleted) -> bool {
     if !call.charges.is_empty() {
-    // A borrowed model has an entry of its own.
-    for charge in call.charges.iter().filter(|charge| charge.origin.is_none()) {
-        entry.usage += &charge.usage;
-        entry.cost += &charge.cost;
+        // A borrowed model has an entry of its own.
+        for charge in call.charges.iter().filter(|charge| charge.origin.is_none()) {
+            entry.usage += &charge.usage;
+            entry.cost += &charge.cost;
+        }
+        return true;
     }
-    return true;
-}
-call.usage.iter().for_each(|usage| entry.usage += usage);
+    call.usage.iter().for_each(|usage| entry.usage += usage);
     call.cost.iter().for_each(|cost| entry.cost += cost);
     call.usage.is_some() || call.cost.is_some()
 }

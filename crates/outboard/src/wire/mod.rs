@@ -17,9 +17,9 @@ mod fault;
 mod frame;
 mod framing;
 pub(crate) mod google;
+mod numbered;
 pub(crate) mod ollama;
 pub(crate) mod openai;
-mod numbered;
 mod output_cap;
 pub(crate) mod paragraphs;
 mod prompt;
@@ -100,11 +100,11 @@ pub(crate) trait Wire: Send + Sync {
     }
 
     /// Whether `model` takes a served call's results in a form that it cites itself. Any other cites them by number.
-fn cites_results(&self, _model: &str) -> bool {
-    false
-}
+    fn cites_results(&self, _model: &str) -> bool {
+        false
+    }
 
-/// Whether `schema` can be sent as [`Prompt::schema`] beside `tool_set`, with its meaning kept.
+    /// Whether `schema` can be sent as [`Prompt::schema`] beside `tool_set`, with its meaning kept.
     ///
     /// If not, the typed answer gets a request of its own, with no tools. That one's last message spells the
     /// schema out, so a wire that has no form for it sends none.

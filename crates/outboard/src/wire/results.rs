@@ -60,9 +60,9 @@ fn read_page(item: &Value, is_fetch: bool) -> Option<Page> {
 }
 
 fn read_run(output: &Value) -> Option<CodeRun> {
-if output["via"].is_string() {
-    return serde_json::from_value(output["run"].clone()).ok();
-}
+    if output["via"].is_string() {
+        return serde_json::from_value(output["run"].clone()).ok();
+    }
     let mut run = if let Some(commands) = output["output"].as_array() {
         // A hosted shell on Responses.
         commands.iter().filter_map(read_streams).reduce(|mut all, next| {

@@ -67,12 +67,12 @@ impl ToolSet {
     }
 
     /// Whether `name` is that of the provider's own search, fetch or sandbox, and of no function.
-pub(crate) fn hosts(&self, name: &str) -> bool {
-    let is_preset = |family| [Family::WEB_SEARCH, Family::WEB_FETCH, Family::CODE].contains(&family);
-    self.provider_tools.iter().any(|tool| tool.name == name && is_preset(tool.family)) && !self.has_function(name)
-}
+    pub(crate) fn hosts(&self, name: &str) -> bool {
+        let is_preset = |family| [Family::WEB_SEARCH, Family::WEB_FETCH, Family::CODE].contains(&family);
+        self.provider_tools.iter().any(|tool| tool.name == name && is_preset(tool.family)) && !self.has_function(name)
+    }
 
-pub(crate) fn has_function(&self, name: &str) -> bool {
+    pub(crate) fn has_function(&self, name: &str) -> bool {
         self.functions.iter().any(|function| function.name == name)
     }
 

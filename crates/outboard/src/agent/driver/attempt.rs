@@ -3,7 +3,7 @@
 use tracing::Span;
 
 use super::{layout::Layout, request::Request};
-use crate::{agent::limits::Meter, model::Exchange};
+use crate::{agent::limits::Meter, model::Exchange, wire::Markers};
 
 pub(super) struct Attempt<'r> {
     pub(super) number: u64,
@@ -17,6 +17,8 @@ pub(super) struct Attempt<'r> {
     pub(super) layout: Layout,
     /// Only under a budget.
     pub(super) meter: Option<Meter<'r>>,
+    /// Only if the request has numbered results for the model to cite.
+    pub(super) markers: Option<Markers>,
 }
 
 /// A hosted call that began in this attempt.

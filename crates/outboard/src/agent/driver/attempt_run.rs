@@ -1,19 +1,20 @@
 //! Runs one attempt: sends its request, logs the response as it comes, and stops it on a cancel or at the budget.
 
-use std::pin::pin;
+use std::{collections::HashMap, pin::pin};
 
 use tracing::{Instrument, Span};
 
 use super::{CANCELLED, Driver, Halt, attempt::Attempt, attempt_end::Broken, request::Request};
 use crate::{
-    agent::{limits::Meter, spans},
+    agent::{Candidate, limits::Meter, spans},
     cost::Usd,
     error::Error,
     event::{EventKind, Next, RequestReserved, RequestStarted},
     history::Record,
     json::RequestBody,
+    message::{Page, Source},
     model::{Exchange, Failure},
-    wire::Setting,
+    wire::{Markers, Setting},
 };
 
 /// Why a response was not read to its end.
@@ -76,7 +77,8 @@ impl Driver<'_> {
             _ => meter.reserve(),
         });
         let (hosted, finished_hosted, layout) = Default::default();
-        let mut attempt = Attempt { number, span, request, exchange, hosted, finished_hosted, layout, meter };
+        let markers = self.markers(request);
+        let mut attempt = Attempt { number, span, request, exchange, hosted, finished_hosted, layout, meter, markers };
         self.reserve(reserved, number);
         self.journal.commit().await?;
 
@@ -89,6 +91,9 @@ impl Driver<'_> {
             Ok(encoded) => self.read(encoded, &mut attempt).await,
             Err(failure) => Err(Interruption::Failed(unsent(failure))),
         };
+        if !matches!(read, Err(Interruption::Failed(_))) {
+            self.finish_markers(&mut attempt);
+        }
         match read {
             Ok(()) => self.complete_attempt(attempt),
             Err(Interruption::Failed(failure)) => return Ok(Err(Broken::new(&mut attempt, failure))),
@@ -139,10 +144,29 @@ impl Driver<'_> {
 
     fn emit_pieces(&mut self, attempt: &mut Attempt<'_>) {
         attempt.meter.iter_mut().for_each(|meter| meter.count(&attempt.exchange.draft));
+        attempt.markers.iter_mut().for_each(|markers| markers.edit_pieces(&mut attempt.exchange.draft));
         let mut pieces = std::mem::take(&mut attempt.exchange.draft.pieces);
         pieces.drain(..).for_each(|piece| self.emit(piece, attempt));
         attempt.exchange.draft.pieces = pieces;
         self.proxy.iter().for_each(|proxy| proxy.add_frames(&mut attempt.exchange.draft.frames));
+    }
+
+    /// `None` unless the model was sent results to cite by number. A typed answer is JSON, and stays as it is.
+    fn markers(&self, request: &Request<'_>) -> Option<Markers> {
+        let results = request.selection.turns(self.journal.history()).flat_map(|turn| turn.numbered_results());
+        let source = |page: &Page| Source { url: page.url.clone(), title: page.title.clone(), ..Source::default() };
+        let results: HashMap<_, _> = results.map(|(number, page)| (number, source(page))).collect();
+        let Candidate { spec, model, .. } = request.candidate;
+        let has_numbers = !results.is_empty() && !request.asked.typed && !spec.wire.cites_results(model.name());
+        has_numbers.then(|| Markers::new(results))
+    }
+
+    /// Shows the text that was held back in case it was a marker, and takes the markers out of the answer.
+    fn finish_markers(&mut self, attempt: &mut Attempt<'_>) {
+        if let Some(markers) = attempt.markers.take() {
+            markers.finish(&mut attempt.exchange.draft);
+            std::mem::take(&mut attempt.exchange.draft.pieces).into_iter().for_each(|piece| self.emit(piece, attempt));
+        }
     }
 
     /// The reservation is in the log, so that it counts after a crash too.

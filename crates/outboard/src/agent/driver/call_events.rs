@@ -45,7 +45,12 @@ impl<'a> CallEvents<'a> {
 
     pub(super) fn started(&self, call: &Call) -> CallStarted {
         let (id, name, input) = (call.id.clone(), call.name.clone(), call.input.clone());
-        let started = CallStarted::new(id, name, call.tool().into(), Executor::Application, input);
+        let mut started = CallStarted::new(id, name, call.tool().into(), Executor::Application, input);
+        if let Some(ways) = self.agent.0.toolbox.served(call, &self.origin).and_then(|tool| tool.ways.as_ref()) {
+            // As for a hosted call, `name` says what kind of call it is, whatever the tool is named.
+            started.name = ways.preset.name().into();
+            started.via = ways.serving(0, None).and_then(|serving| serving.first_via());
+        }
         self.runner(call).into_iter().fold(started, |started, runner| runner.label(started))
     }
 

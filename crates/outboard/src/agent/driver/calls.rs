@@ -1,31 +1,17 @@
 //! Answers the calls of one response: checks them, asks the policy, and runs those that may run.
 
-use std::panic::AssertUnwindSafe;
-
-use futures_util::FutureExt;
-use tokio::{task::JoinSet, time::timeout};
-use tracing::{Instrument, Span};
-
-use super::{CANCELLED, Driver, Halt, call_events::CallEvents};
+use super::{
+    Driver, Halt,
+    call_events::CallEvents,
+    jobs::{Job, Work},
+};
 use crate::{
-    agent::{Permission, spans, toolbox::Runner},
-    event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Needs, Status},
+    agent::{Permission, toolbox::Runner},
+    event::{CallDecided, CallError, CallPending, Decision, EventKind, Needs, Status},
     history::{CallLog, Step},
     message::{Call, FinishReason},
-    text::clip,
-    tool::{Context, Handler, Output, Settings},
+    tool::{Context, Settings},
 };
-
-/// A call that may run.
-struct Job {
-    call: CallStarted,
-    handler: Handler,
-    timeout: std::time::Duration,
-    /// Calls to one provider-defined tool, such as a computer's clicks, depend on their order.
-    is_serial: bool,
-}
-
-type Ended = (CallStarted, Output, Option<CallError>);
 
 impl Driver<'_> {
     pub(super) async fn run_calls(&mut self) -> Result<(), Halt> {
@@ -41,24 +27,34 @@ impl Driver<'_> {
                 waiting.push(asked);
                 continue;
             }
-            if events.runner(&call).is_some_and(|runner| runner.settings.is_clients) {
+            let serving = self.serving(&call);
+            if serving.is_none() && events.runner(&call).is_some_and(|runner| runner.settings.is_clients) {
                 for_client.push(CallPending { needs: Needs::Result, ..asked });
                 continue;
             }
-            let settings = match check(&call, events.runner(&call)) {
-                Ok(settings) => settings,
+            let checked = match serving {
+                Some(serving) => self.check_served(&call, serving).map(Some),
+                None => check(&call, events.runner(&call)).map(|settings| settings.handler.clone().map(Work::Function)),
+            };
+            let work = match checked {
+                Ok(work) => work,
                 Err((kind, why)) => {
                     events.add_refusal(&mut self.journal, &call, kind, &why);
                     continue;
                 }
             };
-            match (self.permission(&asked, log).await?, &settings.handler) {
-                (Permission::Allow, Some(handler)) => jobs.push(Job {
-                    call: events.started(&call),
-                    handler: handler.clone(),
-                    timeout: settings.timeout.unwrap_or(Settings::DEFAULT_TIMEOUT),
-                    is_serial: call.provider_tool.is_some(),
-                }),
+            let is_served = matches!(work, Some(Work::Served { .. }));
+            match (self.permission(&asked, log, is_served).await?, work) {
+                (Permission::Allow, Some(work)) => {
+                    let timeout = events.runner(&call).and_then(|runner| runner.settings.timeout);
+                    let queue = call.provider_tool.clone();
+                    jobs.push(Job::new(
+                        events.started(&call),
+                        work,
+                        timeout.unwrap_or(Settings::DEFAULT_TIMEOUT),
+                        queue,
+                    ));
+                }
                 (Permission::Allow, None) => waiting.push(CallPending { needs: Needs::Result, ..asked }),
                 (Permission::Ask, _) => waiting.push(asked),
                 (Permission::Deny, _) => {
@@ -131,6 +127,7 @@ impl Driver<'_> {
         &self,
         call: &CallPending,
         log: Option<&CallLog>,
+        is_served: bool,
     ) -> impl Future<Output = Result<Permission, Halt>> + Send {
         let decision = log.and_then(|log| log.decided.as_ref()).map(|decided| decided.decision);
         // Whoever wrote an imported history chose its calls, so approving one must not get past the policy.
@@ -138,7 +135,9 @@ impl Driver<'_> {
         let (policy, cancellation) = (&self.agent.0.policy, &self.cancellation);
         let context = self.context(&call.call_id, &call.name);
         async move {
-            let by_policy = cancellation.run_until_cancelled(policy.permission(call, context));
+            let by_policy = cancellation.run_until_cancelled(async {
+                if is_served { policy.for_served(&call.tool) } else { policy.permission(call, context).await }
+            });
             match decision {
                 Some(Decision::Approve) if is_imported => match by_policy.await.ok_or(Halt::Cancelled)? {
                     Permission::Deny => Ok(Permission::Deny),
@@ -151,43 +150,7 @@ impl Driver<'_> {
         }
     }
 
-    /// A job is spawned only after its start is stored, so that no crash can make it run twice.
-    async fn run_jobs(&mut self, mut waiting: Vec<Job>, events: &CallEvents<'_>) -> Result<(), Halt> {
-        let (mut running, mut busy) = (JoinSet::new(), Vec::new());
-        while !(waiting.is_empty() && running.is_empty()) {
-            let mut is_free = |job: &mut Job| {
-                let is_free = !job.is_serial || !busy.contains(&job.call.tool);
-                busy.extend((is_free && job.is_serial).then(|| job.call.tool.clone()));
-                is_free
-            };
-            let may_start = !self.cancellation.is_cancelled();
-            let ready: Vec<_> = waiting.extract_if(.., |job| may_start && is_free(job)).collect();
-            ready.iter().for_each(|job| self.journal.add(EventKind::CallStarted(job.call.clone().into()), None, None));
-            self.journal.commit().await?;
-            for job in ready {
-                let (span, context) = (spans::call(&job.call), self.context(&job.call.call_id, &job.call.name));
-                running.spawn(job.run(context, span.clone()).instrument(span));
-            }
-
-            let Some(Some(Ok(ended))) = self.cancellation.run_until_cancelled(running.join_next()).await else {
-                running.abort_all();
-                // A call that had just finished keeps its result.
-                while let Some(ended) = running.join_next().await {
-                    if let Ok((call, output, error)) = ended {
-                        events.add_end(&mut self.journal, &call, output, error);
-                    }
-                }
-                self.journal.interrupt(Executor::Application, CANCELLED, |_| true);
-                return Err(Halt::Cancelled);
-            };
-            let (call, output, error) = ended;
-            busy.retain(|tool| *tool != call.tool);
-            events.add_end(&mut self.journal, &call, output, error);
-        }
-        Ok(())
-    }
-
-    fn context(&self, call_id: &str, name: &str) -> Context {
+    pub(super) fn context(&self, call_id: &str, name: &str) -> Context {
         Context {
             call_id: call_id.into(),
             name: name.into(),
@@ -210,34 +173,6 @@ fn check<'a>(call: &Call, runner: Option<&'a Runner>) -> Result<&'a Settings, (C
     call.malformed.iter().try_for_each(|why| Err(invalid(why)))?;
     runner.schema.iter().try_for_each(|schema| schema.check(&call.input)).map_err(|why| invalid(&why))?;
     Ok(&runner.settings)
-}
-
-impl Job {
-    async fn run(self, context: Context, span: Span) -> Ended {
-        if context.cancellation.is_cancelled() {
-            let output = Output::error(format!("The call was not run: {CANCELLED}."));
-            return (self.call, output, Some(CallError::Interrupted));
-        }
-        let unwanted = context.cancellation.clone().drop_guard();
-        let answer = AssertUnwindSafe(self.handler.call(self.call.input.clone(), context)).catch_unwind();
-        let failed = |kind, why: String| (Output::error(why), Some(kind));
-        let (output, error) = match timeout(self.timeout, answer).await {
-            Ok(Ok(Ok(output))) => {
-                unwanted.disarm();
-                let output = output.bounded();
-                let error = output.is_error.then_some(CallError::Failed);
-                (output, error)
-            }
-            Ok(Ok(Err(why))) => failed(CallError::Invalid, format!("The input is not valid: {why}")),
-            Ok(Err(panic)) => {
-                let message = panic.downcast_ref::<String>().map(|text| &**text).or(panic.downcast_ref().copied());
-                failed(CallError::Failed, format!("The tool panicked: {}", clip(message.unwrap_or_default(), 500)))
-            }
-            Err(_) => failed(CallError::Timeout, format!("The tool timed out after {:?}.", self.timeout)),
-        };
-        spans::record_error(&span, error);
-        (self.call, output, error)
-    }
 }
 
 fn denial(decided: Option<&CallDecided>) -> String {

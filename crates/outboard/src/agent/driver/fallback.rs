@@ -10,6 +10,7 @@ use crate::{
     history::Record,
     json::Json,
     message::Stop,
+    tool::Preset,
     wire::Intake,
 };
 
@@ -41,7 +42,7 @@ impl<'a> Driver<'a> {
             self.pinned().filter(|_| output_request.is_none()).map_or_else(|| self.order(), |place| vec![place]);
         let mut reasons = Vec::new();
         for (index, &place) in order.iter().enumerate() {
-            let (candidate, others) = (&self.agent.0.candidates[place], &order[index + 1..]);
+            let (candidate, others) = (self.candidate(place), &order[index + 1..]);
             self.report_skipped_tools(candidate);
             let failure = match self.preflight(candidate) {
                 Ok(connection) => {
@@ -49,7 +50,7 @@ impl<'a> Driver<'a> {
                         self.report_reduced_tools(candidate);
                         self.report_changed_settings(candidate);
                     }
-                    let Some(failure) = self.try_model(place, &connection, others, output_request).await? else {
+                    let Some(failure) = self.try_model(place, connection, others, output_request).await? else {
                         return Ok(());
                     };
                     failure
@@ -117,7 +118,9 @@ impl<'a> Driver<'a> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (tools, reasons): (Vec<_>, Vec<_>) = candidate
             .obstacles()
-            .map(|support| (support.name.clone(), format!("does not support {}: {}", support.name, support.reason)))
+            .map(|support| {
+                (support.name.clone(), format!("does not support {}: {}", support.name, support.explained()))
+            })
             .unzip();
         if !tools.is_empty() {
             return Err(failure(Problem::ToolUnsupported, unsupported(reasons.join("; ")), tools));
@@ -125,14 +128,22 @@ impl<'a> Driver<'a> {
         if let Some(obstacle) = self.setting_obstacle(candidate) {
             return Err(failure(Problem::SettingUnsupported, unsupported(obstacle.clone()), Vec::new()));
         }
-        let mut files = self.journal.turn().attachments.iter().map(|attached| &attached.file);
+        // A borrowed sandbox gets the files that the model cannot take.
+        let has_sandbox = candidate.served().any(|serving| serving.ways.preset == Preset::Code);
+        let mut files = self.journal.turn().attachments.iter().map(|attached| &attached.file).filter(|_| !has_sandbox);
         if let Some(file) = files
             .find(|it| candidate.spec.wire.takes(it, &candidate.tool_set) == Intake::Refused && it.text().is_none())
         {
             let message = format!("cannot take the file {:?} ({})", file.name(), file.media_type());
             return Err(failure(Problem::FileUnsupported, unsupported(message), Vec::new()));
         }
-        candidate.connect().map_err(|error| failure(Problem::MissingCredentials, error, Vec::new()))
+        let connection =
+            candidate.connect().map_err(|error| failure(Problem::MissingCredentials, error, Vec::new()))?;
+        for support in candidate.tool_support.iter().filter(|support| support.required) {
+            let lacking = |error| failure(Problem::MissingCredentials, error, vec![support.name.clone()]);
+            support.serving.iter().try_for_each(|serving| serving.check()).map_err(lacking)?;
+        }
+        Ok(connection)
     }
 
     /// Says once for each model in a session which provider tools it is not sent.
@@ -152,7 +163,7 @@ impl<'a> Driver<'a> {
             .filter(|support| support.verdict == Verdict::Refused || !support.lacking.is_empty())
         {
             let how = if support.lacking.is_empty() { "is left out:" } else { "is sent" };
-            let message = format!("{}: {} {how} {}", candidate.model, support.name, support.reason);
+            let message = format!("{}: {} {how} {}", candidate.model, support.name, support.explained());
             self.notice(format!("{turn_id} {message}"), Problem::ToolUnsupported, message, vec![support.name.clone()]);
         }
     }

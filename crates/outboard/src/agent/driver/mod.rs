@@ -7,6 +7,7 @@ mod attempt_run;
 mod call_events;
 mod calls;
 mod fallback;
+mod jobs;
 mod layout;
 mod options;
 mod output_cap;
@@ -15,9 +16,11 @@ mod pieces;
 mod proxy;
 mod recovery;
 mod rejected_setting;
+mod rejected_tool;
 mod request;
 mod retry;
 mod saving;
+mod served;
 mod settings;
 mod turn_request;
 mod uploads;
@@ -36,7 +39,7 @@ pub(super) use self::{
     turn_request::{Start, TurnRequest},
 };
 use super::{
-    Agent, Cooldown, Report,
+    Agent, Candidate, Cooldown, Report,
     next::{Move, next},
     spans,
 };
@@ -61,6 +64,8 @@ struct Driver<'a> {
     folder: Option<PathBuf>,
     /// The optional provider tools that a model has rejected in this turn, by the model's place in the fallback list.
     rejected: Vec<(usize, String)>,
+    /// The models whose presets have given way in this turn, as they are bound now, by the same places.
+    rebound: Vec<(usize, &'a Candidate)>,
     /// Only if the caller asked for them.
     part_events: Option<part_events::PartEvents>,
     /// Only for a gateway's client.
@@ -97,12 +102,22 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
     let options = GivenOptions::check(&agent, options, webhook_secret, &start)?;
     let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
     let span = spans::turn(agent.slug(), log.id());
-    let (cooldown, (given, rejected)) = (cooldown.as_ref(), Default::default());
+    let (cooldown, (given, rejected, rebound)) = (cooldown.as_ref(), Default::default());
     let (part_events, proxy) = (wants_parts.then(Default::default), proxy.as_deref());
     // An unfinished last turn is closed under its own options. The driver then switches to those of this turn.
     let (last_agent, this_agent) = (options.agent_of_last_turn(journal.history()), OnceLock::new());
-    let mut driver =
-        Driver { agent: &last_agent, cooldown, journal, given, cancellation, folder, rejected, part_events, proxy };
+    let mut driver = Driver {
+        agent: &last_agent,
+        cooldown,
+        journal,
+        given,
+        cancellation,
+        folder,
+        rejected,
+        rebound,
+        part_events,
+        proxy,
+    };
 
     // A turn that failed for wrong typed answers gets new tries when it is resumed.
     let failed = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));

@@ -9,7 +9,7 @@ use crate::{
     agent::{
         Candidate,
         candidate::Connection,
-        limits::{Budget, PreviousCaps, PromptSize, Terms},
+        limits::{Budget, PreviousCaps, PromptSize, Terms, lower_own_caps},
         trials::Unproven,
     },
     error::Result,
@@ -80,7 +80,7 @@ impl<'a> Driver<'a> {
         }
         let mut selection = Selection::new(history, &connection.link.origin, Timestamp::now());
         trial.iter().for_each(|repair| selection.try_repair(history, repair));
-        let (candidate, terms) = (&agent.candidates[place], Terms { tool_set, ..Terms::default() });
+        let (candidate, terms) = (self.candidate(place), Terms { tool_set, ..Terms::default() });
         let (refusal, fitted, budget, output_cap, asked, body, losses) = Default::default();
         let mut request = Request {
             candidate,
@@ -112,10 +112,7 @@ impl<'a> Driver<'a> {
             return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
         }
 
-        let has_pdf = || history.turns.iter().flat_map(|turn| &turn.attachments).any(|it| it.file.is_pdf());
-        let combines = |schema| {
-            candidate.spec.wire.combines_schema(candidate.model.name(), schema, &request.terms.tool_set, has_pdf())
-        };
+        let combines = |schema| candidate.combines_schema(schema, &request.terms.tool_set, history);
         request.asked = Asked {
             typed: output_request.is_some() || agent.output.as_ref().is_some_and(|schema| combines(&schema.json)),
             for_output: output_request.is_some(),
@@ -127,12 +124,11 @@ impl<'a> Driver<'a> {
         Ok(request)
     }
 
-    pub(super) fn report_spent_tools(&mut self, request: &Request<'_>) {
-        if !request.terms.spent.is_empty() {
-            let spent = request.terms.spent.clone();
+    pub(super) fn report_spent_tools(&mut self, spent: &[String]) {
+        if !spent.is_empty() {
             let message =
                 format!("the turn's limits leave no use of {}, so the model answers without", spent.join(", "));
-            self.notice(format!("{} spent", self.journal.turn().id), Problem::LimitReached, message, spent);
+            self.notice(format!("{} spent", self.journal.turn().id), Problem::LimitReached, message, spent.to_vec());
         }
     }
 
@@ -213,8 +209,11 @@ impl<'a> Driver<'a> {
             are_relied_on: !turn.open().is_empty()
                 || wire.traits().signs_reasoning_over_history && self.journal.history().steps().rev().any(is_signed),
         });
-        let tool_set = request.terms.tool_set.clone();
-        request.terms = self.agent.0.limits.terms(turn, wire, tool_set, previous, request.budget.as_mut());
+        let (limits, mut tool_set) = (&self.agent.0.limits, request.terms.tool_set.clone());
+        let spent = lower_own_caps(turn, wire, &mut tool_set);
+        request.terms = limits.terms(turn, wire, tool_set, previous, request.budget.as_mut());
+        request.terms.spent.extend(spent);
+        limits.withdraw_served(turn, request.candidate, previous, &mut request.terms);
     }
 
     fn plan<'p>(&'p self, request: &Request<'p>) -> Plan<'p> {

@@ -1,6 +1,6 @@
 //! Asks one model until it answers: again after an error that will pass, and with less history after a refusal.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 
@@ -9,11 +9,12 @@ use super::{
     attempt_end::Broken,
     fallback::{ModelFailure, Sequel},
     proxy::suits_client,
+    rejected_tool::{refused_native_way, refused_tool},
     request::Request,
 };
 use crate::{
     agent::{
-        Refusal, Verdict,
+        Refusal,
         candidate::Connection,
         trials::{Refused, Trials},
     },
@@ -23,7 +24,7 @@ use crate::{
     json::Json,
     model::Failure,
     text::Fingerprint,
-    wire::{Cause, DeclaredTool},
+    wire::Cause,
 };
 
 /// A provider that asks for a longer wait is treated as down.
@@ -36,7 +37,7 @@ impl Driver<'_> {
     pub(super) async fn try_model(
         &mut self,
         place: usize,
-        connection: &Connection,
+        mut next_connection: Arc<Connection>,
         others: &[usize],
         output_request: Option<&Json>,
     ) -> Result<Option<ModelFailure>, Halt> {
@@ -45,8 +46,9 @@ impl Driver<'_> {
         let mut waits = backoff.with_max_delay(Duration::from_secs(8)).with_max_times(retries).build();
         let (mut trials, mut first_refusal, mut refused_bodies) = (Trials::default(), None::<Failure>, Vec::new());
         loop {
+            let connection = &*next_connection.clone();
             let mut request = self.request(place, connection, output_request, trials.repairs())?;
-            self.report_spent_tools(&request);
+            self.report_spent_tools(&request.terms.spent);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
             let (failure, may_repeat) = (&broken.failure, !broken.has_acted && !self.has_sent());
@@ -56,6 +58,19 @@ impl Driver<'_> {
                 let reason = failure.message.clone();
                 self.fail(broken, Next::Retry, None);
                 self.leave_setting_out(request.candidate, name, &reason);
+                continue;
+            }
+            let giving_way = refused_native_way(&request, failure).filter(|_| may_change && !trials.have_begun());
+            if let Some((name, next)) = giving_way.and_then(|name| Some((name, self.next_way(place, name)?)))
+                && let Ok(connection) = next.connect()
+            {
+                let (model, said) = (&next.model, &failure.message);
+                let message =
+                    format!("{model}: its own {name} was rejected, so the next way is used. The provider said: {said}");
+                self.fail(broken, Next::Retry, None);
+                self.warn(Problem::ToolUnsupported, message, vec![name.into()]);
+                self.rebound.push((place, next));
+                next_connection = connection;
                 continue;
             }
             if let Some(name) = refused_tool(&request, failure).filter(|_| may_change && !trials.have_begun()) {
@@ -119,8 +134,7 @@ impl Driver<'_> {
             Cause::Transient => failure.may_hide_refusal,
             // Another model is the surer way, so this is the last resort.
             Cause::CannotServe => {
-                failure.may_hide_refusal
-                    && others.iter().all(|&other| self.preflight(&self.agent.0.candidates[other]).is_err())
+                failure.may_hide_refusal && others.iter().all(|&other| self.preflight(self.candidate(other)).is_err())
             }
             _ => true,
         }
@@ -169,29 +183,4 @@ impl Driver<'_> {
         self.fail(broken, if is_down && !is_last { Next::Fallback } else { Next::Stop }, given_up);
         ModelFailure { problem, error, tools, sequel }
     }
-}
-
-/// The optional provider tool that a refusal points at, by its place in `tools`, else by its type or name.
-fn refused_tool(request: &Request<'_>, failure: &Failure) -> Option<String> {
-    if failure.cause != Cause::Rejected {
-        return None;
-    }
-    let said = format!("{} {}", failure.param.as_deref().unwrap_or_default(), failure.message);
-    let words: Vec<_> = said.split(|letter: char| !letter.is_alphanumeric() && !"_:-".contains(letter)).collect();
-    let words: Vec<_> = words.iter().map(|word| word.trim_matches([':', '-'])).collect();
-    let provider_tools = &request.terms.tool_set.provider_tools;
-    let by_place = words.windows(2).find_map(|pair| pair[1].parse::<usize>().ok().filter(|_| pair[0] == "tools"));
-    let is_optional =
-        |provider_tool: &&DeclaredTool| {
-            request.candidate.tool_support.iter().any(|support| {
-                support.name == provider_tool.name && support.verdict == Verdict::Sent && !support.required
-            })
-        };
-    let is_named =
-        |provider_tool: &&DeclaredTool| words.contains(&&*provider_tool.kind) || words.contains(&&*provider_tool.name);
-    let provider_tool = match by_place {
-        Some(place) => provider_tools.get(place).filter(is_optional),
-        None => provider_tools.iter().filter(is_optional).find(is_named),
-    };
-    provider_tool.map(|provider_tool| provider_tool.name.clone())
 }

@@ -1,7 +1,7 @@
 //! Chooses which of the agent's settings go into one request.
 
 use super::{Driver, request::Request};
-use crate::{agent::Candidate, event::Problem, json::Json};
+use crate::{agent::Candidate, event::Problem, json::Json, wire::ToolChoice};
 
 impl Driver<'_> {
     /// Why `candidate` cannot give the next response with the agent's settings.
@@ -21,7 +21,9 @@ impl Driver<'_> {
 
     /// Only a turn's first response is made to call a tool. If each were, the model could never answer.
     pub(super) fn forces_call(&self, request: &Request<'_>) -> bool {
+        let choice = &self.agent.0.settings.tool_choice;
         request.candidate.settings.forces_call(&request.terms.tool_set)
+            && !matches!(choice, Some(ToolChoice::Tool(name)) if request.terms.spent.contains(name))
             && !request.terms.forbid_tools
             && self.is_first_step()
     }

@@ -3,10 +3,11 @@
 mod budget;
 mod estimate;
 mod meter;
+mod served;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub(super) use self::{budget::Budget, estimate::PromptSize, meter::Meter};
+pub(super) use self::{budget::Budget, estimate::PromptSize, meter::Meter, served::lower_own_caps};
 use super::Candidate;
 use crate::{
     cost::Usd,

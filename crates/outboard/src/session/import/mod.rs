@@ -11,7 +11,8 @@ use std::collections::HashMap;
 
 pub(crate) use self::check::{Checked, check};
 use super::Journal;
-use crate::{cost::Usd,
+use crate::{
+    cost::Usd,
     event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Status},
     history::{HistoryDigest, Record, Served},
     json::Json,
@@ -72,7 +73,9 @@ impl<'a> Importer<'a> {
                 continue;
             }
             let mut served = data.map(|data| data.served).unwrap_or_default();
-for part in &message.parts { if let Part::ToolResult(result) = part { self.result(result, served.remove(&result.call_id));
+            for part in &message.parts {
+                if let Part::ToolResult(result) = part {
+                    self.result(result, served.remove(&result.call_id));
                 }
             }
             if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
@@ -132,7 +135,9 @@ for part in &message.parts { if let Part::ToolResult(result) = part { self.resul
     fn result(&mut self, result: &ToolResult, served: Option<Served>) {
         let Some(id) = self.ids.get(&result.call_id) else { return };
         let call = self.journal.turn().unanswered().find(|call| call.id == *id).cloned();
-        if let Some(call) = call { self.answer(&call, result, CallError::Failed, served); }
+        if let Some(call) = call {
+            self.answer(&call, result, CallError::Failed, served);
+        }
     }
 
     fn answer(&mut self, call: &Call, result: &ToolResult, error: CallError, served: Option<Served>) {
@@ -149,13 +154,14 @@ for part in &message.parts { if let Part::ToolResult(result) = part { self.resul
         }
         let (id, name, input) = (call.id.clone(), call.name.clone(), call.input.clone());
         // The output says how it was served, so that its results can be cited whichever format it has been kept in.
-let via = Findings::read(&result.output).map(|findings| findings.via);
-let started = CallStarted { via, ..CallStarted::new(id, name, call.tool().into(), Executor::Application, input) };
+        let via = Findings::read(&result.output).map(|findings| findings.via);
+        let started =
+            CallStarted { via, ..CallStarted::new(id, name, call.tool().into(), Executor::Application, input) };
         let completed = started.completed(result.output.clone(), result.is_error.then_some(error));
         let images = (!result.images.is_empty()).then(|| Record::Images(result.images.clone()));
         // What was spent elsewhere is no part of this budget.
-let served = served.map(|served| Record::Served(Served { unreported: Usd::ZERO, ..served }.into()));
-self.journal.add(EventKind::CallStarted(started.into()), None, None);
+        let served = served.map(|served| Record::Served(Served { unreported: Usd::ZERO, ..served }.into()));
+        self.journal.add(EventKind::CallStarted(started.into()), None, None);
         self.journal.add(EventKind::CallCompleted(completed.into()), None, images.or(served));
     }
 

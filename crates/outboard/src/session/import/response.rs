@@ -22,7 +22,9 @@ impl Importer<'_> {
             pending,
             open_calls,
             output,
-            files, served: _, } = data.unwrap_or_default();
+            files,
+            served: _,
+        } = data.unwrap_or_default();
         let is_as_exported =
             reply.is_some() && parts_digest == digest_of_parts(&message.parts) && !self.repeats_an_id(message);
         let has_content = is_as_exported || message.parts.iter().any(is_content);

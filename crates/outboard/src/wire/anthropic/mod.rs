@@ -91,10 +91,10 @@ impl Wire for Messages {
     }
 
     fn cites_results(&self, model: &str) -> bool {
-    is_claude(model) && !model.contains("claude-3-haiku")
-}
+        is_claude(model) && !model.contains("claude-3-haiku")
+    }
 
-/// Citations with `output_config.format` are a 400, and the web tools cite.
+    /// Citations with `output_config.format` are a 400, and the web tools cite.
     fn combines_schema(&self, _model: &str, schema: &Json, tool_set: &ToolSet, _has_pdf: bool) -> bool {
         let cites = tool_set.find(Family::WEB_SEARCH).or(tool_set.find(Family::WEB_FETCH)).is_some();
         !cites && StrictMode::CLAUDE.form_of(schema).is_some()

@@ -5,8 +5,8 @@ use crate::{
     json::{Json, List, Node, object},
     message::{BlockRole, Citable},
     wire::{
-        Answer, Encoded, Function, Message, Part, Prompt, ToolSet, Wire, cache::Marks, call::CallFormat, schema::StrictMode,
-        segment,
+        Answer, Encoded, Function, Message, Part, Prompt, ToolSet, Wire, cache::Marks, call::CallFormat,
+        schema::StrictMode, segment,
     },
 };
 
@@ -115,10 +115,10 @@ fn part<'a>(part: &'a Part<'a>) -> Node<'a> {
 fn answer<'a>(answer: &'a Answer<'a>, cites: bool) -> Node<'a> {
     let outcome = answer.outcome;
     let is_from_code = answer.native.is_some_and(|call| call.is_from_code);
-let results = if cites && !is_from_code { outcome.citable() } else { Vec::new() };
-let content = if !results.is_empty() {
-    results.into_iter().map(search_result).collect()
-} else if outcome.images.is_empty() {
+    let results = if cites && !is_from_code { outcome.citable() } else { Vec::new() };
+    let content = if !results.is_empty() {
+        results.into_iter().map(search_result).collect()
+    } else if outcome.images.is_empty() {
         // "content cannot be empty if `is_error` is true"
         if outcome.is_error && outcome.text.is_blank() { "The tool failed.".into() } else { Node::from(&outcome.text) }
     } else if is_from_code {

@@ -165,7 +165,9 @@ impl Reader {
         // "Could not find search result for citation index". A document is cited by its number in the whole history.
         let was_found = |url: &str| self.searches.iter().any(|results| results.get().contains(url));
         let cites_served = head.citations.is_some_and(|it| it.get().contains(r#""search_result_location""#));
-if cites_served || !draft.sources[cited_before..].iter().all(|source| source.url.as_deref().is_some_and(was_found)) {
+        if cites_served
+            || !draft.sources[cited_before..].iter().all(|source| source.url.as_deref().is_some_and(was_found))
+        {
             block.field_citing_earlier_results = Some("citations".into());
         }
         // The API writes `citations` on some results, and then refuses it: "Extra inputs are not permitted".
@@ -183,7 +185,8 @@ if cites_served || !draft.sources[cited_before..].iter().all(|source| source.url
             let field = |key: &str| citation[key].as_str().map(str::to_owned);
             let (title, cited_text) = (field("title").or_else(|| field("document_title")), field("cited_text"));
             let fetched = || Some(self.page(cited_text.as_deref(), title.as_deref())?.url.clone());
-            let url = field("url").or_else(|| field("source")).or_else(fetched).filter(|url| url != Findings::SUMMARY_SOURCE);
+            let url =
+                field("url").or_else(|| field("source")).or_else(fetched).filter(|url| url != Findings::SUMMARY_SOURCE);
             let (start, end) = (Some(span.start), Some(span.end));
             draft.cite(Source { url, title, cited_text, start, end, ..Source::default() });
         }

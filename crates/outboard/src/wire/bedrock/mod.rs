@@ -58,10 +58,10 @@ impl Wire for Converse {
     }
 
     fn cites_results(&self, model: &str) -> bool {
-    Quirks::of(model).cites_results
-}
+        Quirks::of(model).cites_results
+    }
 
-/// Citations cannot go with structured output, and a PDF needs them.
+    /// Citations cannot go with structured output, and a PDF needs them.
     fn combines_schema(&self, model: &str, schema: &Json, _tool_set: &ToolSet, has_pdf: bool) -> bool {
         Quirks::of(model).structured_output && !has_pdf && StrictMode::CLAUDE.form_of(schema).is_some()
     }
@@ -94,8 +94,8 @@ struct Quirks {
     structured_output: bool,
     /// It sees the charts and scans in a PDF only if citations are on. Otherwise it gets the extracted text.
     cites_pdfs: bool,
-/// It takes `searchResult` blocks in a tool result.
-cites_results: bool,
+    /// It takes `searchResult` blocks in a tool result.
+    cites_results: bool,
     /// A message with tool results may hold nothing else.
     lone_results: bool,
     /// A tool result may have no `status`.
@@ -114,7 +114,7 @@ impl Quirks {
             structured_output: is_claude_4 && !is(&["-4-2025", "-4-1-"]),
             cites_pdfs: is_claude_4 || is(&["claude-3-7-", "claude-3-5-sonnet-20241022"]),
             cites_results: is_claude_4,
-lone_results: is(&["meta.llama", "writer.", "mistral."]),
+            lone_results: is(&["meta.llama", "writer.", "mistral."]),
             no_status: is(&["writer."]),
             short_ids: is(&["mistral."]),
         }

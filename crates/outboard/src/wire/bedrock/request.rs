@@ -162,13 +162,13 @@ impl<'a> History<'a> {
                 block
             }
             // Such a citation counts the results before it, which may be gone or have become text.
-BlockRole::Text if block.json.get().contains(r#""searchResultLocation""#) => {
-    let cited = block.json.to_value();
-    let content = cited["citationsContent"]["content"].as_array();
-    let words: String = content.into_iter().flatten().filter_map(|it| it["text"].as_str()).collect();
-    if words.is_empty() { block.into() } else { text(words) }
-}
-_ => CALLS.replay(block, self.tool_set),
+            BlockRole::Text if block.json.get().contains(r#""searchResultLocation""#) => {
+                let cited = block.json.to_value();
+                let content = cited["citationsContent"]["content"].as_array();
+                let words: String = content.into_iter().flatten().filter_map(|it| it["text"].as_str()).collect();
+                if words.is_empty() { block.into() } else { text(words) }
+            }
+            _ => CALLS.replay(block, self.tool_set),
         })
     }
 
@@ -190,8 +190,8 @@ _ => CALLS.replay(block, self.tool_set),
             true => outcome.images.is_empty().then(|| text(NO_OUTPUT)),
         };
         let results = if self.quirks.cites_results { outcome.citable() } else { Vec::new() };
-let words = words.filter(|_| results.is_empty());
-let result = object! {
+        let words = words.filter(|_| results.is_empty());
+        let result = object! {
             "toolUseId": if answer.native.is_some() { &*answer.id } else { self.foreign_id(&answer.id) },
             "content": Node::from_iter(words.into_iter().chain(results.into_iter().map(search_result)).chain(images)),
             "status": (outcome.is_error && !self.quirks.no_status).then_some("error"),

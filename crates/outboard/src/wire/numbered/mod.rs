@@ -169,7 +169,8 @@ impl Markers {
 /// Where the last sentence of `text` starts.
 fn sentence_start(text: &str) -> usize {
     let words = text.trim_end_matches(|letter: char| !letter.is_alphanumeric());
-    let ends = ["\n", ". ", "! ", "? ", "。", "！", "？"].into_iter().filter_map(|end| Some(words.rfind(end)? + end.len()));
+    let ends =
+        ["\n", ". ", "! ", "? ", "。", "！", "？"].into_iter().filter_map(|end| Some(words.rfind(end)? + end.len()));
     let sentence = &text[ends.max().unwrap_or(0)..];
     let sentence = sentence.trim_start_matches(|it: char| it.is_whitespace() || ".,;:，、".contains(it));
     text.len() - sentence.strip_prefix("- ").unwrap_or(sentence).len()
