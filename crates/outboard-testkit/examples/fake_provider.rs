@@ -8,17 +8,24 @@
 //! [[{"call": {"name": "lookup", "input": {"id": 7}}}], [{"text": "It has shipped."}, {"paceMs": 50}]]
 //! ```
 //!
+//! Or it is an object that gives the search services, which are at `URL/NAME`, pages to find and replies to queue:
+//!
+//! ```json
+//! {"pages": [{"url": "https://example.com", "title": "News", "text": "A strike."}], "replies": {"exa": ["down"]}}
+//! ```
+//!
 //! The answer is the record so far, so `[]` only reads it. A line that is not understood queues nothing, and its
 //! answer is `{"error": "…"}`.
 //!
 //! ```json
-//! {"requests": [{"path": "/v1/messages", "body": {}}], "rejections": [], "remaining": 2}
+//! {"requests": [{"path": "/v1/messages", "body": {}}], "searches": [], "rejections": [], "remaining": 2}
 //! ```
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use outboard_testkit::{Fake, Reply};
+use outboard_testkit::{Fake, Reply, SearchReply, SearchService, WebPage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -67,6 +74,30 @@ enum Step {
 struct Page {
     url: String,
     title: String,
+    /// A hosted search does not show it.
+    #[serde(default)]
+    text: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Services {
+    pages: Vec<Page>,
+    /// By the service's name.
+    replies: BTreeMap<String, Vec<ServiceReply>>,
+}
+
+/// Each is the [`SearchReply`] that has its name.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum ServiceReply {
+    Pages(Vec<Page>),
+    BadKey,
+    OutOfCredit,
+    Throttled,
+    Down,
+    Refused,
+    Stall,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -79,13 +110,49 @@ fn answer_lines(fake: &Fake) -> io::Result<()> {
     let mut output = io::stdout().lock();
     writeln!(output, "{}", fake.url())?;
     for line in io::stdin().lines() {
-        let answer = match serde_json::from_str::<Vec<Vec<Step>>>(&line?) {
-            Ok(replies) => record(fake.script(replies.into_iter().map(reply))),
-            Err(error) => json!({"error": format!("expected a list of replies, each a list of steps: {error}")}),
-        };
+        let line = line?;
+        let queue = if line.trim_start().starts_with('{') { script_services } else { script_model };
+        let answer = queue(fake, &line).map_or_else(|error| json!({"error": error}), |()| record(fake));
         writeln!(output, "{answer}")?;
     }
     Ok(())
+}
+
+fn script_model(fake: &Fake, line: &str) -> Result<(), String> {
+    let replies: Vec<Vec<Step>> = serde_json::from_str(line)
+        .map_err(|error| format!("expected a list of replies, each a list of steps: {error}"))?;
+    fake.script(replies.into_iter().map(reply));
+    Ok(())
+}
+
+fn script_services(fake: &Fake, line: &str) -> Result<(), String> {
+    let Services { pages, replies } =
+        serde_json::from_str(line).map_err(|error| format!("expected `pages` and `replies`: {error}"))?;
+    let scripts = replies.into_iter().map(|(name, replies)| {
+        let service = SearchService::ALL.iter().find(|service| service.name() == name);
+        Ok((*service.ok_or(format!("there is no search service named {name:?}"))?, replies))
+    });
+    for (service, replies) in scripts.collect::<Result<Vec<_>, String>>()? {
+        fake.script_search(service, replies.into_iter().map(search_reply));
+    }
+    fake.add_pages(pages.into_iter().map(web_page));
+    Ok(())
+}
+
+fn web_page(page: Page) -> WebPage {
+    WebPage::new(page.url, page.title, page.text)
+}
+
+fn search_reply(reply: ServiceReply) -> SearchReply {
+    match reply {
+        ServiceReply::Pages(pages) => SearchReply::Pages(pages.into_iter().map(web_page).collect()),
+        ServiceReply::BadKey => SearchReply::BadKey,
+        ServiceReply::OutOfCredit => SearchReply::OutOfCredit,
+        ServiceReply::Throttled => SearchReply::Throttled,
+        ServiceReply::Down => SearchReply::Down,
+        ServiceReply::Refused => SearchReply::Refused,
+        ServiceReply::Stall => SearchReply::Stall,
+    }
 }
 
 fn reply(steps: Vec<Step>) -> Reply {
@@ -109,8 +176,12 @@ fn reply(steps: Vec<Step>) -> Reply {
 
 fn record(fake: &Fake) -> Value {
     let requests = fake.requests().into_iter().map(|request| json!({"path": request.path(), "body": request.body()}));
+    let searches = fake.search_requests().into_iter().map(|request| {
+        json!({"service": request.service().name(), "query": request.query(), "url": request.url(), "cost": request.cost()})
+    });
     json!({
         "requests": Vec::from_iter(requests),
+        "searches": Vec::from_iter(searches),
         "rejections": Vec::from_iter(fake.rejections().iter().map(ToString::to_string)),
         "remaining": fake.remaining(),
     })

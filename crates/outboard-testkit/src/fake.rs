@@ -11,6 +11,7 @@ use crate::provider::{Provider, State, lock};
 use crate::rejection::Rejection;
 use crate::reply::Reply;
 use crate::request::Request;
+use crate::search::{SearchReply, SearchRequest, SearchService, WebPage};
 use crate::server::Server;
 use crate::usage::Usage;
 
@@ -97,6 +98,43 @@ impl Fake {
     /// The sum of the usage reported by replies, leaving out those that a scripted fault kept from finishing.
     pub fn usage(&self) -> Usage {
         self.state().usage
+    }
+
+    /// The base URL of a search service on this fake.
+    pub fn search_url(&self, service: SearchService) -> String {
+        format!("{}/{}", self.url(), service.name())
+    }
+
+    /// Adds pages for every search service to answer from whenever its script is empty. A search finds them all, in
+    /// this order, as far as its count and domain lists allow. A fetch finds the one with its URL.
+    ///
+    /// ```
+    /// # use outboard_testkit::{Fake, SearchReply, SearchService, WebPage};
+    /// let fake = Fake::new();
+    /// fake.add_pages([WebPage::new("https://example.com/oslo", "Oslo", "It is snowing.")]);
+    /// fake.script_search(SearchService::Brave, [SearchReply::OutOfCredit]);
+    /// ```
+    pub fn add_pages(&self, pages: impl IntoIterator<Item = WebPage>) -> &Self {
+        let pages = Vec::from_iter(pages);
+        self.state().services.pages.extend(pages);
+        self
+    }
+
+    /// Queues replies for one search service. Each search or fetch that it accepts takes one.
+    pub fn script_search(&self, service: SearchService, replies: impl IntoIterator<Item = SearchReply>) -> &Self {
+        let replies = Vec::from_iter(replies);
+        self.state().services.scripts.entry(service).or_default().extend(replies);
+        self
+    }
+
+    /// The searches and fetches that the search services have received, refused ones included.
+    pub fn search_requests(&self) -> Vec<SearchRequest> {
+        self.state().services.requests.clone()
+    }
+
+    /// What the search services have billed at list prices, in US dollars.
+    pub fn search_cost(&self) -> f64 {
+        SearchRequest::total_cost(&self.state().services.requests)
     }
 
     /// Puts a file in one of OpenAI's containers, as code does. No answer cites it, so only the container's list has it.

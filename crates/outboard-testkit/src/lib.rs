@@ -3,7 +3,7 @@
 //! A [`Fake`] speaks Anthropic Messages, OpenAI Responses, Chat Completions, Gemini, Bedrock Converse and Ollama,
 //! picking the [`Wire`] from the path. You script it with wire-neutral [`Reply`] values and read back each
 //! [`Request`]. A request that the real provider would refuse gets that provider's error and is kept as a
-//! [`Rejection`].
+//! [`Rejection`]. It also plays each [`SearchService`].
 //!
 //! ```
 //! use outboard_testkit::{Fake, Reply};
@@ -32,6 +32,7 @@ mod rejection;
 mod reply;
 mod request;
 mod seal;
+mod search;
 mod server;
 mod step;
 mod usage;
@@ -44,5 +45,6 @@ pub use protocol::Wire;
 pub use rejection::Rejection;
 pub use reply::Reply;
 pub use request::Request;
+pub use search::{SearchReply, SearchRequest, SearchService, WebPage};
 pub use step::Stop;
 pub use usage::Usage;

@@ -13,6 +13,7 @@ use crate::protocol::Wire;
 use crate::rejection::{Failure, Rejection, Verdict, require};
 use crate::reply::Reply;
 use crate::request::Request;
+use crate::search::Services;
 use crate::usage::{Usage, tokens};
 
 const EMPTY_SCRIPT: &str = "The fake provider has no reply left. Add one with `Fake::push` or `Fake::respond_with`.";
@@ -33,6 +34,7 @@ pub(crate) struct State {
     pub(crate) rejections: Vec<Rejection>,
     pub(crate) usage: Usage,
     pub(crate) ledger: Ledger,
+    pub(crate) services: Services,
     pub(crate) context_limit: Option<u64>,
     pub(crate) lenient: bool,
     pub(crate) unrecorded: bool,
@@ -42,7 +44,8 @@ impl Provider {
     pub(crate) async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
         let (head, body) = request.into_parts();
         let Some(wire) = Wire::from_path(head.uri.path()).filter(|_| head.method == Method::POST) else {
-            return file_routes::handle(&head, &body, &mut lock(&self.state).ledger);
+            let state = &mut *lock(&self.state);
+            return state.search(&head, &body).unwrap_or_else(|| file_routes::handle(&head, &body, &mut state.ledger));
         };
         let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let mut request = Request::new(wire, path, head.headers, &body, wire.dialect().summarize);
@@ -95,6 +98,13 @@ impl State {
             Some(limit) if tokens > limit => Err((dialect.overflow)(tokens, limit)),
             _ => Ok(()),
         }
+    }
+
+    /// The response of a search service, if the path is one's.
+    fn search(&mut self, head: &http::request::Parts, body: &[u8]) -> Option<Response<Body>> {
+        let (response, rejection) = self.services.handle(head, body)?;
+        self.rejections.extend(rejection);
+        Some(response)
     }
 
     fn record(&mut self, request: Request) {

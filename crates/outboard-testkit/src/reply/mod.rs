@@ -56,6 +56,9 @@ impl Reply {
     }
 
     /// Adds answer text that cites a web page, with offsets in the wire's own unit. Ollama gets only the text.
+    ///
+    /// On Anthropic and Bedrock, if the request has a `search_result` block whose source is `url`, the citation points
+    /// at the first text of the latest such block. There is none if that block has citations off.
     pub fn cited(self, text: impl Into<String>, url: impl Into<String>, title: impl Into<String>) -> Self {
         self.step(Step::Text { text: text.into(), source: Some(Source { url: url.into(), title: title.into() }) })
     }

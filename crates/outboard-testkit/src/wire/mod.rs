@@ -13,6 +13,7 @@ mod google;
 mod ollama;
 mod responses;
 mod schema;
+mod search_results;
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};

@@ -6,7 +6,7 @@ use crate::json::{Json, hash, with};
 use crate::seal::{Binding, Seal};
 use crate::step::{Source, Step, Stop, Turn};
 use crate::usage::Usage;
-use crate::wire::CREATED_AT;
+use crate::wire::{CREATED_AT, search_results};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut message = Message { turn, content: Vec::new(), container: None, program: None };
@@ -48,9 +48,7 @@ impl Message<'_, '_> {
     fn add(&mut self, step: &Step) {
         let block = match step {
             Step::Text { text, source: None } => json!({"type": "text", "text": text}),
-            Step::Text { text, source: Some(source) } => {
-                json!({"type": "text", "text": text, "citations": [self.citation(text, source)]})
-            }
+            Step::Text { text, source: Some(source) } => self.cited(text, source),
             Step::Thinking(text) => json!({"type": "thinking", "thinking": text, "signature": self.signature(text)}),
             Step::Search { query, results } => {
                 let id = self.hosted_call("web_search", json!({"query": query}));
@@ -109,6 +107,19 @@ impl Message<'_, '_> {
             })
         };
         results.iter().map(result).collect()
+    }
+
+    fn cited(&self, text: &str, source: &Source) -> Value {
+        let citation = match search_results::ANTHROPIC.find(self.turn.request.body(), &source.url) {
+            None => self.citation(text, source),
+            Some((index, result)) if search_results::is_citable(result) => json!({
+                "type": "search_result_location", "source": result["source"], "title": result["title"],
+                "cited_text": result["content"][0]["text"],
+                "search_result_index": index, "start_block_index": 0, "end_block_index": 1,
+            }),
+            Some(_) => return json!({"type": "text", "text": text}),
+        };
+        json!({"type": "text", "text": text, "citations": [citation]})
     }
 
     /// A citation depends on its search result, if the conversation has one.

@@ -4,7 +4,7 @@ use crate::json::Json;
 use crate::seal::Seal;
 use crate::step::{Step, Stop, Turn};
 use crate::usage::Usage;
-use crate::wire::domain;
+use crate::wire::{domain, search_results};
 
 pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
     let mut content = Vec::new();
@@ -31,11 +31,7 @@ pub(super) fn render(steps: &[Step], turn: &mut Turn) -> Value {
 fn blocks(step: &Step, before: &[Value], turn: &mut Turn) -> Vec<Value> {
     match step {
         Step::Text { text, source: None } => vec![json!({"text": text})],
-        // Nova's web citations follow the text that they support, and have no text or title of their own.
-        Step::Text { text, source: Some(source) } => {
-            let citation = json!({"location": {"web": {"url": source.url, "domain": domain(&source.url)}}});
-            vec![json!({"text": text}), json!({"citationsContent": {"citations": [citation]}})]
-        }
+        Step::Text { text, source: Some(source) } => cited(text, &source.url, turn.request.body()),
         Step::Thinking(text) => {
             let body = turn.request.body();
             let mut binding = super::opening_binding(body);
@@ -56,6 +52,24 @@ fn blocks(step: &Step, before: &[Value], turn: &mut Turn) -> Vec<Value> {
         }
         Step::Block(block) => vec![turn.verbatim(block)],
         Step::Fetch { .. } | Step::SearchAsAllowed(_) | Step::OpenSearch(_) | Step::McpApproval { .. } => Vec::new(),
+    }
+}
+
+fn cited(text: &str, url: &str, request: &Value) -> Vec<Value> {
+    match search_results::BEDROCK.find(request, url) {
+        // Nova's web citations follow the text that they support, and have no text or title of their own.
+        None => {
+            let citation = json!({"location": {"web": {"url": url, "domain": domain(url)}}});
+            vec![json!({"text": text}), json!({"citationsContent": {"citations": [citation]}})]
+        }
+        Some((index, result)) if search_results::is_citable(result) => {
+            let citation = json!({
+                "source": result["source"], "title": result["title"], "sourceContent": [result["content"][0]],
+                "location": {"searchResultLocation": {"searchResultIndex": index, "start": 0, "end": 1}},
+            });
+            vec![json!({"citationsContent": {"content": [{"text": text}], "citations": [citation]}})]
+        }
+        Some(_) => vec![json!({"text": text})],
     }
 }
 

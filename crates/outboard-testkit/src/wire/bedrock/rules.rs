@@ -9,7 +9,7 @@ use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, reject, require};
 use crate::request::Request;
 use crate::seal::Seal;
-use crate::wire::{claude, schema};
+use crate::wire::{claude, schema, search_results};
 
 const FIELDS: &str = "additionalModelRequestFields additionalModelResponseFieldPaths guardrailConfig inferenceConfig \
     messages outputConfig performanceConfig promptVariables requestMetadata serviceTier system toolConfig";
@@ -30,6 +30,12 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     roles(messages, model)?;
     if is_claude(model) {
         claude_rules(body)?;
+    } else {
+        require!(
+            !search_results::BEDROCK.is_used_in(body),
+            "unsupported",
+            "This model doesn't support the searchResult content block."
+        );
     }
     for (index, message) in messages.iter().enumerate() {
         let content = message.list("content");
@@ -174,6 +180,8 @@ fn claude_rules(body: &Value) -> Verdict {
         "unsupported",
         "{MODEL_ERROR} Citations cannot be enabled when output format is set."
     );
+    let context = search_results::Context { has_hosted_search: false, has_output_format: format.is_some() };
+    search_results::BEDROCK.check(body, &context)?;
     claude::cache_marks(tools.iter().chain(body.list("system")).chain(blocks()).map(|block| &block["cachePoint"]))
 }
 

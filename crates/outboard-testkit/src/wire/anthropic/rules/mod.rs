@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
 use crate::request::Request;
-use crate::wire::claude;
+use crate::wire::{claude, search_results};
 
 const FIELDS: &str = "anthropic_version billing_policy cache_control compaction container context_management \
     diagnostics fallback_credit_token fallbacks inference_geo max_tokens mcp_servers messages metadata model \
@@ -25,6 +25,9 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     tools::check(request)?;
     blocks::check(request, &blocks, ledger)?;
     pairs::check(request, &blocks, ledger)?;
+    let has_output_format = request.body()["output_config"].has("format");
+    let context = search_results::Context { has_hosted_search: request.declares_search(), has_output_format };
+    search_results::ANTHROPIC.check(request.body(), &context)?;
     state::check(request, &blocks, ledger)
 }
 
