@@ -165,7 +165,7 @@ impl ServerBuilder {
         self
     }
 
-    /// Gives all that comes over HTTP the default model, aliases and providers of `config`.
+    /// Gives all that comes over HTTP the default model, aliases, providers, presets and services of `config`.
     ///
     /// Clients may name them with no further permission, and can change neither their base URLs nor their keys.
     pub fn config(mut self, config: Config) -> Self {
@@ -247,7 +247,7 @@ impl ServerBuilder {
             Database::Postgres { pool, channel } => Some(Arc::new(Relay::new(pool, channel))),
             Database::Sqlite(_) => None,
         };
-        let config = factory.config.clone().unwrap_or_default();
+        let config = factory.mapped_config().unwrap_or_default();
         let app = App {
             store,
             agents: Agents::new(database.clone(), own, factory),

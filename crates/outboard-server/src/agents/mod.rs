@@ -52,7 +52,7 @@ impl AgentFactory {
     /// The library finds that only when the turn starts, which is too late to tell the client.
     fn check_signing(&self, options: &TurnOptions) -> Result<(), String> {
         let signs = |access: HostAccess| match access {
-            HostAccess::Url { key, url } if !key.ends_with(".mcp.url") => Some((key, url)),
+            HostAccess::Url { key, url } if key.ends_with(".url") && !key.ends_with(".mcp.url") => Some((key, url)),
             _ => None,
         };
         let Some((key, url)) = options.host_access().map_err(explain)?.into_iter().find_map(signs) else {
@@ -66,7 +66,12 @@ impl AgentFactory {
     /// A model that a turn's options name comes over HTTP too, so it is looked up and changed like a definition's.
     fn adopt(&self, agent: Agent) -> Agent {
         let map = self.map_models.clone();
-        self.config.iter().cloned().fold(agent, Agent::with_config).map_option_models(move |model| map(model))
+        self.mapped_config().into_iter().fold(agent, Agent::with_config).map_option_models(move |model| map(model))
+    }
+
+    /// The configuration, with the models that its presets borrow changed like any other.
+    pub(crate) fn mapped_config(&self) -> Option<Config> {
+        Some(self.config.clone()?.map_borrowed_models(|model| model.map_keeping_connection(&*self.map_models)))
     }
 }
 

@@ -110,15 +110,15 @@ impl Parts {
 
     fn with_options(&self, options: &CheckedOptions, host: &Host) -> Result<Self> {
         let keys = &options.keys;
-        let mut models = self.models();
+        let (mut models, config) = (self.models(), self.config.clone().unwrap_or_default());
         if options.has_model() {
-            let chosen = options.models(&self.config.clone().unwrap_or_default())?;
+            let chosen = options.models(&config)?;
             let is_other =
                 |model: &Model| !chosen.iter().any(|it| it.provider == model.provider() && it.name == model.name());
             let fallbacks = models.into_iter().skip(1).filter(is_other);
             models = chosen.iter().map(|target| self.prepare(target)).chain(fallbacks).collect();
         }
-        let tools = options.tools(&models, host)?;
+        let tools = options.tools(&models, host, &config, &|target| self.prepare(target))?;
         let settings = keys.settings.clone().or(&self.settings);
         settings.check()?;
         let mut parts = match options.has_model() || !tools.is_empty() || settings != self.settings {

@@ -8,9 +8,12 @@ use super::{
     field::Field,
     mcp::{EnvValue, McpKeys},
     model::{ModelItem, ModelKeys, SharedKeys},
+    scalars::ServiceName,
+    services::{self, ServiceKeys},
     tool::{
         CallKeys, DefinitionKeys, FunctionKeys, HandlerKeys, McpItem, PresetKeys, PresetOptions, ProviderKeys, ToolItem,
     },
+    way::{ModelWay, ServiceWay, WayItem},
 };
 
 /// One way in which an agent or a turn's options would use the machine that runs them.
@@ -32,12 +35,13 @@ pub enum HostAccess {
         /// Where it is written, such as `tools[0].command`.
         key: String,
     },
-    /// It chooses where a model's key is sent, which key that is, or a request's headers.
+    /// It chooses where a model's key is sent, which key that is, or a request's headers, or it lets the fetcher into
+    /// private networks.
     Connection {
         /// Where it is written, such as `model.baseUrl`.
         key: String,
     },
-    /// It makes this machine call a function or an MCP server.
+    /// It makes this machine call a function, an MCP server or a search service.
     Url {
         /// Where it is written, such as `tools[0].mcp.url`.
         key: String,
@@ -113,10 +117,13 @@ impl<'a> Uses<'a> {
             match tool {
                 ToolItem::PresetName(_) | ToolItem::Misplaced => {}
                 ToolItem::Preset(keys) => {
-                    let PresetKeys { preset: _, options, provider, call } = &**keys;
+                    let PresetKeys { preset: _, options, via, provider, call } = &**keys;
                     let PresetOptions { user_location, max_uses: _, allowed_domains: _, blocked_domains: _, mode: _ } =
                         options;
                     self.send(user_location.is_some(), field.at("options").at("userLocation"));
+                    for (way, field) in field.each("via", via.as_deref().unwrap_or_default()) {
+                        self.way(way, &field);
+                    }
                     self.provider(provider, &field);
                     Self::call(call);
                 }
@@ -137,6 +144,27 @@ impl<'a> Uses<'a> {
                     let McpItem { mcp } = &**item;
                     self.mcp(mcp, &field.at("mcp"));
                 }
+            }
+        }
+    }
+
+    /// A service's name alone uses nothing: where it is and which key it gets are then the operator's choice.
+    fn way(&mut self, way: &WayItem, field: &Field<'a>) {
+        match way {
+            WayItem::Name(_) => {}
+            WayItem::Model(ModelWay { model }) => self.model(model, &field.at("model")),
+            WayItem::Service(ServiceWay { service: ServiceName(name), keys }) => {
+                let ServiceKeys { base_url, api_key_env, allow_private, price: _ } = keys;
+                self.connection(*allow_private == Some(true), field.at("allowPrivate"));
+                if let Some(url) = base_url {
+                    let field = field.at("baseUrl");
+                    self.access.push(HostAccess::Url { key: field.path.clone(), url: url.clone() });
+                    // With no other variable named, the usual key would be sent to that URL.
+                    let usual = services::usual_variables(name).into_iter().filter(|_| api_key_env.is_none());
+                    usual.for_each(|variable| self.variable(&variable, &field));
+                    self.send(true, field);
+                }
+                api_key_env.iter().for_each(|variable| self.variable(&variable.0, &field.at("apiKeyEnv")));
             }
         }
     }

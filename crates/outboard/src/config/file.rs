@@ -11,6 +11,7 @@ use super::{
     target::{self, Target},
     tool,
     value::{Flaw, Kind, Read, Value},
+    way::Scope,
 };
 use crate::{error::Result, json::Json, model::Model, tool::AnyTool};
 
@@ -41,7 +42,7 @@ impl AgentFile {
         }
         let keys = reader::read(Field::new(&root, "")).map_err(|flaw| source.error(&flaw))?;
         let file = Self { keys, root, source };
-        file.tools(&Host::for_checks())?;
+        file.read_tools(&Host::for_checks(), None)?;
         Ok(file)
     }
 
@@ -82,10 +83,14 @@ impl AgentFile {
         Ok(list)
     }
 
-    pub(crate) fn tools(&self, host: &Host) -> Result<Vec<AnyTool>> {
+    pub(crate) fn tools(&self, host: &Host, config: &Config) -> Result<Vec<AnyTool>> {
+        self.read_tools(host, Some(config.scope(&Target::to_model)))
+    }
+
+    fn read_tools(&self, host: &Host, scope: Option<Scope<'_>>) -> Result<Vec<AnyTool>> {
         let items = self.keys.model.iter().chain(&self.keys.fallback);
         let providers: Vec<_> = items.filter_map(|item| Some(item.provider_and_name()?.0)).collect();
-        let tools = tool::to_tools(&self.keys.tools, &Field::new(&self.root, ""), &providers, host);
+        let tools = tool::to_tools(&self.keys.tools, &Field::new(&self.root, ""), &providers, host, scope);
         tools.map_err(|flaw| self.source.error(&flaw))
     }
 }

@@ -19,12 +19,14 @@ mod pattern;
 mod reader;
 mod scalars;
 mod secrets;
+mod services;
 mod source;
 mod target;
 mod tool;
 mod user;
 mod user_keys;
 mod value;
+mod way;
 mod with;
 mod yaml;
 
@@ -36,7 +38,6 @@ pub(crate) use host::Host;
 pub(crate) use options::CheckedOptions;
 pub use options::TurnOptions;
 pub(crate) use target::Target;
-pub(crate) use tool::read_tool;
 pub use user::Config;
 #[cfg(all(test, feature = "mcp"))]
 pub(crate) use user_keys::ConfigKeys;

@@ -271,9 +271,9 @@ impl CheckedOptions {
         self.keys.model.is_some()
     }
 
-    /// The tools that they add, for a turn that has these `models`.
-    pub(crate) fn tools(&self, models: &[Model], host: &Host) -> Result<Vec<AnyTool>> {
+    /// The tools that they add, for a turn that has these `models`. `to_model` makes the models that they borrow.
+    pub(crate) fn tools(&self, models: &[Model], host: &Host, config: &Config, to_model: &dyn Fn(&Target) -> Model) -> Result<Vec<AnyTool>> {
         let providers: Vec<_> = models.iter().map(Model::provider).collect();
-        Ok(tool::to_tools(&self.keys.tools, &Field::new(&self.root, ROOT), &providers, host)?)
+        Ok(tool::to_tools(&self.keys.tools, &Field::new(&self.root, ROOT), &providers, host, Some(config.scope(to_model)))?)
     }
 }

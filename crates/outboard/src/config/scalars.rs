@@ -8,7 +8,10 @@ use serde::{
     de::{self, Unexpected},
 };
 
-use crate::{cost::Usd, json::Json};
+use crate::{cost::Usd, json::Json, tool::search::Builtin};
+
+/// The way that leaves a preset to the provider of the model that answers.
+pub(super) const NATIVE: &str = "native";
 
 const SECONDS_IN_A_YEAR: u32 = 365 * 24 * 3600;
 
@@ -45,6 +48,24 @@ pub(super) struct PresetName(pub(super) String);
 schema!(PresetName, "presetName", {
     "description": "A tool that becomes the right definition for each model.",
     "enum": ["web_search", "web_fetch", "code_execution", "kimi_search", "kimi_fetch"]
+});
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct WayName(pub(super) String);
+
+schema!(WayName, "wayName", {
+    "description": "`native` for the provider's own tool, or a service that Outboard calls.",
+    "enum": (Vec::from_iter([NATIVE].into_iter().chain(Builtin::names())))
+});
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct ServiceName(pub(super) String);
+
+schema!(ServiceName, "serviceName", {
+    "description": "A search service, or `local`, which fetches pages from this machine.",
+    "enum": (Vec::from_iter(Builtin::names()))
 });
 
 #[derive(Deserialize)]

@@ -15,6 +15,7 @@ use super::{
     reader,
     scalars::{CommandLine, Object, PresetName, Seconds, Word},
     value::Read,
+    way::{self, Scope, WayItem},
 };
 use crate::{
     error::Result,
@@ -70,6 +71,9 @@ pub(super) struct PresetKeys {
     pub(super) preset: PresetName,
     #[serde(default)]
     pub(super) options: PresetOptions,
+    /// The ways to serve it. Each model uses the first that can. The default is the configuration's, else `native`.
+    #[schemars(length(min = 1, max = 16))]
+    pub(super) via: Option<Vec<WayItem>>,
     #[serde(rename = "..provider")]
     #[schemars(flatten)]
     pub(super) provider: ProviderKeys,
@@ -209,17 +213,19 @@ macro_rules! with_call_keys {
 }
 
 /// Reads one item of `tools` that stands by itself.
-pub(crate) fn read_tool(item: &Json, host: &Host) -> Result<AnyTool> {
+pub(super) fn read_tool(item: &Json, host: &Host, scope: Scope<'_>) -> Result<AnyTool> {
     let root = json_text::parse(item.get())?;
     let field = Field::new(&root, "tool");
-    Ok(reader::read::<ToolItem>(field.clone())?.to_tool(&field, host)?)
+    Ok(reader::read::<ToolItem>(field.clone())?.to_tool(&field, host, Some(scope))?)
 }
 
 /// The tools under the key `tools` of `root`, for an agent whose models are at these `providers`.
-pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, providers: &[&str], host: &Host) -> Read<Vec<AnyTool>> {
+///
+/// Without a `scope` the tools are fit only to be checked.
+pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, providers: &[&str], host: &Host, scope: Option<Scope<'_>>) -> Read<Vec<AnyTool>> {
     let tools = root.each("tools", items).into_iter().map(|(item, field)| {
         field.get("provider").iter().try_for_each(|pin| check_pin(pin, providers))?;
-        item.to_tool(&field, host)
+        item.to_tool(&field, host, scope)
     });
     tools.collect()
 }
@@ -234,11 +240,14 @@ fn check_pin(pin: &Field<'_>, providers: &[&str]) -> Read<()> {
 }
 
 impl ToolItem {
-    fn to_tool(&self, field: &Field<'_>, host: &Host) -> Read<AnyTool> {
+    fn to_tool(&self, field: &Field<'_>, host: &Host, scope: Option<Scope<'_>>) -> Read<AnyTool> {
         Ok(match self {
             Self::PresetName(name) => ProviderTool::preset(&name.0).into(),
             Self::Preset(keys) => {
-                keys.provider.apply(keys.options.apply(ProviderTool::preset(&keys.preset.0)), &keys.call).into()
+                let ways = keys.via.as_ref().map(|items| way::to_ways(items, &keys.preset.0, field, scope));
+                let tool = ProviderTool::preset(&keys.preset.0);
+                let tool = tool.with(ways.transpose()?.unwrap_or_default(), ProviderTool::via);
+                keys.provider.apply(keys.options.apply(tool), &keys.call).into()
             }
             Self::Definition(keys) => keys
                 .provider

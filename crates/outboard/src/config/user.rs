@@ -3,22 +3,30 @@
 use std::{collections::HashSet, fmt, path::Path, sync::Arc};
 
 use super::{
+    host::Host,
     model::SharedKeys,
     names::Names,
+    scalars::NATIVE,
+    services::{self, ServiceKeys},
     source::Source,
     target::Target,
-    user_keys::{self, MAX_NAME_BYTES, is_name},
+    tool,
+    user_keys::{self, Contents, MAX_NAME_BYTES, Presets, is_name},
+    way::Scope,
 };
 use crate::{
     cost,
     error::{Error, ErrorKind, Result},
+    json::Json,
     model::Model,
     provider,
     text::clip,
+    tool::{AnyTool, Via},
     variables::Variables,
 };
 
-/// The user's configuration: a default model, aliases for models, and keys for every model of a provider.
+/// The user's configuration: a default model, aliases for models, the ways to serve presets, and keys for providers and
+/// search services.
 ///
 /// It is cheap to clone. The library never looks for the file: load it, and give it to
 /// [`Definition::config`](crate::Definition::config) or [`AgentBuilder::config`](crate::AgentBuilder::config).
@@ -39,13 +47,10 @@ use crate::{
 /// # Ok::<(), outboard::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Config(Arc<Parts>);
-
-#[derive(Default)]
-struct Parts {
-    default_model: Option<String>,
-    names: Names,
-    secret_variables: Vec<String>,
+pub struct Config {
+    contents: Arc<Contents>,
+    presets: Arc<Presets>,
+    secret_variables: Arc<[String]>,
 }
 
 impl Config {
@@ -67,24 +72,22 @@ impl Config {
         Self::read(&Source::of_file(path.as_ref())?)
     }
 
-    /// The ways to serve a `preset` that names none of its own.
-    pub(crate) fn ways(&self, _preset: &str) -> Vec<crate::tool::Via> {
-        Vec::new()
-    }
-
     fn read(source: &Source) -> Result<Self> {
         let read = source.tree().and_then(|root| user_keys::read(&root));
-        let (default_model, names) = read.map_err(|flaw| source.error(&flaw))?;
+        let (contents, presets) = read.map_err(|flaw| source.error(&flaw))?;
+        let names = &contents.names;
         let keys = names.targets.iter().flatten().map(|target| &target.keys).chain(names.providers.values());
         let mut secret_variables: Vec<_> = keys.flat_map(SharedKeys::secret_variables).collect();
+        secret_variables.extend(contents.services.secret_variables());
+        secret_variables.extend(presets.values().flatten().flat_map(Via::secret_variables));
         secret_variables.sort_unstable();
         secret_variables.dedup();
-        Ok(Self(Arc::new(Parts { default_model, names, secret_variables })))
+        Ok(Self { contents: contents.into(), presets: presets.into(), secret_variables: secret_variables.into() })
     }
 
     /// The name of the model to use when nothing names one. [`resolve`](Self::resolve) takes it.
     pub fn default_model(&self) -> Option<&str> {
-        self.0.default_model.as_deref()
+        self.contents.default_model.as_deref()
     }
 
     /// The fallback list that `name` stands for, which is never empty. Each model has its provider's keys.
@@ -96,6 +99,43 @@ impl Config {
     /// model is known only once it is asked.
     pub fn resolve(&self, name: &str) -> Result<Vec<Model>> {
         Ok(self.targets(name)?.iter().map(Target::to_model).collect())
+    }
+
+    /// The ways that `name` stands for: `native`, a service with its keys under `services`, or each model that
+    /// [`resolve`](Self::resolve) gives.
+    ///
+    /// Like a model's name, it may come from anyone. Fails with [`ErrorKind::NotFound`] if it is none of these.
+    pub fn resolve_way(&self, name: &str) -> Result<Vec<Via>> {
+        if name == NATIVE {
+            return Ok(vec![Via::native()]);
+        }
+        if let Some(service) = self.contents.services.get(name, &ServiceKeys::default()) {
+            return Ok(vec![service.into()]);
+        }
+        match self.resolve(name) {
+            Ok(models) => Ok(models.into_iter().map(Via::model).collect()),
+            Err(error) if name.contains('/') => Err(error),
+            Err(_) => {
+                let (shown, advice) = (clip(name, 80), services::advice(name, &[NATIVE]));
+                let message = format!("`{}` is neither a service nor a model: {advice}", shown.escape_debug());
+                Err(Error::new(ErrorKind::NotFound, message))
+            }
+        }
+    }
+
+    /// The ways under `presets` for this preset, which a tool with none of its own gets. Empty if there are none.
+    pub fn ways(&self, preset: &str) -> Vec<Via> {
+        self.presets.get(preset).cloned().unwrap_or_default()
+    }
+
+    /// Changes each model that `presets` borrows, such as to give it a key or middleware.
+    #[must_use]
+    pub fn map_borrowed_models(self, mut change: impl FnMut(Model) -> Model) -> Self {
+        let mut presets = Arc::unwrap_or_clone(self.presets);
+        for ways in presets.values_mut() {
+            *ways = ways.drain(..).map(|way| way.map_model(&mut change)).collect();
+        }
+        Self { presets: presets.into(), ..self }
     }
 
     /// The names to offer a user: the aliases that are not patterns, and then `PROVIDER/MODEL` for the chat models in
@@ -140,13 +180,22 @@ impl Config {
         }
     }
 
+    /// Reads one item of `tools` that stands by itself.
+    pub(crate) fn tool(&self, item: &Json, host: &Host) -> Result<AnyTool> {
+        tool::read_tool(item, host, self.scope(&Target::to_model))
+    }
+
+    pub(super) fn scope<'a>(&'a self, to_model: &'a dyn Fn(&Target) -> Model) -> Scope<'a> {
+        Scope { names: self.names(), services: &self.contents.services, to_model }
+    }
+
     pub(super) fn names(&self) -> &Names {
-        &self.0.names
+        &self.contents.names
     }
 
     /// The variables that it names as holding secrets.
     pub(crate) fn secret_variables(&self) -> &[String] {
-        &self.0.secret_variables
+        &self.secret_variables
     }
 }
 
@@ -157,6 +206,7 @@ impl fmt::Debug for Config {
             .field("model", &self.default_model())
             .field("aliases", &self.names().aliases().collect::<Vec<_>>())
             .field("providers", &self.names().providers.keys())
+            .field("presets", &self.presets.keys())
             .finish_non_exhaustive()
     }
 }

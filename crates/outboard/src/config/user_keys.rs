@@ -7,14 +7,17 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     aliases::{self, Alias},
-    field::Field,
+    field::{Field, nearest},
     model::{ModelItem, SharedKeys, is_label},
     names::Names,
     reader,
-    scalars::ModelId,
+    scalars::{ModelId, ServiceName},
+    services::{ServiceTable, Services},
+    target::Target,
     value::{Flaw, Kind, Read, Value},
+    way::{self, PRESETS, Scope, WayItem},
 };
-use crate::model::Model;
+use crate::{model::Model, tool::Via};
 
 /// Each name that is looked up may be tried against all of them.
 const MAX_ALIASES: usize = 1_000;
@@ -22,7 +25,7 @@ const MAX_ALIASES: usize = 1_000;
 /// The longest name of a model or an alias. Bedrock's ARNs are the longest in use, at about 150.
 pub(super) const MAX_NAME_BYTES: usize = 512;
 
-/// The default model, aliases for models, and how to reach providers.
+/// The default model, aliases for models, how to serve presets, and how to reach providers and services.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "Outboard configuration")]
@@ -37,6 +40,14 @@ pub(crate) struct ConfigKeys {
     #[serde(default)]
     #[schemars(extend("propertyNames" = {"pattern": "^[a-z0-9_-]+$"}))]
     providers: BTreeMap<String, Option<ProviderTable>>,
+    /// How each preset is served, where the tool itself does not say.
+    #[serde(default)]
+    #[schemars(extend("propertyNames" = {"enum": PRESETS}))]
+    presets: BTreeMap<String, Option<PresetTable>>,
+    /// Keys for every use of a search service, by its name.
+    #[serde(default)]
+    #[schemars(schema_with = "services_schema")]
+    services: BTreeMap<String, Option<ServiceTable>>,
     /// Where an editor finds this schema. Outboard ignores it.
     #[serde(rename = "$schema")]
     #[schemars(with = "Option<String>")]
@@ -52,6 +63,34 @@ struct ProviderTable {
     keys: SharedKeys,
 }
 
+/// The defaults of one preset.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "presetTable", deny_unknown_fields)]
+struct PresetTable {
+    /// The ways to serve it. Each model uses the first that can.
+    #[schemars(length(min = 1, max = 16))]
+    via: Vec<WayItem>,
+}
+
+/// What a configuration says, once it has been checked.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) default_model: Option<String>,
+    pub(super) names: Names,
+    pub(super) services: Services,
+}
+
+/// The ways of each preset that has some.
+pub(super) type Presets = BTreeMap<String, Vec<Via>>;
+
+fn services_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "propertyNames": generator.subschema_for::<ServiceName>(),
+        "additionalProperties": generator.subschema_for::<ServiceTable>()
+    })
+}
+
 fn aliases_schema(generator: &mut SchemaGenerator) -> Schema {
     let model = generator.subschema_for::<ModelItem>();
     json_schema!({
@@ -61,8 +100,8 @@ fn aliases_schema(generator: &mut SchemaGenerator) -> Schema {
     })
 }
 
-/// Reads the default model and the names of a configuration. An empty document has neither.
-pub(super) fn read(root: &Value) -> Read<(Option<String>, Names)> {
+/// Reads a configuration. An empty document sets nothing.
+pub(super) fn read(root: &Value) -> Read<(Contents, Presets)> {
     let root = Field::new(root, "");
     let keys: ConfigKeys = match root.value.kind {
         Kind::Null => ConfigKeys::default(),
@@ -84,7 +123,9 @@ pub(super) fn read(root: &Value) -> Read<(Option<String>, Names)> {
             check_model(&target.to_model(), &field)?;
         }
     }
-    Ok((default, names))
+    let services = keys.services(&root)?;
+    let presets = keys.presets(&root, Scope { names: &names, services: &services, to_model: &Target::to_model })?;
+    Ok((Contents { default_model: default, names, services }, presets))
 }
 
 impl ConfigKeys {
@@ -112,6 +153,30 @@ impl ConfigKeys {
             providers.insert(label.to_owned(), keys.clone());
         }
         Ok(providers)
+    }
+
+    fn services(&self, root: &Field<'_>) -> Read<Services> {
+        let mut services = Services::default();
+        for (name, field) in entries(root, "services")? {
+            let Some(Some(ServiceTable { keys })) = self.services.get(name) else { continue };
+            services.add(name, keys, &field)?;
+        }
+        Ok(services)
+    }
+
+    fn presets(&self, root: &Field<'_>, scope: Scope<'_>) -> Read<Presets> {
+        let mut presets = Presets::new();
+        for (name, field) in entries(root, "presets")? {
+            let Some(Some(PresetTable { via })) = self.presets.get(name) else { continue };
+            if !PRESETS.contains(&name) {
+                return Err(match nearest(name, &PRESETS) {
+                    Some(preset) => field.flaw(format_args!("is not a preset: did you mean `{preset}`?")),
+                    None => field.flaw(format_args!("must be one of the presets {}", PRESETS.join(", "))),
+                });
+            }
+            presets.insert(name.into(), way::to_ways(via, name, &field, Some(scope))?);
+        }
+        Ok(presets)
     }
 }
 

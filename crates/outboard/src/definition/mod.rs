@@ -3,6 +3,7 @@
 mod schemas;
 
 use std::{
+    collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -17,7 +18,7 @@ use crate::{
     error::Result,
     json::Json,
     model::Model,
-    tool::AnyTool,
+    tool::{AnyTool, Form, Kind, Via},
 };
 
 /// An agent file, in YAML or JSON, whose keys and values have been checked.
@@ -48,6 +49,8 @@ pub struct Definition {
     config: Config,
     /// In place of the file's `model`.
     model: Option<String>,
+    /// In place of each preset's `via`, by the preset.
+    ways: BTreeMap<String, Vec<Via>>,
 }
 
 impl Definition {
@@ -75,14 +78,14 @@ impl Definition {
     }
 
     fn new(file: AgentFile, dir: Option<PathBuf>) -> Self {
-        Self { file: file.into(), dir, webhook_secret: None, config: Config::default(), model: None }
+        Self { file: file.into(), dir, webhook_secret: None, config: Config::default(), model: None, ways: BTreeMap::new() }
     }
 
     /// Reads one item of `tools`, such as `"web_search"` or `{"definition": {…}}`, to add to a builder.
     ///
     /// Fails as [`parse`](Self::parse) does.
     pub fn tool(&self, item: impl Into<Json>) -> Result<AnyTool> {
-        config::read_tool(&item.into(), &self.host())
+        self.config.tool(&item.into(), &self.host()).map(|tool| self.with_ways(tool))
     }
 
     /// The agent's `slug`, else the stem of the file that it was loaded from.
@@ -106,7 +109,7 @@ impl Definition {
         Self { webhook_secret: Some(secret.into().into()), ..self }
     }
 
-    /// Gives the file, and the options of its agent's turns, the default model, aliases and providers of `config`.
+    /// Gives the file, and the options of its agent's turns, all that `config` sets.
     #[must_use]
     pub fn config(self, config: Config) -> Self {
         Self { config, ..self }
@@ -116,6 +119,13 @@ impl Definition {
     #[must_use]
     pub fn model(self, name: impl Into<String>) -> Self {
         Self { model: Some(name.into()), ..self }
+    }
+
+    /// Serves `preset` by these ways in place of its `via`, in the file and in each [`tool`](Self::tool).
+    #[must_use]
+    pub fn via(mut self, preset: impl Into<String>, ways: impl IntoIterator<Item = Via>) -> Self {
+        self.ways.insert(preset.into(), ways.into_iter().collect());
+        self
     }
 
     /// The agent's fallback list, from its first model to its last, with aliases written out.
@@ -129,7 +139,8 @@ impl Definition {
     ///
     /// Fails as [`models`](Self::models) does, or if a function has a `url` and there is no valid secret to sign its calls with.
     pub fn builder(&self) -> Result<AgentBuilder> {
-        let (keys, mut models, tools) = (&self.file.keys, self.models()?.into_iter(), self.file.tools(&self.host())?);
+        let (keys, mut models) = (&self.file.keys, self.models()?.into_iter());
+        let tools = self.file.tools(&self.host(), &self.config)?.into_iter().map(|tool| self.with_ways(tool));
         Ok(Agent::builder()
             .config(self.config.clone())
             .with(models.next(), AgentBuilder::model)
@@ -143,6 +154,16 @@ impl Definition {
             .with(keys.limits.max_cost(), AgentBuilder::max_cost)
             .with(keys.limits.max_server_tool_requests, AgentBuilder::max_server_tool_requests)
             .settings(keys.settings.clone()))
+    }
+
+    fn with_ways(&self, mut tool: AnyTool) -> AnyTool {
+        if let Kind::Provider(tool) = &mut tool.0
+            && let Form::Preset(preset) = &tool.form
+            && let Some(ways) = self.ways.get(preset)
+        {
+            tool.ways.clone_from(ways);
+        }
+        tool
     }
 
     fn host(&self) -> Host {

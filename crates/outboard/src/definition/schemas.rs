@@ -47,7 +47,11 @@ pub(super) fn allow_lists_of_one(schema: &mut Schema) {
     for property in properties.values_mut().filter_map(Value::as_object_mut) {
         if let Some(item) = property.remove("items") {
             property.remove("type");
-            property.insert("anyOf".into(), json!([{"type": "array", "items": item}, item]));
+            let mut list = json!({"type": "array", "items": item});
+            for bound in ["minItems", "maxItems"] {
+                property.remove(bound).into_iter().for_each(|count| list[bound] = count);
+            }
+            property.insert("anyOf".into(), json!([list, item]));
         }
     }
 }

@@ -34,6 +34,14 @@ impl Via {
         Self(Way::Model(Box::new(model.into())))
     }
 
+    /// Whether it is a way for this preset at all. Whether a model has the hosted tool is checked with the agent.
+    pub fn serves(&self, preset: &str) -> bool {
+        match &self.0 {
+            Way::Service(service) => service.serves(preset),
+            Way::Native | Way::Model(_) => ["web_search", "web_fetch", "code_execution"].contains(&preset),
+        }
+    }
+
     pub(crate) fn map_model(self, change: impl FnOnce(Model) -> Model) -> Self {
         match self.0 {
             Way::Model(model) => Self::model(change(*model)),
