@@ -18,6 +18,7 @@ ROUNDS = 3
 STORE_TURNS = 100
 WARM_UP_CONNECTIONS = 4
 WARM_UP_REQUESTS = 20
+WARM_UP_SECONDS = 2.5
 
 
 @dataclass
@@ -49,7 +50,7 @@ def cpu(
             try:
                 if turn == 0:
                     others = [Client(client.server, dialect, workload()) for _ in range(WARM_UP_CONNECTIONS - 1)]
-                    warm_up([client, *others], seconds)
+                    warm_up([client, *others])
                 before = meters.cpu_ms(client.server)
                 requests = repeat(client, seconds)
                 figure.samples.append((meters.settled_cpu_ms(client.server) - before) / requests)
@@ -59,10 +60,10 @@ def cpu(
     return figures
 
 
-def warm_up(clients: list[Client], seconds: float) -> None:
+def warm_up(clients: list[Client]) -> None:
     """Node needs many requests to compile its code, and Portkey sleeps for 25 ms in each, so they go side by side."""
     with ThreadPoolExecutor(len(clients)) as threads:
-        list(threads.map(lambda client: repeat(client, 2 * seconds), clients))
+        list(threads.map(lambda client: repeat(client, WARM_UP_SECONDS), clients))
     meters.settled_cpu_ms(clients[0].server)
 
 

@@ -19,7 +19,7 @@ QUESTION = "What is the capital of France? Answer in one short sentence."
 TASK = "What is the weather in Paris? Call get_weather."
 NAME, DESCRIPTION, WEATHER = "get_weather", "Gets the weather in a city.", "Sunny, 21 degrees."
 SCHEMA: Json = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOKENS = 64
+TOKENS = 40
 
 
 @pytest.fixture(scope="module")
