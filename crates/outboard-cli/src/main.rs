@@ -11,6 +11,7 @@ mod exit;
 mod flags;
 mod generate;
 mod hint;
+mod mcp;
 mod opened;
 mod run;
 mod runner;
@@ -39,6 +40,7 @@ Examples:
   outboard demo
   outboard run -m anthropic/claude-opus-5 -T web_search \"What changed in Rust this month?\"
   outboard run -c \"Which of those matter for embedded work?\"
+  outboard run -m ollama/qwen3 -T web_search --via tavily \"Is it raining in Oslo?\"
   outboard retry -c -m openai/gpt-5.6
   outboard chat -a researcher.yaml
 
@@ -84,6 +86,8 @@ enum Command {
     Demo(demo::Demo),
     /// Run agents for clients over HTTP, with a console
     Serve(serve::Serve),
+    /// Offer search, fetch, code execution and agents as MCP tools, on standard input and output
+    Mcp(mcp::Mcp),
     /// Register agent files with a server, and show what changed
     Sync(sync::Sync),
     /// Print the JSON Schema of the agent file or of the configuration, for editors
@@ -116,6 +120,7 @@ fn main() -> ExitCode {
         Command::Usage(command) => on_this_thread(command.run()),
         Command::Demo(command) => on_this_thread(command.run()),
         Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
+        Command::Mcp(command) => on_this_thread(command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
         Command::Schema { file } => generate::schema(file),
         Command::Completions { shell } => generate::completions(shell, Cli::command()),

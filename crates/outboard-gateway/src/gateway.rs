@@ -82,7 +82,7 @@ impl Gateway {
 }
 
 impl GatewayBuilder {
-    /// Sets the default model, the aliases and the providers.
+    /// Sets the default model, the aliases, the providers, and the ways to serve presets.
     pub fn config(self, config: Config) -> Self {
         Self { config, ..self }
     }
@@ -105,6 +105,7 @@ impl GatewayBuilder {
     /// Makes the gateway.
     pub fn build(self) -> Gateway {
         let Self { store, records, host, config, cooldown, max_requests, stand_in } = self;
+        let config = config.map_borrowed_models(|model| host.prepare(model));
         Gateway(Arc::new(Shared {
             store,
             records,

@@ -24,7 +24,7 @@ pub trait Host: Send + Sync + 'static {
         Box::pin(async { Ok(Vec::new()) })
     }
 
-    /// Changes a model that a client has named, such as to give it a key. The result is kept for later requests.
+    /// Changes a model that a client names or a preset borrows, such as to give it a key. The result is kept.
     fn prepare(&self, model: Model) -> Model {
         model
     }

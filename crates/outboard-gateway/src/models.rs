@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outboard::{Agent, Config, Json, Model};
+use outboard::{Agent, Config, Json, Model, ProviderTool, Verdict};
 
 use crate::{
     cache::Cache,
@@ -18,6 +18,7 @@ use crate::{
 const SLUG: &str = "gateway";
 const AGENT_PREFIX: &str = "agent/";
 const CACHED_NAMES: usize = 500;
+const PRESETS: [&str; 3] = ["web_search", "web_fetch", "code_execution"];
 
 pub(crate) struct Models {
     config: Config,
@@ -32,6 +33,8 @@ pub(crate) struct Target {
     pub(crate) agent: Agent,
     /// The same model on the client's own API, if its provider is the client's own vendor.
     own_vendor: Option<Agent>,
+    /// The presets that the configuration has served for that model, in place of its provider's own tools.
+    served: Vec<&'static str>,
 }
 
 impl Models {
@@ -69,7 +72,7 @@ impl Models {
             || {
                 let models = self.config.resolve(name)?.into_iter().map(|model| host.prepare(model));
                 let targets: Arc<[_]> =
-                    models.map(|it| Target::new(it, dialect, request.is_streamed)).collect::<Result<_>>()?;
+                    models.map(|it| Target::new(it, &self.config, dialect, request.is_streamed)).collect::<Result<_>>()?;
                 self.known.put(key.clone(), targets.clone(), 1);
                 Ok(targets)
             },
@@ -115,13 +118,19 @@ impl Models {
 async fn agent(host: &dyn Host, slug: &str) -> Result<Arc<[Target]>> {
     let missing =
         || Problem::new(Kind::NoModel, format!("there is no agent {:?}: GET /v1/models lists them", quote(slug)));
-    Ok([Target { agent: host.agent(slug).await?.ok_or_else(missing)?, own_vendor: None }].into())
+    Ok([Target { agent: host.agent(slug).await?.ok_or_else(missing)?, own_vendor: None, served: Vec::new() }].into())
 }
 
 impl Target {
-    fn new(model: Model, dialect: &Dialect, is_streamed: bool) -> Result<Self> {
+    fn new(model: Model, config: &Config, dialect: &Dialect, is_streamed: bool) -> Result<Self> {
         let model = if is_streamed { model } else { model.streaming(false) };
-        let build = |model: Model| Agent::builder().slug(SLUG).model(model).build();
+        let builder = |model: Model| Agent::builder().slug(SLUG).config(config.clone()).model(model);
+        let is_served = |preset: &&str| {
+            let agent = builder(model.clone()).tool(ProviderTool::preset(*preset).required(false)).build();
+            agent.is_ok_and(|agent| agent.check().models[0].tools.iter().any(|tool| tool.verdict == Verdict::Served))
+        };
+        let served = PRESETS.into_iter().filter(|preset| !config.ways(preset).is_empty()).filter(is_served).collect();
+        let build = |model: Model| builder(model).build();
         let agent = build(model.clone())?;
         let facts = agent.model_facts();
         let own_vendor =
@@ -130,7 +139,7 @@ impl Target {
                 true if dialect.api == "chat" && !facts.is_api_chosen => Some(build(model.api(dialect.api))?),
                 _ => None,
             };
-        Ok(Self { agent, own_vendor })
+        Ok(Self { agent, own_vendor, served })
     }
 
     /// The agent to forward `request` with, unless it is to be translated.
@@ -138,7 +147,8 @@ impl Target {
     /// OpenAI's models keep their reasoning and have their hosted tools only on Responses. So a Chat request goes
     /// there, unless that would lose any of it.
     pub(crate) fn forwarding_agent(&self, request: &Request<'_>) -> Option<&Agent> {
-        let own_vendor = self.own_vendor.as_ref()?;
+        let mut presets = request.tools.hosted.iter().filter_map(|hosted| hosted.preset);
+        let own_vendor = self.own_vendor.as_ref().filter(|_| !presets.any(|preset| self.served.contains(&preset)))?;
         let is_usual_api = own_vendor.model_facts().api == self.agent.model_facts().api;
         let Request { obstacle, hints, extra, stop, tools, .. } = request;
         let would_lose = obstacle.is_some() || !hints.is_empty() || !extra.is_empty() || !stop.is_empty();

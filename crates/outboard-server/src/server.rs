@@ -247,7 +247,7 @@ impl ServerBuilder {
             Database::Postgres { pool, channel } => Some(Arc::new(Relay::new(pool, channel))),
             Database::Sqlite(_) => None,
         };
-        let config = factory.mapped_config().unwrap_or_default();
+        let config = factory.config.clone().unwrap_or_default();
         let app = App {
             store,
             agents: Agents::new(database.clone(), own, factory),

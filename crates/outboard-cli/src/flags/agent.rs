@@ -1,4 +1,4 @@
-//! `-a`, `-m` and `-T`, which make the agent, and what a session remembers of them.
+//! `-a`, `-m`, `-T` and `--via`, which make the agent, and what a session remembers of them.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -6,7 +6,7 @@ use clap::Args;
 use outboard::{Agent, Definition, Model, SessionInfo};
 use serde_json::{Value, json};
 
-use super::{config::ConfigFlag, tool::ToolFlag};
+use super::{config::ConfigFlag, tool::ToolFlag, via::ViaFlag};
 use crate::{
     exit::{Failure, Outcome},
     hint::quote,
@@ -23,6 +23,7 @@ const STAND_IN_SECRET: &str = "whsec_bm90IGEgc2VjcmV0LCBqdXN0IGEgc3RhbmQtaW4=";
 const AGENT: &str = "outboard.agent";
 const MODEL: &str = "outboard.model";
 const TOOLS: &str = "outboard.tools";
+const VIA: &str = "outboard.via";
 
 /// The most that a store keeps under one key of the metadata.
 const MAX_VALUE_BYTES: usize = 2048;
@@ -43,10 +44,18 @@ pub(crate) struct AgentFlags {
     #[arg(skip)]
     earlier_tools: Vec<ToolFlag>,
     #[command(flatten)]
+    via: ViaFlag,
+    #[command(flatten)]
     config: ConfigFlag,
 }
 
 impl AgentFlags {
+    /// As if only `-a` and `--config` had been given.
+    pub(crate) fn of_file(path: PathBuf, config: ConfigFlag) -> Self {
+        let (model, tools, earlier_tools, via) = Default::default();
+        Self { agent: Some(path), model, tools, earlier_tools, via, config }
+    }
+
     pub(crate) fn definition(&self) -> Outcome<Definition> {
         let config = self.config.load()?;
         let definition = match (&self.agent, self.model.as_deref().or(config.default_model())) {
@@ -66,12 +75,16 @@ impl AgentFlags {
     }
 
     pub(crate) fn build(&self, definition: &Definition) -> Outcome<Agent> {
-        let definition = self.model.iter().fold(definition.clone(), Definition::model);
+        let (file, tools) = (definition.to_json().to_value(), self.all_tools()?);
+        let items = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
+        let all_items = Vec::from_iter(items.iter().cloned().chain(tools.iter().map(|tool| tool.item().to_value())));
+        let presets = Vec::from_iter(all_items.iter().filter_map(|item| item.as_str().or(item["preset"].as_str())));
+        let ways = self.via.ways_of(&presets, &self.config.load()?)?;
+        let definition = ways.into_iter().fold(definition.clone(), |it, (preset, ways)| it.via(preset, ways));
+        let definition = self.model.iter().fold(definition, Definition::model);
         let (mut builder, models) = (definition.builder()?, definition.models()?);
         let provider = models.first().map_or("", Model::provider);
-        let file = definition.to_json().to_value();
-        let items = file["tools"].as_array().map_or(std::slice::from_ref(&file["tools"]), Vec::as_slice);
-        for tool in self.all_tools()? {
+        for tool in tools {
             if !items.iter().any(|item| tool.is_covered_by(item, provider)) {
                 builder = builder.tool(definition.tool(tool.item())?);
             }
@@ -115,7 +128,7 @@ impl AgentFlags {
             }
         }
         let tools = Some(tools).filter(|tools| !tools.is_empty());
-        let values = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools)];
+        let values = [(AGENT, path.flatten()), (MODEL, self.model.clone()), (TOOLS, tools), (VIA, self.via.value())];
         let metadata = values.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         Ok(Remembered { metadata, left_out })
     }
@@ -130,6 +143,7 @@ impl AgentFlags {
             model: self.model.or(remembered(MODEL).cloned()),
             tools: self.tools,
             earlier_tools: tools.collect(),
+            via: self.via.or(remembered(VIA)),
             config: self.config,
         }
     }
@@ -156,7 +170,8 @@ impl AgentFlags {
         let agent = self.agent.iter().map(|path| format!("-a {}", quote(&path.to_string_lossy())));
         let model = self.model.iter().map(|model| format!("-m {}", quote(model)));
         let tools = self.all_tools()?.into_iter().map(|tool| format!("-T {}", tool.word()));
-        Ok(self.config.word().into_iter().chain(agent).chain(model).chain(tools).collect())
+        let via = self.via.value().map(|ways| format!("--via {}", quote(&ways)));
+        Ok(self.config.word().into_iter().chain(agent).chain(model).chain(tools).chain(via).collect())
     }
 }
 
@@ -170,7 +185,7 @@ pub(crate) struct Remembered {
 impl Remembered {
     /// The metadata of `session` with these flags in place of its own.
     pub(crate) fn over(&self, session: &SessionInfo) -> BTreeMap<String, String> {
-        let others = session.metadata.clone().into_iter().filter(|(key, _)| ![AGENT, MODEL, TOOLS].contains(&&**key));
+        let others = session.metadata.clone().into_iter().filter(|(key, _)| ![AGENT, MODEL, TOOLS, VIA].contains(&&**key));
         others.chain(self.metadata.clone()).collect()
     }
 }

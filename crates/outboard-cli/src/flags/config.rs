@@ -15,7 +15,7 @@ const CONFIG_VARIABLE: &str = "OUTBOARD_CONFIG";
 
 #[derive(Args, Clone)]
 pub(crate) struct ConfigFlag {
-    /// The default model, aliases and providers [default: $OUTBOARD_CONFIG, else outboard/config.yaml in your
+    /// The default model, aliases, providers and ways [default: $OUTBOARD_CONFIG, else outboard/config.yaml in your
     /// configuration folder]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     config: Option<PathBuf>,

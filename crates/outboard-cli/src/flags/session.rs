@@ -31,9 +31,7 @@ impl StoreFlag {
         if let Some(given) = &self.store {
             return Ok(given.clone());
         }
-        let folders = etcetera::choose_base_strategy()
-            .map_err(|_| Failure::usage("there is no home folder to keep sessions in: name a file with --store"))?;
-        Ok(folders.data_dir().join("outboard").join("sessions.db").into())
+        Ok(data_folder("--store")?.join("sessions.db").into())
     }
 
     pub(crate) async fn open(&self) -> Outcome<Store> {
@@ -59,6 +57,13 @@ impl StoreFlag {
     fn path(&self) -> Option<PathBuf> {
         self.store.as_ref().filter(|store| !store.to_string_lossy().contains("://")).map(PathBuf::from)
     }
+}
+
+/// Outboard's own folder among the user's data. `flag` names another place.
+pub(crate) fn data_folder(flag: &str) -> Outcome<PathBuf> {
+    let folders = etcetera::choose_base_strategy()
+        .map_err(|_| Failure::usage(format!("there is no home folder to keep data in: name a place with {flag}")))?;
+    Ok(folders.data_dir().join("outboard"))
 }
 
 #[derive(Args)]

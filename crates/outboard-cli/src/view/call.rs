@@ -36,7 +36,8 @@ impl Call {
         let name = if opens_page && call.name.contains("search") { "fetch".into() } else { call.name.to_lowercase() };
         let verb = VERBS.iter().find(|(words, ..)| words.iter().any(|word| name.contains(word)));
         let is_mcp = call.tool.starts_with("mcp") || call.name.starts_with("mcp");
-        let (doing, done, subject) = match verb.filter(|_| call.executed_by == Executor::Provider && !is_mcp) {
+        let is_hosted = call.executed_by == Executor::Provider && !is_mcp || call.via.is_some();
+        let (doing, done, subject) = match verb.filter(|_| is_hosted) {
             Some(&(_, doing, done)) => (doing.into(), done.into(), subject.unwrap_or_default()),
             None => (format!("calling {}", call.name), format!("called {}", call.name), arguments(&call.input)),
         };
@@ -63,7 +64,9 @@ impl Call {
     pub(super) fn ended(&self, end: &CallCompleted, width: usize) -> Vec<Line> {
         if !end.is_error {
             let found = results(&end.output).map(|found| format!(" · {}", counted(found, "result", "results")));
-            let found = Line::new().dim(found.filter(|_| self.done == "searched").unwrap_or_default());
+            let via = end.via.iter().map(|via| format!(" · via {via}"));
+            let found = found.filter(|_| self.done == "searched").into_iter().chain(via);
+            let found = Line::new().dim(found.collect::<String>());
             let line = Line::new().green("✓ ").then(self.phrase(&self.done));
             return vec![line.clipped(width.saturating_sub(found.width())).then(found)];
         }

@@ -20,6 +20,7 @@ mod run;
 mod scene;
 mod secrets;
 mod serve;
+mod served;
 mod stored;
 mod terminal;
 mod tutorial;

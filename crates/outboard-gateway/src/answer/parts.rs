@@ -1,6 +1,6 @@
 //! The parts of a turn's responses as the model writes them, and how much of each the client has been shown.
 
-use outboard::{Event, EventKind, FinishReason, Part, Source};
+use outboard::{Event, EventKind, FinishReason, Part, Source, proxy};
 
 #[derive(Default)]
 pub(super) struct Parts {
@@ -49,25 +49,25 @@ impl Parts {
                 self.current.clear();
                 (self.settled, self.finish_reason) = (self.all.len(), Some(end.finish_reason));
             }
+            EventKind::CallStarted(call) => self.add_served(proxy::served_call(&call).map(Part::HostedCall)),
+            EventKind::CallCompleted(end) => self.add_served(proxy::served_result(&end).map(Part::HostedResult)),
             _ => {}
+        }
+    }
+
+    /// A served call runs between two responses, and is shown as if the provider had run it.
+    fn add_served(&mut self, part: Option<Part>) {
+        if let Some(part) = part {
+            self.all.push(Progress { is_complete: true, ..Progress::new(part) });
+            self.settled = self.all.len();
         }
     }
 
     fn start(&mut self, part: Part) {
         let is_first_text = !self.current.iter().any(|index| matches!(self.all[*index].part, Part::Text(_)));
         let starts_paragraph = is_first_text && self.finish_reason.is_some_and(|reason| reason != FinishReason::Pause);
-        let (text, is_complete, is_withdrawn, shown, shown_citations, block) = Default::default();
         self.current.push(self.all.len());
-        self.all.push(Progress {
-            part,
-            text,
-            is_complete,
-            is_withdrawn,
-            starts_paragraph,
-            shown,
-            shown_citations,
-            block,
-        });
+        self.all.push(Progress { starts_paragraph, ..Progress::new(part) });
     }
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Progress)) {
@@ -78,6 +78,11 @@ impl Parts {
 }
 
 impl Progress {
+    fn new(part: Part) -> Self {
+        let (text, is_complete, is_withdrawn, starts_paragraph, shown, shown_citations, block) = Default::default();
+        Self { part, text, is_complete, is_withdrawn, starts_paragraph, shown, shown_citations, block }
+    }
+
     /// A provider may correct a text at its end. That holds unless the client has seen what it changes.
     fn complete(&mut self, part: Part) {
         let whole = match &part {

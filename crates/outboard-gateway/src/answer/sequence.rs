@@ -173,7 +173,7 @@ impl<'a> Sequencer<'a> {
         self.show_until(visible.end, block);
     }
 
-    /// Calls to the agent's own functions are not shown.
+    /// Calls to the agent's own functions are not shown, nor those to the functions that stand for served presets.
     fn show_call(&mut self) {
         let current = &mut self.parts.all[self.cursor];
         let Part::ToolCall(call) = &current.part else { return };

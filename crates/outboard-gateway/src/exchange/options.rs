@@ -133,12 +133,10 @@ fn forced_preset(request: &Request<'_>) -> Option<&'static str> {
 fn lacks(agent: &Agent, preset: &str) -> Problem {
     let model = agent.check().models.swap_remove(0);
     let reason = model.tools.iter().find(|tool| tool.name == preset).map_or("", |tool| &tool.reason);
-    let remedy =
-        "Use a model that has it, or put one in this model's fallback list under `models` in the configuration";
-    Problem::about(
-        "tools".into(),
-        format_args!("needs `{preset}`, which {}/{} cannot serve: {reason}. {remedy}", model.provider, model.model),
-    )
+    let (provider, model) = (&model.provider, &model.model);
+    let place = format!("under `presets.{preset}` in the gateway's configuration");
+    let place = if reason.contains("`via: ") { format!(" {place}") } else { format!(". Its ways are {place}") };
+    Problem::about("tools".into(), format_args!("needs `{preset}`, which {provider}/{model} lacks: {reason}{place}"))
 }
 
 /// Clients spell names such as `topP` as `top_p`.

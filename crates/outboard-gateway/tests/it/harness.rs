@@ -12,7 +12,7 @@ use axum::{
 use futures_util::StreamExt;
 use outboard::{Agent, Config, LedgerEntry, LedgerKind, LedgerQuery, Model, SessionInfo, SessionQuery, Store};
 use outboard_gateway::{Gateway, Host, HostFuture, Record, Records};
-use outboard_testkit::Fake;
+use outboard_testkit::{Fake, SearchService};
 use serde_json::Value;
 use tower::ServiceExt;
 
@@ -38,6 +38,7 @@ pub(crate) struct World {
     pub(crate) store: Store,
     pub(crate) records: Table,
     pub(crate) gateway: Gateway,
+    config: Config,
     agents: Arc<Mutex<Vec<Agent>>>,
 }
 
@@ -59,20 +60,27 @@ pub(crate) struct Got {
 
 impl World {
     pub(crate) fn new() -> Self {
-        Self::on(Fake::new(), Store::memory(), Table::default())
+        Self::on(Fake::new(), Store::memory(), Table::default(), Config::parse(CONFIG).unwrap())
     }
 
-    fn on(fake: Fake, store: Store, records: Table) -> Self {
+    /// One in which `web_search` has these ways. The fake is on loopback, and is the service `searxng` too.
+    pub(crate) async fn serving(ways: &str) -> Self {
+        let fake = Fake::start().await;
+        let url = fake.search_url(SearchService::Searxng);
+        let config = format!("services:\n  searxng:\n    baseUrl: {url}\npresets:\n  web_search:\n    via: [{ways}]");
+        Self::on(fake, Store::memory(), Table::default(), Config::parse(&config).unwrap())
+    }
+
+    fn on(fake: Fake, store: Store, records: Table, config: Config) -> Self {
         let agents = Arc::<Mutex<Vec<Agent>>>::default();
         let host = TestHost { fake: fake.clone(), agents: agents.clone() };
-        let gateway =
-            Gateway::builder(store.clone(), records.clone(), host).config(Config::parse(CONFIG).unwrap()).build();
-        Self { fake, store, records, gateway, agents }
+        let gateway = Gateway::builder(store.clone(), records.clone(), host).config(config.clone()).build();
+        Self { fake, store, records, gateway, config, agents }
     }
 
     /// Another process on the same database.
     pub(crate) fn replica(&self) -> Self {
-        Self::on(self.fake.clone(), self.store.clone(), self.records.clone())
+        Self::on(self.fake.clone(), self.store.clone(), self.records.clone(), self.config.clone())
     }
 
     pub(crate) fn add_agent(&self, agent: outboard::AgentBuilder) {

@@ -10,6 +10,7 @@ mod forwarding;
 mod harness;
 mod input;
 mod memory;
+mod served;
 mod simulation;
 mod stored;
 mod streams;

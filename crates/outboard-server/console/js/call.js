@@ -24,7 +24,10 @@ const SUBJECT_CHARACTERS = 300;
 
 export class Call {
   #session;
+  /** The provider ran it, or it was served in the provider's place. */
   #isHosted;
+  #via;
+  #chip;
   #icon;
   #title = h("span", "call-title clip");
   #subject = h("span", "call-subject clip");
@@ -41,11 +44,14 @@ export class Call {
   #end;
 
   /** @param {string} session @param {CallEvent} first */
-  constructor(session, { name, executedBy }) {
+  constructor(session, first) {
+    const { name, executedBy } = first;
     this.#session = session;
-    this.#isHosted = executedBy === "provider";
+    this.#via = "via" in first ? first.via : undefined;
+    this.#isHosted = executedBy === "provider" || this.#via !== undefined;
     this.#icon = this.#isHosted ? (ICONS.find(([word]) => word.test(name))?.[1] ?? "cloud") : "function";
     const kind = this.#isHosted ? "hosted" : "application";
+    this.#chip = h("span", `chip ${kind}`, this.#via ? `Via ${this.#via}` : words(kind));
     this.#summary = h(
       "summary",
       {},
@@ -53,7 +59,7 @@ export class Call {
       this.#title,
       this.#subject,
       this.#state,
-      h("span", `chip ${kind}`, words(kind)),
+      this.#chip,
       icon("chevron"),
     );
     this.#details = h("details", { toggle: () => this.#drawBody() }, this.#summary, this.#body);
@@ -95,6 +101,7 @@ export class Call {
   /** @param {SessionEvent<"tool.call.completed">} end */
   #complete(end) {
     this.#end = end;
+    if (end.via) this.#chip.textContent = `Via ${end.via}`;
     const results = this.#icon === "search" ? resultCount(end.output) : undefined;
     if (end.isError) this.#setState("failed", words(end.errorKind ?? "failed"));
     else if (results !== undefined) this.#setState("done", counted(results, "result"));

@@ -47,7 +47,7 @@ export class Timeline {
         this.#close(`request ${event.request}`, event.type === "model.request.failed");
         break;
       case "tool.call.started": {
-        const kind = event.executedBy === "provider" ? "hosted" : "application";
+        const kind = event.executedBy === "provider" || event.via ? "hosted" : "application";
         this.#spans.set(`call ${event.callId}`, { kind, name: callName(event), start: this.#now });
         break;
       }

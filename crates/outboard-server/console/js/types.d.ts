@@ -64,6 +64,7 @@ interface Call {
   name: string;
   tool: string;
   executedBy: "provider" | "application";
+  via?: string;
   action?: string;
 }
 

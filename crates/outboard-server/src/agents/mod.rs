@@ -70,7 +70,7 @@ impl AgentFactory {
     }
 
     /// The configuration, with the models that its presets borrow changed like any other.
-    pub(crate) fn mapped_config(&self) -> Option<Config> {
+    fn mapped_config(&self) -> Option<Config> {
         Some(self.config.clone()?.map_borrowed_models(|model| model.map_keeping_connection(&*self.map_models)))
     }
 }

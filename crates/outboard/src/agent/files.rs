@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{Agent, candidate::Connection};
 use crate::{
     error::{Error, ErrorKind, Result},
-    history::{SandboxFile, TurnLog},
+    history::{SandboxFile, SandboxRun, TurnLog},
     json::Json,
     message::{BlockRole, File, Location, Origin},
     model::{Failure, Link},
@@ -112,11 +112,7 @@ impl Produced {
                 add(file, Place::of(location, &reply.origin, |at| Some(reply.blocks.get(at)?.raw.clone())));
             }
         }
-        for run in turn.sandbox_runs() {
-            for SandboxFile { file, location, block } in &run.files {
-                add(file, Place::of(location, &run.origin, |_| block.clone()));
-            }
-        }
+        turn.sandbox_runs().flat_map(Self::of_run).for_each(|produced| add(&produced.file, produced.place));
         let uncited: Vec<_> = turn.files.iter().filter(|file| list.iter().all(|it| it.file.id != file.id)).collect();
         if !uncited.is_empty() {
             let containers = Container::used_in(turn);
@@ -126,6 +122,13 @@ impl Produced {
             }));
         }
         list
+    }
+
+    pub(super) fn of_run(run: &SandboxRun) -> impl Iterator<Item = Self> {
+        run.files.iter().map(|SandboxFile { file, location, block }| Self {
+            file: file.clone(),
+            place: Place::of(location, &run.origin, |_| block.clone()),
+        })
     }
 
     /// The file of a borrowed model's turn, as the turn that borrowed it stores it.

@@ -1,10 +1,15 @@
 //! A preset that is called directly, with no model of its own.
 
-use std::fmt;
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    download::Download,
+    files::Produced,
     serve::{Failure, Task},
     ways::{Serving, Ways},
 };
@@ -12,8 +17,9 @@ use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
     event::{CallCompleted, CallStarted, Executor},
-    history::History,
+    history::{History, SandboxRun},
     json::Json,
+    message::File,
     tool::{Preset, ProviderTool, Settings},
 };
 
@@ -38,6 +44,7 @@ pub struct ServedTool {
     description: String,
     input_schema: Json,
     settings: Settings,
+    folder: Option<PathBuf>,
 }
 
 impl ServedTool {
@@ -51,8 +58,14 @@ impl ServedTool {
             let unfit: String = ways.iter().flat_map(|ways| ways.unfit()).flat_map(|why| [why, "; "]).collect();
             Error::usage(format!("{name} has no way to be served: {unfit}add `{}`", preset.advice()))
         })?;
-        let (description, input_schema) = (preset.description(false), preset.input_schema());
-        Ok(Self { serving, description, input_schema, settings: tool.settings })
+        let (description, input_schema) = (preset.summary().into(), preset.input_schema());
+        Ok(Self { serving, description, input_schema, settings: tool.settings, folder: None })
+    }
+
+    /// Saves the files that code writes in `folder`. Each then has its `path` in the call's output.
+    #[must_use]
+    pub fn save_files(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
     }
 
     /// What events and bills call it.
@@ -83,13 +96,36 @@ impl ServedTool {
             history: History::default(),
             timeout: self.settings.timeout.unwrap_or(Settings::DEFAULT_TIMEOUT),
         };
-        let done = task.serve(CancellationToken::new()).await;
+        let mut done = task.serve(CancellationToken::new()).await;
+        let printed = done.result.as_mut().ok().and_then(|findings| findings.run.as_mut());
+        if let (Some(printed), Some(run), Some(folder)) = (printed, done.record.runs.last(), &self.folder) {
+            printed.files = self.save(run, folder).await;
+        }
         let Err(failure) = &done.result else { return Ok(done.completed()) };
         let kind = match failure {
             Failure::Refused(_) => ErrorKind::Rejected,
             _ => done.failures.last().map_or(ErrorKind::Unavailable, |(_, error)| error.kind()),
         };
         Err(Error::new(kind, done.explain(failure).1))
+    }
+
+    /// The run is paid for, so a file that cannot be saved is only listed.
+    async fn save(&self, run: &SandboxRun, folder: &Path) -> Vec<File> {
+        let mut lenders = self.serving.ways.borrowed();
+        let lender = lenders.find(|agent| agent.0.candidates[0].wrote(&run.origin)).expect("one of the ways ran it");
+        let mut files = Vec::new();
+        for mut produced in Vec::from_iter(Produced::of_run(run)) {
+            let saved = async {
+                let mut download = Download::begin(&mut produced, lender, folder).await?;
+                while download.advance().await?.is_some() {}
+                Ok::<_, Error>(download.keep())
+            };
+            files.push(saved.await.unwrap_or_else(|error| {
+                tracing::warn!(target: "outboard", "the file {:?} was not saved: {error:#}", produced.file.name);
+                produced.file
+            }));
+        }
+        files
     }
 }
 

@@ -73,13 +73,17 @@ fn sendable(mut request: Request<RequestBody>) -> Request<reqwest::Body> {
 }
 
 pub(crate) fn client(is_secure: bool) -> Result<reqwest::Client, String> {
+    client_builder(is_secure).build().map_err(|error| chain(&error))
+}
+
+pub(crate) fn client_builder(is_secure: bool) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("outboard/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .tcp_keepalive(TCP_KEEPALIVE)
         .connect_timeout(CONNECT_TIMEOUT);
-    if is_secure { builder } else { builder.tls_certs_only([]) }.build().map_err(|error| chain(&error))
+    if is_secure { builder } else { builder.tls_certs_only([]) }
 }
 
 fn failure(error: reqwest::Error) -> io::Error {

@@ -46,17 +46,23 @@ impl Preset {
         }
     }
 
-    /// With `numbers`, it tells the model to cite the results by number.
-    pub(crate) fn description(self, numbers: bool) -> String {
-        let description = match self {
+    /// What it does, in or out of a conversation.
+    pub(crate) fn summary(self) -> &'static str {
+        match self {
             Self::Search => "Searches the web, and returns pages with their URLs and passages.",
-            Self::Fetch => "Reads a web page or a PDF. The URL must be one that the user or an earlier result gave.",
-            Self::Code => {
-                "Runs Python in a sandbox, and returns what it printed and the files that it wrote. The sandbox has \
-                 the files that the user attached, also those that you cannot read, under their names."
-            }
+            Self::Fetch => "Reads a web page or a PDF.",
+            Self::Code => "Runs Python in a sandbox, and returns what it printed and the files that it wrote.",
+        }
+    }
+
+    /// What the model of a turn is told. With `numbers`, it is to cite the results by number.
+    pub(crate) fn description(self, numbers: bool) -> String {
+        let rule = match self {
+            Self::Search => "",
+            Self::Fetch => " The URL must be one that the user or an earlier result gave.",
+            Self::Code => " The sandbox has the user's attachments under their names, also those that you cannot read.",
         };
-        format!("{description}{}", if numbers && self != Self::Code { CITING } else { "" })
+        format!("{}{rule}{}", self.summary(), if numbers && self != Self::Code { CITING } else { "" })
     }
 
     /// The one field of the function's input, and its description.

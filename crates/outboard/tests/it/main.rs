@@ -47,6 +47,7 @@ mod replay;
 mod requests;
 mod responses;
 mod schemas;
+mod served;
 mod settings;
 mod simulation;
 mod spans;

@@ -31,8 +31,6 @@ pub struct Support {
     pub lacks_stop: bool,
     /// The first model cannot be made to make the call that was chosen.
     pub lacks_forcing: bool,
-    /// The presets that are served to some model, so that a request cannot be forwarded to it as it is.
-    pub served: Vec<String>,
 }
 
 impl Agent {
@@ -71,12 +69,8 @@ impl Agent {
             left_out.extend((tool.verdict == Verdict::Refused).then(|| tool.name.clone()));
             left_out.extend(tool.lacking.iter().map(|option| format!("{}.{option}", tool.name)));
         }
-        let mut served = Vec::from_iter(candidates.iter().flat_map(|it| it.served()).map(|it| it.ways.name.clone()));
-        served.sort_unstable();
-        served.dedup();
         Support {
             left_out,
-            served,
             lacks_stop: candidates.iter().any(|candidate| candidate.settings.stop_obstacle.is_some()),
             lacks_forcing: first.settings.forcing_obstacle.is_some(),
         }

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const LOCAL: &str = "local";
+const NO_FETCHER: &str = "the service `local` needs Outboard's `fetch` feature";
 
 /// A search or fetch service that comes with Outboard.
 ///
@@ -112,8 +113,14 @@ impl Builtin {
         }
     }
 
-    async fn fetch_locally(&self, _page: &Fetch) -> Result<Found> {
-        Err(Error::new(crate::error::ErrorKind::Unsupported, "the local fetcher needs Outboard's `fetch` feature"))
+    #[cfg(feature = "fetch")]
+    async fn fetch_locally(&self, page: &Fetch) -> Result<Found> {
+        super::local::fetch(page, self.allows_private).await
+    }
+
+    #[cfg(not(feature = "fetch"))]
+    async fn fetch_locally(&self, _: &Fetch) -> Result<Found> {
+        Err(Error::usage(NO_FETCHER))
     }
 }
 
@@ -131,7 +138,8 @@ impl Service for Builtin {
             Some(_) if self.allows_private => Err(Error::usage("only the service `local` takes `allowPrivate`")),
             Some(vendor) => vendor.client(&self.account).map(drop),
             None if self.account.is_set() => Err(Error::usage("the service `local` takes no URL, key or transport")),
-            None => Ok(()),
+            None if cfg!(feature = "fetch") => Ok(()),
+            None => Err(Error::usage(NO_FETCHER)),
         }
     }
 

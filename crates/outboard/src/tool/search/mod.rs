@@ -30,6 +30,8 @@ mod api;
 mod builtin;
 mod checked;
 mod domains;
+#[cfg(feature = "fetch")]
+mod local;
 mod service;
 mod web_url;
 

@@ -8,7 +8,7 @@ use std::{
 use outboard::{Agent, Handler, Model, Output, Permission, Policy, Prices, ProviderTool, Tool, Usd};
 use serde_json::{Value, json};
 
-use super::{chance::Chance, provider::Provider};
+use super::{chance::Chance, provider::Provider, ways::{self, Way}};
 
 /// A model, its `api` where it is not the default, and the path of its base URL. The two wires with the most state
 /// come up most often.
@@ -56,6 +56,7 @@ pub(super) struct Definition {
     models: Vec<DrawnModel>,
     system: usize,
     tools: Vec<&'static str>,
+    ways: &'static [Way],
     max_steps: u32,
     max_searches: Option<u64>,
     max_cents: Option<usize>,
@@ -67,6 +68,7 @@ pub(super) struct Definition {
 pub(super) struct Facts {
     /// In dollars.
     pub(super) budget: Option<f64>,
+    pub(super) max_searches: Option<u64>,
     /// It leaves turns out before anyone refuses them.
     pub(super) may_shorten: bool,
 }
@@ -96,14 +98,11 @@ impl DrawnModel {
         let model = api.into_iter().fold(Model::new(id), Model::api);
         let key = format!("synthetic-{}-{}", model.provider(), self.account);
         let model = self.context_window.into_iter().fold(model, Model::context_window);
-        let prices =
-            Prices::new().input(usd(INPUT_PRICE)).output(usd(OUTPUT_PRICE)).server_tool("web_search", usd(SEARCH_FEE));
-        let prices = prices.cache_read(usd(INPUT_PRICE)).cache_write(usd(INPUT_PRICE));
         let provider = provider.clone();
         (model.base_url(format!("http://127.0.0.1:1{path}")).api_key(key).variable("AWS_REGION", "us-east-1"))
             .streaming(self.is_streamed)
             .max_retries(self.retries)
-            .prices(prices)
+            .prices(prices())
             .transport(move |request| provider.clone().handle(request, facts))
     }
 }
@@ -115,6 +114,7 @@ impl Definition {
             models: (0..chance.within(1..4)).map(|_| DrawnModel::draw(chance)).collect(),
             system: 0,
             tools: tools(chance),
+            ways: ways::draw(chance),
             max_steps: chance.pick(&[2, 3, 6, 20, 20]),
             max_searches,
             max_cents,
@@ -125,6 +125,7 @@ impl Definition {
     pub(super) fn change(&mut self, chance: &Chance) {
         match chance.within(0..7) {
             0 => self.system += 1,
+            1 if chance.percent(30) => self.ways = ways::draw(chance),
             1 => self.tools = tools(chance),
             2 => self.models.rotate_left(1),
             3 => self.models[0] = DrawnModel::draw(chance),
@@ -138,6 +139,7 @@ impl Definition {
         let budget = self.max_cents.map(|cents| cents as f64 / 100.0);
         Facts {
             budget,
+            max_searches: self.max_searches,
             may_shorten: budget.is_some() || self.models.iter().any(|model| model.context_window.is_some()),
         }
     }
@@ -158,7 +160,7 @@ impl Definition {
                     agent.tool(ProviderTool::new(json!({"type": name})).provider("openai").required(false))
                 }
                 RUN_BY_CALLER => agent.tool(Tool::run_by_caller(name, "Asks the user.").input(input_schema())),
-                _ if HOSTED.contains(&name) => agent.tool(ProviderTool::preset(name).required(false)),
+                _ if HOSTED.contains(&name) => agent.tool(ways::preset(name, self.ways, chance, provider, self.facts())),
                 _ => agent.tool(function(name, chance, provider, runs)),
             };
             policy = match name {
@@ -189,7 +191,12 @@ fn budgets(chance: &Chance) -> (Option<u64>, Option<usize>) {
     )
 }
 
-fn usd(dollars: f64) -> Usd {
+pub(super) fn prices() -> Prices {
+    let prices = Prices::new().input(usd(INPUT_PRICE)).cache_read(usd(INPUT_PRICE)).cache_write(usd(INPUT_PRICE));
+    prices.output(usd(OUTPUT_PRICE)).server_tool("web_search", usd(SEARCH_FEE))
+}
+
+pub(super) fn usd(dollars: f64) -> Usd {
     Usd::from_f64(dollars).unwrap()
 }
 

@@ -11,6 +11,7 @@ use super::{
     agents::{INPUT_PRICE, OUTPUT_PRICE, SEARCH_FEE},
     checks::{Verdict, ensure},
     provider::{RESULT_TOKENS, Served},
+    served::uses_in,
     user::{Outcome, Stored},
 };
 
@@ -116,16 +117,20 @@ pub(super) fn no_refusal_has_more_than_four_trials(attempts: &[Attempt<'_>]) -> 
 }
 
 pub(super) fn budgets_hold(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
-    let mut turns = BTreeMap::<_, Vec<_>>::new();
+    let (mut turns, all_uses) = (BTreeMap::<_, Vec<_>>::new(), outcome.provider.outside.uses.lock().unwrap());
     attempts.iter().for_each(|attempt| turns.entry((attempt.session, attempt.turn)).or_default().push(attempt));
     for turn in turns.into_values() {
         let served = || turn.iter().filter_map(|attempt| attempt.served);
+        let session = outcome.sessions.iter().find(|session| session.info.id == turn[0].session).unwrap();
+        let uses = || uses_in(&all_uses, session, turn[0].turn);
         // The user may have changed the budget before a resume.
-        let Some(budgets) = served().map(|served| served.agent.budget).collect::<Option<Vec<_>>>() else { continue };
+        let agents = served().map(|served| served.agent).chain(uses().map(|used| used.agent));
+        let Some(budgets) = agents.map(|agent| agent.budget).collect::<Option<Vec<_>>>() else { continue };
         let Some(budget) = budgets.into_iter().reduce(f64::max) else { continue };
-        let one_result =
-            if served().any(|it| it.searches > 0) { RESULT_TOKENS as f64 * INPUT_PRICE / 1e6 } else { 0.0 };
-        let ratio = (turn.iter().map(|attempt| attempt.true_cost()).sum::<f64>() - one_result) / budget;
+        let has_results = served().any(|it| it.searches > 0) || uses().any(|used| used.has_results);
+        let one_result = if has_results { RESULT_TOKENS as f64 * INPUT_PRICE / 1e6 } else { 0.0 };
+        let spent: f64 = turn.iter().map(|attempt| attempt.true_cost()).chain(uses().map(|used| used.dollars)).sum();
+        let ratio = (spent - one_result) / budget;
         outcome.chance.count("turns under a budget");
         outcome.chance.note_highest("highest cost, in thousandths of the budget", (ratio * 1000.0) as u64);
         ensure!(ratio <= BUDGET_TOLERANCE, "turn {} cost {ratio:.2} times its budget", turn[0].turn);

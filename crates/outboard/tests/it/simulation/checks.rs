@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use outboard::{
     Cost, Decision, Event, EventKind, Usage,
-    event::{Needs, Problem},
+    event::{Executor, Needs, Problem},
 };
 use outboard_testkit::Wire;
 
 use super::{
     agents::{FORBIDDEN, NEEDS_APPROVAL},
     attempts::{self, Attempt},
-    contents,
+    contents, served,
     user::{Outcome, Stored},
 };
 
@@ -37,6 +37,7 @@ pub(super) fn check(outcome: &Outcome) -> Verdict {
         totals_add_up(session)?;
     }
     functions_run_once_and_if_allowed(outcome)?;
+    served::check(outcome)?;
     let served = outcome.provider.served.lock().unwrap();
     let attempts: Vec<_> = outcome.sessions.iter().flat_map(|session| attempts::attempts(session, &served)).collect();
     responses_are_requested_and_counted_once(outcome, &attempts)?;
@@ -173,6 +174,9 @@ fn totals_add_up(Stored { info, log }: &Stored) -> Verdict {
         let (usage, cost) = match &event.kind {
             EventKind::RequestCompleted(trip) => (Some(&trip.usage), Some(&trip.cost)),
             EventKind::RequestFailed(failed) => (failed.usage.as_ref(), failed.cost.as_ref()),
+            EventKind::CallCompleted(call) if call.executed_by == Executor::Application => {
+                (call.usage.as_ref(), call.cost.as_ref())
+            }
             EventKind::TurnCompleted(end) => {
                 ensure!((&end.usage, &end.cost) == (&turn.0, &turn.1), "{end:?} is not the sum {turn:?}");
                 continue;

@@ -1,7 +1,7 @@
 //! A seeded simulation: the real driver, codecs and store against the strict fake, on virtual time.
 //!
-//! Each seed draws an agent (`agents`), what its provider does (`provider`, `refusals`) and what its user does (`user`,
-//! `edits`). What must hold afterwards is in `checks`, `attempts` and `contents`.
+//! Each seed draws an agent (`agents`, `ways`), what its provider does (`provider`, `refusals`) and what its user does
+//! (`user`, `edits`). What must hold afterwards is in `checks`, `attempts`, `contents` and `served`.
 //!
 //! `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A seed that
 //! runs alone prints its requests and events.
@@ -15,7 +15,9 @@ mod edits;
 mod provider;
 mod refusals;
 mod scenarios;
+mod served;
 mod user;
+mod ways;
 
 use std::{
     collections::BTreeMap,

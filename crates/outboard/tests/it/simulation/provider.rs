@@ -15,10 +15,10 @@ use outboard::Store;
 use outboard_testkit::{Fake, Reply, Request, Stop, Wire};
 use serde_json::json;
 
-use super::{agents::Facts, chance::Chance, refusals::Refusals};
+use super::{agents::Facts, chance::Chance, refusals::Refusals, ways::Outside};
 
 const ANSWER: &str = r#"{"answer": "Yes, 雪."}"#;
-const URL: &str = "https://example.com/page";
+pub(super) const URL: &str = "https://example.com/page";
 /// One output token. No other text has its letter, so what was delivered can be counted.
 const TOKEN: &str = "ZZZ ";
 /// What each search adds to the input, where the provider bills for results.
@@ -30,6 +30,7 @@ const UNCAPPED_SEARCHES: u64 = 5;
 pub(super) struct Provider {
     pub(super) fake: Fake,
     pub(super) refusals: Refusals,
+    pub(super) outside: Outside,
     chance: Chance,
     store: Store,
     /// How often a request meets a fault, in percent.
@@ -88,10 +89,10 @@ impl Served {
 
 impl Provider {
     pub(super) fn draw(chance: &Chance, store: &Store) -> Self {
-        let (fake, is_calm, run, sessions, asking, served) = Default::default();
+        let (fake, outside, is_calm, run, sessions, asking, served) = Default::default();
         let (refusals, hazard) = (Refusals::draw(chance), chance.pick(&[0, 10, 25, 50]));
         let (chance, store) = (chance.clone(), store.clone());
-        let provider = Self { fake, refusals, chance, store, hazard, is_calm, run, sessions, asking, served };
+        let provider = Self { fake, refusals, outside, chance, store, hazard, is_calm, run, sessions, asking, served };
         provider.next_session();
         // The responder gets a fake of its own, since holding this one would keep both alive for ever.
         let model = Self { fake: Fake::new(), ..provider.clone() };
@@ -108,6 +109,13 @@ impl Provider {
 
     pub(super) fn session(&self) -> String {
         self.sessions().pop().expect("there is a session")
+    }
+
+    /// The session in use, and its last stored event.
+    pub(super) async fn place(&self) -> (String, u64) {
+        let session = self.session();
+        let seq = self.store.info(&session).await.unwrap().unwrap().last_seq;
+        (session, seq)
     }
 
     pub(super) fn next_session(&self) -> String {
@@ -136,7 +144,7 @@ impl Provider {
                 self.fake.expire_containers();
             }
         }
-        let seq = self.store.info(&self.session()).await.unwrap().unwrap().last_seq;
+        let (_, seq) = self.place().await;
         *self.asking.lock().unwrap() = Some((seq, agent));
         let before = self.served.lock().unwrap().len();
         let response = self.fake.handle(request).await;
@@ -215,7 +223,7 @@ impl Provider {
                 6 => reply.thinking("On second thoughts."),
                 7 => reply.cited("It is so, 雪. ", URL, "A page"),
                 8 => reply.text(chance.pick(&["", "\n\n"])),
-                _ => reply.text("Let me see. "),
+                _ => reply.text(chance.pick(&["Let me see. ", "It says so [1]. "])),
             };
         }
         // Under a budget the model often writes for as long as it is allowed to.
@@ -234,7 +242,13 @@ impl Provider {
         let calls = if functions.is_empty() || request.tools_disabled() { 0 } else { chance.pick(&[0, 0, 1, 1, 2, 3]) };
         for _ in 0..calls {
             let name = if chance.percent(4) { "no_such_tool" } else { chance.pick(&functions) };
-            let input = if chance.percent(4) { json!({}) } else { json!({"call": chance.count("function calls")}) };
+            let input = match name {
+                _ if chance.percent(4) => json!({}),
+                "web_search" => json!({"query": "news"}),
+                "web_fetch" => json!({"url": URL}),
+                "code_execution" => json!({"code": "print(1)"}),
+                _ => json!({"call": chance.count("function calls")}),
+            };
             reply = if chance.percent(25) { reply.programmatic_call(name, input) } else { reply.call(name, input) };
         }
         if chance.percent(10) {
@@ -282,11 +296,11 @@ impl Provider {
 }
 
 /// Four bytes to a token. The providers that take a cap on searches bill for their results too.
-fn input_tokens(request: &Request, searches: u64) -> u64 {
+pub(super) fn input_tokens(request: &Request, searches: u64) -> u64 {
     request.raw().len() as u64 / 4 + request.search_cap().map_or(0, |_| searches * RESULT_TOKENS)
 }
 
-fn output_cap(request: &Request) -> u64 {
+pub(super) fn output_cap(request: &Request) -> u64 {
     let places = [
         "/max_tokens",
         "/max_completion_tokens",

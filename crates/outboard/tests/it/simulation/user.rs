@@ -234,12 +234,14 @@ impl User<'_> {
 
     /// Nothing may start after a cancel, and nothing may be left waiting.
     async fn cancel(&mut self, mut turn: Turn, fills_disk: bool) -> Result<(), String> {
-        let started = |user: &Self| (user.runs.lock().unwrap().len(), user.provider.fake.requests().len());
+        let started = |Self { runs, provider, .. }: &Self| {
+            (runs.lock().unwrap().len(), provider.fake.requests().len(), provider.outside.uses.lock().unwrap().len())
+        };
         let before = started(self);
         turn.canceller().cancel();
         self.drain(&mut turn, fills_disk).await?;
         if started(self) != before {
-            return Err("a function or a request started after a cancel".into());
+            return Err("a function, a request or a served call started after a cancel".into());
         }
         if let Some(report) = turn.await.ok().filter(|report| report.status() == Status::Cancelled) {
             self.cancelled_at = (before.0, self.chance.counts().get("function calls").copied().unwrap_or(0));
