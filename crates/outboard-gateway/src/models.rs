@@ -71,8 +71,9 @@ impl Models {
         let found = self.known.get(&key).map_or_else(
             || {
                 let models = self.config.resolve(name)?.into_iter().map(|model| host.prepare(model));
-                let targets: Arc<[_]> =
-                    models.map(|it| Target::new(it, &self.config, dialect, request.is_streamed)).collect::<Result<_>>()?;
+                let targets: Arc<[_]> = models
+                    .map(|it| Target::new(it, &self.config, dialect, request.is_streamed))
+                    .collect::<Result<_>>()?;
                 self.known.put(key.clone(), targets.clone(), 1);
                 Ok(targets)
             },

@@ -185,7 +185,8 @@ pub(crate) struct Remembered {
 impl Remembered {
     /// The metadata of `session` with these flags in place of its own.
     pub(crate) fn over(&self, session: &SessionInfo) -> BTreeMap<String, String> {
-        let others = session.metadata.clone().into_iter().filter(|(key, _)| ![AGENT, MODEL, TOOLS, VIA].contains(&&**key));
+        let others =
+            session.metadata.clone().into_iter().filter(|(key, _)| ![AGENT, MODEL, TOOLS, VIA].contains(&&**key));
         others.chain(self.metadata.clone()).collect()
     }
 }

@@ -101,7 +101,9 @@ impl AgentTool {
             None => format!("File: {}, which could not be saved", file.name),
         }));
         if report.status() != Status::Done {
-            lines.push(failure.unwrap_or_else(|| format!("The answer is not whole. Its status is: {}", report.status())));
+            lines.push(
+                failure.unwrap_or_else(|| format!("The answer is not whole. Its status is: {}", report.status())),
+            );
         }
         // A model must not approve another model's call, so the person gets the command for it.
         let commands = Commands::new(session, self.store_flag.clone());

@@ -70,7 +70,7 @@ impl ServerHandler for Server {
         let (input, server) = (Value::Object(request.arguments.unwrap_or_default()), self.clone());
         // In a task of its own, a turn is stored to its end even if the client has gone.
         let call = self.calls.spawn(async move {
-            let is_unwanted = async { drop(server.stopped.run_until_cancelled(context.ct.cancelled()).await) };
+            let is_unwanted = async { _ = server.stopped.run_until_cancelled(context.ct.cancelled()).await };
             server.offered[place].call(input, is_unwanted).await
         });
         Ok(call.await.map_err(|_| ErrorData::internal_error("the tool panicked", None))?.into())

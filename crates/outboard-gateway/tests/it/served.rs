@@ -36,7 +36,11 @@ async fn every_client_gets_a_cited_answer_and_never_the_function_call() {
         let history = [vec![user("When?")], api.bare(&first.text, &first), vec![user("Sure?")]].concat();
         let second = api.ask(&world, body(&history)).await;
 
-        assert_eq!((&*first.text, &*first.urls, first.calls.len()), ("At noon.", &[PAGE.0.to_owned()][..], 0), "{api:?}");
+        assert_eq!(
+            (&*first.text, &*first.urls, first.calls.len()),
+            ("At noon.", &[PAGE.0.to_owned()][..], 0),
+            "{api:?}"
+        );
         assert_eq!(second.urls, [PAGE.0], "{api:?}");
         assert!(world.sent().to_string().contains(TIDE));
     }
@@ -104,5 +108,8 @@ async fn a_borrowed_model_is_reached_as_the_host_says_and_is_in_the_ledger() {
 async fn with_no_way_the_client_is_told_what_to_add() {
     let (world, api) = (World::new(), Api::Messages);
     let got = world.post(api.path(), with(api.question(OLLAMA, true), api.tools(&[], true))).await;
-    assert!(got.message().ends_with("add `via: [native, tavily]` under `presets.web_search` in the gateway's configuration"));
+    assert!(
+        got.message()
+            .ends_with("add `via: [native, tavily]` under `presets.web_search` in the gateway's configuration")
+    );
 }

@@ -272,8 +272,20 @@ impl CheckedOptions {
     }
 
     /// The tools that they add, for a turn that has these `models`. `to_model` makes the models that they borrow.
-    pub(crate) fn tools(&self, models: &[Model], host: &Host, config: &Config, to_model: &dyn Fn(&Target) -> Model) -> Result<Vec<AnyTool>> {
+    pub(crate) fn tools(
+        &self,
+        models: &[Model],
+        host: &Host,
+        config: &Config,
+        to_model: &dyn Fn(&Target) -> Model,
+    ) -> Result<Vec<AnyTool>> {
         let providers: Vec<_> = models.iter().map(Model::provider).collect();
-        Ok(tool::to_tools(&self.keys.tools, &Field::new(&self.root, ROOT), &providers, host, Some(config.scope(to_model)))?)
+        Ok(tool::to_tools(
+            &self.keys.tools,
+            &Field::new(&self.root, ROOT),
+            &providers,
+            host,
+            Some(config.scope(to_model)),
+        )?)
     }
 }

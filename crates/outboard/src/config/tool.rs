@@ -222,7 +222,13 @@ pub(super) fn read_tool(item: &Json, host: &Host, scope: Scope<'_>) -> Result<An
 /// The tools under the key `tools` of `root`, for an agent whose models are at these `providers`.
 ///
 /// Without a `scope` the tools are fit only to be checked.
-pub(super) fn to_tools(items: &[ToolItem], root: &Field<'_>, providers: &[&str], host: &Host, scope: Option<Scope<'_>>) -> Read<Vec<AnyTool>> {
+pub(super) fn to_tools(
+    items: &[ToolItem],
+    root: &Field<'_>,
+    providers: &[&str],
+    host: &Host,
+    scope: Option<Scope<'_>>,
+) -> Read<Vec<AnyTool>> {
     let tools = root.each("tools", items).into_iter().map(|(item, field)| {
         field.get("provider").iter().try_for_each(|pin| check_pin(pin, providers))?;
         item.to_tool(&field, host, scope)

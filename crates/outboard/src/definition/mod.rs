@@ -78,7 +78,14 @@ impl Definition {
     }
 
     fn new(file: AgentFile, dir: Option<PathBuf>) -> Self {
-        Self { file: file.into(), dir, webhook_secret: None, config: Config::default(), model: None, ways: BTreeMap::new() }
+        Self {
+            file: file.into(),
+            dir,
+            webhook_secret: None,
+            config: Config::default(),
+            model: None,
+            ways: BTreeMap::new(),
+        }
     }
 
     /// Reads one item of `tools`, such as `"web_search"` or `{"definition": {…}}`, to add to a builder.

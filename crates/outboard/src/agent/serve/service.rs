@@ -39,7 +39,7 @@ pub(super) async fn call(service: &dyn Service, task: &Task, stop: &Cancellation
     let is_final = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Rejected);
     let mut attempt = Attempt { is_final, ..Attempt::new(result) };
     match usd {
-        Some(Usd::ZERO) if attempt.result.is_err() => return attempt,
+        Some(usd) if usd == Usd::ZERO && attempt.result.is_err() => return attempt,
         Some(usd) => {
             let server_tools = [(ways.name.clone(), usd)].into();
             attempt.cost = Cost::estimated(CostParts { server_tools, ..CostParts::default() });

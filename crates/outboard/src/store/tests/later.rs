@@ -51,7 +51,8 @@ async fn a_log_goes_on_after_an_event_of_an_unknown_type() {
     let store = Store::memory();
     write(&store, "s", [message(), unknown()]).await;
     let known = Snapshot::default().refresh(&store, "s").await.unwrap();
-    let mut journal = Journal::open(&store, "s".into(), "agent", known, Default::default()).await.unwrap();
+    let writer = store.writer("s", "agent").await.unwrap();
+    let mut journal = Journal::open(&store, "s".into(), writer, known, Default::default()).await.unwrap();
     let message: UserMessage = serde_json::from_value(message()).unwrap();
     journal.add(EventKind::UserMessage(message), None, None);
     assert_eq!(journal.close().await.unwrap().state.history.turns.len(), 2);

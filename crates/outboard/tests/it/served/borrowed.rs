@@ -25,7 +25,10 @@ async fn the_sources_tokens_and_fee_of_a_borrowed_search_come_through() {
 
         assert_eq!(run.report.sources()[0].url.as_deref(), Some(PAGE.0), "{lender:?}");
         assert_eq!(run.each("tool.call.completed", "via"), json!([world.model(lender).to_string()]));
-        assert_eq!((run.report.usage().output_tokens, run.report.usage().server_tool_requests["web_search"]), (Some(52), 1));
+        assert_eq!(
+            (run.report.usage().output_tokens, run.report.usage().server_tool_requests["web_search"]),
+            (Some(52), 1)
+        );
         assert!(run.report.cost().usd > Some(usd(0.002)), "{lender:?}");
         assert!(world.request(1).declares_search() && !world.request(1).raw().contains("secret"));
         assert!(world.last_request().raw().contains(NEWS));
@@ -46,7 +49,8 @@ async fn an_answer_from_memory_is_no_result() {
 #[tokio::test]
 async fn a_borrowed_fetch_gives_the_page() {
     let world = world();
-    let (call, lent) = (Reply::new().call("web_fetch", json!({"url": PAGE.0})), Reply::new().fetch(PAGE.0, NEWS).text("Read."));
+    let (call, lent) =
+        (Reply::new().call("web_fetch", json!({"url": PAGE.0})), Reply::new().fetch(PAGE.0, NEWS).text("Read."));
     world.fake.script([call, lent, Reply::say("It is out [1].")]);
 
     let run = world.say(&borrower(&world, "web_fetch", Wire::Anthropic), &format!("Read {}.", PAGE.0)).await;
@@ -62,16 +66,26 @@ async fn a_borrowed_sandbox_gets_attachments_gives_files_and_is_used_again() {
         let agent = borrower(&world, "code_execution", lender);
         let plot = Reply::new().code("plot()", "drawn\n").file("chart.png", "image/png", "pixels").text("Saved.");
         world.fake.script([running("plot()"), plot, Reply::say("Here.")]);
-        world.fake.script([running("print(x)"), Reply::new().code("print(x)", "7\n").text("7"), Reply::say("It is 7.")]);
+        world.fake.script([
+            running("print(x)"),
+            Reply::new().code("print(x)", "7\n").text("7"),
+            Reply::say("It is 7."),
+        ]);
         let sheet = Attachment::new("sales.xlsx", &b"PK\x03\x04\xff\xfe"[..]);
 
         let first = watch(world.session(&agent).send(Input::new("Plot it.").file(sheet))).await;
         let second = world.say(&agent, "And x?").await;
 
         let [file] = first.report.files() else { panic!("{lender:?}: {:?}", first.report) };
-        assert_eq!((&*file.name, &*world.session(&agent).download(&file.id).await.unwrap().1), ("chart.png", &b"pixels"[..]));
+        assert_eq!(
+            (&*file.name, &*world.session(&agent).download(&file.id).await.unwrap().1),
+            ("chart.png", &b"pixels"[..])
+        );
         assert_eq!(first.of("tool.call.completed")[0]["output"]["run"]["stdout"], "drawn\n");
-        assert_eq!((second.report.status(), second.report.files().len(), world.fake.uploads().len()), (Status::Done, 0, 1));
+        assert_eq!(
+            (second.report.status(), second.report.files().len(), world.fake.uploads().len()),
+            (Status::Done, 0, 1)
+        );
         let container = if lender == Wire::Anthropic { "\"container\":\"container_" } else { "\"container\":\"cntr_" };
         assert!(world.request(4).raw().contains(container), "{}", world.request(4).raw());
     }

@@ -12,7 +12,9 @@ fn searcher(world: &World, model: Model) -> AgentBuilder {
 
 #[tokio::test]
 async fn claude_gets_search_results_on_its_own_api_and_on_bedrock() {
-    for (model, block) in [("anthropic/claude-fable-5-2", "search_result"), ("bedrock/us.anthropic.claude-fable-5-2", "searchResult")] {
+    for (model, block) in
+        [("anthropic/claude-fable-5-2", "search_result"), ("bedrock/us.anthropic.claude-fable-5-2", "searchResult")]
+    {
         let world = world();
         let agent = searcher(&world, world.connect(Model::new(model), "")).build().unwrap();
         let answer = || Reply::new().thinking("So.").cited("It is out.", PAGE.0, PAGE.1);
@@ -32,14 +34,22 @@ async fn markers_never_reach_the_stream_and_only_real_ones_give_sources() {
     let world = world();
     let agent = searcher(&world, world.model(Wire::Chat)).build().unwrap();
     let other = WebPage::new("https://example.org/b", "B", "More.");
-    world.fake.script([searching("a"), searching("b"), Reply::say("雪 [2]. Take a[1]. No [7]. Yes [1].").delta_size(1)]);
+    world.fake.script([
+        searching("a"),
+        searching("b"),
+        Reply::say("雪 [2]. Take a[1]. No [7]. Yes [1].").delta_size(1),
+    ]);
     world.fake.script_search(SearchService::Brave, [SearchReply::Pages(vec![other])]);
 
     let run = watch(agent.stream("Well?")).await;
 
     let streamed: String = run.of("agent.message.delta").iter().map(|delta| delta["text"].as_str().unwrap()).collect();
     assert_eq!([&*streamed, run.report.text()], ["雪. Take a[1]. No [7]. Yes."; 2]);
-    let cited = run.report.sources().iter().map(|it| (it.url.as_deref().unwrap(), &streamed[it.start.unwrap()..it.end.unwrap()]));
+    let cited = run
+        .report
+        .sources()
+        .iter()
+        .map(|it| (it.url.as_deref().unwrap(), &streamed[it.start.unwrap()..it.end.unwrap()]));
     assert_eq!(Vec::from_iter(cited), [(PAGE.0, "雪"), ("https://example.org/b", "Yes")]);
 }
 
@@ -55,7 +65,9 @@ async fn part_events_add_up_to_the_cited_message() {
     run.events.iter().for_each(|event| _ = builder.push(&serde_json::from_str(&event.to_string()).unwrap()));
     let (built, stored) = (builder.messages().last().unwrap(), run.report.messages().pop().unwrap());
     assert_eq!(built.parts, stored.parts);
-    assert!(matches!(&built.parts[..], [Part::Text(text)] if text.text == "It is out. So [" && text.citations.len() == 1));
+    assert!(
+        matches!(&built.parts[..], [Part::Text(text)] if text.text == "It is out. So [" && text.citations.len() == 1)
+    );
 }
 
 #[tokio::test]

@@ -13,7 +13,10 @@ use crate::harness::{WIRES, watch};
 fn search_for_ever(world: &World) {
     world.fake.respond_with(|request| match request.function_names().is_empty() || request.tools_disabled() {
         true => Reply::say("Enough.").usage(10, 10),
-        false => ["b", "c"].iter().fold(searching("a"), |it, query| it.call("web_search", json!({"query": query}))).usage(10, 10),
+        false => ["b", "c"]
+            .iter()
+            .fold(searching("a"), |it, query| it.call("web_search", json!({"query": query})))
+            .usage(10, 10),
     });
 }
 

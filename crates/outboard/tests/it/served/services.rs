@@ -59,7 +59,10 @@ async fn a_served_search_has_the_events_of_a_native_one() {
         assert_eq!(served.each(kind, field), native.each(kind, field), "{kind} {field}");
     }
     for kind in [started, completed] {
-        assert_eq!((served.each(kind, "executedBy"), served.each(kind, "via")), (json!(["application"]), json!(["brave"])));
+        assert_eq!(
+            (served.each(kind, "executedBy"), served.each(kind, "via")),
+            (json!(["application"]), json!(["brave"]))
+        );
     }
     let spans = |run: &Run| Vec::from_iter(run.report.sources().iter().map(|it| (it.url.clone(), it.start, it.end)));
     assert_eq!(spans(&served), spans(&native));

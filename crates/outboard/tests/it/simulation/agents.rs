@@ -8,7 +8,11 @@ use std::{
 use outboard::{Agent, Handler, Model, Output, Permission, Policy, Prices, ProviderTool, Tool, Usd};
 use serde_json::{Value, json};
 
-use super::{chance::Chance, provider::Provider, ways::{self, Way}};
+use super::{
+    chance::Chance,
+    provider::Provider,
+    ways::{self, Way},
+};
 
 /// A model, its `api` where it is not the default, and the path of its base URL. The two wires with the most state
 /// come up most often.
@@ -160,7 +164,9 @@ impl Definition {
                     agent.tool(ProviderTool::new(json!({"type": name})).provider("openai").required(false))
                 }
                 RUN_BY_CALLER => agent.tool(Tool::run_by_caller(name, "Asks the user.").input(input_schema())),
-                _ if HOSTED.contains(&name) => agent.tool(ways::preset(name, self.ways, chance, provider, self.facts())),
+                _ if HOSTED.contains(&name) => {
+                    agent.tool(ways::preset(name, self.ways, chance, provider, self.facts()))
+                }
                 _ => agent.tool(function(name, chance, provider, runs)),
             };
             policy = match name {

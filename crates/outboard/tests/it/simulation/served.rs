@@ -9,7 +9,11 @@ use super::{
 };
 
 /// The uses in one turn, in order.
-pub(super) fn uses_in<'a>(uses: &'a [Use], Stored { info, log }: &'a Stored, turn: u64) -> impl Iterator<Item = &'a Use> {
+pub(super) fn uses_in<'a>(
+    uses: &'a [Use],
+    Stored { info, log }: &'a Stored,
+    turn: u64,
+) -> impl Iterator<Item = &'a Use> {
     uses.iter().filter(move |used| used.session == info.id && log[used.seq as usize - 1].turn == turn)
 }
 

@@ -75,7 +75,8 @@ fn is_in(networks: &[IpNet], address: IpAddr) -> bool {
 /// The IPv4 addresses that a packet for `address` may be passed on to.
 fn carried(address: Ipv6Addr) -> Vec<Ipv4Addr> {
     let (segments, bits) = (address.segments(), address.to_bits());
-    let is_mapped_or_nat64 = matches!(segments, [0, 0, 0, 0, 0 | 0xffff, 0 | 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]);
+    let is_mapped_or_nat64 =
+        matches!(segments, [0, 0, 0, 0, 0 | 0xffff, 0 | 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]);
     let is_isatap = matches!(segments, [_, _, _, _, 0 | 0x200, 0x5efe, ..]);
     let at_end = (is_mapped_or_nat64 && !address.is_loopback() || is_isatap).then_some(bits as u32);
     let six_to_four = (segments[0] == 0x2002).then_some((bits >> 80) as u32);

@@ -53,7 +53,9 @@ fn read(download: Download, deadline: Instant) -> Result<Page> {
         _ if media_type.type_() == mime::TEXT || is_data(media_type.suffix().unwrap_or(media_type.subtype())) => {
             Page { text: Some(clip(&text(), 2 * MAX_TEXT_BYTES).into_owned()), ..Page::default() }
         }
-        other => return Err(refused(format!("the page is {}, and only text, HTML and PDF are read", clip(other, 100)))),
+        other => {
+            return Err(refused(format!("the page is {}, and only text, HTML and PDF are read", clip(other, 100))));
+        }
     };
     Ok(Page { url: Some(url.to_string()), ..page })
 }

@@ -18,7 +18,8 @@ thread_local! {
 
 pub(super) fn read(bytes: &[u8], deadline: Instant) -> Result<Page> {
     BYTES_LEFT.set(Some(MAX_BYTES));
-    let options = LoadOptions { filter: Some(within_limit), ..LoadOptions::with_max_decompressed_size(MAX_STREAM_BYTES) };
+    let options =
+        LoadOptions { filter: Some(within_limit), ..LoadOptions::with_max_decompressed_size(MAX_STREAM_BYTES) };
     let loaded = Document::load_mem_with_options(bytes, options);
     BYTES_LEFT.get().ok_or_else(too_large)?;
     let document = loaded.map_err(|_| refused("the file is not a PDF that can be read"))?;

@@ -96,7 +96,8 @@ fn gzipped(media_type: &str, bytes: &[u8], times: usize) -> Response {
 /// A PDF with one page for each content stream, and these other objects.
 fn pdf(contents: &[&[u8]], others: Vec<Stream>) -> Vec<u8> {
     let mut document = Document::with_version("1.5");
-    let font = dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier", "Encoding" => "WinAnsiEncoding"};
+    let font =
+        dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier", "Encoding" => "WinAnsiEncoding"};
     let (tree, font) = (document.new_object_id(), document.add_object(font));
     let add_page = |content: &&[u8]| -> lopdf::Object {
         let content = document.add_object(compressed(dictionary! {}, content.to_vec()));
@@ -216,7 +217,9 @@ async fn a_changed_dns_answer_is_never_connected_to() {
 async fn no_body_passes_the_size_cap() {
     let megabyte = || vec![b' '; 1 << 20];
     let site = Site::start(move |path, _| match path {
-        "/endless" => page("text/plain", Body::from_stream(stream::repeat_with(move || std::io::Result::Ok(megabyte())))),
+        "/endless" => {
+            page("text/plain", Body::from_stream(stream::repeat_with(move || std::io::Result::Ok(megabyte()))))
+        }
         "/gzip" => gzipped("text/plain", &megabyte(), 1_000),
         "/objects" => {
             // The library's writer would leave out a stream that had its real type.
@@ -234,7 +237,10 @@ async fn no_body_passes_the_size_cap() {
     for path in ["/endless", "/gzip", "/objects"] {
         assert_refused(site.fetch(path).await, "larger than 20 MiB");
     }
-    assert_eq!(site.fetch("/page").await.unwrap().text.unwrap().trim(), "Hi\n\n\n[Part of this page could not be read.]");
+    assert_eq!(
+        site.fetch("/page").await.unwrap().text.unwrap().trim(),
+        "Hi\n\n\n[Part of this page could not be read.]"
+    );
 }
 
 #[tokio::test]
