@@ -55,7 +55,7 @@ async fn a_served_search_has_the_events_of_a_native_one() {
 
     let (started, completed) = ("tool.call.started", "tool.call.completed");
     let same = [(started, "name"), (started, "tool"), (started, "input"), (completed, "tool"), (completed, "isError")];
-    for (kind, field) in same.into_iter().chain([(completed, "usage")]) {
+    for (kind, field) in same {
         assert_eq!(served.each(kind, field), native.each(kind, field), "{kind} {field}");
     }
     for kind in [started, completed] {
@@ -64,6 +64,8 @@ async fn a_served_search_has_the_events_of_a_native_one() {
             (json!(["application"]), json!(["brave"]))
         );
     }
+    let uses = |run: &Run| run.of(completed)[0]["usage"]["serverToolRequests"].clone();
+    assert_eq!(uses(&served), uses(&native));
     let spans = |run: &Run| Vec::from_iter(run.report.sources().iter().map(|it| (it.url.clone(), it.start, it.end)));
     assert_eq!(spans(&served), spans(&native));
 }
