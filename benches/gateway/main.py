@@ -27,7 +27,7 @@ def parse_options() -> argparse.Namespace:
     for name, choices in lists.items():
         parser.add_argument(f"--{name}", nargs="+", choices=list(choices), default=list(choices), help="default: all")
     parser.add_argument("--seconds", type=float, default=0.75, help="the longest that a round of CPU figures lasts")
-    parser.add_argument("--requests", type=positive, default=0.75, help="for each first-byte and store figure")
+    parser.add_argument("--requests", type=positive, default=200, help="for each first-byte figure")
     parser.add_argument("--streams", type=positive, default=2000, help="how many are open for the memory figure")
     options = parser.parse_args()
     if "cpu" in options.measures and "search" in options.workloads and not options.search:

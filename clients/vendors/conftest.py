@@ -1,5 +1,6 @@
 """Each test gets a fake provider, a gateway in front of it, and empty folders of its own."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,8 +26,14 @@ def gateway(fake: Fake, tmp_path: Path) -> Iterator[str]:
         "ANTHROPIC_BASE_URL": fake.url,
         "OPENAI_BASE_URL": f"{fake.url}/v1",
         "GOOGLE_GEMINI_BASE_URL": fake.url,
+        "SEARXNG_BASE_URL": f"{fake.url}/searxng",
     }
-    (tmp_path / "config.yaml").write_text('models: { "gpt-5*": anthropic/claude-opus-5 }')
+    config = {
+        "models": {"gpt-5*": "anthropic/claude-opus-5"},
+        "providers": {"ollama": {"baseUrl": fake.url}},
+        "presets": {"web_search": {"via": ["native", "searxng"]}},
+    }
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
     with run_gateway(os.environ["OUTBOARD_BINARY"], tmp_path, variables, "--config", "config.yaml") as url:
         yield url
 

@@ -18,6 +18,14 @@ class Fake:
     def script(self, *replies: list[Step]) -> None:
         self._exchange(list(replies))
 
+    def add_page(self, url: str, title: str, text: str) -> None:
+        """Every search service on the fake then finds it."""
+        self._exchange({"pages": [{"url": url, "title": title, "text": text}]})
+
+    def searches(self) -> list[str]:
+        """The queries that the search services got."""
+        return [search["query"] for search in self._exchange([])["searches"]]
+
     def finish(self) -> list[Json]:
         """The bodies of all requests, once it is checked that none was refused and that every reply was used."""
         record = self._exchange([])
@@ -28,8 +36,8 @@ class Fake:
     def rejections(self) -> list[str]:
         return list(self._exchange([])["rejections"])
 
-    def _exchange(self, replies: list[list[Step]]) -> Json:
-        print(json.dumps(replies), file=self._commands, flush=True)
+    def _exchange(self, command: Json) -> Json:
+        print(json.dumps(command), file=self._commands, flush=True)
         answer = json.loads(self._answers.readline())
         assert "error" not in answer, answer["error"]
         return answer

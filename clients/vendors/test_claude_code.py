@@ -75,3 +75,23 @@ def test_a_search_keeps_its_domain_list(fake: Fake, gateway: str, home: Path, wo
     assert result["result"] == "It is 2.0.0."
     [tool] = fake.finish()[2]["tools"]
     assert (tool["type"], tool["filters"]["allowed_domains"]) == ("web_search", ["example.com"])
+
+
+def test_a_search_is_served_to_an_ollama_model(fake: Fake, gateway: str, home: Path, work: Path) -> None:
+    fake.add_page(*PAGE, "Version 2.0.0 is out.")
+    fake.script(
+        [call("ToolSearch", query="select:WebSearch", max_results=1)],
+        [call("WebSearch", query="newest release")],
+        [call("web_search", query="newest release")],
+        [text("The newest is 2.0.0 [1].")],
+        [text("It is 2.0.0.")],
+    )
+
+    result = run_claude("What is the newest release?", "ollama/qwen3", gateway, home, work)
+
+    assert result["modelUsage"]["ollama/qwen3"]["webSearchRequests"] == 1
+    assert fake.searches() == ["newest release"]
+    *_, with_results, last = fake.finish()
+    assert "Version 2.0.0 is out." in str(sent.history(with_results))
+    assert PAGE[0] in str(sent.history(last))
+    assert "The newest is 2.0.0." in str(sent.history(last))

@@ -102,3 +102,14 @@ def test_tools_that_are_declared_in_the_input(fake: Fake, gateway: str, home: Pa
     first, last = fake.finish()
     assert "functions__exec" in sent.tool_names(first)
     assert "2468" in sent.results(last)[0]
+
+
+def test_a_search_is_served_to_an_ollama_model(fake: Fake, gateway: str, home: Path, work: Path) -> None:
+    fake.add_page(*PAGE, "Version 2.0.0 is out.")
+    fake.script([call("web_search", query="newest release")], [text("The newest is 2.0.0 [1].")])
+
+    items = run_codex("What is the newest release?", "ollama/qwen3", gateway, home, work)
+
+    assert [item["query"] for item in of_type(items, "web_search")] == fake.searches() == ["newest release"]
+    assert [item["text"] for item in of_type(items, "agent_message")] == ["The newest is 2.0.0."]
+    assert "Version 2.0.0 is out." in str(sent.history(fake.finish()[-1]))

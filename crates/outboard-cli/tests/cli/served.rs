@@ -126,7 +126,7 @@ async fn mcp_offers_each_preset_that_has_a_way() {
 #[tokio::test]
 async fn mcp_offers_an_agent_whose_sessions_are_stored() {
     let tools = json!(["web_search", function("erase", "echo erased")]);
-    let scene = scene(json!({"slug": "scout", "tools": tools, "policies": {"erase": "ask"}})).await;
+    let scene = scene(json!({"slug": "scout", "tools": tools, "policies": {"toolCalls": {"ask": ["erase"]}}})).await;
     let answer = Reply::new().search("rust", &[PAGE]).cited("It is out.", PAGE.0, PAGE.1);
     scene.fake.script([answer, Reply::new().call("erase", json!({})), Reply::say("Erased.")]);
     let mut client = Client::start(&scene, "mcp -a agent.json").await;

@@ -201,7 +201,7 @@ async fn a_search_that_nothing_can_serve_is_left_out_only_among_other_tools() {
         assert!(
             got.status == 400
                 && got.message().contains("needs `web_search`")
-                && got.message().contains("fallback list"),
+                && got.message().contains("`presets.web_search`"),
             "{}",
             got.text
         );

@@ -147,7 +147,8 @@ impl Journal {
         known: Snapshot,
         outbox: Outbox,
     ) -> Result<Self> {
-        let (metadata, snapshot) = (Arc::new(writer.metadata().clone()), known.refresh(store, &id).await?);
+        let snapshot = if writer.began_empty { Snapshot::default() } else { known.refresh(store, &id).await? };
+        let metadata = Arc::new(writer.metadata().clone());
         Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
     }
 

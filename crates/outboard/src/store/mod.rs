@@ -264,7 +264,7 @@ impl Store {
         metadata: BTreeMap<String, String>,
     ) -> Result<Writer> {
         let (session, lease) = self.backend.lease(new_session(id, agent, metadata)?).await?;
-        Ok(Writer { agent: session.agent, metadata: session.metadata, lease })
+        Ok(Writer { agent: session.agent, metadata: session.metadata, began_empty: session.last_seq == 0, lease })
     }
 
     async fn update(&self, id: &str, update: SessionUpdate) -> Result<()> {
@@ -293,6 +293,8 @@ fn not_found(id: &str) -> Error {
 pub(crate) struct Writer {
     agent: String,
     metadata: BTreeMap<String, String>,
+    /// The log had no row when the right was taken.
+    pub(crate) began_empty: bool,
     lease: Box<dyn Lease>,
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{fmt, fs, io, mem};
 
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
-use sqlx::{AssertSqlSafe, Connection};
+use sqlx::{AssertSqlSafe, Connection, QueryBuilder};
 use tokio::sync::oneshot;
 
 use super::{
@@ -30,6 +30,8 @@ const APPLICATION_ID: i64 = i32::from_be_bytes(*b"Outb") as i64;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Another process's migration takes as long as its store is large. This is the most that SQLite can be told to wait.
 const MIGRATION_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
+/// Each statement is a trip to the connection's thread, and each length of one is prepared once and then cached.
+const ROWS_PER_STATEMENT: usize = 32;
 const SQLITE_NOTADB: &str = "26";
 
 const TABLES: Tables = Tables {
@@ -110,9 +112,13 @@ impl Sqlite {
     }
 
     async fn lock(&self, id: &str) -> Result<LockFile> {
-        // An append whose writer was dropped may still hold the lock.
+        let try_lock = || self.in_locks(|folder| LockFile::try_new(folder, id));
+        if let Some(lock) = try_lock()? {
+            return Ok(lock);
+        }
+        // An append whose writer was dropped may still hold it.
         self.clone().commit_waiting().await;
-        self.in_locks(|folder| LockFile::try_new(folder, id))?.ok_or_else(|| busy_error(id))
+        try_lock()?.ok_or_else(|| busy_error(id))
     }
 
     fn in_locks<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
@@ -154,7 +160,7 @@ impl Backend for Sqlite {
             }
             let insert = "INSERT INTO outboard_sessions (id, agent, metadata, created, updated)
                           VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO NOTHING";
-            sqlx::query(insert)
+            let inserted = sqlx::query(insert)
                 .bind(&session.id)
                 .bind(&session.agent)
                 .bind(sql::json(&session.metadata))
@@ -162,7 +168,10 @@ impl Backend for Sqlite {
                 .execute(&mut *connection)
                 .await
                 .map_err(sql::write_failed)?;
-            Ok(self.find(&mut connection, &session.id).await?.unwrap_or(session))
+            // Another process may have been first.
+            let other =
+                if inserted.rows_affected() == 0 { self.find(&mut connection, &session.id).await? } else { None };
+            Ok(other.unwrap_or(session))
         })
     }
 
@@ -333,14 +342,12 @@ async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::
         if updated.rows_affected() == 0 {
             continue;
         }
-        for row in &batch.rows {
-            sqlx::query("INSERT INTO outboard_events (session, seq, event, record) VALUES (?1, ?2, ?3, ?4)")
-                .bind(session)
-                .bind(sql::integer(row.seq))
-                .bind(&row.event)
-                .bind(&row.record)
-                .execute(&mut *transaction)
-                .await?;
+        for rows in batch.rows.chunks(ROWS_PER_STATEMENT) {
+            let mut insert = QueryBuilder::new("INSERT INTO outboard_events (session, seq, event, record) ");
+            insert.push_values(rows, |mut values, row| {
+                values.push_bind(session).push_bind(sql::integer(row.seq)).push_bind(&row.event).push_bind(&row.record);
+            });
+            insert.build().execute(&mut *transaction).await?;
         }
         if !batch.entries.is_empty() {
             sqlx::query(PUT_ENTRIES).bind(sql::entries(&batch.entries)).execute(&mut *transaction).await?;

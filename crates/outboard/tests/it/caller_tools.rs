@@ -189,3 +189,21 @@ fn a_stored_call_with_no_needs_waits_for_a_decision() {
     let stored = r#"{"callId":"c","name":"f","tool":"f","executedBy":"application","input":{}}"#;
     assert_eq!(serde_json::from_str::<CallPending>(stored).unwrap().needs, Needs::Decision);
 }
+
+#[tokio::test]
+async fn a_result_in_a_last_message_of_the_users_reaches_the_model() {
+    use outboard::{
+        Conversation, Message, Part, Role,
+        message::{ToolCall, ToolResult},
+    };
+
+    let world = World::new();
+    world.fake.push(Reply::say("You are in Lisbon."));
+    let call = Message::new(Role::Assistant, [Part::ToolCall(ToolCall::new("call_1", "locate", json!({})))]);
+    let result = Message::new(Role::User, [Part::ToolResult(ToolResult::text("call_1", "Lisbon"))]);
+    let agent = world.agent(Wire::Anthropic).tool(Tool::run_by_caller("locate", "Finds the user.")).build().unwrap();
+
+    agent.run(Conversation::from(vec![Message::user("Where am I?"), call, result])).await.unwrap();
+
+    assert_eq!(world.last_request().body()["messages"][2]["content"][0]["content"], "Lisbon");
+}

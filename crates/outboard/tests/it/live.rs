@@ -2,7 +2,8 @@
 //!
 //! `OUTBOARD_LIVE_URL=http://127.0.0.1:8080 cargo test -p outboard --test it live -- --ignored`
 
-use outboard::{Agent, Model, Status, Store, Tool};
+use outboard::{Agent, Model, ModelSettings, ProviderTool, Status, Store, Tool, ToolChoice, search::Builtin};
+use outboard_testkit::{Fake, SearchService, WebPage};
 use serde_json::{Value, json};
 
 use crate::harness::{Run, watch};
@@ -62,4 +63,20 @@ async fn a_real_server_streams_and_calls_a_function_on_responses() {
 #[ignore = "needs a llama.cpp server at OUTBOARD_LIVE_URL"]
 async fn a_real_server_streams_and_calls_a_function_on_chat() {
     converses(model("chat", "/v1")).await;
+}
+
+/// The call is forced, since so small a model seldom chooses to search.
+#[tokio::test]
+#[ignore = "needs a llama.cpp server at OUTBOARD_LIVE_URL"]
+async fn a_real_server_is_served_a_search() {
+    let fake = Fake::start().await;
+    fake.add_pages([WebPage::new("https://example.com/paris", "Paris", "It is sunny and 23 degrees in Paris.")]);
+    let searxng = Builtin::new("searxng").unwrap().base_url(fake.search_url(SearchService::Searxng));
+    let agent = Agent::builder().model(model("chat", "/v1")).tool(ProviderTool::preset("web_search").via(searxng));
+    let agent = agent.settings(ModelSettings::default().tool_choice(ToolChoice::Required)).max_server_tool_requests(1);
+
+    let run = watch(agent.build().unwrap().stream("Search the web for the weather in Paris.")).await;
+
+    assert_eq!((run.each("tool.call.completed", "via"), fake.search_requests().len()), (json!(["searxng"]), 1));
+    assert!(run.report.text().contains("23"), "the answer does not use the result: {}", run.report.text());
 }

@@ -24,6 +24,17 @@ async fn readme() -> outboard::Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_preset_is_given_its_ways() -> Outcome {
+    use outboard::{Agent, ProviderTool, Via, search::Builtin};
+
+    let search = ProviderTool::preset("web_search").via(Via::native()).via(Builtin::new("tavily")?);
+
+    let check = Agent::builder().model("ollama/qwen3").tool(search).build()?.check();
+    assert_eq!(check.models[0].tools[0].via.as_deref(), Some("tavily"));
+    Ok(())
+}
+
 #[expect(dead_code, reason = "it would call a real provider")]
 mod first_program {
     use outboard::{Agent, ProviderTool, Tool};

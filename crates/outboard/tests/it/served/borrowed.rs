@@ -86,7 +86,8 @@ async fn a_borrowed_sandbox_gets_attachments_gives_files_and_is_used_again() {
             (second.report.status(), second.report.files().len(), world.fake.uploads().len()),
             (Status::Done, 0, 1)
         );
-        let container = if lender == Wire::Anthropic { "\"container\":\"container_" } else { "\"container_id\":\"cntr_" };
+        let container =
+            if lender == Wire::Anthropic { "\"container\":\"container_" } else { "\"container_id\":\"cntr_" };
         assert!(world.request(4).raw().contains(container), "{}", world.request(4).raw());
     }
 }
