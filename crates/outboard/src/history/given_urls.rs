@@ -1,7 +1,7 @@
 //! Decides which URLs a served fetch may take.
 //!
-//! A page can tell a model to put a secret into a URL and fetch it. So a URL must have come from a user's message, a
-//! function's result, or a search or fetch result, and must not be the model's own input coming back.
+//! A page can tell a model to put a secret into a URL and fetch it. So a URL must have come from the instructions, a
+//! user's message, a function's result, or a search or fetch result, and must not be the model's own input again.
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -35,8 +35,8 @@ enum Text {
 
 impl History {
     /// `url` as the conversation gave it, if it did. Fetch that form: a model can hide data in its spelling.
-    pub(crate) fn given_url(&self, url: &str) -> Option<String> {
-        let mut texts = Vec::new();
+    pub(crate) fn given_url(&self, url: &str, instructions: Option<&str>) -> Option<String> {
+        let mut texts = Vec::from_iter(instructions.map(|text| Text::User(text.into())));
         for turn in &self.turns {
             let files = turn.attachments.iter().filter_map(|attached| attached.file.text()).map(str::to_owned);
             texts.extend(turn.text.iter().map(|text| text.to_text().into_owned()).chain(files).map(Text::User));

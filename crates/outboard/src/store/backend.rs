@@ -35,7 +35,8 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Does what [`create`](Backend::create) does, and takes the sole right to append to the session.
     ///
-    /// If any process holds that right, it does not wait, but fails with [`busy_error`].
+    /// It returns the session as it is once that right is held. If any process holds it, this does not wait,
+    /// but fails with [`busy_error`].
     fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)>;
 
     /// Changes a session as [`SessionUpdate::apply_to`] does, leased or not, and says whether there was one.

@@ -140,7 +140,7 @@ impl Backend for Postgres {
     fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)> {
         let take = "
             INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated, fence, leased_until)
-            VALUES ($1, $2, '{}', $3, $3, nextval('outboard_fences'), now() + $4)
+            VALUES ($1, $2, $6::jsonb, $3, $3, nextval('outboard_fences'), now() + $4)
             ON CONFLICT (id) DO UPDATE SET fence = excluded.fence, leased_until = excluded.leased_until
             WHERE session.leased_until < now() OR session.fence = ANY($5)
             RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title, fence";
@@ -153,6 +153,7 @@ impl Backend for Postgres {
                 .bind(session.created.as_microsecond())
                 .bind(store.0.lease)
                 .bind(store.dropped(&session.id))
+                .bind(sql::json(&session.metadata))
                 .fetch_optional(&store.0.pool)
                 .await;
             let (id, agent, metadata, created, updated, last_seq, summary, title, fence) =

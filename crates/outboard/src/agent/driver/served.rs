@@ -55,7 +55,8 @@ impl<'a> Driver<'a> {
         let invalid = |why| (CallError::Invalid, format!("The input of `{}` is not valid: {why}", call.name));
         let mut argument = argument.map_err(invalid)?;
         if preset == Preset::Fetch {
-            argument = self.journal.history().given_url(&argument).ok_or((CallError::Denied, COMPOSED_URL.into()))?;
+            let given = self.journal.history().given_url(&argument, self.agent.0.system.as_deref());
+            argument = given.ok_or((CallError::Denied, COMPOSED_URL.into()))?;
         }
         Ok(Work::Served { serving, argument })
     }

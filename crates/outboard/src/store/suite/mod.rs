@@ -37,6 +37,7 @@ const RULES: &[Rule] = rules![
     logs::a_large_batch_is_stored_whole,
     logs::a_summary_stays_until_the_next,
     writers::a_session_has_one_writer,
+    writers::a_lease_creates_a_session_or_gives_it_as_it_is,
     writers::a_session_is_busy_while_it_has_a_writer,
     writers::many_sessions_append_at_once,
     writers::of_writers_that_race_one_wins,

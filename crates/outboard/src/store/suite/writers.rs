@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 
-use super::samples::rows;
+use super::samples::{labels, rows};
 use crate::{error::ErrorKind, store::Store};
 
 pub(super) async fn a_session_has_one_writer(store: Store, other: Store) {
@@ -17,6 +17,16 @@ pub(super) async fn a_session_has_one_writer(store: Store, other: Store) {
     first.release().await;
     drop(other.writer("s", "agent").await.unwrap());
     other.writer("s", "agent").await.unwrap().append(rows([1]), vec![], None).await.unwrap();
+}
+
+pub(super) async fn a_lease_creates_a_session_or_gives_it_as_it_is(store: Store, other: Store) {
+    let mut first = store.writer_with("s", "agent", labels(&[("team", "a")])).await.unwrap();
+    first.append(rows([1]), vec![], None).await.unwrap();
+    assert!(first.began_empty);
+    first.release().await;
+
+    let second = other.writer_with("s", "agent", labels(&[("team", "b")])).await.unwrap();
+    assert_eq!((second.metadata(), second.began_empty), (&labels(&[("team", "a")]), false));
 }
 
 pub(super) async fn a_session_is_busy_while_it_has_a_writer(store: Store, other: Store) {

@@ -18,14 +18,21 @@ async fn fetched(message: &str, page_text: &str, calls: Vec<Reply>) -> Vec<Strin
     let echo = Tool::new("echo", "Repeats its input.", |input: Value| async move {
         Ok::<_, String>(format!("You said {input}. See https://example.net/manual."))
     });
-    let agent = agent(world.model(Wire::Ollama), tool("web_fetch")).tool(tool("web_search"));
+    let agent =
+        agent(world.model(Wire::Ollama), tool("web_fetch")).tool(tool("web_search")).system("See example.com/help.");
     world.say(&agent.tool(echo.input(json!({"type": "object"}))).build().unwrap(), message).await;
     world.fake.search_requests().iter().filter_map(|request| request.url().map(Into::into)).collect()
 }
 
 #[tokio::test]
-async fn a_url_from_the_user_a_search_a_page_or_a_function_is_fetched() {
-    let urls = ["https://example.org/a_(b)", PAGE.0, "https://example.org/next?page=2", "https://example.net/manual"];
+async fn a_url_from_the_instructions_the_user_a_search_a_page_or_a_function_is_fetched() {
+    let urls = [
+        "https://example.org/a_(b)",
+        PAGE.0,
+        "https://example.org/next?page=2",
+        "https://example.net/manual",
+        "https://example.com/help",
+    ];
     let calls = [searching("news"), Reply::new().call("echo", json!({}))].into_iter().chain(urls.map(fetching));
 
     let fetched = fetched("Read (example.org/a_(b)), please.", &format!("[Next]({}).", urls[2]), calls.collect()).await;
