@@ -55,10 +55,14 @@ pub(crate) enum Cause {
     /// A hosted call that we sent back has no result.
     Unanswered,
     /// A replayed block has a field that the provider does not take.
-    UnknownField {
-        /// A JSON pointer to the block in the request.
-        block: Box<str>,
-        /// The dotted path of the field in the block, without array indexes.
-        path: Box<str>,
-    },
+    UnknownField(Box<BlockField>),
+}
+
+/// A field of a block in a request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct BlockField {
+    /// A JSON pointer to the block in the request.
+    pub(crate) block: String,
+    /// The dotted path of the field in the block, without array indexes.
+    pub(crate) path: String,
 }

@@ -36,7 +36,7 @@ use std::borrow::Cow;
 pub(crate) use call::portable_name;
 pub(crate) use draft::{Draft, Hosted, Piece, Setting};
 pub(crate) use family::Family;
-pub(crate) use fault::{ApiError, Cause, Fault};
+pub(crate) use fault::{ApiError, BlockField, Cause, Fault};
 pub use frame::Frame;
 pub(crate) use framing::{Frames, Framing, MAX_EVENT_BYTES};
 pub(crate) use numbered::Markers;

@@ -50,7 +50,7 @@ pub(super) fn of_refusal(refused: &Refused<'_>, trials: usize) -> Vec<Suspect> {
             list.add(0, refused.media(|count| count));
         }
         Cause::DeadContainer => list.add(0, refused.container()),
-        Cause::Opaque | Cause::Unanswered | Cause::UnknownField { .. } => {
+        Cause::Opaque | Cause::Unanswered | Cause::UnknownField(_) => {
             list.add(0, refused.other_keys());
             list.add(0, refused.named_repair(trials));
         }
@@ -156,10 +156,10 @@ impl Refused<'_> {
         match &self.failure.cause {
             Cause::Unanswered if !self.current().open().is_empty() => Some(Repair::Unanswered),
             // A provider names one field at a time. When trials run short, going as text gets rid of all at once.
-            Cause::UnknownField { block, path } if trials > 2 && self.replayed().next().is_some() => {
+            Cause::UnknownField(field) if trials > 2 && self.replayed().next().is_some() => {
                 let body: Value = serde_json::from_slice(&self.body.to_bytes()).ok()?;
-                let block = body.pointer(block)?["type"].as_str().map(str::to_owned);
-                Some(Repair::Field { account: self.selection.origin.account.clone(), block, path: path.to_string() })
+                let block = body.pointer(&field.block)?["type"].as_str().map(str::to_owned);
+                Some(Repair::Field { account: self.selection.origin.account.clone(), block, path: field.path.clone() })
             }
             _ => self.opaque(),
         }

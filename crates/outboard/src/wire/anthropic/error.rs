@@ -1,6 +1,6 @@
 //! Reads the error that points into a request of this wire.
 
-use crate::wire::{ApiError, Cause};
+use crate::wire::{ApiError, BlockField, Cause};
 
 /// The keys under which a block holds other objects. An error's path also has indexes and the names of their types.
 const NESTING_KEYS: &[&str] = &["content", "citations", "source", "caller", "tool_references"];
@@ -13,8 +13,6 @@ pub(super) fn diagnose(api_error: &ApiError) -> Option<Cause> {
     };
     let (field, way) = path.split_last()?;
     let keys: Vec<_> = way.iter().filter(|step| NESTING_KEYS.contains(step)).chain([field]).copied().collect();
-    Some(Cause::UnknownField {
-        block: format!("/messages/{message}/content/{block}").into(),
-        path: keys.join(".").into(),
-    })
+    let block = format!("/messages/{message}/content/{block}");
+    Some(Cause::UnknownField(BlockField { block, path: keys.join(".") }.into()))
 }

@@ -1,6 +1,6 @@
 //! Reads the error that points into a request of this wire.
 
-use crate::wire::{ApiError, Cause, openai};
+use crate::wire::{ApiError, BlockField, Cause, openai};
 
 pub(super) fn diagnose(api_error: &ApiError) -> Option<Cause> {
     unknown_field(api_error).or_else(|| openai::error::diagnose(api_error))
@@ -12,5 +12,5 @@ fn unknown_field(api_error: &ApiError) -> Option<Cause> {
     let place = api_error.param.as_deref().filter(|_| api_error.has_code(&["unknown_parameter"])).or_else(quoted)?;
     let (item, path) = place.strip_prefix("input[")?.split_once("].")?;
     let keys: Vec<_> = path.split('.').filter_map(|key| key.split('[').next()).collect();
-    Some(Cause::UnknownField { block: format!("/input/{item}").into(), path: keys.join(".").into() })
+    Some(Cause::UnknownField(BlockField { block: format!("/input/{item}"), path: keys.join(".") }.into()))
 }
