@@ -1,6 +1,7 @@
 //! The `outboard` command.
 
 mod advice;
+mod api;
 mod ask;
 mod chat;
 mod check;
@@ -11,6 +12,7 @@ mod exit;
 mod flags;
 mod generate;
 mod hint;
+mod keys;
 mod mcp;
 mod opened;
 mod run;
@@ -21,6 +23,7 @@ mod sessions;
 mod show;
 mod stdin;
 mod sync;
+mod telemetry;
 mod terminal;
 mod text;
 mod transfer;
@@ -90,6 +93,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Register agent files with a server, and show what changed
     Sync(sync::Sync),
+    /// Make, list and revoke a server's keys
+    Keys(keys::Keys),
     /// Print the JSON Schema of the agent file or of the configuration, for editors
     Schema {
         /// The kind of file
@@ -119,7 +124,11 @@ fn main() -> ExitCode {
         Command::Sessions(command) => on_this_thread(command.run()),
         Command::Usage(command) => on_this_thread(command.run()),
         Command::Demo(command) => on_this_thread(command.run()),
-        Command::Serve(command) => on(Builder::new_multi_thread(), command.run()),
+        Command::Serve(command) => {
+            let _telemetry = telemetry::Telemetry::start(command.log_format);
+            on(Builder::new_multi_thread(), command.run())
+        }
+        Command::Keys(command) => on_this_thread(command.run()),
         Command::Mcp(command) => on_this_thread(command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
         Command::Schema { file } => generate::schema(file),

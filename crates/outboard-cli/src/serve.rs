@@ -14,13 +14,14 @@ use outboard_server::{Server, ServerBuilder};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
+    api::TOKEN_VARIABLE,
     exit::{Exit, Failure, Outcome},
     flags::{ConfigFlag, StoreFlag},
     scripted::{self, QUESTION, Showcase},
+    telemetry::LogFormat,
     terminal::{self, Line},
 };
 
-pub(crate) const TOKEN_VARIABLE: &str = "OUTBOARD_TOKEN";
 /// Room for every reader of a replica that died to reconnect here at once.
 const BACKLOG: u32 = 4096;
 
@@ -46,15 +47,21 @@ pub(crate) struct Serve {
     /// Let agents that are registered over HTTP have functions and MCP servers on this host
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// Let pages at this origin call the server
+    #[arg(long, value_name = "SCHEME://HOST[:PORT]")]
+    allow_origin: Vec<String>,
     /// How many turns may run at once [default: 2000]
     #[arg(long, value_name = "N")]
     max_turns: Option<NonZeroUsize>,
-    /// How long the gateway keeps a conversation after its last request [default: 30]
+    /// Delete sessions and the gateway's conversations this long after their last event [default: never, and 30 for the gateway]
     #[arg(long, value_name = "DAYS")]
     keep_days: Option<NonZeroU32>,
     /// How long running turns have to end after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS")]
     drain: Option<u32>,
+    /// How the log on standard error is written. RUST_LOG says how much of it
+    #[arg(long, value_name = "FORMAT", env = "OUTBOARD_LOG_FORMAT", default_value = "text")]
+    pub(crate) log_format: LogFormat,
 }
 
 impl Serve {
@@ -98,7 +105,7 @@ impl Serve {
         let interrupted_twice = async {
             signals.next().await;
             let _ = stop.send(());
-            terminal::tell(&"Stopping once the running turns have ended. Press Ctrl-C to stop now.".into());
+            tracing::info!("Stopping once the running turns have ended. Press Ctrl-C to stop now.");
             signals.next().await;
         };
         tokio::select! {
@@ -112,6 +119,7 @@ impl Serve {
         let config = self.config.load()?;
         server = server.config(config.clone());
         server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
+        server = self.allow_origin.iter().fold(server, ServerBuilder::allow_origin);
         server = self.max_turns.map(usize::from).into_iter().fold(server, ServerBuilder::max_turns);
         server = self
             .drain

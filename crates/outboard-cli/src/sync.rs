@@ -3,22 +3,21 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    time::Duration,
 };
 
 use clap::Args;
 use outboard::{Definition, Json};
-use reqwest::{Client, Method, StatusCode, Url, redirect};
+use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
+    api::{Api, ServerFlag},
     exit::{Exit, Failure, Outcome},
-    serve::{TOKEN_VARIABLE, agent_files},
+    serve::agent_files,
     terminal::{self, Line},
 };
 
-const TIMEOUT: Duration = Duration::from_secs(60);
 const VALUE_COLUMNS: usize = 60;
 
 #[derive(Args)]
@@ -30,9 +29,8 @@ pub(crate) struct Sync {
     /// An agent file, as for the other commands
     #[arg(short, long, value_name = "FILE")]
     agent: Vec<PathBuf>,
-    /// Where `outboard serve` listens
-    #[arg(long, value_name = "URL", env = "OUTBOARD_SERVER", default_value = "http://127.0.0.1:8787")]
-    server: Url,
+    #[command(flatten)]
+    server: ServerFlag,
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -49,10 +47,10 @@ struct Answer {
 impl Sync {
     pub(crate) async fn run(self) -> Outcome {
         let agents = self.load()?;
-        let api = Api::new(self.server.clone())?;
+        let api = Api::new(&self.server)?;
         let mut exit = Exit::Done;
         for (slug, definition) in agents {
-            let (_, before) = api.call(Method::GET, &slug, String::new()).await?;
+            let (_, before) = call(&api, Method::GET, &slug, String::new()).await?;
             let heading = Line::new().bold(&slug);
             let heading = match before.version {
                 Some(version) if before.definition.as_ref() == Some(&definition) => {
@@ -61,7 +59,7 @@ impl Sync {
                 }
                 Some(_) if self.dry_run => heading.plain(": would be updated"),
                 None if self.dry_run => heading.plain(": would be created"),
-                _ => match api.call(Method::PUT, &slug, definition.get().to_owned()).await? {
+                _ => match call(&api, Method::PUT, &slug, definition.get().to_owned()).await? {
                     (StatusCode::CREATED, _) => heading.plain(": created, version 1"),
                     (_, Answer { version: Some(version), .. }) => {
                         heading.plain(format!(": updated to version {version}"))
@@ -99,49 +97,9 @@ impl Sync {
     }
 }
 
-struct Api {
-    client: Client,
-    server: Url,
-    token: String,
-}
-
-impl Api {
-    fn new(server: Url) -> Outcome<Self> {
-        if !matches!(server.scheme(), "http" | "https") {
-            return Err(Failure::usage("--server must be an http:// or https:// URL"));
-        }
-        let token = std::env::var(TOKEN_VARIABLE);
-        let token = token.map_err(|_| Failure::usage(format!("set {TOKEN_VARIABLE} to the server's token")))?;
-        let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).build();
-        Ok(Self { client: client.map_err(unreachable_server)?, server, token: token.trim().to_owned() })
-    }
-
-    /// Fails unless the answer is about this one agent.
-    async fn call(&self, method: Method, slug: &str, body: String) -> Outcome<(StatusCode, Answer)> {
-        let mut url = self.server.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["v1", "agents", slug]);
-        }
-        let request =
-            self.client.request(method, url).bearer_auth(&self.token).header("content-type", "application/json");
-        let response = request.body(body).send().await.map_err(unreachable_server)?;
-        let status = response.status();
-        let answer = serde_json::from_slice::<Answer>(&response.bytes().await.map_err(unreachable_server)?).ok();
-        match answer {
-            Some(answer) if matches!(status.as_u16(), 200 | 201 | 404 | 409 | 413 | 422) => Ok((status, answer)),
-            _ => {
-                let detail = answer.and_then(|answer| answer.detail);
-                let detail = detail.as_deref().unwrap_or("is --server the address of `outboard serve`?");
-                Err(Failure::new(Exit::Failed, format!("the server answered {status}: {detail}")))
-            }
-        }
-    }
-}
-
-fn unreachable_server(error: reqwest::Error) -> Failure {
-    let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-    let place = error.url().map_or(String::new(), |url| format!(" at {}", url.origin().ascii_serialization()));
-    Failure::new(Exit::Failed, format!("cannot reach the server{place}: {}", cause.unwrap_or(&error)))
+/// Fails unless the answer is about this one agent.
+async fn call(api: &Api, method: Method, slug: &str, body: String) -> Outcome<(StatusCode, Answer)> {
+    api.call((method, api.url(&["agents", slug])), body, &[404, 409, 413, 422]).await
 }
 
 /// A line for each value under `place` that was added, removed or changed.

@@ -16,6 +16,7 @@ pub mod browser;
 mod activity;
 mod answer;
 mod cache;
+mod caller;
 mod chat;
 mod dialect;
 mod events;
@@ -40,4 +41,6 @@ mod tokens;
 
 pub use format::{Format, Imported};
 pub use gateway::{Gateway, GatewayBuilder};
-pub use host::{Host, HostFuture, Record, Records};
+pub use host::{Caller, Denial, Host, HostFuture, Record, Records};
+#[doc(hidden)]
+pub use memory::{claim, find_others_id};

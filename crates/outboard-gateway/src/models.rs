@@ -6,8 +6,9 @@ use outboard::{Agent, Config, Json, Model, ProviderTool, Verdict};
 
 use crate::{
     cache::Cache,
+    caller::check_models,
     dialect::Dialect,
-    host::Host,
+    host::{Caller, Host},
     json::{Node, object, or_null},
     limits,
     problem::{Kind, Problem, Result, quote},
@@ -56,16 +57,16 @@ impl Models {
         }
     }
 
-    /// Never empty.
+    /// Never empty. Fails unless `caller` may use them all.
     pub(crate) async fn find(
         &self,
-        host: &dyn Host,
+        (host, caller): (&dyn Host, &dyn Caller),
         dialect: &Dialect,
         request: &Request<'_>,
     ) -> Result<Arc<[Target]>> {
         let name = self.name(request)?;
         if let Some(slug) = name.strip_prefix(AGENT_PREFIX) {
-            return agent(host, slug).await;
+            return agent(host, caller, slug).await;
         }
         let key = format!("{} {} {name}", dialect.api, request.is_streamed);
         let found = self.known.get(&key).map_or_else(
@@ -81,9 +82,12 @@ impl Models {
         );
         match &self.stand_in {
             Some(slug) if !found.as_ref().is_ok_and(|targets| targets.iter().any(|it| it.agent.has_key())) => {
-                agent(host, slug).await
+                agent(host, caller, slug).await
             }
-            _ => found,
+            _ => {
+                let targets = found?;
+                targets.iter().try_for_each(|target| check_models(caller, &target.agent, None)).map(|()| targets)
+            }
         }
     }
 
@@ -93,9 +97,14 @@ impl Models {
     }
 
     /// One list that Anthropic's and OpenAI's SDKs both read.
-    pub(crate) async fn list(&self, host: &dyn Host) -> Result<Json> {
-        let agents = host.agents().await?.into_iter().map(|slug| format!("{AGENT_PREFIX}{slug}"));
-        let names: Vec<_> = agents.chain(self.config.model_names()).collect();
+    pub(crate) async fn list(&self, host: &dyn Host, caller: &dyn Caller) -> Result<Json> {
+        let agents = host.agents().await?.into_iter().filter(|slug| caller.may_use_agent(slug));
+        let may_use = |name: &String| {
+            let models = self.config.resolve(name).unwrap_or_default();
+            models.iter().all(|model| caller.may_use_model(&model.to_string(), None))
+        };
+        let models = self.config.model_names().into_iter().filter(may_use);
+        let names: Vec<_> = agents.map(|slug| format!("{AGENT_PREFIX}{slug}")).chain(models).collect();
         let describe = |name| {
             let owner = str::split_once(name, '/').map_or("outboard", |(provider, _)| provider);
             object! {
@@ -116,10 +125,13 @@ impl Models {
     }
 }
 
-async fn agent(host: &dyn Host, slug: &str) -> Result<Arc<[Target]>> {
+async fn agent(host: &dyn Host, caller: &dyn Caller, slug: &str) -> Result<Arc<[Target]>> {
     let missing =
         || Problem::new(Kind::NoModel, format!("there is no agent {:?}: GET /v1/models lists them", quote(slug)));
-    Ok([Target { agent: host.agent(slug).await?.ok_or_else(missing)?, own_vendor: None, served: Vec::new() }].into())
+    let found = if caller.may_use_agent(slug) { host.agent(slug).await? } else { None };
+    let agent = found.ok_or_else(missing)?;
+    check_models(caller, &agent, Some(slug))?;
+    Ok([Target { agent, own_vendor: None, served: Vec::new() }].into())
 }
 
 impl Target {

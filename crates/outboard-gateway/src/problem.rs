@@ -31,6 +31,8 @@ pub(crate) struct Details {
 pub(crate) enum Kind {
     Invalid,
     Unauthorized,
+    /// The key may not use the model.
+    Forbidden,
     NoModel,
     NoResponse,
     NoPreviousResponse,
@@ -39,7 +41,8 @@ pub(crate) enum Kind {
     Overflow,
     Policy,
     RateLimit,
-    /// The provider's account has no credit, or its key is missing or refused. Asking again will not help.
+    /// The caller's budget or the provider's account is spent, or the provider's key is missing or refused. Asking
+    /// again will not help.
     Account,
     /// The provider or the gateway is down, overloaded or stopping.
     Unavailable,

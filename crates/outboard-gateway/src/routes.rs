@@ -14,11 +14,13 @@ use futures_util::StreamExt;
 use outboard::Json;
 use serde_json::value::RawValue;
 use tokio::{sync::TryAcquireError, time::timeout};
+use tracing::Instrument;
 
 use crate::{
     chat::CHAT,
     dialect::Dialect,
     exchange::{self, Asked},
+    host::Caller,
     json::object,
     limits,
     memory::{StoredResponses, refuse_others_ids},
@@ -47,26 +49,29 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 
 /// The work has a task of its own, so that what it spent is stored even if the client hangs up.
 async fn answer(shared: Arc<Shared>, dialect: &'static Dialect, request: Request) -> Result<Response> {
-    let tenant = tenant(&shared, request.headers()).await?;
+    let caller = caller(&shared, request.headers()).await?;
+    caller.admit().await?.map_or(Ok(()), Err)?;
     let permit = shared.permits.clone().try_acquire_owned().map_err(|error| match error {
         TryAcquireError::Closed => Problem::new(Kind::Unavailable, "the gateway is stopping"),
         TryAcquireError::NoPermits => {
             Problem::new(Kind::RateLimit, "the gateway is running as many requests as it may")
         }
     })?;
-    let (asked, (outlet, response)) = (read(dialect, tenant, request).await?, Outlet::new());
-    shared.clone().requests.spawn(async move {
+    let (asked, (outlet, response)) = (read(dialect, caller, request).await?, Outlet::new());
+    let requests = shared.requests.clone();
+    let answer = async move {
         exchange::answer(&shared, dialect, asked, outlet).await;
         drop(permit);
-    });
+    };
+    requests.spawn(answer.in_current_span());
     response.await.map_err(|_| Problem::new(Kind::Unavailable, "the gateway failed to answer"))
 }
 
 async fn count_tokens(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let counted = async {
-        let asked = read(&MESSAGES, tenant(&shared, request.headers()).await?, request).await?;
-        refuse_others_ids(&shared, &asked.tenant, &asked.body).await?;
-        tokens::count(&shared, &asked.headers, &asked.body).await.map(outlet::json)
+        let asked = read(&MESSAGES, caller(&shared, request.headers()).await?, request).await?;
+        refuse_others_ids(&shared, asked.caller.tenant(), &asked.body).await?;
+        tokens::count(&shared, &*asked.caller, &asked.headers, &asked.body).await.map(outlet::json)
     };
     or_error(&MESSAGES, counted.await)
 }
@@ -78,8 +83,8 @@ async fn stored_response(
     headers: HeaderMap,
 ) -> Response {
     let found = async {
-        let tenant = tenant(&shared, &headers).await?;
-        let responses = StoredResponses::new(&shared, &tenant);
+        let caller = caller(&shared, &headers).await?;
+        let responses = StoredResponses::new(&shared, caller.tenant());
         let deleted = |()| object! {"id": &id, "object": "response", "deleted": true}.to_json();
         let body = if method == Method::DELETE {
             responses.delete(&id).await?.map(deleted)
@@ -94,8 +99,8 @@ async fn stored_response(
 
 async fn list_models(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
     let listed = async {
-        tenant(&shared, &headers).await?;
-        Ok(outlet::json(shared.models.list(&*shared.host).await?.get()))
+        let caller = caller(&shared, &headers).await?;
+        Ok(outlet::json(shared.models.list(&*shared.host, &*caller).await?.get()))
     };
     or_error(if headers.contains_key("anthropic-version") { &MESSAGES } else { &RESPONSES }, listed.await)
 }
@@ -105,22 +110,22 @@ fn or_error(dialect: &Dialect, response: Result<Response>) -> Response {
 }
 
 /// Claude Code can send both headers, with a vendor's key in one of them.
-async fn tenant(shared: &Shared, headers: &HeaderMap) -> Result<String> {
+async fn caller(shared: &Shared, headers: &HeaderMap) -> Result<Arc<dyn Caller>> {
     let text = |name| headers.get(name)?.to_str().ok();
     let bearer = text("authorization")
         .and_then(|it| it.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let mut message = "send the gateway's key as a bearer token, or in `x-api-key`";
     for key in bearer.map(|(_, key)| key).into_iter().chain(text("x-api-key")) {
-        match shared.host.tenant(key.trim()).await? {
-            Some(tenant) => return Ok(tenant),
-            None => message = "the key is wrong",
+        match shared.host.caller(key.trim()).await? {
+            Some(caller) => return Ok(caller),
+            None => message = "the key is wrong, or has been revoked or has expired",
         }
     }
     Err(Problem::new(Kind::Unauthorized, message))
 }
 
-async fn read(dialect: &Dialect, tenant: String, request: Request) -> Result<Asked> {
+async fn read(dialect: &Dialect, caller: Arc<dyn Caller>, request: Request) -> Result<Asked> {
     let (head, body) = request.into_parts();
     if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return Err(Problem::invalid("the body must not be compressed"));
@@ -133,7 +138,7 @@ async fn read(dialect: &Dialect, tenant: String, request: Request) -> Result<Ask
     for name in dialect.forwarding.headers {
         head.headers.get_all(*name).iter().for_each(|value| _ = headers.append(*name, value.clone()));
     }
-    Ok(Asked { tenant, headers, body: Json::from(body) })
+    Ok(Asked { caller, headers, body: Json::from(body) })
 }
 
 async fn read_body(body: Body, stated_length: usize) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use outboard::{
 };
 
 use crate::{
+    host::Caller,
     ids::MARK,
     json::{Field, Node, object},
     messages::COUNT_TOKENS,
@@ -18,12 +19,15 @@ use crate::{
 const BYTES_PER_TOKEN: usize = 4;
 const IMAGE_TOKENS: u64 = 1_600;
 
-pub(crate) async fn count(shared: &Shared, headers: &HeaderMap, body: &Json) -> Result<String> {
+pub(crate) async fn count(shared: &Shared, caller: &dyn Caller, headers: &HeaderMap, body: &Json) -> Result<String> {
     let request = (COUNT_TOKENS.read)(Field::root(body).object()?)?;
-    let targets = shared.models.find(&*shared.host, &COUNT_TOKENS, &request).await?;
+    let targets = shared.models.find((&*shared.host, caller), &COUNT_TOKENS, &request).await?;
     let agent =
         targets[0].forwarding_agent(&request).filter(|agent| agent.model_facts().model.provider() == "anthropic");
-    let Some(agent) = agent else { return Ok(object! {"input_tokens": estimate(&request)}.to_json().get().into()) };
+    let Some(agent) = agent else {
+        let tokens = estimate(&request, |text| text.len().div_ceil(BYTES_PER_TOKEN) as u64);
+        return Ok(object! {"input_tokens": tokens}.to_json().get().into());
+    };
 
     let entries = request.history.entries.iter().map(|entry| match entry.raw().contains(MARK) {
         true => (COUNT_TOKENS.forwarding.without_ours)(*entry),
@@ -38,17 +42,16 @@ pub(crate) async fn count(shared: &Shared, headers: &HeaderMap, body: &Json) -> 
     Ok(String::from_utf8_lossy(&counted).into())
 }
 
-fn estimate(request: &Request<'_>) -> u64 {
-    let of_bytes = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+/// The tokens of a request's prompt, where `of_text` gives those of one text.
+pub(crate) fn estimate(request: &Request<'_>, of_text: fn(&str) -> u64) -> u64 {
     let parts = request.history.runs.iter().flat_map(|run| &run.message.parts).map(|part| match part {
-        Part::Text(text) => of_bytes(text.text.len()),
+        Part::Text(text) => of_text(&text.text),
         Part::File(file) => proxy::file_tokens(file),
-        Part::ToolCall(call) => of_bytes(call.name.len() + call.input.get().len()),
-        Part::ToolResult(result) => of_bytes(result.output.get().len()) + IMAGE_TOKENS * result.images.len() as u64,
-        Part::HostedResult(result) => of_bytes(result.output.get().len()),
+        Part::ToolCall(call) => of_text(&call.name) + of_text(call.input.get()),
+        Part::ToolResult(result) => of_text(result.output.get()) + IMAGE_TOKENS * result.images.len() as u64,
+        Part::HostedResult(result) => of_text(result.output.get()),
         _ => 0,
     });
-    let functions =
-        request.tools.functions.iter().map(|it| it.name.len() + it.description.len() + it.input.get().len());
-    parts.chain(functions.chain(request.system.iter().map(String::len)).map(of_bytes)).sum()
+    let functions = request.tools.functions.iter().flat_map(|it| [&*it.name, &*it.description, it.input.get()]);
+    parts.chain(functions.chain(request.system.iter().map(String::as_str)).map(of_text)).sum()
 }

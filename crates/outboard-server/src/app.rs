@@ -2,28 +2,31 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use outboard::{Agent, Attachment, Json, Session, SessionInfo, Store};
+use outboard::{Agent, Session, SessionInfo, Store};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Access;
 use crate::agents::Agents;
-use crate::database::{Binding, Database, StoredFile};
+use crate::daily_usage::DailyUsage;
+use crate::database::{Binding, Database};
 use crate::limits;
 use crate::live::Live;
-use crate::metrics::Metrics;
 use crate::problem::{Problem, Result};
+use crate::telemetry::Metrics;
 use crate::workers::Workers;
 
 pub(crate) struct App {
     pub(crate) store: Store,
     pub(crate) database: Database,
+    pub(crate) access: Access,
     pub(crate) agents: Agents,
+    pub(crate) usage: DailyUsage,
     pub(crate) cooldown: outboard::Cooldown,
     pub(crate) workers: Workers,
     pub(crate) live: Arc<Live>,
     pub(crate) readers: Arc<Semaphore>,
-    pub(crate) metrics: Metrics,
+    pub(crate) metrics: Arc<Metrics>,
     /// No turn starts after this.
     pub(crate) draining: CancellationToken,
     /// Turns that are still running are dropped, for another replica or the next start to continue.
@@ -47,21 +50,19 @@ impl App {
 
     /// A session, with the agent that runs it.
     pub(crate) async fn session(&self, id: &str) -> Result<(Session, Agent)> {
-        let Binding { slug, version, definition, .. } = self.binding(id).await?;
-        let version = match definition {
-            Some(definition) => Some(self.agents.unregistered(&definition)),
-            None => self.agents.version(&slug, version).await?,
-        };
-        let agent = version.map_or_else(|| Err("it is no longer among the server's agents".into()), |it| it.agent);
-        let agent = agent.map_err(|reason| Problem::conflict(format!("the agent {slug:?} cannot run: {reason}")))?;
+        let agent = self.agent(&self.binding(id).await?).await?;
         Ok((agent.session(id, &self.store).cooldown(&self.cooldown), agent))
     }
 
-    /// Refuses now the options that a turn of this session would fail to start with.
-    pub(crate) async fn check_options(&self, id: &str, options: Option<&Json>) -> Result<()> {
-        let Some(options) = options else { return Ok(()) };
-        let (_, agent) = self.session(id).await?;
-        self.agents.options(&agent, options).map(drop).map_err(Problem::refused)
+    pub(crate) async fn agent(&self, binding: &Binding) -> Result<Agent> {
+        let Binding { slug, version, definition, is_agent_deleted, .. } = binding;
+        let version = match definition {
+            Some(definition) => Some(self.agents.unregistered(definition)),
+            None if *is_agent_deleted => None,
+            None => self.agents.cached_version(slug, *version).await?,
+        };
+        let agent = version.map_or_else(|| Err("it is no longer among the server's agents".into()), |it| it.agent);
+        agent.map_err(|reason| Problem::conflict(format!("the agent {slug:?} cannot run: {reason}")))
     }
 
     /// Fails if this replica can take no more work for the session.
@@ -76,14 +77,4 @@ impl App {
     pub(crate) fn reader_count(&self) -> usize {
         limits::READERS - self.readers.available_permits()
     }
-}
-
-/// Gets a file that the session's log names, from the log or from the provider.
-pub(crate) async fn fetch_file(session: &Session, id: &str) -> outboard::Result<(StoredFile, Bytes)> {
-    let (file, data) = session.download(id).await?;
-    let mut attachment = Attachment::new(file.name, data.clone());
-    if let Some(media_type) = file.media_type {
-        attachment = attachment.with_media_type(media_type);
-    }
-    Ok((StoredFile::new(id.to_owned(), &attachment), data))
 }

@@ -2,13 +2,12 @@
 
 mod markdown;
 
+use axum::Router;
 use axum::http::{HeaderName, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use axum::{Router, middleware};
 
 use crate::extract::Prefix;
-use crate::token::{self, Token};
 
 /// Trusted Types with no policy make the browser refuse every assignment of HTML. Produced images are `data:` URLs,
 /// which have no origin, so an SVG that is opened in a tab cannot reach the token.
@@ -50,9 +49,13 @@ const ASSETS: &[Asset] = assets! {
         "js/suggestions.js" "js/suggestions-frame.js" "js/timeline.js" "js/turn.js" "js/widgets.js";
 };
 
-pub(crate) fn router<S: Clone + Send + Sync + 'static>(token: Token) -> Router<S> {
-    let guarded = post(markdown::outline_all).route_layer(middleware::from_fn_with_state(token, token::require));
-    let router = Router::new().route("/", get(page)).route("/console/markdown", guarded);
+/// The route that needs a token.
+pub(crate) fn guarded<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    Router::new().route("/console/markdown", post(markdown::outline_all))
+}
+
+pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    let router = Router::new().route("/", get(page));
     ASSETS.iter().fold(router, |router, asset| {
         let headers = headers(asset.media_type, if asset.path == FRAME_PATH { FRAME_POLICY } else { POLICY });
         router.route(asset.path, get(async move || (headers, asset.text)))

@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
@@ -114,4 +115,11 @@ fn too_slow() -> Problem {
 pub(crate) fn page_size(given: Option<usize>, default: usize) -> Result<usize> {
     let size = Some(given.unwrap_or(default)).filter(|size| (1..=limits::PAGE).contains(size));
     size.ok_or_else(|| Problem::bad_request(format!("`limit` must be from 1 to {}", limits::PAGE)))
+}
+
+/// Reads the parameter `name` as a time, or as the start of a day in UTC.
+pub(crate) fn parse_time(name: &str, text: &str) -> Result<Timestamp> {
+    // In a query, the plus of an offset reads as a space unless it is escaped.
+    let time = text.replace(' ', "+").parse().or_else(|_| format!("{text}T00:00:00Z").parse());
+    time.map_err(|_| Problem::bad_request(format!("`{name}` must be like 2026-11-01 or 2026-11-01T08:30:00Z")))
 }

@@ -1,26 +1,29 @@
-//! What the gateway needs of the server: its token, agents, counters and database.
+//! What the gateway needs of the server: its keys, agents, counters and database.
 
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
+use outboard::spending::Payer;
 use outboard::{Agent, Error, ErrorKind, Event, Model};
-use outboard_gateway::{Gateway, Host, HostFuture};
+use outboard_gateway::{Denial, Host, HostFuture};
 
+use crate::access::{Caller, Level};
 use crate::app::App;
 use crate::problem::Problem;
-use crate::token::Token;
-
-const EXPIRY_INTERVAL: Duration = Duration::from_secs(3600);
+use crate::telemetry::note_key;
 
 pub(crate) struct ServerHost {
     pub(crate) app: Arc<App>,
-    pub(crate) token: Token,
 }
 
 impl Host for ServerHost {
-    /// The server's own token is the one tenant, which has no name.
-    fn tenant<'a>(&'a self, key: &'a str) -> HostFuture<'a, Option<String>> {
-        Box::pin(async move { Ok((Token::new(key) == self.token).then(String::new)) })
+    /// A session's token opens nothing here.
+    fn caller<'a>(&'a self, key: &'a str) -> HostFuture<'a, Option<Arc<dyn outboard_gateway::Caller>>> {
+        Box::pin(async move {
+            let caller = self.app.access.authenticate(key).await.map_err(failed)?;
+            caller.iter().flat_map(Caller::key).for_each(|key| note_key(&key.row.id, &key.row.tenant));
+            Ok(caller.filter(|caller| caller.level() > Level::Session).map(|caller| Arc::new(caller) as _))
+        })
     }
 
     fn agent<'a>(&'a self, slug: &'a str) -> HostFuture<'a, Option<Agent>> {
@@ -38,21 +41,42 @@ impl Host for ServerHost {
         self.app.agents.prepare(model)
     }
 
-    fn observe(&self, agent: &str, event: &Event) {
-        self.app.metrics.observe(agent, event);
+    fn observer<'a>(&'a self, agent: &'a str) -> Box<dyn FnMut(&Event) + Send + 'a> {
+        Box::new(self.app.metrics.observer(agent))
     }
 }
 
-fn failed(problem: Problem) -> Error {
-    Error::new(ErrorKind::Store, problem.detail())
+impl outboard_gateway::Caller for Caller {
+    fn tenant(&self) -> &str {
+        self.tenant()
+    }
+
+    fn payer(&self) -> Option<Payer> {
+        self.payer()
+    }
+
+    fn may_use_agent(&self, slug: &str) -> bool {
+        self.may_use_agent(Some(slug))
+    }
+
+    fn may_use_model(&self, model: &str, agent: Option<&str>) -> bool {
+        self.may_use_model(model, agent)
+    }
+
+    fn admit(&self) -> HostFuture<'_, Option<Denial>> {
+        Box::pin(async {
+            match self.count_request().await.map_err(failed)? {
+                Some(wait) => Ok(Some(Denial::RateLimit(wait))),
+                None => Ok(self.spent_budget().await.map_err(failed)?.map(Denial::BudgetSpent)),
+            }
+        })
+    }
+
+    fn revoked(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(self.revoked())
+    }
 }
 
-/// Deletes the gateway's conversations once they have been left for `keep`.
-pub(crate) async fn expire_forever(gateway: &Gateway, keep: Duration) {
-    loop {
-        if let Err(error) = gateway.expire(keep).await {
-            tracing::warn!("old conversations of the gateway were not deleted: {error:#}");
-        }
-        tokio::time::sleep(EXPIRY_INTERVAL.min(keep)).await;
-    }
+fn failed(problem: impl Into<Problem>) -> Error {
+    Error::new(ErrorKind::Store, problem.into().detail())
 }

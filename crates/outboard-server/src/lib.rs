@@ -16,10 +16,13 @@
 //! # }
 //! ```
 
+mod access;
 mod agents;
 mod app;
 mod connections;
 mod console;
+mod cors;
+mod daily_usage;
 mod database;
 mod error;
 mod extract;
@@ -27,11 +30,16 @@ mod gateway;
 mod limits;
 mod live;
 mod log;
-mod metrics;
+mod permissions;
 mod problem;
+mod produced;
+mod retention;
 mod routes;
 mod server;
+mod telemetry;
 mod token;
+mod upkeep;
+pub mod usage;
 mod work;
 mod workers;
 

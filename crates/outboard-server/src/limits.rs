@@ -27,3 +27,7 @@ pub(crate) const PAGE: usize = 1_000;
 pub(crate) const DEFAULT_PAGE: usize = 100;
 /// How long all sessions skip a model after one has given it up.
 pub(crate) const COOLDOWN: std::time::Duration = std::time::Duration::from_secs(30);
+/// With its tenant before it, a session's id must fit the store's 256 bytes.
+pub(crate) const TENANT_ID_BYTES: usize = 190;
+pub(crate) const TOKEN_SECONDS: u32 = 24 * 3600;
+pub(crate) const DEFAULT_TOKEN_SECONDS: u32 = 3600;

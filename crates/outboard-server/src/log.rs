@@ -1,7 +1,7 @@
 //! Facts about a session that only its events give.
 
 use outboard::event::UserMessage;
-use outboard::{Event, EventKind, SessionInfo, Store};
+use outboard::{Event, EventKind, Json, SessionInfo, Store};
 
 use crate::database::{message_key, place_of_key};
 
@@ -36,6 +36,15 @@ impl Log {
     /// The number of the last turn that has not been taken back. After an undo, it is not the count of turns.
     pub(crate) fn last_turn(&self) -> Option<u64> {
         kept_turns(&self.0).pop()
+    }
+
+    /// The options that the last turn began with.
+    pub(crate) fn last_options(&self) -> Option<&Json> {
+        let turn = self.last_turn()?;
+        self.0.iter().find_map(|event| match &event.kind {
+            EventKind::UserMessage(message) if event.turn == turn => message.options.as_ref(),
+            _ => None,
+        })
     }
 
     /// The number that the next turn will get. Numbers are never used again.

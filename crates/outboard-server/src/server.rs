@@ -7,28 +7,29 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::{Router, middleware};
 use outboard::{Agent, Config, Model, Store};
 use outboard_gateway::{Gateway, GatewayBuilder};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tower_http::cors::CorsLayer;
 
+use crate::access::Access;
 use crate::agents::{AgentFactory, Agents, Allowed};
 use crate::app::App;
+use crate::daily_usage::DailyUsage;
 use crate::database::Database;
 use crate::error::Error;
-use crate::gateway::{ServerHost, expire_forever};
+use crate::gateway::ServerHost;
 use crate::live::{Live, Relay, Signal};
-use crate::metrics::Metrics;
-use crate::token::Token;
+use crate::telemetry::{Metrics, observe_request};
 use crate::workers::Workers;
-use crate::{connections, limits, routes, work};
+use crate::{connections, cors, limits, routes, upkeep, work};
 
 /// Under the 30 seconds that Kubernetes and ECS allow between SIGTERM and SIGKILL.
 const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
-const DEFAULT_KEEP: Duration = Duration::from_secs(30 * 24 * 3600);
 /// How long responses and the last signals have to get out.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -37,9 +38,9 @@ pub struct Server {
     app: Arc<App>,
     gateway: Gateway,
     relay: Option<Arc<Relay>>,
-    token: Token,
+    cors: Option<CorsLayer>,
     drain: Duration,
-    keep: Duration,
+    keep: Option<Duration>,
 }
 
 /// The settings of a [`Server`]. Nothing fails before [`open`](ServerBuilder::open).
@@ -48,20 +49,22 @@ pub struct ServerBuilder {
     token: String,
     agents: Vec<Agent>,
     hosts: Vec<String>,
+    origins: Vec<String>,
     factory: AgentFactory,
     max_turns: usize,
     drain: Duration,
-    keep: Duration,
+    keep: Option<Duration>,
     stand_in: Option<String>,
 }
 
 impl Server {
-    /// Starts on a server whose `/v1` routes and `/metrics` need this bearer token.
+    /// Starts on a server whose `/v1` routes and `/metrics` need this bearer token, or a key that was made with it.
     pub fn builder(token: impl Into<String>) -> ServerBuilder {
         ServerBuilder {
             token: token.into(),
             agents: Vec::new(),
             hosts: Vec::new(),
+            origins: Vec::new(),
             factory: AgentFactory {
                 allowed: Allowed::default(),
                 config: None,
@@ -70,7 +73,7 @@ impl Server {
             },
             max_turns: limits::DEFAULT_TURNS,
             drain: DEFAULT_DRAIN,
-            keep: DEFAULT_KEEP,
+            keep: None,
             stand_in: None,
         }
     }
@@ -102,7 +105,9 @@ impl Server {
     /// # }
     /// ```
     pub fn router(&self) -> Router {
-        self.gateway.router().merge(routes::router(self.app.clone(), self.token))
+        let router = self.gateway.router().merge(routes::router(self.app.clone()));
+        let router = router.layer(middleware::from_fn_with_state(self.app.metrics.clone(), observe_request));
+        self.cors.clone().into_iter().fold(router, Router::layer)
     }
 
     /// Does the background work of a [mounted](Server::router) server until `shutdown` completes: it continues turns
@@ -131,7 +136,7 @@ impl Server {
         tokio::select! {
             () = life => {}
             () = work::sweep_forever(&app) => {}
-            () = expire_forever(&gateway, keep) => {}
+            () = upkeep::run_forever(&app, &gateway, keep) => {}
             () = exchange_signals(&app, relay.as_deref()) => {}
         }
     }
@@ -185,6 +190,12 @@ impl ServerBuilder {
         self
     }
 
+    /// Lets pages at this origin, such as `https://app.example.com`, call the server. `*` stands for any.
+    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origins.push(origin.into());
+        self
+    }
+
     /// Signs calls to their functions with this `whsec_…` secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
     pub fn webhook_secret(mut self, secret: impl Into<String>) -> Self {
         self.factory.webhook_secret = Some(secret.into());
@@ -198,9 +209,10 @@ impl ServerBuilder {
         self
     }
 
-    /// How long the gateway keeps a conversation after its last request, 30 days by default and at least a second.
+    /// Deletes the server's sessions and the gateway's conversations this long after their last event, which is at
+    /// least a second. By default sessions are kept for good, and the gateway's conversations for 30 days.
     pub fn keep(mut self, time: Duration) -> Self {
-        self.keep = time.max(Duration::from_secs(1));
+        self.keep = Some(time.max(Duration::from_secs(1)));
         self
     }
 
@@ -226,7 +238,7 @@ impl ServerBuilder {
     /// Opens a SQLite file or a `postgres://` URL as [`Store::open`] does, and adds the server's tables.
     ///
     /// Fails if the store cannot be opened, the token could not be sent in a header, two agents share a slug, or an
-    /// allowed host is malformed.
+    /// allowed host or origin is malformed.
     pub async fn open(self, store: impl AsRef<OsStr>) -> Result<Server, Error> {
         let token = self.token.trim();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -234,6 +246,7 @@ impl ServerBuilder {
         }
         let mut factory = self.factory;
         self.hosts.iter().try_for_each(|host| factory.allowed.add_host(host)).map_err(Error::usage)?;
+        let cors = cors::layer(&self.origins).map_err(Error::usage)?;
         let mut own = BTreeMap::new();
         for agent in self.agents {
             if let Some(twin) = own.insert(agent.slug().to_owned(), agent) {
@@ -248,7 +261,9 @@ impl ServerBuilder {
             Database::Sqlite(_) => None,
         };
         let config = factory.config.clone().unwrap_or_default();
-        let app = App {
+        let app = Arc::new(App {
+            access: Access::new(token, database.clone(), config.clone()),
+            usage: DailyUsage::new(store.clone(), database.clone()),
             store,
             agents: Agents::new(database.clone(), own, factory),
             database,
@@ -256,15 +271,14 @@ impl ServerBuilder {
             workers: Workers::new(self.max_turns),
             live: Arc::new(Live::new(relay.clone())),
             readers: Arc::new(Semaphore::new(limits::READERS)),
-            metrics: Metrics::new(),
+            metrics: Arc::new(Metrics::new()),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
-        };
-        let (app, token) = (Arc::new(app), Token::new(token));
-        let gateway = Gateway::builder(app.store.clone(), app.database.clone(), ServerHost { app: app.clone(), token });
+        });
+        let gateway = Gateway::builder(app.store.clone(), app.database.clone(), ServerHost { app: app.clone() });
         let gateway = gateway.config(config).cooldown(&app.cooldown).max_requests(self.max_turns);
         let gateway = self.stand_in.into_iter().fold(gateway, GatewayBuilder::stand_in).build();
-        Ok(Server { app, gateway, relay, token, drain: self.drain, keep: self.keep })
+        Ok(Server { app, gateway, relay, cors, drain: self.drain, keep: self.keep })
     }
 }
 

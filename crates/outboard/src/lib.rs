@@ -40,6 +40,7 @@ mod provider;
 #[doc(hidden)]
 pub mod proxy;
 mod session;
+pub mod spending;
 pub mod store;
 mod text;
 mod tool;
@@ -47,8 +48,8 @@ mod variables;
 mod wire;
 
 pub use agent::{
-    Agent, AgentBuilder, Canceller, Check, Cooldown, ModelCheck, Permission, Policy, Report, ServedTool, Session,
-    ToolCheck, Turn, Verdict,
+    Agent, AgentBuilder, Canceller, Check, Cooldown, FunctionCheck, ModelCheck, Permission, Policy, Report, ServedTool,
+    Session, ToolCheck, Turn, Verdict,
 };
 pub use config::{Config, HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};

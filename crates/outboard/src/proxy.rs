@@ -4,7 +4,10 @@
 //! into a conversation, or **forwarded** as it was written to a provider that speaks the client's own API.
 
 pub use crate::{
-    agent::{Batch, ClientOptions, Forward, ModelFacts, Progress, ProxyTurn, Refusal, RefusalKind, Support},
+    agent::{
+        Batch, ClientOptions, Forward, ForwardSize, ModelFacts, ModelUse, Progress, ProxyTurn, Refusal, RefusalKind,
+        Support,
+    },
     history::Native,
     json::{Node, scan},
     session::{Entries, Transcript},
@@ -55,4 +58,14 @@ pub fn served_result(end: &CallCompleted) -> Option<HostedResult> {
 /// About how many tokens a model reads for `file`.
 pub fn file_tokens(file: &crate::message::Attachment) -> u64 {
     file.text().map_or_else(|| file.media_tokens(), |text| text.len() as u64 / 4)
+}
+
+/// How many tokens a model may read for `text`, erring on the high side.
+pub fn text_tokens(text: &str) -> u64 {
+    crate::agent::text_tokens(text)
+}
+
+/// Whether `name` is `pattern`, in which `*` stands for any text.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    crate::config::Pattern::new(pattern).map_or(pattern == name, |pattern| pattern.matches(name))
 }

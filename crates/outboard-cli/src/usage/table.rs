@@ -3,8 +3,8 @@
 use std::io;
 
 use outboard::Usd;
+use outboard_server::usage::{Grouping, Report, Sum};
 
-use super::ledger::{Grouping, Report, Sum};
 use crate::{
     terminal::{self, Line, Table},
     view::figures,
@@ -20,7 +20,7 @@ pub(super) fn print(report: &Report) -> io::Result<()> {
     let key = report.by.name().to_uppercase();
     let mut table = match report.by {
         Grouping::Tool => Table::new(&[&key, ">CALLS", ">BILLED", ">COST", ""]),
-        _ => Table::new(&[&key, ">REQUESTS", ">INPUT", ">OUTPUT", ">CALLS", ">COST", ""]),
+        _ => Table::new(&[&key, ">REQUESTS", ">INPUT", ">OUTPUT", ">CALLS", ">TOOL FEES", ">COST", ""]),
     };
     let cells = |key: Line, sum: &Sum| {
         let counts = match report.by {
@@ -28,17 +28,18 @@ pub(super) fn print(report: &Report) -> io::Result<()> {
             _ => vec![Some(sum.requests), sum.usage.input_tokens, sum.usage.output_tokens, Some(sum.calls)],
         };
         let counts = counts.into_iter().map(|count| count.map_or("-".into(), figures::count));
-        std::iter::once(key).chain(counts.chain([figures::brief(&sum.cost)]).map(Line::from))
+        let fees = (report.by != Grouping::Tool).then(|| figures::dollars(sum.tool_fees()));
+        std::iter::once(key).chain(counts.chain(fees).chain([figures::brief(&sum.cost)]).map(Line::from))
     };
     let highest = report.rows.iter().filter_map(|row| row.sum.cost.usd).max().unwrap_or_default();
     for row in &report.rows {
         let bar = Line::new().cyan(bar(row.sum.cost.usd.unwrap_or_default(), highest));
         table.row(cells((&row.key).into(), &row.sum).chain([bar]));
     }
-    table.row(cells(Line::new().bold("total"), &report.total));
+    table.row(cells(Line::new().bold("total"), &report.total.sum));
     table.print()?;
 
-    let missing = &report.total.cost.missing;
+    let missing = &report.total.sum.cost.missing;
     if !missing.is_empty() {
         terminal::print(&Line::new().dim(format!("Not priced: {}", missing.join(", "))))?;
     }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use outboard::{
-    Agent, EventKind, Json, ProviderTool, Report,
+    Agent, EventKind, Json, ProviderTool, Report, Status,
     event::Next,
-    proxy::{self, Batch, ClientOptions, Forward, Frame, ProxyTurn},
+    proxy::{self, Batch, ClientOptions, Forward, ForwardSize, Frame, ProxyTurn},
 };
 
 use super::state::{Answered, Exchange, Failed, Relay, Sent};
@@ -15,6 +15,7 @@ use crate::{
     json::{Field, Node},
     memory::{Answers, NewAnswer},
     problem::{Kind, Problem, Result},
+    tokens,
 };
 
 /// Passes the provider's events on, and holds those that open and close the stream.
@@ -68,14 +69,24 @@ impl Exchange<'_> {
         }
         (forwarding.complete)(self.request, container, &mut body);
         if let Some(most) = agent.model_facts().max_tokens {
-            let key = forwarding
-                .cap_keys
-                .iter()
-                .find(|key| self.written.get(key).is_some())
-                .unwrap_or(&forwarding.cap_keys[0]);
+            let key = self.cap_key();
             body.set(key, self.written.count(key)?.map_or(most, |asked| asked.min(most)));
         }
         Ok(body.to_json())
+    }
+
+    /// The body's key for the output cap.
+    fn cap_key(&self) -> &'static str {
+        let keys = self.dialect.forwarding.cap_keys;
+        keys.iter().find(|key| self.written.get(key).is_some()).unwrap_or(&keys[0])
+    }
+
+    /// `None` unless the caller has a budget.
+    fn size(&self, added_bytes: usize) -> Option<ForwardSize> {
+        self.caller.payer().filter(|payer| payer.has_budget())?;
+        let choices = self.written.count("n").ok().flatten().unwrap_or(1).max(1);
+        let prompt_tokens = tokens::estimate(self.request, proxy::text_tokens) + added_bytes as u64 / 3;
+        Some(ForwardSize { prompt_tokens, choices, cap_key: self.cap_key() })
     }
 
     async fn forward_body(&mut self, agent: &Agent, body: Json) -> Result<Answered, Failed> {
@@ -87,7 +98,10 @@ impl Exchange<'_> {
         let reader = (!options.tools.is_empty()).then(|| agent.for_client(options).ok()).flatten();
         let agent = reader.as_ref().unwrap_or(agent);
 
-        let request = Forward { path_suffix: dialect.forwarding.path_suffix, headers: self.headers.clone(), body };
+        // The body is longer than the client's by whatever has been put back into it.
+        let size = self.size(body.get().len().saturating_sub(self.request.body.field.raw().len()));
+        let request =
+            Forward { path_suffix: dialect.forwarding.path_suffix, headers: self.headers.clone(), body, size };
         let turn = ProxyTurn::forwarded(agent, request, &self.shared.cooldown);
         let (forwarding, is_streamed) = (&dialect.forwarding, self.request.is_streamed);
         let mut frames = Frames { forwarding, is_streamed, held: Vec::new(), is_closing: false };
@@ -97,6 +111,9 @@ impl Exchange<'_> {
         let is_body = frames.held.iter().any(|frame| frame.name.is_none());
         let is_deliverable = if is_body { !self.outlet.is_streaming() } else { is_streamed };
         match ran {
+            Ok(report) if report.status() == Status::Limit => {
+                Err(Failed::for_good(Problem::new(Kind::Account, "the response was stopped, as the budget is spent")))
+            }
             Ok(report) if is_deliverable => Ok(self.forwarded_answer(agent, &report, frames.held)),
             Ok(_) => {
                 Err(Problem::new(Kind::Unavailable, "the provider did not answer in the form that was asked for")

@@ -5,13 +5,16 @@ mod options;
 mod state;
 mod translate;
 
+use std::sync::Arc;
+
 use axum::http::HeaderMap;
-use outboard::Json;
+use outboard::{Json, store::split_session_id};
 
 use self::state::{Answered, Exchange, Failed};
 use crate::{
     answer::{Answer, cost_status},
     dialect::{Dialect, Shown},
+    host::Caller,
     json::Field,
     memory::{Answers, Recorder, StoredResponses, claim, refuse_others_ids},
     models::Target,
@@ -22,7 +25,7 @@ use crate::{
 };
 
 pub(crate) struct Asked {
-    pub(crate) tenant: String,
+    pub(crate) caller: Arc<dyn Caller>,
     /// Those that the client's own vendor gets.
     pub(crate) headers: HeaderMap,
     pub(crate) body: Json,
@@ -36,7 +39,8 @@ pub(crate) async fn answer(shared: &Shared, dialect: &'static Dialect, asked: As
 
 /// Fails only before any model is asked.
 async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Asked, outlet: &mut Outlet) -> Result<()> {
-    let Asked { tenant, headers, body } = asked;
+    let Asked { caller, headers, body } = asked;
+    let (caller, tenant) = (&**caller, caller.tenant());
     refuse_others_ids(shared, tenant, body).await?;
     let written = Field::root(body).object()?;
     let (inlined, previous) = match dialect.api == RESPONSES.api {
@@ -44,12 +48,12 @@ async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Ask
         false => (None, None),
     };
     let mut request = (dialect.read)(inlined.as_ref().map_or(Ok(written.clone()), |body| Field::root(body).object())?)?;
-    let targets = shared.models.find(&*shared.host, dialect, &request).await?;
+    let targets = shared.models.find((&*shared.host, caller), dialect, &request).await?;
     let answers = Answers::recall(shared, tenant, &mut request).await?;
 
-    let (labels, weight) = ([("api", dialect.api), ("tenant", &**tenant)], request.body.field.raw().len());
     let mut exchange = Exchange {
-        recorder: Recorder::new(shared, (&request.history.runs, &answers), targets[0].agent.slug(), labels, weight),
+        recorder: Recorder::new(shared, caller, (&request, &answers), targets[0].agent.slug(), dialect.api),
+        caller,
         blank: Answer::new(shared.models.name(&request)?),
         shared,
         dialect,
@@ -136,7 +140,7 @@ impl Exchange<'_> {
 
     async fn store(&mut self, tenant: &str, answered: Option<&mut Answered>) -> outboard::Result<()> {
         let (session, turn) = self.recorder.close().await?;
-        self.outlet.set_header("x-outboard-session", &session);
+        self.outlet.set_header("x-outboard-session", split_session_id(&session).1);
         let Some(Answered { answer, response, provider_ids, .. }) = answered else { return Ok(()) };
         let responses = StoredResponses::new(self.shared, tenant);
         let stored =

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use outboard::{
     Agent, Cost, EventKind, Json, Report,
+    event::Problem as Notice,
     proxy::{Batch, Entries, Frame, Progress, ProxyTurn},
 };
 use tokio::time::{Instant, sleep_until};
@@ -13,6 +14,7 @@ use crate::{
     answer::Answer,
     dialect::Dialect,
     events::Events,
+    host::Caller,
     json::Object,
     limits,
     memory::{Answers, NewAnswer, NewResponse, Previous, Recorder},
@@ -30,6 +32,7 @@ const LAST_WRITE: Duration = Duration::from_millis(200);
 
 pub(super) struct Exchange<'a> {
     pub(super) shared: &'a Shared,
+    pub(super) caller: &'a dyn Caller,
     pub(super) dialect: &'static Dialect,
     pub(super) request: &'a Request<'a>,
     /// The body before any stored items were put into it.
@@ -80,6 +83,13 @@ pub(super) struct Failed {
     pub(super) frames: Vec<Frame>,
 }
 
+impl Failed {
+    /// No other model is asked.
+    pub(super) fn for_good(problem: Problem) -> Self {
+        Self { allows_fallback: false, ..problem.into() }
+    }
+}
+
 /// What was wrong before anything was sent may not be wrong for another model.
 impl From<Problem> for Failed {
     fn from(problem: Problem) -> Self {
@@ -105,12 +115,16 @@ impl Exchange<'_> {
     pub(super) async fn run(
         &mut self,
         agent: &Agent,
-        mut turn: ProxyTurn,
+        turn: ProxyTurn,
         relay: &mut impl Relay,
     ) -> Result<Report, Failed> {
         let model = agent.model_facts().model;
         self.outlet.set_header("x-outboard-model", &model.to_string());
-        let (canceller, mut is_cut_off) = (turn.canceller(), false);
+        let payer = self.caller.payer();
+        let has_budget = payer.as_ref().is_some_and(|payer| payer.has_budget());
+        let (mut turn, mut observe) = (turn.payer(payer), self.shared.host.observer(agent.slug()));
+        let (canceller, mut revoked) = (turn.canceller(), self.caller.revoked());
+        let (mut is_cut_off, mut is_revoked) = (false, false);
         let (mut tick, mut last_sent) = (std::pin::pin!(sleep_until(Instant::now() + FIRST_FLUSH)), Instant::now());
         loop {
             let written = self.events.count;
@@ -118,9 +132,14 @@ impl Exchange<'_> {
                 biased;
                 () = self.outlet.closed(), if !is_cut_off => is_cut_off = true,
                 () = self.shared.stopped.cancelled(), if !is_cut_off => is_cut_off = true,
+                () = &mut revoked, if !is_cut_off => (is_cut_off, is_revoked) = (true, true),
                 progress = turn.next() => {
                     let Progress::More(batch) = progress else { break };
-                    self.observe(agent, &batch);
+                    batch.events.iter().for_each(&mut observe);
+                    // Under a budget no request goes out before the ledger has it, so that a crash hides none.
+                    if self.note_request(&batch) && has_budget {
+                        self.flush_transcript(turn.take_entries()).await;
+                    }
                     if relay.write(batch, &mut self.sent, &mut self.events) {
                         self.sent.content = true;
                         turn.mark_sent();
@@ -147,10 +166,15 @@ impl Exchange<'_> {
         report.as_ref().map_or_else(|error| error.report(), Some).iter().for_each(|report| self.cost += report.cost());
         match report {
             Ok(report) if report.status() == outboard::Status::Cancelled && is_cut_off => {
-                let problem = Problem::new(Kind::Unavailable, "the gateway is stopping");
-                Err(Failed { allows_fallback: false, ..problem.into() })
+                Err(Failed::for_good(match is_revoked {
+                    true => Problem::new(Kind::Unauthorized, "the key has been revoked or has expired"),
+                    false => Problem::new(Kind::Unavailable, "the gateway is stopping"),
+                }))
             }
-            Ok(report) => Ok(report),
+            Ok(report) => match report.errors().iter().find(|error| error.kind == Notice::BudgetSpent) {
+                Some(error) => Err(Failed::for_good(Problem::new(Kind::Account, &error.message))),
+                None => Ok(report),
+            },
             Err(error) => Err(Failed {
                 allows_fallback: !is_cut_off && refusal.as_ref().is_none_or(|refusal| refusal.allows_fallback),
                 ..Problem::of_turn(&error, refusal.as_ref(), true).into()
@@ -186,14 +210,17 @@ impl Exchange<'_> {
         Some(NewResponse { response: is_stored.then(response)??, model, has_whole_input })
     }
 
-    fn observe(&mut self, agent: &Agent, batch: &Batch) {
-        for event in batch.events.iter().filter(|event| event.seq.is_some()) {
-            self.shared.host.observe(agent.slug(), event);
-            if let EventKind::RequestStarted(request) = &event.kind {
-                self.has_asked = true;
-                self.outlet.set_header("x-outboard-model", &format!("{}/{}", request.provider, request.model));
-            }
+    /// Says whether a request to a provider begins in `batch`.
+    fn note_request(&mut self, batch: &Batch) -> bool {
+        let started = batch.events.iter().rev().find_map(|event| match &event.kind {
+            EventKind::RequestStarted(request) => Some(request),
+            _ => None,
+        });
+        if let Some(request) = started {
+            self.has_asked = true;
+            self.outlet.set_header("x-outboard-model", &format!("{}/{}", request.provider, request.model));
         }
+        started.is_some()
     }
 
     async fn flush_transcript(&mut self, entries: Entries) {

@@ -98,7 +98,7 @@ impl Exchange<'_> {
     /// Why a turn ended with no response.
     fn unanswered(&self, report: &Report) -> Failed {
         match (report.pending().is_empty(), report.errors().last()) {
-            (true, Some(error)) => Failed { allows_fallback: false, ..Problem::invalid(&error.message).into() },
+            (true, Some(error)) => Failed::for_good(Problem::invalid(&error.message)),
             _ => self.history_problem("lacks the result of a call in its last answer"),
         }
     }

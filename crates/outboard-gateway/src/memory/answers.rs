@@ -21,6 +21,9 @@ use crate::{
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Head {
     pub(super) session: String,
+    /// The end user that it was for.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) user: String,
     /// The number of its turn in that session.
     pub(super) turn: u64,
     /// The key of the record that has its messages. That record never changes, so it can be cached.
@@ -56,6 +59,7 @@ pub(crate) struct Answers {
     context: Context,
     /// The answer that the history ends with, as after a pause. The next one becomes part of it.
     unfinished: Option<Vec<Part>>,
+    user: String,
 }
 
 impl Answers {
@@ -84,7 +88,7 @@ impl Answers {
             };
             ids.get(id).into_iter().for_each(|known| id.clone_from(known));
         }
-        Ok(Self { heads, context, unfinished })
+        Ok(Self { heads, context, unfinished, user: request.user.clone() })
     }
 
     /// The latest answer that was recognised, with the index of its run.
@@ -183,6 +187,7 @@ impl Answers {
         }
         let head = Head {
             session: session.into(),
+            user: self.user.clone(),
             turn,
             messages: messages.as_ref().map(|record| record.key.clone()),
             forwarded: answer.is_forwarded.then(|| dialect.api.into()),

@@ -10,6 +10,7 @@ mod responses;
 mod transcript;
 
 pub(crate) use answers::{Answers, NewAnswer};
-pub(crate) use owners::{claim, refuse_others_ids};
+pub(crate) use owners::refuse_others_ids;
+pub use owners::{claim, find_others_id};
 pub(crate) use responses::{NewResponse, Previous, StoredResponses};
 pub(crate) use transcript::{Recorder, expire};

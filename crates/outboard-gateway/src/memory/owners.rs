@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 
-use outboard::Json;
+use outboard::{Error, ErrorKind, Json};
 
-use super::{
-    answers::{get, to_json},
-    keys::Key,
-};
+use super::{answers::to_json, keys::Key};
 use crate::{
-    host::Record,
+    host::{Record, Records},
     json::short_strings,
     problem::{Problem, Result, quote},
     shared::Shared,
@@ -18,27 +15,50 @@ use crate::{
 /// How the vendors' ids of those things start.
 const PREFIXES: &[&str] = &["container_", "cntr_", "file_", "file-", "cfile_", "assistant-", "resp_"];
 
-/// It outlives the conversation, as the thing at the provider can.
-pub(crate) fn claim(tenant: &str, id: &str) -> Record {
+/// The record that `id` is `tenant`'s. It outlives the conversation, as the thing at the provider can.
+pub fn claim(tenant: &str, id: &str) -> Record {
     Record { key: key(id), value: to_json(&tenant), session: None }
 }
 
 /// Fails if `body` names anything of another tenant's, in whichever field, or is nested too deeply.
 pub(crate) async fn refuse_others_ids(shared: &Shared, tenant: &str, body: &Json) -> Result<()> {
-    let mut named = HashMap::new();
-    short_strings(body, |text| {
-        // Every id has a digit or a capital, and keys such as `file_path` have none.
-        if PREFIXES.iter().any(|prefix| text.starts_with(prefix))
-            && !text.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
-        {
-            named.insert(key(&text), text);
-        }
-    })?;
-    let (owners, own) = (get(shared, named.keys().cloned().collect()).await?, to_json(&tenant));
-    match owners.iter().find(|(_, owner)| **owner != own).and_then(|(key, _)| named.get(key)) {
-        Some(id) => Err(Problem::invalid(format!("there is no container, file or response {:?}", quote(id)))),
+    match others_id(&*shared.records, tenant, named_ids(body)?).await? {
+        Some(id) => Err(Problem::invalid(format!("there is no container, file or response {:?}", quote(&id)))),
         None => Ok(()),
     }
+}
+
+/// An id in `json` that another tenant has [claimed](claim), if there is one.
+pub async fn find_others_id(records: &dyn Records, tenant: &str, json: &Json) -> outboard::Result<Option<String>> {
+    let named = named_ids(json).map_err(|problem| Error::new(ErrorKind::Usage, &problem.message))?;
+    others_id(records, tenant, named).await
+}
+
+/// The strings that could be ids, by the keys of their records.
+fn named_ids(json: &Json) -> Result<HashMap<String, String>> {
+    let mut named = HashMap::new();
+    short_strings(json, |text| {
+        // A file's id can also be a part of the path that it is fetched from.
+        for word in text.split('/').filter(|word| PREFIXES.iter().any(|prefix| word.starts_with(prefix))) {
+            // Every id has a digit or a capital, and keys such as `file_path` have none.
+            if !word.bytes().all(|it| it.is_ascii_lowercase() || it == b'_') {
+                named.insert(key(word), word.to_owned());
+            }
+        }
+    })?;
+    Ok(named)
+}
+
+async fn others_id(
+    records: &dyn Records,
+    tenant: &str,
+    mut named: HashMap<String, String>,
+) -> outboard::Result<Option<String>> {
+    if named.is_empty() {
+        return Ok(None);
+    }
+    let (owners, own) = (records.get(&Vec::from_iter(named.keys().cloned())).await?, to_json(&tenant));
+    Ok(owners.iter().find(|(_, owner)| *owner != own).and_then(|(key, _)| named.remove(key)))
 }
 
 fn key(id: &str) -> String {

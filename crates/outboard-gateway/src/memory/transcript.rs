@@ -4,12 +4,18 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use outboard::{
-    Conversation, ErrorKind, Part, Result, SessionLog, SessionQuery, Store,
+    Conversation, ErrorKind, LedgerEntry, Part, Result, SessionLog, SessionQuery, Store,
     proxy::{Entries, Transcript},
+    store::{split_session_id, tenant_session_id},
 };
 
 use super::answers::Answers;
-use crate::{ids, request::Run, shared::Shared};
+use crate::{
+    host::Caller,
+    ids,
+    request::{Request, Run},
+    shared::Shared,
+};
 
 /// A gateway's session has both this start to its id and this entry in its metadata. A user's fork has only the entry.
 const ID_PREFIX: &str = "gw_";
@@ -21,6 +27,8 @@ const SESSION_BYTES: usize = 32 << 10;
 /// It takes the session only when there is something to store, so that no write delays the first byte.
 pub(crate) struct Recorder<'a> {
     shared: &'a Shared,
+    caller: &'a dyn Caller,
+    user: &'a str,
     runs: &'a [Run],
     answers: &'a Answers,
     agent: &'a str,
@@ -34,14 +42,16 @@ pub(crate) struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub(crate) fn new(
         shared: &'a Shared,
-        (runs, answers): (&'a [Run], &'a Answers),
+        caller: &'a dyn Caller,
+        (request, answers): (&'a Request<'_>, &'a Answers),
         agent: &'a str,
-        labels: [(&str, &str); 2],
-        weight: usize,
+        api: &str,
     ) -> Self {
-        let labels = labels.into_iter().chain([SOURCE]).filter(|(_, value)| !value.is_empty());
+        let (user, runs, weight) = (&*request.user, &*request.history.runs, request.body.field.raw().len());
+        let labels =
+            [SOURCE, ("api", api), (LedgerEntry::USER, user)].into_iter().filter(|(_, value)| !value.is_empty());
         let metadata = labels.map(|(key, value)| (key.into(), value.into())).collect();
-        Self { shared, runs, answers, agent, metadata, weight, waiting: Vec::new(), open: None }
+        Self { shared, caller, user, runs, answers, agent, metadata, weight, waiting: Vec::new(), open: None }
     }
 
     pub(crate) fn add(&mut self, entries: Entries) {
@@ -66,6 +76,7 @@ impl<'a> Recorder<'a> {
             None => self.take_session().await?,
         };
         let (_, transcript) = self.open.insert(open);
+        transcript.set_payer(self.caller.payer().as_ref());
         self.waiting.drain(..).for_each(|entries| transcript.append(entries));
         Ok(transcript)
     }
@@ -74,17 +85,18 @@ impl<'a> Recorder<'a> {
     /// writing to it, a new one starts at the user's last message before the two parted, and names the old one.
     async fn take_session(&mut self) -> Result<(String, Transcript)> {
         let mut first = 0;
-        if let Some((run, head)) = self.answers.latest() {
+        // Two end users can have the same conversation, and each must be billed and erased alone.
+        if let Some((run, head)) = self.answers.latest().filter(|(_, head)| head.user == self.user) {
             match self.take(&head.session, head.turn, run + 1).await {
                 Ok(Some(transcript)) => return Ok((head.session.clone(), transcript)),
                 Err(error) if error.kind() == ErrorKind::Store => return Err(error),
-                _ => self.metadata.insert("continues".into(), head.session.clone()),
+                _ => self.metadata.insert("continues".into(), split_session_id(&head.session).1.into()),
             };
             let is_question =
                 |run: &Run| !run.is_answer() && run.message.parts.iter().any(|it| !matches!(it, Part::ToolResult(_)));
             first = self.runs[..self.runs.len().min(run + 2)].iter().rposition(is_question).unwrap_or(0);
         }
-        let id = format!("{ID_PREFIX}{}", ids::random());
+        let id = tenant_session_id(self.caller.tenant(), &format!("{ID_PREFIX}{}", ids::random()));
         let transcript = match self.take(&id, 0, first).await {
             // The ledger must have the request, even if its history is one that no session can hold.
             Err(error) if error.kind() == ErrorKind::Usage => self.take(&id, 0, self.runs.len()).await,
@@ -112,7 +124,7 @@ pub(crate) async fn expire(store: &Store, time: Duration) -> Result<usize> {
     loop {
         let query = SessionQuery::new().metadata(SOURCE.0, SOURCE.1).after(from.0, from.1).limit(EXPIRY_PAGE);
         let sessions = store.sessions(query).await?;
-        for session in sessions.iter().filter(|session| session.id.starts_with(ID_PREFIX)) {
+        for session in sessions.iter().filter(|session| split_session_id(&session.id).1.starts_with(ID_PREFIX)) {
             match store.delete(&session.id).await {
                 Err(error) if error.kind() == ErrorKind::Busy => {}
                 was_there => deleted += usize::from(was_there?),

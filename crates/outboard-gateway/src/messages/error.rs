@@ -26,6 +26,7 @@ fn error(problem: &Problem) -> (u16, Node<'static>) {
         Kind::Invalid | Kind::Overflow | Kind::Policy | Kind::NoPreviousResponse => (400, "invalid_request_error"),
         Kind::Unauthorized => (401, "authentication_error"),
         Kind::Account => (402, "billing_error"),
+        Kind::Forbidden => (403, "permission_error"),
         Kind::NoModel | Kind::NoResponse => (404, "not_found_error"),
         Kind::TooLarge => (413, "request_too_large"),
         Kind::RateLimit => (429, "rate_limit_error"),

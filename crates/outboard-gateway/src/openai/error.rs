@@ -26,6 +26,7 @@ pub(crate) fn describe(kind: Kind) -> (StatusCode, &'static str, Option<&'static
         Kind::Policy => (StatusCode::BAD_REQUEST, INVALID, Some("invalid_prompt")),
         Kind::NoPreviousResponse => (StatusCode::BAD_REQUEST, INVALID, Some("previous_response_not_found")),
         Kind::Unauthorized => (StatusCode::UNAUTHORIZED, INVALID, Some("invalid_api_key")),
+        Kind::Forbidden => (StatusCode::FORBIDDEN, INVALID, Some("model_not_allowed")),
         Kind::NoModel => (StatusCode::NOT_FOUND, INVALID, Some("model_not_found")),
         Kind::NoResponse => (StatusCode::NOT_FOUND, INVALID, None),
         Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, INVALID, Some("request_too_large")),

@@ -18,6 +18,8 @@ use crate::{
     problem::{Problem, Result},
 };
 
+const MAX_USER_CHARS: usize = 512;
+
 pub(crate) struct Request<'a> {
     pub(crate) body: Object<'a>,
     pub(crate) model: Option<Cow<'a, str>>,
@@ -26,6 +28,8 @@ pub(crate) struct Request<'a> {
     pub(crate) history: History<'a>,
     pub(crate) tools: Tools<'a>,
     pub(crate) settings: ModelSettings,
+    /// The end user, as a session's metadata can hold it. Empty if the client names none.
+    pub(crate) user: String,
     pub(crate) stop: Vec<String>,
     /// What the answer must fit.
     pub(crate) schema: Option<Json>,
@@ -71,7 +75,8 @@ impl<'a> Request<'a> {
     pub(crate) fn empty(body: Object<'a>) -> Self {
         let (model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle) =
             Default::default();
-        Self { body, model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle }
+        let user = String::new();
+        Self { body, model, is_streamed, system, history, tools, settings, user, stop, schema, hints, extra, obstacle }
     }
 
     pub(crate) fn set<T>(&mut self, value: Option<T>, setter: impl FnOnce(ModelSettings, T) -> ModelSettings) {
@@ -81,6 +86,7 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) fn set_user(&mut self, id: Option<Cow<'_, str>>) {
+        self.user = id.iter().flat_map(|id| id.chars()).filter(|it| *it != '\0').take(MAX_USER_CHARS).collect();
         self.set(id.filter(|id| !id.is_empty()), |settings, id| settings.user(id));
     }
 

@@ -11,7 +11,7 @@ use axum::{
 };
 use futures_util::StreamExt;
 use outboard::{Agent, Config, LedgerEntry, LedgerKind, LedgerQuery, Model, SessionInfo, SessionQuery, Store};
-use outboard_gateway::{Gateway, Host, HostFuture, Record, Records};
+use outboard_gateway::{Caller, Gateway, Host, HostFuture, Record, Records};
 use outboard_testkit::{Fake, SearchService};
 use serde_json::Value;
 use tower::ServiceExt;
@@ -178,8 +178,8 @@ pub(crate) fn text(value: &Value) -> &str {
 }
 
 impl Host for TestHost {
-    fn tenant<'a>(&'a self, key: &'a str) -> HostFuture<'a, Option<String>> {
-        Box::pin(async move { Ok(key.strip_prefix("key-").map(Into::into)) })
+    fn caller<'a>(&'a self, key: &'a str) -> HostFuture<'a, Option<Arc<dyn Caller>>> {
+        Box::pin(async move { Ok(key.strip_prefix("key-").map(|tenant| Arc::new(tenant.to_owned()) as _)) })
     }
 
     fn agent<'a>(&'a self, slug: &'a str) -> HostFuture<'a, Option<Agent>> {

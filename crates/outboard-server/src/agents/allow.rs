@@ -46,6 +46,7 @@ impl Allowed {
             HostAccess::Program { key } | HostAccess::Connection { key } => {
                 Err(format!("`{key}` is not allowed over HTTP: only the server's own agent files may have it"))
             }
+            HostAccess::Prices { .. } => Ok(()),
             HostAccess::Url { key, url } => self.url(key, url),
             HostAccess::Variable { name, .. } if self.secrets.contains(name) => Ok(()),
             HostAccess::Variable { key, name } => {

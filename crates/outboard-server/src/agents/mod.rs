@@ -16,6 +16,7 @@ const MAX_SLUG_BYTES: usize = 64;
 /// For an agent that comes with a session and names no slug.
 const DEFAULT_SLUG: &str = "agent";
 const WEBHOOK_SECRET: &str = "OUTBOARD_WEBHOOK_SECRET";
+const PRESETS: [&str; 3] = ["web_search", "web_fetch", "code_execution"];
 const MAX_CACHED: usize = 1_000;
 
 /// Makes agents of the definitions that arrive over HTTP.
@@ -40,7 +41,7 @@ impl AgentFactory {
             }
             (slug, written) => slug.or(written).unwrap_or(DEFAULT_SLUG).to_owned(),
         };
-        check_slug(&slug)?;
+        check_slug("a slug", &slug)?;
         let definition = self.webhook_secret.iter().fold(definition, Definition::webhook_secret);
         let builder = definition.config(self.config.clone().unwrap_or_default()).builder().map_err(explain)?;
         let builder = builder.slug(slug).map_models(|model| model.map_keeping_connection(&*self.map_models));
@@ -119,16 +120,25 @@ impl Agents {
 
     pub(crate) async fn latest(&self, slug: &str) -> Result<Option<Version>> {
         let is_stored = is_valid_slug(slug) && !self.own.contains_key(slug);
-        self.version(slug, if is_stored { self.database.latest_version(slug).await? } else { None }).await
+        match if is_stored { self.database.latest_version(slug).await? } else { None } {
+            Some((_, true)) => Ok(None),
+            latest => self.cached_version(slug, latest.map(|(number, _)| number)).await,
+        }
     }
 
-    pub(crate) async fn version(&self, slug: &str, number: Option<i64>) -> Result<Option<Version>> {
+    pub(crate) async fn version(&self, slug: &str, number: i64) -> Result<Option<Version>> {
+        let exists = is_valid_slug(slug) && self.database.definition(slug, number).await?.is_some();
+        if exists { self.cached_version(slug, Some(number)).await } else { Ok(None) }
+    }
+
+    /// It may have been deleted since it was first read.
+    pub(crate) async fn cached_version(&self, slug: &str, number: Option<i64>) -> Result<Option<Version>> {
         let Some(number) = number else {
             return Ok(self.own.get(slug).map(|agent| Version { number, definition: None, agent: Ok(agent.clone()) }));
         };
         let key = Key::Registered(slug.to_owned(), number);
         let cached = self.cache().get(&key).cloned();
-        if cached.is_some() || !is_valid_slug(slug) {
+        if cached.is_some() {
             return Ok(cached);
         }
         let Some(definition) = self.database.definition(slug, number).await? else { return Ok(None) };
@@ -162,20 +172,39 @@ impl Agents {
 
     /// Makes `definition` an agent's latest version, unless it is already. Also says whether the agent is new.
     pub(crate) async fn register(&self, slug: &str, definition: Json) -> Result<(Version, bool)> {
+        self.refuse_own(slug)?;
+        let agent = self.factory.build(Some(slug), &definition).map_err(Problem::refused)?;
+        loop {
+            let number = self.database.latest_version(slug).await?.map_or(1, |(number, _)| number + 1);
+            let is_new = match self.latest(slug).await? {
+                Some(latest) if latest.definition.as_ref() == Some(&definition) => return Ok((latest, false)),
+                latest => latest.is_none(),
+            };
+            if self.database.add_version(slug, number, &definition).await? {
+                return Ok((Version { number: Some(number), definition: Some(definition), agent: Ok(agent) }, is_new));
+            }
+        }
+    }
+
+    /// Deletes every version. Its sessions can then only be read.
+    pub(crate) async fn delete(&self, slug: &str) -> Result<()> {
+        self.refuse_own(slug)?;
+        self.latest(slug).await?.ok_or_else(|| Problem::not_found(format!("there is no agent {slug:?}")))?;
+        let is_deleted = self.database.delete_agent(slug).await?;
+        is_deleted.then_some(()).ok_or_else(|| Problem::conflict("a session of the agent has a turn running or queued"))
+    }
+
+    /// Whether the configuration has this model serve a preset.
+    pub(crate) fn borrows(&self, model: &str) -> bool {
+        let ways = |config: &Config| PRESETS.map(|preset| config.ways(preset)).concat();
+        self.factory.config.iter().flat_map(ways).any(|way| way.to_string() == model)
+    }
+
+    fn refuse_own(&self, slug: &str) -> Result<()> {
         if self.own.contains_key(slug) {
             return Err(Problem::conflict(format!("the slug {slug:?} belongs to one of the server's own agents")));
         }
-        let agent = self.factory.build(Some(slug), &definition).map_err(Problem::refused)?;
-        loop {
-            let number = match self.latest(slug).await? {
-                Some(latest) if latest.definition.as_ref() == Some(&definition) => return Ok((latest, false)),
-                latest => latest.and_then(|latest| latest.number).unwrap_or(0) + 1,
-            };
-            if self.database.add_version(slug, number, &definition).await? {
-                let version = Version { number: Some(number), definition: Some(definition), agent: Ok(agent) };
-                return Ok((version, number == 1));
-            }
-        }
+        Ok(())
     }
 
     fn remember(&self, key: Key, version: Version) -> Version {
@@ -191,9 +220,10 @@ impl Agents {
     }
 }
 
-fn check_slug(slug: &str) -> Result<(), String> {
+/// `what` is the kind of name, for the message.
+pub(crate) fn check_slug(what: &str, slug: &str) -> Result<(), String> {
     let rule = "letters, digits, `.`, `_` and `-`, and start with a letter or a digit";
-    if is_valid_slug(slug) { Ok(()) } else { Err(format!("a slug must be at most {MAX_SLUG_BYTES} {rule}")) }
+    if is_valid_slug(slug) { Ok(()) } else { Err(format!("{what} must be at most {MAX_SLUG_BYTES} {rule}")) }
 }
 
 fn is_valid_slug(slug: &str) -> bool {

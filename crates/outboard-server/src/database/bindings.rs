@@ -17,6 +17,7 @@ pub(crate) struct Binding {
     pub(crate) request: Option<String>,
     /// Whether the session has its history, files and title.
     pub(crate) is_ready: bool,
+    pub(crate) is_agent_deleted: bool,
 }
 
 impl Database {
@@ -39,13 +40,15 @@ impl Database {
 
     /// `None` if the session was not created through the server.
     pub(crate) async fn binding(&self, session: &str) -> Result<Option<Binding>> {
-        type Columns = (String, Option<i64>, Option<String>, Option<String>, bool);
-        let select = "SELECT agent, version, definition, request, ready FROM outboard_served WHERE session = $1";
+        type Columns = (String, Option<i64>, Option<String>, Option<String>, bool, bool);
+        let select = "SELECT agent, version, definition, request, ready, EXISTS (SELECT 1 FROM outboard_agents
+                          WHERE slug = served.agent AND version = served.version AND definition = '')
+                      FROM outboard_served AS served WHERE session = $1";
         let row: Option<Columns> =
             on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_optional(pool).await)?;
-        let Some((slug, version, definition, request, is_ready)) = row else { return Ok(None) };
+        let Some((slug, version, definition, request, is_ready, is_agent_deleted)) = row else { return Ok(None) };
         let definition = definition.as_deref().map(from_json).transpose()?;
-        Ok(Some(Binding { slug, version, definition, request, is_ready }))
+        Ok(Some(Binding { slug, version, definition, request, is_ready, is_agent_deleted }))
     }
 
     /// Moves a session to another version of its agent, unless its inbox has open jobs. Says whether it did.

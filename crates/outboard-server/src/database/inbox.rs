@@ -62,6 +62,14 @@ impl Command {
     }
 }
 
+/// Where a command came from.
+#[derive(Default)]
+pub(crate) struct Sender {
+    /// The id of the key that pays for it. `None` for the server's own token.
+    pub(crate) key: Option<String>,
+    pub(crate) traceparent: Option<String>,
+}
+
 /// An open job, without its command.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Job {
@@ -109,12 +117,18 @@ pub(crate) enum Receipt {
 
 impl Database {
     /// Adds a command once for each `key`. `seen` is the `seq` at which the session's log now ends.
-    pub(crate) async fn enqueue(&self, session: &str, key: &str, command: &Command, seen: u64) -> Result<Receipt> {
+    pub(crate) async fn enqueue(
+        &self,
+        session: &str,
+        key: &str,
+        (command, sender): (&Command, &Sender),
+        seen: u64,
+    ) -> Result<Receipt> {
         // Two writers pick the same place and one of them tries again, so places become visible in order.
         let insert = "
-            INSERT INTO outboard_inbox (session, place, key, digest, decision, seen, command, cancelled)
+            INSERT INTO outboard_inbox (session, place, key, digest, decision, seen, command, cancelled, sender, traceparent)
             SELECT $1, (SELECT coalesce(max(place), 0) + 1 FROM outboard_inbox WHERE session = $1),
-                   $2, $3, $4, $5, $6, $8
+                   $2, $3, $4, $5, $6, $8, $9, $10
             WHERE $4 OR (SELECT count(*) FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL) < $7
             ON CONFLICT DO NOTHING RETURNING place";
         let (json, is_decision) = (to_json(command), command.is_decision());
@@ -124,7 +138,8 @@ impl Database {
             // `fetch_all` runs the statement to its end, which is when SQLite commits.
             let added: Vec<i64> = on_pool!(self, |pool| {
                 let query = sqlx::query_scalar(insert).bind(session).bind(&hashed_key).bind(&content).bind(is_decision);
-                query.bind(seen.cast_signed()).bind(&json).bind(limits::QUEUED).bind(is_cancel).fetch_all(pool).await
+                let query = query.bind(seen.cast_signed()).bind(&json).bind(limits::QUEUED).bind(is_cancel);
+                query.bind(&sender.key).bind(&sender.traceparent).fetch_all(pool).await
             })?;
             if let Some(&place) = added.first() {
                 return Ok(Receipt::Added(place));
@@ -171,6 +186,41 @@ impl Database {
         let json: Option<String> =
             on_pool!(self, |pool| sqlx::query_scalar(select).bind(session).bind(place).fetch_optional(pool).await)?;
         json.as_deref().map(from_json).transpose()
+    }
+
+    /// The same for a replica that is about to run it. From then on it cannot be withdrawn.
+    pub(crate) async fn take(&self, session: &str, place: i64) -> Result<Option<(Command, Sender)>> {
+        let update = "UPDATE outboard_inbox SET taken = true WHERE session = $1 AND place = $2 AND command IS NOT NULL
+                      RETURNING command, sender, traceparent";
+        let mut rows: Vec<(String, _, _)> =
+            on_pool!(self, |pool| sqlx::query_as(update).bind(session).bind(place).fetch_all(pool).await)?;
+        rows.pop().map(|(json, key, traceparent)| Ok((from_json(&json)?, Sender { key, traceparent }))).transpose()
+    }
+
+    /// The commands that wait for their turn, with their places.
+    pub(crate) async fn queued(&self, session: &str) -> Result<Vec<(i64, Command)>> {
+        let select = "SELECT place, command FROM outboard_inbox
+                      WHERE session = $1 AND command IS NOT NULL AND NOT taken AND NOT decision ORDER BY place";
+        let rows: Vec<(i64, String)> =
+            on_pool!(self, |pool| sqlx::query_as(select).bind(session).fetch_all(pool).await)?;
+        rows.into_iter().map(|(place, json)| Ok((place, from_json(&json)?))).collect()
+    }
+
+    /// Closes one of those unrun, and says whether it did.
+    pub(crate) async fn withdraw(&self, session: &str, place: i64) -> Result<bool> {
+        let update = "UPDATE outboard_inbox SET command = NULL
+                      WHERE session = $1 AND place = $2 AND command IS NOT NULL AND NOT taken AND NOT decision";
+        on_pool!(
+            self,
+            |pool| Ok(sqlx::query(update).bind(session).bind(place).execute(pool).await?.rows_affected() > 0)
+        )
+    }
+
+    /// Closes every job unrun. If a turn `is_running`, its job and the cancels stay.
+    pub(crate) async fn drop_jobs(&self, session: &str, is_running: bool) -> Result<()> {
+        let update =
+            "UPDATE outboard_inbox SET command = NULL WHERE session = $1 AND NOT ($2 AND (taken OR cancelled))";
+        on_pool!(self, |pool| sqlx::query(update).bind(session).bind(is_running).execute(pool).await.map(drop))
     }
 
     /// The place of the session's latest job, or 0.

@@ -7,20 +7,24 @@ mod agents;
 mod bindings;
 mod files;
 mod inbox;
+mod keys;
 mod records;
+mod totals;
 
 use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
 use outboard::database::{self, Connected, Migrating, Tables};
-use sqlx::postgres::{PgPool, PgPoolOptions};
+use sqlx::postgres::PgPool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
 use sqlx::{Connection, Executor};
 
 pub(crate) use self::bindings::Binding;
 pub(crate) use self::files::StoredFile;
-pub(crate) use self::inbox::{Command, Job, Receipt, message_key, place_of_key};
+pub(crate) use self::inbox::{Command, Job, Receipt, Sender, message_key, place_of_key};
+pub(crate) use self::keys::KeyRow;
+pub(crate) use self::totals::TotalsRow;
 use crate::error::Error;
 
 const POSTGRES_CONNECTIONS: u32 = 4;
@@ -94,7 +98,7 @@ impl Database {
         let select = sqlx::query_scalar("SELECT channel FROM outboard_server");
         let channel = select.fetch_one(&mut connection).await.map_err(cannot_open)?;
         connection.close().await.map_err(cannot_open)?;
-        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).connect_lazy_with(options);
+        let pool = database::pool(POSTGRES_CONNECTIONS, options);
         Ok(Database::Postgres { pool, channel })
     }
 
@@ -112,15 +116,15 @@ pub(crate) fn digest_of(value: &impl serde::Serialize) -> String {
     digest(&to_json(value))
 }
 
-fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(text))
 }
 
-fn to_json(value: &impl serde::Serialize) -> String {
+pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("plain data with string keys serializes")
 }
 
-fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> sqlx::Result<T> {
+pub(crate) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> sqlx::Result<T> {
     serde_json::from_str(json).map_err(|error| sqlx::Error::Decode(error.into()))
 }
 

@@ -1,8 +1,9 @@
 //! Signals between replicas, through PostgreSQL's `NOTIFY`.
 //!
 //! Whatever has gathered goes out in one statement, as JSON Lines cut into notifications. PostgreSQL delivers those of
-//! one transaction together and in order.
+//! one transaction together and in order. Deltas are joined while they gather, so a busy replica sends no more lines.
 
+use std::collections::HashMap;
 use std::mem;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -26,8 +27,37 @@ pub(crate) struct Relay {
     pool: PgPool,
     channel: String,
     replica: String,
-    waiting: Mutex<String>,
+    waiting: Mutex<Waiting>,
     grew: Notify,
+}
+
+#[derive(Default)]
+struct Waiting {
+    /// Each session's, in order.
+    signals: HashMap<String, Vec<Signal>>,
+    bytes: usize,
+}
+
+impl Waiting {
+    fn push(&mut self, session: &str, signal: &Signal) {
+        let Some(signals) = self.signals.get_mut(session) else {
+            self.signals.insert(session.to_owned(), Vec::new());
+            return self.push(session, signal);
+        };
+        if let (Some(Signal::Delta(last)), Signal::Delta(next)) = (signals.last_mut(), signal)
+            && last.absorb(next)
+        {
+            self.bytes += next.text.len();
+        } else {
+            self.bytes += signal.size();
+            signals.push(signal.clone());
+        }
+    }
+
+    fn into_lines(self) -> String {
+        let signals = self.signals.iter().flat_map(|(session, signals)| signals.iter().map(move |it| (session, it)));
+        signals.filter_map(|pair| serde_json::to_string(&pair).ok()).map(|line| line + "\n").collect()
+    }
 }
 
 impl Relay {
@@ -43,10 +73,9 @@ impl Relay {
     }
 
     pub(crate) fn send(&self, session: &str, signal: &Signal) {
-        let Ok(line) = serde_json::to_string(&(session, signal)) else { return };
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        if waiting.len() < MAX_WAITING_BYTES {
-            waiting.extend([&line, "\n"]);
+        if waiting.bytes < MAX_WAITING_BYTES {
+            waiting.push(session, signal);
             self.grew.notify_one();
         }
     }
@@ -61,7 +90,8 @@ impl Relay {
     }
 
     pub(crate) async fn flush(&self) {
-        let lines = mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let waiting = mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let lines = waiting.into_lines();
         if lines.is_empty() {
             return;
         }

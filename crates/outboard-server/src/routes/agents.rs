@@ -1,4 +1,4 @@
-//! Registering and reading agents.
+//! Registering, reading and deleting agents.
 
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::openapi::AgentFile;
+use crate::access::{Caller, Level};
 use crate::agents::Version;
 use crate::app::App;
 use crate::extract::{Object, page_size};
@@ -22,7 +23,7 @@ pub(super) struct Agent {
     /// Counts from 1. Absent for an agent that the operator gave the server, which cannot be written over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<i64>,
-    /// As it was registered. Absent for the operator's agents.
+    /// As it was registered. Absent for the operator's agents, and to a key.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<AgentFile>)]
     definition: Option<outboard::Json>,
@@ -36,9 +37,10 @@ pub(super) struct Agent {
 }
 
 impl Agent {
-    fn new(slug: String, version: Version) -> Agent {
+    fn new(caller: &Caller, slug: String, version: Version) -> Agent {
         let (check, unavailable) = (version.agent.as_ref().ok().map(outboard::Agent::check), version.agent.err());
-        Agent { slug, version: version.number, definition: version.definition, check, unavailable }
+        let definition = version.definition.filter(|_| caller.level() == Level::Operator);
+        Agent { slug, version: version.number, definition, check, unavailable }
     }
 }
 
@@ -64,12 +66,17 @@ pub(super) struct Paging {
 #[utoipa::path(get, path = "/v1/agents", tag = "agents", params(Paging), responses(
     (status = 200, description = "The latest version of each.", body = AgentPage),
 ))]
-pub(super) async fn list_agents(State(app): State<Arc<App>>, Query(paging): Query<Paging>) -> Result<Json<AgentPage>> {
+pub(super) async fn list_agents(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Result<Json<AgentPage>> {
     let limit = page_size(paging.limit, limits::DEFAULT_PAGE)?;
-    let mut slugs = app.agents.slugs().await?.into_iter().filter(|slug| Some(slug) > paging.after.as_ref());
+    let is_listed = |slug: &String| Some(slug) > paging.after.as_ref() && caller.may_use_agent(Some(slug));
+    let mut slugs = app.agents.slugs().await?.into_iter().filter(is_listed);
     let mut agents = Vec::new();
     for slug in slugs.by_ref().take(limit) {
-        agents.extend(app.agents.latest(&slug).await?.map(|version| Agent::new(slug, version)));
+        agents.extend(app.agents.latest(&slug).await?.map(|version| Agent::new(&caller, slug, version)));
     }
     let next = slugs.next().and(agents.last()).map(|last| last.slug.clone());
     Ok(Json(AgentPage { agents, next }))
@@ -91,16 +98,18 @@ pub(super) struct Which {
 ))]
 pub(super) async fn get_agent(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path(slug): Path<String>,
     Query(which): Query<Which>,
 ) -> Result<Json<Agent>> {
     let version = match which.version {
-        Some(number) => app.agents.version(&slug, Some(number)).await?,
+        _ if !caller.may_use_agent(Some(&slug)) => None,
+        Some(number) => app.agents.version(&slug, number).await?,
         None => app.agents.latest(&slug).await?,
     };
     let missing = which.version.map(|number| format!("version {number} of the ")).unwrap_or_default();
     let version = version.ok_or_else(|| Problem::not_found(format!("there is no {missing}agent {slug:?}")))?;
-    Ok(Json(Agent::new(slug, version)))
+    Ok(Json(Agent::new(&caller, slug, version)))
 }
 
 /// Register an agent
@@ -117,9 +126,22 @@ pub(super) async fn get_agent(
 )]
 pub(super) async fn put_agent(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path(slug): Path<String>,
     Object(definition): Object<outboard::Json>,
 ) -> Result<(StatusCode, Json<Agent>)> {
     let (version, is_new) = app.agents.register(&slug, definition).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(Agent::new(slug, version))))
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(Agent::new(&caller, slug, version))))
+}
+
+/// Delete an agent
+///
+/// Every version goes. Its sessions can then be read and deleted, but not continued, even if the slug is used again.
+#[utoipa::path(delete, path = "/v1/agents/{slug}", tag = "agents", params(("slug" = String, Path)), responses(
+    (status = 204, description = "It is gone."),
+    (status = 404, description = "There is no such agent."),
+    (status = 409, description = "It is one of the operator's, or a session of it has a turn running or queued."),
+))]
+pub(super) async fn delete_agent(State(app): State<Arc<App>>, Path(slug): Path<String>) -> Result<StatusCode> {
+    app.agents.delete(&slug).await.map(|()| StatusCode::NO_CONTENT)
 }

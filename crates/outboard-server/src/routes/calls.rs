@@ -9,7 +9,9 @@ use outboard::{EventKind, Json, Status};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::guard::SessionId;
 use super::queue::Submission;
+use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Receipt};
 use crate::extract::Object;
@@ -53,12 +55,13 @@ fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opt
         (status = 404, description = "There is no such session, or no such call was ever pending."),
         (status = 409, description = "The call has been answered or needs the other kind of answer, or its turn is over."),
         (status = 422, description = "The body is neither a decision nor a result."),
-        (status = 429, description = "This replica is full."),
     ),
 )]
 pub(super) async fn decide_call(
     State(app): State<Arc<App>>,
-    Path((id, call)): Path<(String, String)>,
+    caller: Caller,
+    SessionId(id): SessionId,
+    Path((_, call)): Path<(String, String)>,
     Object(answer): Object<Answer>,
 ) -> Result<StatusCode> {
     // A call can need a decision and then a result, so each kind has a key of its own.
@@ -80,7 +83,7 @@ pub(super) async fn decide_call(
         return Err(Problem::conflict(format!("the call {call:?} is waiting for {wanted}")));
     }
     let submission = Submission { session: &id, key, command, seen, refusal: None };
-    match submission.submit(&app).await? {
+    match submission.submit(&app, &caller).await? {
         Receipt::Added(_) => Ok(StatusCode::ACCEPTED),
         _ => Err(settled),
     }

@@ -8,22 +8,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use outboard::store::{split_session_id, tenant_session_id};
 use outboard::{Agent, Conversation, ErrorKind, SessionLog, Store};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::guard::{SessionId, stored_id};
 use super::openapi;
 use super::queue::wait_while;
 use super::sessions::{Session, check_labels, describe};
+use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Binding, digest_of, place_of_key};
 use crate::extract::{LargeObject, OptionalObject, Prefix};
 use crate::live::Signal;
 use crate::log::Log;
+use crate::permissions::{self, Wanted};
 use crate::problem::{Problem, Result};
 
 /// How long to wait before looking again at an import that another request is storing.
@@ -52,16 +56,19 @@ pub(super) struct NewSession {
 #[utoipa::path(post, path = "/v1/sessions", tag = "sessions", request_body = NewSession, responses(
     (status = 200, description = "The same request created it before.", body = Session),
     (status = 201, description = "The session, on the agent's latest version.", body = Session),
+    (status = 404, description = "The key may not use the agent."),
     (status = 409, description = "A different request has taken the id."),
     (status = 422, description = "The agent is unknown or not allowed, or another field is not valid."),
 ))]
 pub(super) async fn create_session(
     State(app): State<Arc<App>>,
+    caller: Caller,
     prefix: Prefix,
     LargeObject(request): LargeObject<NewSession>,
 ) -> Result<Response> {
-    let (creation, _) = Creation::of_request(&app, request).await?;
-    creation.respond(&app, prefix).await
+    let id = new_id(&app, &caller, request.id.as_deref()).await?;
+    let (creation, _) = Creation::of_request(&app, &caller, id, request).await?;
+    creation.respond(&app, &caller, prefix).await
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -91,13 +98,15 @@ pub(super) struct NewFork {
 )]
 pub(super) async fn fork_session(
     State(app): State<Arc<App>>,
-    Path(original): Path<String>,
+    caller: Caller,
+    SessionId(original): SessionId,
     prefix: Prefix,
     OptionalObject(request): OptionalObject<NewFork>,
 ) -> Result<Response> {
     let NewFork { id, turns } = request.unwrap_or_default();
-    let id = new_id(id).await?;
-    app.info(&original).await?;
+    let (id, tenant) = (new_id(&app, &caller, id.as_deref()).await?, app.info(&original).await?.tenant);
+    // The server's own token forks a tenant's session within that tenant, unless the id names another.
+    let id = if split_session_id(&id).0.is_empty() { tenant_session_id(&tenant, &id) } else { id };
     let binding = Binding { request: Some(digest_of(&(&original, turns))), ..app.binding(&original).await? };
     let last = app.database.last_place(&original).await?;
     wait_while(&app, &original, |job| job.place <= last).await?;
@@ -109,7 +118,7 @@ pub(super) async fn fork_session(
             log.turns_before(|key| place_of_key(key).is_some_and(|place| place > last))
         }
     };
-    Creation { id, binding, title: None, start: Start::Fork { original, turns } }.respond(&app, prefix).await
+    Creation { id, binding, title: None, start: Start::Fork { original, turns } }.respond(&app, &caller, prefix).await
 }
 
 /// A session that is about to be created.
@@ -126,24 +135,40 @@ enum Start {
 }
 
 impl Creation {
-    /// Checks a request, and also gives the agent that it asks for.
-    pub(super) async fn of_request(app: &App, request: NewSession) -> Result<(Creation, Agent)> {
+    /// Checks a request for the session with this stored `id`, and also gives the agent that it asks for.
+    pub(super) async fn of_request(
+        app: &App,
+        caller: &Caller,
+        id: String,
+        request: NewSession,
+    ) -> Result<(Creation, Agent)> {
         let digest = digest_of(&request);
-        let NewSession { agent, id, title, metadata, history } = request;
-        let id = new_id(id).await?;
+        let NewSession { agent, title, metadata, history, .. } = request;
         check_labels(title.as_deref(), &metadata).await?;
         let (version, definition) = match agent.decode::<String>() {
             Ok(slug) => {
                 let unknown = || Problem::refused(format!("there is no agent {slug:?}"));
+                if !caller.may_use_agent(Some(&slug)) {
+                    return Err(Problem::not_found(unknown().detail()));
+                }
                 (app.agents.latest(&slug).await?.ok_or_else(unknown)?, None)
             }
-            Err(_) => (app.agents.unregistered(&agent), Some(agent)),
+            Err(_) => {
+                permissions::check_definition(app, caller, &agent).await?;
+                (app.agents.unregistered(&agent), Some(agent))
+            }
         };
         let agent = version.agent.map_err(Problem::refused)?;
         let (slug, version) = (agent.slug().to_owned(), version.number);
-        let binding = Binding { slug, version, definition, request: Some(digest), is_ready: false };
-        let start = Start::New { metadata, history: history.unwrap_or_default() };
-        Ok((Creation { id, binding, title, start }, agent))
+        let (request, history) = (Some(digest), history.unwrap_or_default());
+        permissions::check_history(app, caller, &history).await?;
+        let binding = Binding { slug, version, definition, request, is_ready: false, is_agent_deleted: false };
+        Ok((Creation { id, binding, title, start: Start::New { metadata, history } }, agent))
+    }
+
+    /// What a turn of the new session would ask for.
+    pub(super) fn wanted<'a>(&self, agent: &'a Agent, options: Option<&'a outboard::Json>) -> Wanted<'a> {
+        Wanted { agent, is_listed: self.binding.definition.is_none(), options }
     }
 
     /// Says whether the session is new, and not one that the same request created before.
@@ -153,11 +178,11 @@ impl Creation {
         tokio::spawn(async move { self.run(&app).await }).await.map_err(|_| Problem::stopping())?
     }
 
-    async fn respond(self, app: &Arc<App>, Prefix(prefix): Prefix) -> Result<Response> {
+    async fn respond(self, app: &Arc<App>, caller: &Caller, Prefix(prefix): Prefix) -> Result<Response> {
         let id = self.id.clone();
         let status = if self.create(app).await? { StatusCode::CREATED } else { StatusCode::OK };
-        let location = [(header::LOCATION, format!("{prefix}/v1/sessions/{}", path_segment(&id)))];
-        Ok((status, location, Json(describe(app, &id).await?)).into_response())
+        let location = [(header::LOCATION, format!("{prefix}/v1/sessions/{}", path_segment(caller.shown_id(&id))))];
+        Ok((status, location, Json(describe(app, caller, &id).await?)).into_response())
     }
 
     async fn run(&self, app: &App) -> Result<bool> {
@@ -223,14 +248,15 @@ impl Creation {
     }
 }
 
-/// The id that a client chose, if it is valid, or else a new one.
-async fn new_id(chosen: Option<String>) -> Result<String> {
-    let Some(id) = chosen else { return Ok(Uuid::now_v7().to_string()) };
-    if id == "." || id == ".." {
-        return Err(Problem::refused(format!("a session id cannot be {id:?}, which no URL can name")));
+/// The stored form of the id that a client chose, if it is valid, or else of a new one.
+pub(super) async fn new_id(app: &App, caller: &Caller, chosen: Option<&str>) -> Result<String> {
+    match chosen {
+        None => Ok(tenant_session_id(caller.tenant(), &Uuid::now_v7().to_string())),
+        Some(id @ ("." | "..")) => {
+            Err(Problem::refused(format!("a session id cannot be {id:?}, which no URL can name")))
+        }
+        Some(id) => stored_id(app, caller, id).await,
     }
-    // A store applies its own rules, and this one keeps nothing.
-    Ok(Store::memory().create(&id, "", BTreeMap::new()).await?.id)
 }
 
 fn path_segment(id: &str) -> impl std::fmt::Display {

@@ -4,16 +4,18 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response, Sse, sse};
 use futures_util::{StreamExt, stream};
-use outboard::Event;
+use outboard::{Event, EventKind};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
+use super::guard::SessionId;
 use super::openapi;
+use crate::access::Caller;
 use crate::app::App;
 use crate::extract::page_size;
 use crate::limits;
@@ -61,7 +63,8 @@ pub(super) struct EventPage {
 )]
 pub(super) async fn read_events(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    caller: Caller,
+    SessionId(id): SessionId,
     Query(span): Query<Span>,
     headers: HeaderMap,
 ) -> Result<Response> {
@@ -73,11 +76,12 @@ pub(super) async fn read_events(
     let after = after.ok_or_else(|| Problem::bad_request("Last-Event-ID must be an event's `seq`"))?;
     let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
     if accepted.any(|types| types.contains("text/event-stream")) {
-        return follow(&app, id, after).await;
+        return follow(&app, caller, id, after).await;
     }
     let mut events = app.store.events_page(&id, after, limit + 1).await?;
     let next = events.get(limit).and_then(|_| events[limit - 1].seq);
     events.truncate(limit);
+    events.iter_mut().for_each(|event| use_own_ids(&caller, event));
     Ok(Json(EventPage { events, next }).into_response())
 }
 
@@ -87,7 +91,7 @@ pub(super) fn reader_slot(app: &App) -> Result<OwnedSemaphorePermit> {
     slot.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))
 }
 
-async fn follow(app: &App, id: String, after: u64) -> Result<Response> {
+async fn follow(app: &App, caller: Caller, id: String, after: u64) -> Result<Response> {
     app.info(&id).await?;
     let slot = reader_slot(app)?;
     let reader = Reader::new(app.live.clone(), app.store.clone(), id.clone(), after);
@@ -96,11 +100,25 @@ async fn follow(app: &App, id: String, after: u64) -> Result<Response> {
     // The first frame makes proxies and clients pass the response on while the session is still quiet.
     let events = stream::iter([Frame::KeepAlive]).chain(frames).map(move |frame| {
         Ok::<_, Infallible>(match frame {
-            Frame::Stored { seq, json } => sse::Event::default().id(seq.to_string()).data(json),
-            Frame::Delta(delta) => sse::Event::default().data(delta.to_event(&id)),
+            Frame::Stored { seq, json } => sse::Event::default().id(seq.to_string()).data(with_own_ids(&caller, json)),
+            Frame::Delta(delta) => sse::Event::default().data(delta.to_event(caller.shown_id(&id))),
             Frame::KeepAlive => sse::Event::DEFAULT_KEEP_ALIVE,
         })
     });
     let unbuffered = [("x-accel-buffering", "no")];
     Ok((unbuffered, Sse::new(events)).into_response())
+}
+
+/// A tenant knows its sessions by ids without its name.
+fn use_own_ids(caller: &Caller, event: &mut Event) {
+    event.session = caller.shown_id(&event.session).into();
+    if let EventKind::SessionImported(imported) = &mut event.kind {
+        imported.forked_from = imported.forked_from.as_deref().map(|original| caller.shown_id(original).to_owned());
+    }
+}
+
+fn with_own_ids(caller: &Caller, json: Arc<str>) -> Arc<str> {
+    let Some(mut event) = caller.key().and_then(|_| serde_json::from_str(&json).ok()) else { return json };
+    use_own_ids(caller, &mut event);
+    serde_json::to_string(&event).map_or(json, Into::into)
 }

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;
-use bytes::Bytes;
 use outboard::Attachment;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use uuid::Uuid;
 
+use super::guard::SessionId;
 use super::openapi::Binary;
-use crate::app::{App, fetch_file};
+use crate::app::App;
 use crate::database::StoredFile;
 use crate::extract::read_body;
-use crate::limits;
 use crate::problem::{Problem, Result};
+use crate::{limits, produced};
 
 const MAX_NAME_BYTES: usize = 255;
 /// What clients send when they were not told the type.
@@ -47,7 +48,7 @@ pub(super) struct Upload {
 )]
 pub(super) async fn upload_file(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    SessionId(id): SessionId,
     Query(Upload { name }): Query<Upload>,
     request: Request,
 ) -> Result<(StatusCode, Json<StoredFile>)> {
@@ -86,13 +87,20 @@ pub(super) async fn upload_file(
 )]
 pub(super) async fn download_file(
     State(app): State<Arc<App>>,
-    Path((id, file_id)): Path<(String, String)>,
+    SessionId(id): SessionId,
+    Path((_, file_id)): Path<(String, String)>,
 ) -> Result<impl IntoResponse> {
     app.info(&id).await?;
-    let (file, data) = match app.database.file(&id, &file_id).await? {
-        Some((file, data)) => (file, Bytes::from(data)),
+    let (file, length, data) = match app.database.describe_file(&id, &file_id).await? {
+        Some(file) => {
+            let (length, chunks) = ([(header::CONTENT_LENGTH, file.size)], app.database.chunks(&id, &file));
+            (file, Some(length), Body::from_stream(chunks))
+        }
         // It is an attachment in the log, or its copy is still being made.
-        None => fetch_file(&app.session(&id).await?.0, &file_id).await?,
+        None => {
+            let (file, chunks) = produced::open(&app.session(&id).await?.0, &file_id).await?;
+            (file, None, Body::from_stream(chunks))
+        }
     };
     let media_type = HeaderValue::try_from(file.media_type);
     let media_type =
@@ -102,7 +110,7 @@ pub(super) async fn download_file(
         (header::CONTENT_DISPOSITION, disposition(&file.name)),
         (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
     ];
-    Ok((media_type, inert, data))
+    Ok((media_type, length, inert, data))
 }
 
 /// As in RFC 6266: the last part of the name, and an ASCII form of it for clients such as curl.

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use outboard::{Conversation, SessionInfo, SessionLog, Status};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::guard::SessionId;
 use super::openapi;
-use super::queue::{IdempotencyKey, KeyHeader, Submission, place, takes_effect, wait_while};
+use super::queue::{IdempotencyKey, KeyHeader, Submission, check_options, place, takes_effect, wait_while};
 use super::sessions::{Session, describe};
+use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Job, Receipt};
 use crate::extract::OptionalObject;
@@ -24,7 +26,7 @@ use crate::problem::{Problem, Result};
     (status = 200, description = "The messages so far, oldest first.", body = openapi::Conversation),
     (status = 404, description = "There is no such session."),
 ))]
-pub(super) async fn read_messages(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Json<Conversation>> {
+pub(super) async fn read_messages(State(app): State<Arc<App>>, SessionId(id): SessionId) -> Result<Json<Conversation>> {
     Ok(Json(SessionLog::new(&app.store, id).export().await?))
 }
 
@@ -42,11 +44,11 @@ pub(super) struct NoFields {}
     (status = 404, description = "There is no such session."),
     (status = 409, description = "The session has no turn, or the server cannot run its agent."),
     (status = 422, description = "The key was used for another request."),
-    (status = 429, description = "The session's queue or this replica is full."),
 ))]
 pub(super) async fn undo_turn(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    caller: Caller,
+    SessionId(id): SessionId,
     key: IdempotencyKey,
     _: OptionalObject<NoFields>,
 ) -> Result<(StatusCode, Json<Session>)> {
@@ -54,14 +56,14 @@ pub(super) async fn undo_turn(
     let refusal = (open.is_empty() && info.turns == 0).then(|| Problem::conflict("the session has no turn to undo"));
     let submission =
         Submission { session: &id, key: key.or_unique(), command: Command::Undo, seen: info.last_seq, refusal };
-    let place = place(submission.submit(&app).await?)?;
+    let place = place(submission.submit(&app, &caller).await?)?;
     let status = if app.database.open_jobs(&id).await?.iter().any(|job| job.place < place) {
         StatusCode::ACCEPTED
     } else {
         wait_while(&app, &id, |job| job.place <= place).await?;
         StatusCode::OK
     };
-    Ok((status, Json(describe(&app, &id).await?)))
+    Ok((status, Json(describe(&app, &caller, &id).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -82,28 +84,28 @@ pub(super) struct NewRetry {
         (status = 404, description = "There is no such session."),
         (status = 409, description = "The session has no message to ask again, or the server cannot run its agent."),
         (status = 422, description = "The options are not valid or not allowed, or the key was used for another request."),
-        (status = 429, description = "The session's queue or this replica is full."),
     ),
 )]
 pub(super) async fn retry_turn(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    caller: Caller,
+    SessionId(id): SessionId,
     key: IdempotencyKey,
     OptionalObject(body): OptionalObject<NewRetry>,
 ) -> Result<(StatusCode, Json<Session>)> {
     let (info, open) = read(&app, &id).await?;
     let options = body.and_then(|body| body.options);
-    app.check_options(&id, options.as_ref()).await?;
+    check_options(&app, &caller, &id, options.as_ref()).await?;
     let nothing = || Problem::conflict("the session has no message to ask again");
     let refusal = (open.is_empty() && info.turns == 0).then(nothing);
     let (key, command, seen) = (key.or_unique(), Command::Retry { options }, info.last_seq);
-    let receipt = Submission { session: &id, key, command, seen, refusal }.submit(&app).await?;
+    let receipt = Submission { session: &id, key, command, seen, refusal }.submit(&app, &caller).await?;
     let is_next = open.is_empty() && matches!(receipt, Receipt::Added(_));
     let place = place(receipt)?;
     if is_next && !takes_effect(&app, &id, place, seen).await? {
         return Err(nothing());
     }
-    Ok((StatusCode::ACCEPTED, Json(describe(&app, &id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(describe(&app, &caller, &id).await?)))
 }
 
 /// Continue a turn that failed or was cancelled
@@ -114,11 +116,11 @@ pub(super) async fn retry_turn(
     (status = 404, description = "There is no such session."),
     (status = 409, description = "The last turn is running or is over for good, or the server cannot run the agent."),
     (status = 422, description = "The key was used for another request."),
-    (status = 429, description = "This replica is full."),
 ))]
 pub(super) async fn resume_turn(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    caller: Caller,
+    SessionId(id): SessionId,
     IdempotencyKey(key): IdempotencyKey,
     _: OptionalObject<NoFields>,
 ) -> Result<(StatusCode, Json<Session>)> {
@@ -133,13 +135,14 @@ pub(super) async fn resume_turn(
     // Two requests that saw the same ending resume the turn once, even with no key.
     let (seen, is_keyed) = (info.last_seq, key.is_some());
     let key = key.unwrap_or_else(|| format!("resume at {seen}"));
-    let receipt = Submission { session: &id, key, command: Command::Resume, seen, refusal }.submit(&app).await?;
+    let receipt =
+        Submission { session: &id, key, command: Command::Resume, seen, refusal }.submit(&app, &caller).await?;
     let is_repeat = is_keyed && matches!(receipt, Receipt::Repeated(_));
     let place = place(receipt)?;
     if !is_repeat && !takes_effect(&app, &id, place, seen).await? {
         return Err(nothing("the provider refused the last turn on grounds of policy"));
     }
-    Ok((StatusCode::ACCEPTED, Json(describe(&app, &id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(describe(&app, &caller, &id).await?)))
 }
 
 /// A session and the open jobs of its inbox.

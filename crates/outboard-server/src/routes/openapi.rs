@@ -26,18 +26,26 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> Value {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     api.components.get_or_insert_default().add_security_scheme("token", bearer);
     for (path, item) in &mut api.paths.paths {
-        for operation in
-            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten()
+        let others = [&mut item.get, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten();
+        for (operation, is_post) in
+            others.map(|other| (other, false)).chain(item.post.as_mut().map(|post| (post, true)))
         {
             let responses = &mut operation.responses.responses;
             let mut add = |status: &str, text: &str| responses.insert(status.into(), Response::new(text).into());
             if path.starts_with("/v1/") || path == "/metrics" {
                 operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
-                add("401", "The token is missing or wrong.");
+                add("401", "The token is missing, wrong, revoked or expired.");
+                add("403", "The key or the token may not do this.");
             }
             if path.starts_with("/v1/") {
                 add("400", "The request is malformed.");
                 add("503", "The store failed, or this replica is stopping.");
+            }
+            if operation.tags.iter().flatten().any(|tag| tag == "turns" || tag == "browsers") && is_post {
+                add("402", "The key's budget is spent.");
+            }
+            if is_post {
+                add("429", "The key has made too many requests, or the session's queue or this replica is full.");
             }
             if operation.request_body.is_some() {
                 add("408", "The body came too slowly.");

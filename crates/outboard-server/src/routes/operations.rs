@@ -32,7 +32,7 @@ pub(super) async fn health(State(app): State<Arc<App>>) -> Result<&'static str> 
 ))]
 pub(super) async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
     let text = app.metrics.render(app.workers.count(), app.reader_count());
-    ([(header::CONTENT_TYPE, crate::metrics::MEDIA_TYPE)], text)
+    ([(header::CONTENT_TYPE, crate::telemetry::MEDIA_TYPE)], text)
 }
 
 /// This description

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use outboard::Json;
 use uuid::Uuid;
 
+use crate::access::Caller;
 use crate::app::App;
-use crate::database::{Command, Job, Receipt};
+use crate::database::{Command, Job, Receipt, Sender};
 use crate::live::Watch;
+use crate::log::Log;
+use crate::permissions::{self, Wanted};
 use crate::problem::{Problem, Result};
+use crate::telemetry::current_traceparent;
 use crate::{limits, work};
 
 const MAX_KEY_BYTES: usize = 255;
@@ -57,16 +62,53 @@ pub(super) struct Submission<'a> {
 }
 
 impl Submission<'_> {
-    pub(super) async fn submit(self, app: &Arc<App>) -> Result<Receipt> {
+    pub(super) async fn submit(self, app: &Arc<App>, caller: &Caller) -> Result<Receipt> {
         let Submission { session, key, command, seen, refusal } = self;
-        app.session(session).await?;
-        if let Some(refusal) = refusal.or_else(|| app.require_room(session).err()) {
+        let binding = app.binding(session).await?;
+        let agent = app.agent(&binding).await?;
+        let forbidden = match command {
+            Command::Undo => None,
+            _ => {
+                let options = options_of(app, caller, session, &command).await?;
+                let wanted =
+                    Wanted { agent: &agent, is_listed: binding.definition.is_none(), options: options.as_ref() };
+                permissions::check_turn(app, caller, wanted).await.err()
+            }
+        };
+        if let Some(refusal) = refusal.or(forbidden).or_else(|| app.require_room(session).err()) {
             return app.database.earlier(session, &key, &command).await?.ok_or(refusal);
         }
-        let receipt = app.database.enqueue(session, &key, &command, seen).await?;
+        let sender = Sender { key: caller.key().map(|key| key.row.id.clone()), traceparent: current_traceparent() };
+        let receipt = app.database.enqueue(session, &key, (&command, &sender), seen).await?;
         work::wake(app, session);
         Ok(receipt)
     }
+}
+
+/// The options that choose the models for `command`. Those of a turn that goes on may be another key's.
+async fn options_of(app: &App, caller: &Caller, session: &str, command: &Command) -> Result<Option<Json>> {
+    match command {
+        Command::Message { options, .. } | Command::Chat { options, .. } => Ok(options.clone()),
+        Command::Retry { options: Some(options) } if !options.to_value()["model"].is_null() => {
+            Ok(Some(options.clone()))
+        }
+        _ if caller.key().is_none_or(|key| key.settings.models.is_none()) => Ok(None),
+        _ => Ok(Log::read(&app.store, &app.info(session).await?).await?.last_options().cloned()),
+    }
+}
+
+/// Refuses now the options that the caller may not give, or that a turn of this session would fail to start with.
+pub(super) async fn check_options(app: &App, caller: &Caller, session: &str, options: Option<&Json>) -> Result<()> {
+    let Some(options) = options else { return Ok(()) };
+    let binding = app.binding(session).await?;
+    let agent = app.agent(&binding).await?;
+    permissions::check_options(app, caller, options).await?;
+    app.agents.options(&agent, options).map_err(Problem::refused)?;
+    permissions::check_models(
+        app,
+        caller,
+        Wanted { agent: &agent, is_listed: binding.definition.is_none(), options: Some(options) },
+    )
 }
 
 /// A command's place in the inbox, or why it has none.

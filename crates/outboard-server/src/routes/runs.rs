@@ -5,18 +5,21 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use outboard::event::{CallPending, SessionError};
+use axum::http::StatusCode;
+use outboard::event::{CallPending, Problem as ErrorKind, SessionError};
 use outboard::{Conversation, Cost, File, Source, Status, Usage};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::create::{Creation, NewSession};
+use super::create::{Creation, NewSession, new_id};
 use super::openapi;
 use super::queue::{IdempotencyKey, KeyHeader, Submission, place, wait_while};
+use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Receipt, digest_of};
 use crate::extract::LargeObject;
 use crate::log::Log;
+use crate::permissions;
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, ToSchema)]
@@ -81,10 +84,10 @@ pub(super) struct Run {
     (status = 404, description = "The session was deleted, or the turn taken back, before the answer."),
     (status = 409, description = "A different request has used the id or the key."),
     (status = 422, description = "A field is not valid, or the agent or the options are not allowed."),
-    (status = 429, description = "This replica is full."),
 ))]
 pub(super) async fn run_turn(
     State(app): State<Arc<App>>,
+    caller: Caller,
     IdempotencyKey(key): IdempotencyKey,
     LargeObject(request): LargeObject<NewRun>,
 ) -> Result<Json<Run>> {
@@ -93,20 +96,24 @@ pub(super) async fn run_turn(
         return Err(Problem::refused("the message is empty"));
     }
     let id = id.or(key.map(|key| format!("run-{}", digest_of(&key))));
-    let (creation, agent) = Creation::of_request(&app, NewSession { agent, id, title, metadata, history }).await?;
+    let (stored, session) =
+        (new_id(&app, &caller, id.as_deref()).await?, NewSession { agent, id, title, metadata, history });
+    let (creation, agent) = Creation::of_request(&app, &caller, stored, session).await?;
     if let Some(options) = &options {
+        permissions::check_options(&app, &caller, options).await?;
         app.agents.options(&agent, options).map(drop).map_err(Problem::refused)?;
     }
     let id = creation.id.clone();
-    // A refusal should leave no session behind, and a repeat needs no room.
+    // A refusal should leave no session behind, and a repeat needs no room or money.
     if app.store.info(&id).await?.is_none() {
+        permissions::check_turn(&app, &caller, creation.wanted(&agent, options.as_ref())).await?;
         app.require_room(&id)?;
     }
     creation.create(&app).await?;
 
     let (command, seen) = (Command::Message { text, files: Vec::new(), options }, app.info(&id).await?.last_seq);
     let submission = Submission { session: &id, key: "run".into(), command, seen, refusal: None };
-    let place = match submission.submit(&app).await? {
+    let place = match submission.submit(&app, &caller).await? {
         Receipt::Clash => {
             return Err(Problem::conflict(format!("the session {id:?} was run with a different message")));
         }
@@ -114,15 +121,19 @@ pub(super) async fn run_turn(
     };
     // A repeat may find the turn running again, after a call was answered.
     wait_while(&app, &id, |job| job.place <= place || job.is_decision).await?;
-    report(&app, id, place).await.map(Json)
+    report(&app, &caller, &id, place).await.map(Json)
 }
 
-async fn report(app: &App, id: String, place: i64) -> Result<Run> {
-    let turn = Log::read(&app.store, &app.info(&id).await?).await?.turn_of(place);
+async fn report(app: &App, caller: &Caller, id: &str, place: i64) -> Result<Run> {
+    let turn = Log::read(&app.store, &app.info(id).await?).await?.turn_of(place);
     let turn = turn.ok_or_else(|| Problem::refused("the turn could not start: see the server's log"))?;
-    let report = app.session(&id).await?.0.report(turn).await?;
+    let report = app.session(id).await?.0.report(turn).await?;
+    let unpaid = report.errors().iter().find(|error| error.kind == ErrorKind::BudgetSpent && report.trips().is_empty());
+    if let Some(error) = unpaid {
+        return Err(Problem::new(StatusCode::PAYMENT_REQUIRED, &error.message));
+    }
     Ok(Run {
-        session: id,
+        session: caller.shown_id(id).to_owned(),
         status: report.status(),
         text: report.text().to_owned(),
         sources: report.sources().to_vec(),

@@ -9,10 +9,12 @@ use outboard::{Attachment, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::guard::SessionId;
 use super::openapi;
-use super::queue::{IdempotencyKey, KeyHeader, Submission, place};
+use super::queue::{IdempotencyKey, KeyHeader, Submission, check_options, place};
+use crate::access::Caller;
 use crate::app::App;
-use crate::database::{Command, message_key};
+use crate::database::{Command, message_key, place_of_key};
 use crate::extract::{Object, OptionalObject};
 use crate::problem::{Problem, Result};
 use crate::{limits, work};
@@ -51,23 +53,24 @@ pub(super) struct Accepted {
         (status = 404, description = "There is no such session."),
         (status = 409, description = "The server cannot run this session's agent, or a call began to wait after `lastSeq`."),
         (status = 422, description = "The message is empty, a file is unknown, the options are refused, or the key was used for another message."),
-        (status = 429, description = "The session's queue or this replica is full."),
     ),
 )]
 pub(super) async fn send_message(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    caller: Caller,
+    SessionId(id): SessionId,
     key: IdempotencyKey,
     Object(message): Object<NewMessage>,
 ) -> Result<(StatusCode, Json<Accepted>)> {
     let info = app.info(&id).await?;
     check(&app, &id, &message).await?;
+    check_options(&app, &caller, &id, message.options.as_ref()).await?;
     let NewMessage { text, files, options, last_seq } = message;
     let is_unseen = info.status == Some(Status::Waiting) && last_seq.is_some_and(|seq| seq < info.last_seq);
     let unseen = "a call now waits for an answer, and this message would deny it: look at the call first";
     let (command, refusal) = (Command::Message { text, files, options }, is_unseen.then(|| Problem::conflict(unseen)));
     let submission = Submission { session: &id, key: key.or_unique(), command, seen: info.last_seq, refusal };
-    let place = place(submission.submit(&app).await?)?;
+    let place = place(submission.submit(&app, &caller).await?)?;
     Ok((StatusCode::ACCEPTED, Json(Accepted { key: message_key(place) })))
 }
 
@@ -89,7 +92,58 @@ async fn check(app: &App, id: &str, message: &NewMessage) -> Result<()> {
         let limit = Attachment::MAX_BYTES >> 20;
         return Err(Problem::too_large(format!("the message with its files is larger than the limit of {limit} MiB")));
     }
-    app.check_options(id, message.options.as_ref()).await
+    Ok(())
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Queue {
+    messages: Vec<QueuedMessage>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct QueuedMessage {
+    /// The `key` that it was accepted with.
+    key: String,
+    text: String,
+    /// The ids of its files.
+    files: Vec<String>,
+}
+
+/// List the messages whose turns have not begun
+#[utoipa::path(get, path = "/v1/sessions/{id}/queue", tag = "turns", params(("id" = String, Path)), responses(
+    (status = 200, description = "In the order in which they will run.", body = Queue),
+    (status = 404, description = "There is no such session."),
+))]
+pub(super) async fn read_queue(State(app): State<Arc<App>>, SessionId(id): SessionId) -> Result<Json<Queue>> {
+    app.info(&id).await?;
+    let message = |(place, command)| match command {
+        Command::Message { text, files, .. } | Command::Chat { text, files, .. } => {
+            Some(QueuedMessage { key: message_key(place), text, files })
+        }
+        _ => None,
+    };
+    Ok(Json(Queue { messages: app.database.queued(&id).await?.into_iter().filter_map(message).collect() }))
+}
+
+/// Withdraw a message whose turn has not begun
+#[utoipa::path(delete, path = "/v1/sessions/{id}/queue/{key}", tag = "turns",
+    params(("id" = String, Path), ("key" = String, Path, description = "The `key` that it was accepted with.")),
+    responses(
+        (status = 204, description = "It will not be sent."),
+        (status = 404, description = "There is no such session."),
+        (status = 409, description = "It is not in the queue, as its turn has begun or it was withdrawn before."),
+    ),
+)]
+pub(super) async fn withdraw_message(
+    State(app): State<Arc<App>>,
+    SessionId(id): SessionId,
+    Path((_, key)): Path<(String, String)>,
+) -> Result<StatusCode> {
+    app.info(&id).await?;
+    if !app.database.withdraw(&id, place_of_key(&key).unwrap_or(0)).await? {
+        return Err(Problem::conflict("the message is not in the queue: if its turn has begun, cancel that"));
+    }
+    Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -120,7 +174,7 @@ pub(super) struct Cancellation {
 )]
 pub(super) async fn cancel_turn(
     State(app): State<Arc<App>>,
-    Path(id): Path<String>,
+    SessionId(id): SessionId,
     OptionalObject(body): OptionalObject<NewCancellation>,
 ) -> Result<(StatusCode, Json<Cancellation>)> {
     let running = work::cancel(&app, &id, body.and_then(|body| body.turn)).await?;

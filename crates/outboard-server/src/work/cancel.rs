@@ -10,7 +10,7 @@ use outboard::{Session, SessionInfo, Status};
 
 use super::wake;
 use crate::app::App;
-use crate::database::{Command, Job};
+use crate::database::{Command, Job, Sender};
 use crate::live::Signal;
 use crate::log::{Log, is_mid_turn};
 use crate::problem::Result;
@@ -35,7 +35,7 @@ pub(crate) async fn cancel(app: &Arc<App>, id: &str, named: Option<u64>) -> Resu
         _ => return Ok(false),
     };
     let key = format!("cancel {turn} at {}", info.last_seq);
-    app.database.enqueue(id, &key, &Command::Cancel { turn }, info.last_seq).await?;
+    app.database.enqueue(id, &key, (&Command::Cancel { turn }, &Sender::default()), info.last_seq).await?;
     app.workers.cancel(id, turn);
     app.live.broadcast(id, &Signal::Cancel { turn });
     wake(app, id);

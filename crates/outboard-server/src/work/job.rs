@@ -1,21 +1,26 @@
 //! Runs one job of a session's inbox. Every step is safe to repeat, here or on another replica.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::pin::pin;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use outboard::{
-    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Session, SessionInfo,
-    Turn,
+    Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Report, Session,
+    SessionInfo, Turn,
 };
 use outboard_gateway::browser::CallAnswer;
+use outboard_gateway::{Records, claim};
 
 use super::cancel::is_unfinished;
 use super::chat;
-use crate::app::{App, fetch_file};
+use crate::access::Caller;
+use crate::app::App;
 use crate::database::{Command, Job, message_key};
 use crate::live::Delta;
 use crate::log::{Log, chat_key, is_mid_turn};
 use crate::problem::{Problem, Result};
+use crate::produced;
+use crate::telemetry::in_trace;
 use crate::workers::Slot;
 
 pub(super) enum Progress {
@@ -26,13 +31,16 @@ pub(super) enum Progress {
 
 pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
     let id = slot.session();
-    let Some(job) = Job::next(&app.database.open_jobs(id).await?) else { return Ok(Progress::None) };
+    let Some(mut job) = Job::next(&app.database.open_jobs(id).await?) else { return Ok(Progress::None) };
     // Read in this order, `info` has all that earlier jobs did, and nothing of later ones.
     let info = app.info(id).await?;
-    let Some(command) = app.database.command(id, job.place).await? else { return Ok(Progress::Made) };
+    let Some((command, sender)) = app.database.take(id, job.place).await? else { return Ok(Progress::Made) };
+    let caller = app.access.of_key(sender.key.as_deref()).await?;
+    let caller = caller.ok_or_else(|| Problem::conflict("the key that sent its command is gone"))?;
+    job.cancelled |= !caller.is_valid();
     let (session, agent) = app.session(id).await?;
     // Another replica may be running the same job. If it writes first, this attempt fails as busy.
-    let session = session.if_last_seq(info.last_seq);
+    let session = caller.payer().into_iter().fold(session.if_last_seq(info.last_seq), Session::payer);
     if let Command::Chat { id: message, results, .. } = &command {
         match chat::prepare(app, &session, &info, job.place, message, results).await {
             Ok(false) => {}
@@ -41,8 +49,8 @@ pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
             Err(error) => return Err(error.into()),
         }
     }
-    let run = Run { app, slot, session, agent, job, info };
-    let outcome = run.execute(command).await?;
+    let run = Run { app, slot, session, agent, caller, job, info };
+    let outcome = in_trace(sender.traceparent, run.execute(command)).await?;
     match outcome {
         Ok(ending) => run.finish(ending).await?,
         Err(error) if error.kind() == ErrorKind::Busy => return Ok(Progress::None),
@@ -72,6 +80,8 @@ struct Run<'a> {
     slot: &'a Slot,
     session: Session,
     agent: Agent,
+    /// Who sent the job.
+    caller: Caller,
     job: Job,
     /// The session as it was before this attempt.
     info: SessionInfo,
@@ -232,8 +242,20 @@ impl Run<'_> {
     async fn follow(&self, turn: Turn) -> Outcome {
         let mut turn = self.app.agents.with_webhook_secret(turn);
         let (mut after, mut ending, mut call_names) = (0, None, HashMap::new());
-        while let Some(event) = turn.next().await {
+        let (mut observe, canceller) = (self.app.metrics.observer(self.agent.slug()), turn.canceller());
+        let mut revoked = pin!(self.caller.revoked().fuse());
+        loop {
+            let event = tokio::select! {
+                biased;
+                () = &mut revoked => {
+                    canceller.cancel();
+                    continue;
+                }
+                event = turn.next() => event,
+            };
+            let Some(event) = event else { break };
             let event = event.inspect_err(|_| self.app.live.abandon(self.id()))?;
+            observe(&event);
             let Some(seq) = event.seq else {
                 // A browser's stream names a call before its input, and only a part event gives the name that early.
                 if let EventKind::PartStarted(started) = &event.kind
@@ -250,14 +272,23 @@ impl Run<'_> {
             if let EventKind::UserMessage(_) = event.kind {
                 self.slot.set_turn(event.turn);
             }
-            self.app.metrics.observe(self.agent.slug(), &event);
             ending.take().inspect(|earlier| self.app.live.stored(earlier));
             match event.kind {
                 EventKind::TurnCompleted(_) => ending = Some(event),
                 _ => self.app.live.stored(&event),
             }
         }
+        if let Some(report) = turn.await.as_ref().map_or_else(|error| error.report(), Some) {
+            self.claim_ids(report).await?;
+        }
         Ok(ending)
+    }
+
+    /// Notes that what the provider made in this turn is this tenant's, so that no other can name it.
+    async fn claim_ids(&self, report: &Report) -> outboard::Result<()> {
+        let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
+        let ids = BTreeSet::from_iter(files.chain(report.native().and_then(|native| native.container)));
+        self.app.database.put(ids.iter().map(|id| claim(&self.info.tenant, id)).collect()).await
     }
 
     /// Readers hear that the turn has ended last, when its files are stored and the session is free.
@@ -285,13 +316,11 @@ impl Run<'_> {
         Ok(self.app.database.close(self.id(), self.job.place, ended).await?)
     }
 
-    /// Keeps a produced file, since its container will expire.
     async fn copy(&self, file: &File) -> Result<()> {
-        if self.app.database.describe_file(self.id(), &file.id).await?.is_none() {
-            match fetch_file(&self.session, &file.id).await {
-                Ok((file, data)) => self.app.database.add_file(self.id(), &file, &data).await?,
-                Err(error) => tracing::warn!("cannot copy the file {:?} of session {}: {error:#}", file.id, self.id()),
-            }
+        if self.app.database.describe_file(self.id(), &file.id).await?.is_none()
+            && let Err(error) = produced::copy(&self.app.database, &self.session, &file.id).await?
+        {
+            tracing::warn!("cannot copy the file {:?} of session {}: {error:#}", file.id, self.id());
         }
         Ok(())
     }

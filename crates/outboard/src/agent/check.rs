@@ -14,8 +14,25 @@ use crate::{history::History, wire::Cap};
 pub struct Check {
     /// The fallback list, from the first model to the last.
     pub models: Vec<ModelCheck>,
+    /// The application's own functions, apart from those of MCP servers.
+    pub functions: Vec<FunctionCheck>,
     /// What else to know, such as which tools the policy cannot govern.
     pub notes: Vec<String>,
+}
+
+/// One of an agent's functions.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FunctionCheck {
+    /// The function's name.
+    pub name: String,
+    /// What the model is told of it.
+    pub description: String,
+    /// What the policy says of its calls: `allow`, `ask` or `deny`, or `hook` if the hook decides each.
+    pub permission: &'static str,
+    /// The caller runs it, and sends its result.
+    pub is_run_by_caller: bool,
 }
 
 /// What one model would be sent.
@@ -70,7 +87,14 @@ impl Agent {
         let notes = notes.chain(self.0.servers.iter().flat_map(|servers| &servers.list).map(|server| {
             format!("The tools of {server} are listed at the first turn, and their names are checked then.")
         }));
+        let functions = self.0.toolbox.functions.iter().map(|(function, runner)| FunctionCheck {
+            name: function.name.clone(),
+            description: function.description.clone(),
+            permission: self.0.policy.describe(&function.name),
+            is_run_by_caller: runner.settings.is_run_by_caller,
+        });
         Check {
+            functions: functions.collect(),
             models: self.0.candidates.iter().map(|candidate| self.check_candidate(candidate)).collect(),
             notes: notes.collect(),
         }

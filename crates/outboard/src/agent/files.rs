@@ -4,7 +4,10 @@ use std::{io, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Agent, candidate::Connection};
@@ -188,6 +191,16 @@ impl Produced {
         };
         self.file.size = Some(bytes.len() as u64);
         Ok(stream::iter([Ok(bytes)]).boxed())
+    }
+
+    pub(super) async fn stream(mut self, agent: &Agent) -> Result<(File, BoxStream<'static, Result<Bytes>>)> {
+        let mut size = 0;
+        let within_limit = move |chunk: io::Result<Bytes>| {
+            size += chunk.as_ref().map_or(0, Bytes::len);
+            if size > MAX_FILE_BYTES { Err(too_large()) } else { chunk.map_err(broken) }
+        };
+        let chunks = self.open(agent).await?.map(within_limit).boxed();
+        Ok((self.file, chunks))
     }
 
     pub(super) async fn fetch(mut self, agent: &Agent) -> Result<(File, Bytes)> {

@@ -30,11 +30,12 @@ mod ways;
 use std::{fmt, sync::Arc};
 
 pub use builder::AgentBuilder;
-pub use check::{Check, ModelCheck, ToolCheck};
+pub use check::{Check, FunctionCheck, ModelCheck, ToolCheck};
 pub use cooldown::Cooldown;
-pub use driver::Forward;
+pub use driver::{Forward, ForwardSize};
+pub(crate) use limits::text_tokens;
 pub use policy::{Permission, Policy};
-pub use proxy::{Batch, ClientOptions, ModelFacts, Progress, ProxyTurn, Support};
+pub use proxy::{Batch, ClientOptions, ModelFacts, ModelUse, Progress, ProxyTurn, Support};
 pub use refusal::{Refusal, RefusalKind};
 pub use report::Report;
 pub use served_tool::ServedTool;

@@ -102,6 +102,16 @@ impl Policy {
         }
     }
 
+    /// What happens to calls of `tool`: `allow`, `ask` or `deny`, or `hook` if that decides.
+    pub(super) fn describe(&self, tool: &str) -> &'static str {
+        match (self.named.get(tool).unwrap_or(&self.default), &self.hook) {
+            (_, Some(_)) if !self.named.contains_key(tool) => "hook",
+            (Permission::Allow, _) => "allow",
+            (Permission::Ask, _) => "ask",
+            (Permission::Deny, _) => "deny",
+        }
+    }
+
     /// A served call stands for a hosted one, so only a rule that names its tool applies.
     pub(super) fn for_served(&self, tool: &str) -> Permission {
         self.named.get(tool).copied().unwrap_or(Permission::Allow)

@@ -3,6 +3,7 @@
 use std::{fmt, path::Path};
 
 use bytes::Bytes;
+use futures_core::Stream;
 
 use super::{
     Agent, Cooldown, Report, Turn,
@@ -15,6 +16,7 @@ use crate::{
     event::{CallPending, Decision, Event},
     message::{Conversation, File, Input},
     session::SessionLog,
+    spending::Payer,
     tool::Output,
 };
 
@@ -40,11 +42,12 @@ pub struct Session {
     agent: Agent,
     log: SessionLog,
     cooldown: Option<Cooldown>,
+    payer: Option<Payer>,
 }
 
 impl Session {
     pub(super) fn new(agent: Agent, log: SessionLog) -> Self {
-        Self { agent, log, cooldown: None }
+        Self { agent, log, cooldown: None, payer: None }
     }
 
     /// The session's id.
@@ -59,6 +62,12 @@ impl Session {
     pub fn cooldown(mut self, cooldown: &Cooldown) -> Self {
         self.cooldown = Some(cooldown.clone());
         self
+    }
+
+    /// Puts what its turns spend from now on down to `payer`, and holds them to that payer's budget.
+    #[must_use]
+    pub fn payer(self, payer: Payer) -> Self {
+        Self { payer: Some(payer), ..self }
     }
 
     /// Writes only while the session's [last event](crate::SessionInfo::last_seq) is `seq`.
@@ -158,6 +167,12 @@ impl Session {
         file.fetch(&agent).await
     }
 
+    /// Like [`download`](Self::download), with the bytes as they arrive.
+    pub async fn stream_file(&self, file_id: &str) -> Result<(File, impl Stream<Item = Result<Bytes>> + Send + use<>)> {
+        let (file, agent) = self.file(file_id).await?;
+        file.stream(&agent).await
+    }
+
     /// Streams a file into `folder`, under a name that cannot leave the folder or overwrite a file.
     ///
     /// It fails as [`download`](Self::download) does, or if the folder cannot be written to, and then leaves no file.
@@ -179,7 +194,7 @@ impl Session {
 
     fn turn(&self, start: Start) -> Turn {
         let request = TurnRequest::new(self.agent.clone(), self.log.clone(), start);
-        Turn::new(Ok(TurnRequest { cooldown: self.cooldown.clone(), ..request }))
+        Turn::new(Ok(TurnRequest { cooldown: self.cooldown.clone(), payer: self.payer.clone(), ..request }))
     }
 }
 

@@ -165,7 +165,7 @@ impl Turn {
         self.ready.drain(..)
     }
 
-    fn change(mut self, change: impl FnOnce(&mut TurnRequest)) -> Self {
+    pub(super) fn change(mut self, change: impl FnOnce(&mut TurnRequest)) -> Self {
         if let Stage::Unstarted(request) = &mut self.stage {
             change(request);
         }

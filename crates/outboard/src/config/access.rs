@@ -55,6 +55,11 @@ pub enum HostAccess {
         /// The variable's name.
         name: String,
     },
+    /// It sets the prices that its own bill is made from.
+    Prices {
+        /// Where it is written, such as `model.prices`.
+        key: String,
+    },
 }
 
 /// What the keys of one document use, in the order of the keys.
@@ -103,8 +108,9 @@ impl<'a> Uses<'a> {
             context_window: _,
             cache: _,
             betas: _,
-            prices: _,
+            prices,
         } = keys;
+        self.prices(prices.is_some(), field.at("prices"));
         self.connection(base_url.is_some(), field.at("baseUrl"));
         self.connection(headers.is_some(), field.at("headers"));
         self.connection(api_key_env.is_some(), field.at("apiKeyEnv"));
@@ -154,7 +160,8 @@ impl<'a> Uses<'a> {
             WayItem::Name(_) => {}
             WayItem::Model(ModelWay { model }) => self.model(model, &field.at("model")),
             WayItem::Service(ServiceWay { service: ServiceName(name), keys }) => {
-                let ServiceKeys { base_url, api_key_env, allow_private, price: _ } = keys;
+                let ServiceKeys { base_url, api_key_env, allow_private, price } = keys;
+                self.prices(price.is_some(), field.at("price"));
                 self.connection(*allow_private == Some(true), field.at("allowPrivate"));
                 if let Some(url) = base_url {
                     let field = field.at("baseUrl");
@@ -201,6 +208,10 @@ impl<'a> Uses<'a> {
 
     fn program(&mut self, is_set: bool, table: &Field<'a>) {
         self.access.extend(is_set.then(|| HostAccess::Program { key: table.at("command").path }));
+    }
+
+    fn prices(&mut self, is_set: bool, field: Field<'a>) {
+        self.access.extend(is_set.then_some(HostAccess::Prices { key: field.path }));
     }
 
     fn connection(&mut self, is_set: bool, field: Field<'a>) {

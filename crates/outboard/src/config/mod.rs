@@ -30,6 +30,7 @@ mod way;
 mod with;
 mod yaml;
 
+pub(crate) use self::pattern::Pattern;
 pub use access::HostAccess;
 pub(crate) use agent::AgentKeys;
 pub(crate) use agent::{Rule, ToolCalls};

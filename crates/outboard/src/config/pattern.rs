@@ -1,10 +1,10 @@
 //! An alias with `*` in it, which stands for any text.
 
-pub(super) struct Pattern(String);
+pub(crate) struct Pattern(String);
 
 impl Pattern {
     /// `None` if `text` has no `*`.
-    pub(super) fn new(text: &str) -> Option<Self> {
+    pub(crate) fn new(text: &str) -> Option<Self> {
         text.contains('*').then(|| Self(text.into()))
     }
 
@@ -18,7 +18,7 @@ impl Pattern {
     }
 
     /// Takes time in proportion to the lengths, since the earliest place for each piece is always the best.
-    pub(super) fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         let mut pieces = self.0.split('*');
         let (start, end) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());
         let middle = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));

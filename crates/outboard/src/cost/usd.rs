@@ -51,7 +51,7 @@ impl Usd {
 
     /// What is left after taking `other` away, or zero if `other` is more.
     #[must_use]
-    pub(crate) fn saturating_sub(self, other: Usd) -> Usd {
+    pub fn saturating_sub(self, other: Usd) -> Usd {
         Usd::clamped(self.0.saturating_sub(other.0))
     }
 

@@ -56,6 +56,8 @@ pub enum Problem {
     RequestFailed,
     /// One of the turn's limits is spent.
     LimitReached,
+    /// The [budget](crate::spending::SharedBudget) that pays for the turn, such as a key's, has too little left.
+    BudgetSpent,
     /// The answer does not fit the output schema.
     OutputInvalid,
     /// A produced file could not be saved, or a container's files could not be listed.

@@ -86,7 +86,8 @@ fn is_file_path(path: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_~%".contains(&byte);
     let segments: Vec<_> = path.trim_start_matches("/v1").trim_end_matches("/content").split('/').collect();
     path.bytes().all(is_plain)
-        && !path.to_ascii_lowercase().contains("%2")
+        // An escaped letter could hide whose file it is, and an escaped slash or dot could lead elsewhere.
+        && path.split('%').skip(1).all(|escape| escape.starts_with(|digit| digit >= '8'))
         && matches!(segments[..], ["", "files", id] | ["", "containers", _, "files", id] if !id.is_empty())
 }
 

@@ -152,6 +152,11 @@ impl Step {
 }
 
 impl TurnLog {
+    /// What counts against a budget: the known cost, and a guess at what was never reported.
+    pub(crate) fn spent(&self) -> Usd {
+        self.cost.usd.unwrap_or_default() + self.unreported
+    }
+
     pub(crate) fn call(&self, id: &str) -> Option<&CallLog> {
         self.calls.iter().rfind(|call| call.id == id)
     }

@@ -18,6 +18,7 @@ use crate::{
     history::{History, Record, TurnLog},
     json::Json,
     message::{BlockRole, Input, Stop},
+    spending::Payer,
     store::{LedgerEntry, Row, Store, Tally, Writer},
     text::Fingerprint,
 };
@@ -150,6 +151,13 @@ impl Journal {
         let snapshot = if writer.began_empty { Snapshot::default() } else { known.refresh(store, &id).await? };
         let metadata = Arc::new(writer.metadata().clone());
         Ok(Self { metadata, snapshot, writer: Some(writer), ..Self::unstored(id, outbox) })
+    }
+
+    /// Puts the ledger's entries down to this payer.
+    pub(crate) fn set_payer(&mut self, payer: Option<&Payer>) {
+        if let Some((writer, payer)) = self.writer.as_mut().zip(payer) {
+            writer.payer = payer.id.to_string();
+        }
     }
 
     pub(crate) fn state(&self) -> &State {

@@ -12,6 +12,7 @@ use crate::{
     event::{EventKind, Next},
     history::{Record, TurnLog},
     message::{Conversation, Input},
+    spending::Payer,
 };
 
 /// The sole right to add to one session. What is appended counts in the ledger.
@@ -64,6 +65,11 @@ impl Transcript {
         }
         import::extend(&mut journal, checked);
         Ok(Some(Self { log: log.clone(), journal, request: None }))
+    }
+
+    /// Puts what is appended down to this payer.
+    pub fn set_payer(&mut self, payer: Option<&Payer>) {
+        self.journal.set_payer(payer);
     }
 
     /// Adds what a turn did to the session's last turn.

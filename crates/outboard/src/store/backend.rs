@@ -8,6 +8,7 @@ use super::{
     log::{Batch, Page, Row},
     query::SessionFilter,
     session::{SessionUpdate, StoredSession},
+    words::{self, Words},
 };
 use crate::error::{Error, ErrorKind, Result};
 
@@ -47,6 +48,31 @@ pub trait Backend: Debug + Send + Sync {
 
     /// The sessions that [`SessionFilter::select`] would give, in its order.
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>>;
+
+    /// Those of [`sessions`](Backend::sessions) that have the words of `text`, as
+    /// [`SessionQuery::text`](super::SessionQuery::text) describes.
+    ///
+    /// By default it reads their logs one by one. Implement it if you have an index.
+    fn search<'a>(&'a self, filter: &'a SessionFilter, text: &'a str) -> StoreFuture<'a, Vec<StoredSession>> {
+        Box::pin(async move {
+            let (terms, mut found) = (words::terms(text), Vec::new());
+            for session in self.sessions(&SessionFilter { limit: None, ..filter.clone() }).await? {
+                if Some(found.len()) == filter.limit {
+                    break;
+                }
+                let mut words = Words::new(&session.id, &session.title);
+                let rows = self.rows(&session.id, Page { after: 0, limit: usize::MAX, records: false }).await?;
+                rows.iter().flatten().for_each(|row| words.add_event(&row.event));
+                found.extend(terms.iter().all(|term| words.has(term)).then_some(session));
+            }
+            Ok(found)
+        })
+    }
+
+    /// Brings the index of [`search`](Backend::search) up to date, if there is one.
+    fn update_index(&self) -> StoreFuture<'_, ()> {
+        Box::pin(std::future::ready(Ok(())))
+    }
 
     /// Those of `ids` whose lease is held by any process, in any order.
     fn busy<'a>(&'a self, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<String>>;

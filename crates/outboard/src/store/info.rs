@@ -17,6 +17,9 @@ pub struct SessionInfo {
     pub id: String,
     /// The slug of the agent that it began with.
     pub agent: String,
+    /// The [tenant](super::tenant_session_id) that it belongs to, or empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub tenant: String,
     /// The labels that it was created with. Functions receive them.
     pub metadata: BTreeMap<String, String>,
     /// When it was created.
@@ -39,9 +42,9 @@ pub struct SessionInfo {
 
 impl SessionInfo {
     pub(super) fn of(session: StoredSession) -> SessionInfo {
-        let StoredSession { id, agent, metadata, title, created, updated, last_seq, summary } = session;
+        let StoredSession { id, agent, tenant, metadata, title, created, updated, last_seq, summary } = session;
         let Summary { status, title: automatic, turns, usage, cost } = summary;
         let title = if title.is_empty() { automatic } else { title };
-        SessionInfo { id, agent, metadata, created, updated, last_seq, status, title, turns, usage, cost }
+        SessionInfo { id, agent, tenant, metadata, created, updated, last_seq, status, title, turns, usage, cost }
     }
 }

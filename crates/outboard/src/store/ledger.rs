@@ -23,6 +23,15 @@ pub struct LedgerEntry {
     pub seq: u64,
     /// The slug of the agent that its session began with.
     pub agent: String,
+    /// The [tenant](super::tenant_session_id) of its session, or empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub tenant: String,
+    /// The id of its turn's [`Payer`](crate::spending::Payer), such as a key of the server, or empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub payer: String,
+    /// The end user, which is the value of `user` in its session's metadata, or empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub user: String,
     /// What it was.
     pub kind: LedgerKind,
     /// The label of the provider that was asked, or whose model made the call.
@@ -36,6 +45,21 @@ pub struct LedgerEntry {
     pub usage: Usage,
     /// What it cost. That of a request which has not ended is partial.
     pub cost: Cost,
+}
+
+impl LedgerEntry {
+    /// The key in a session's metadata that names its end user.
+    pub const USER: &'static str = "user";
+
+    /// A SQL store notes in the column `late` when it writes an entry this long after the entry's `at`. So sums over
+    /// older entries can be kept, and are known to be stale when that column changes.
+    #[doc(hidden)]
+    pub const LATE: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
+
+    /// What identifies it. A back end keeps only the latest entry with each key.
+    pub fn key(&self) -> LedgerKey {
+        (self.at.as_microsecond(), self.session.clone(), self.seq)
+    }
 }
 
 /// The kinds of [`LedgerEntry`].
@@ -87,13 +111,6 @@ impl LedgerFilter {
 ///
 /// The time tells a session from a deleted one that had its id.
 pub type LedgerKey = (i64, String, u64);
-
-impl LedgerEntry {
-    /// What identifies it. A back end keeps only the latest entry with each key.
-    pub fn key(&self) -> LedgerKey {
-        (self.at.as_microsecond(), self.session.clone(), self.seq)
-    }
-}
 
 impl LedgerQuery {
     /// Every entry.

@@ -12,9 +12,13 @@ mod backfill;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[doc(hidden)]
 pub mod database;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod index;
 mod info;
 mod ledger;
 mod limits;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod listing;
 #[cfg(feature = "sqlite")]
 mod lock_file;
 mod log;
@@ -31,6 +35,7 @@ pub mod suite;
 mod tally;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod unmigrated;
+mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -43,7 +48,7 @@ use self::ledger::Entries;
 pub use self::ledger::{LedgerEntry, LedgerFilter, LedgerKey, LedgerKind, LedgerQuery};
 pub use self::log::{Batch, Page, Row};
 pub use self::query::{SessionFilter, SessionQuery};
-pub use self::session::{SessionUpdate, StoredSession, Summary};
+pub use self::session::{SessionUpdate, StoredSession, Summary, split_session_id, tenant_session_id};
 pub(crate) use self::tally::Tally;
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -181,8 +186,20 @@ impl Store {
 
     /// Lists the sessions that match `query`, most recently updated first.
     pub async fn sessions(&self, query: SessionQuery) -> Result<Vec<SessionInfo>> {
-        let found = if query.0.is_satisfiable() { self.backend.sessions(&query.0).await? } else { Vec::new() };
+        let found = match &query.text {
+            _ if !query.filter.is_satisfiable() => Vec::new(),
+            Some(text) if words::terms(text).is_empty() => Vec::new(),
+            Some(text) => self.backend.search(&query.filter, text).await?,
+            None => self.backend.sessions(&query.filter).await?,
+        };
         Ok(found.into_iter().map(SessionInfo::of).collect())
+    }
+
+    /// Takes what has been stored lately into the index that [searches](SessionQuery::text) use.
+    ///
+    /// Each search does this first, so that turns need not. On a busy store, call it now and then to keep them quick.
+    pub async fn update_index(&self) -> Result<()> {
+        self.backend.update_index().await
     }
 
     /// Those of `ids` that a turn is writing to, in any process.
@@ -264,7 +281,8 @@ impl Store {
         metadata: BTreeMap<String, String>,
     ) -> Result<Writer> {
         let (session, lease) = self.backend.lease(new_session(id, agent, metadata)?).await?;
-        Ok(Writer { agent: session.agent, metadata: session.metadata, began_empty: session.last_seq == 0, lease })
+        let StoredSession { agent, tenant, metadata, last_seq, .. } = session;
+        Ok(Writer { agent, tenant, metadata, payer: String::new(), began_empty: last_seq == 0, lease })
     }
 
     async fn update(&self, id: &str, update: SessionUpdate) -> Result<()> {
@@ -281,7 +299,11 @@ impl Store {
 fn new_session(id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Result<StoredSession> {
     limits::check_names(id, agent)?;
     limits::check_metadata(&metadata)?;
-    Ok(StoredSession { metadata, ..StoredSession::new(id, agent, session::now()) })
+    Ok(StoredSession {
+        tenant: split_session_id(id).0.to_owned(),
+        metadata,
+        ..StoredSession::new(id, agent, session::now())
+    })
 }
 
 fn not_found(id: &str) -> Error {
@@ -292,7 +314,10 @@ fn not_found(id: &str) -> Error {
 #[derive(Debug)]
 pub(crate) struct Writer {
     agent: String,
+    tenant: String,
     metadata: BTreeMap<String, String>,
+    /// Whom the entries that it stores are put down to.
+    pub(crate) payer: String,
     /// The log had no row when the right was taken.
     pub(crate) began_empty: bool,
     lease: Box<dyn Lease>,
@@ -313,7 +338,11 @@ impl Writer {
         summary: Option<Summary>,
     ) -> Result<()> {
         let mut latest = Entries::default();
-        entries.into_iter().for_each(|entry| latest.put(LedgerEntry { agent: self.agent.clone(), ..entry }));
+        for entry in entries {
+            let (agent, tenant, payer) = (self.agent.clone(), self.tenant.clone(), self.payer.clone());
+            let user = self.metadata.get(LedgerEntry::USER).cloned().unwrap_or_default();
+            latest.put(LedgerEntry { agent, tenant, payer, user, ..entry });
+        }
         self.lease.append(Batch::new(rows, latest.into_vec(), summary)?).await
     }
 

@@ -10,14 +10,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sqlx::postgres::{PgConnection, PgPool, PgPoolOptions};
+use sqlx::postgres::{PgConnection, PgPool};
 use sqlx::{AssertSqlSafe, Connection};
 
 use super::{
     backend::{Backend, Lease, StoreFuture, busy_error},
     backfill::{self, Backfill},
     database::{self, Connected, Tables},
+    index,
     ledger::{LedgerEntry, LedgerFilter},
+    listing::Listing,
     log::{self, Batch, Page, Row},
     query::SessionFilter,
     session::{SessionUpdate, StoredSession},
@@ -26,6 +28,7 @@ use super::{
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_CONNECTIONS: u32 = 8;
+const HAS_METADATA: &str = "metadata @> $?::jsonb";
 
 const TABLES: Tables = Tables {
     history: "outboard_migrations",
@@ -45,7 +48,8 @@ macro_rules! put_entries {
             "::json) WHERE ",
             $condition,
             " ON CONFLICT (at, session, seq) DO UPDATE
-              SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost"
+              SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost,
+                  late = excluded.late"
         )
     };
 }
@@ -86,17 +90,24 @@ impl Postgres {
         // If the connection was cut, the migration's error says so.
         let _ = connection.close().await;
 
-        let pool = |size| PgPoolOptions::new().max_connections(size).connect_lazy_with(options.clone());
+        let pool = |size| database::pool(size, options.clone());
         let lease = Duration::from_millis((seconds * 1000.0) as u64);
-        let title = sql::title_column(migrated.is_ok());
+        let table = sql::sessions_table(migrated.is_ok());
         let select_sessions = format!(
-            "SELECT id, agent, metadata::text, created, updated, last_seq, summary, {title} FROM outboard_sessions"
+            "SELECT id, agent, metadata::text, created, updated, last_seq, summary, title, tenant FROM {table}"
         );
         let (pool, renewals) = (pool(MAX_CONNECTIONS), pool(1));
         let shared = Shared { pool, renewals, lease, select_sessions, leases: Mutex::default() };
         let store = Postgres(Arc::new(shared));
         tokio::spawn(renew(Arc::downgrade(&store.0), lease / 3));
         unmigrated::store_or_reader(store, format, migrated)
+    }
+
+    /// The statement is planned anew each time, since the best plan depends on how common a value is.
+    async fn list(&self, listing: Listing) -> Result<Vec<StoredSession>> {
+        let (select, texts) = listing.after(&self.0.select_sessions);
+        let select = texts.into_iter().fold(sqlx::query_as(select).persistent(false), |select, text| select.bind(text));
+        select.fetch_all(&self.0.pool).await.map_err(sql::read_failed)?.into_iter().map(sql::session).collect()
     }
 
     fn leases(&self) -> MutexGuard<'_, HashMap<i64, Leased>> {
@@ -121,16 +132,17 @@ impl Postgres {
 impl Backend for Postgres {
     fn create(&self, session: StoredSession) -> StoreFuture<'_, StoredSession> {
         let insert = "
-            INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated)
-            VALUES ($1, $2, $3::jsonb, $4, $4)
+            INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated, tenant)
+            VALUES ($1, $2, $3::jsonb, $4, $4, $5)
             ON CONFLICT (id) DO UPDATE SET agent = session.agent
-            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title";
+            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title, tenant";
         Box::pin(async move {
             let stored = sqlx::query_as(insert)
                 .bind(&session.id)
                 .bind(&session.agent)
                 .bind(sql::json(&session.metadata))
                 .bind(session.created.as_microsecond())
+                .bind(&session.tenant)
                 .fetch_one(&self.0.pool)
                 .await;
             sql::session(stored.map_err(sql::write_failed)?)
@@ -139,11 +151,11 @@ impl Backend for Postgres {
 
     fn lease(&self, session: StoredSession) -> StoreFuture<'_, (StoredSession, Box<dyn Lease>)> {
         let take = "
-            INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated, fence, leased_until)
-            VALUES ($1, $2, $6::jsonb, $3, $3, nextval('outboard_fences'), now() + $4)
+            INSERT INTO outboard_sessions AS session (id, agent, metadata, created, updated, tenant, fence, leased_until)
+            VALUES ($1, $2, $6::jsonb, $3, $3, $7, nextval('outboard_fences'), now() + $4)
             ON CONFLICT (id) DO UPDATE SET fence = excluded.fence, leased_until = excluded.leased_until
             WHERE session.leased_until < now() OR session.fence = ANY($5)
-            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title, fence";
+            RETURNING id, agent, metadata::text, created, updated, last_seq, summary, title, tenant, fence";
         let store = self.clone();
         // In a task of its own, so that a lease won after the caller gave up is still released.
         let task = tokio::spawn(async move {
@@ -154,19 +166,21 @@ impl Backend for Postgres {
                 .bind(store.0.lease)
                 .bind(store.dropped(&session.id))
                 .bind(sql::json(&session.metadata))
+                .bind(&session.tenant)
                 .fetch_optional(&store.0.pool)
                 .await;
-            let (id, agent, metadata, created, updated, last_seq, summary, title, fence) =
+            let (id, agent, metadata, created, updated, last_seq, summary, title, tenant, fence) =
                 taken.map_err(sql::write_failed)?.ok_or_else(|| busy_error(&session.id))?;
             store.leases().insert(fence, Leased { id: session.id.clone(), dropped: false });
             let lease: Box<dyn Lease> = Box::new(Held { store, id: session.id, fence });
-            Ok((sql::session((id, agent, metadata, created, updated, last_seq, summary, title))?, lease))
+            Ok((sql::session((id, agent, metadata, created, updated, last_seq, summary, title, tenant))?, lease))
         });
         Box::pin(async { task.await.unwrap_or_else(|_| Err(sql::write_failed(sqlx::Error::WorkerCrashed))) })
     }
 
     fn update<'a>(&'a self, id: &'a str, update: SessionUpdate) -> StoreFuture<'a, bool> {
-        let set = "UPDATE outboard_sessions SET metadata = coalesce($2::jsonb, metadata), title = coalesce($3, title)
+        let set = "UPDATE outboard_sessions SET metadata = coalesce($2::jsonb, metadata), title = coalesce($3, title),
+                       indexed_seq = CASE WHEN $3 IS NULL THEN indexed_seq ELSE -1 END
                    WHERE id = $1";
         Box::pin(async move {
             let set = sqlx::query(set).bind(id).bind(update.metadata.as_ref().map(sql::json)).bind(update.title);
@@ -183,24 +197,23 @@ impl Backend for Postgres {
     }
 
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>> {
-        let conditions = "
-            WHERE (updated, id) < ($1, $2)
-              AND ($3::text IS NULL OR agent = $3)
-              AND metadata @> $4::jsonb
-              AND (NOT $5 OR (NOT finished AND last_seq > 0))
-            ORDER BY updated DESC, id DESC LIMIT $6";
+        Box::pin(self.list(Listing::new(filter, HAS_METADATA)))
+    }
+
+    fn search<'a>(&'a self, filter: &'a SessionFilter, text: &'a str) -> StoreFuture<'a, Vec<StoredSession>> {
         Box::pin(async move {
-            let (updated, id) = sql::cursor(filter);
-            let found = sqlx::query_as(AssertSqlSafe(format!("{}{conditions}", self.0.select_sessions)))
-                .bind(updated)
-                .bind(id)
-                .bind(&filter.agent)
-                .bind(sql::json(&filter.metadata))
-                .bind(filter.unfinished)
-                .bind(filter.limit.map(sql::integer))
-                .fetch_all(&self.0.pool)
-                .await;
-            found.map_err(sql::read_failed)?.into_iter().map(sql::session).collect()
+            self.update_index().await?;
+            self.list(Listing::new(filter, HAS_METADATA).and(index::POSTGRES_HAS_WORDS, index::tsquery(text))).await
+        })
+    }
+
+    fn update_index(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let mut after = Some(String::new());
+            while let Some(id) = after {
+                after = index::or_read_only(index::update_postgres(&self.0.pool, id).await)?;
+            }
+            Ok(())
         })
     }
 
@@ -317,7 +330,7 @@ impl Lease for Held {
                 .bind(finished)
                 .bind(events)
                 .bind(records)
-                .bind(sql::entries(&batch.entries))
+                .bind(sql::entries(&batch.entries, Some(batch.at)))
                 .fetch_optional(&self.store.0.pool)
                 .await;
             if stored.map_err(sql::write_failed)?.is_none() { Err(self.refusal().await) } else { Ok(()) }
@@ -356,7 +369,7 @@ async fn fill_ledger(connection: &mut PgConnection) -> sqlx::Result<()> {
         let (session, seq) = backfill.last.clone();
         let page = sqlx::query_as(backfill::NEXT_PAGE).bind(session).bind(seq).fetch(&mut *connection);
         let Some(entries) = backfill.read_page(page).await? else { return Ok(()) };
-        sqlx::query(put_entries!("$1", "true")).bind(sql::entries(&entries)).execute(&mut *connection).await?;
+        sqlx::query(put_entries!("$1", "true")).bind(sql::entries(&entries, None)).execute(&mut *connection).await?;
     }
 }
 

@@ -18,6 +18,9 @@ pub struct StoredSession {
     pub id: String,
     /// The slug of the agent that it began with.
     pub agent: String,
+    /// The tenant that it belongs to, or empty. See [`tenant_session_id`].
+    #[serde(default)]
+    pub tenant: String,
     /// Its labels.
     pub metadata: BTreeMap<String, String>,
     /// The title that a user gave it. If this is empty, users see the automatic title in its summary.
@@ -35,9 +38,9 @@ pub struct StoredSession {
 impl StoredSession {
     /// An empty session. To read one back from columns, make this and then set its other fields.
     pub fn new(id: impl Into<String>, agent: impl Into<String>, created: Timestamp) -> StoredSession {
-        let (metadata, title, summary) = Default::default();
+        let (tenant, metadata, title, summary) = Default::default();
         let (id, agent) = (id.into(), agent.into());
-        StoredSession { id, agent, metadata, title, created, updated: created, last_seq: 0, summary }
+        StoredSession { id, agent, tenant, metadata, title, created, updated: created, last_seq: 0, summary }
     }
 }
 
@@ -81,6 +84,20 @@ impl SessionUpdate {
             session.title = title;
         }
     }
+}
+
+/// The id under which a store keeps the session that `tenant` calls `id`: `@TENANT:ID`, or `id` if `tenant` is empty.
+///
+/// A session that is created with such an id belongs to that tenant, and so do its entries in the ledger. A tenant's
+/// name has no colon.
+pub fn tenant_session_id(tenant: &str, id: &str) -> String {
+    if tenant.is_empty() { id.to_owned() } else { format!("@{tenant}:{id}") }
+}
+
+/// The reverse of [`tenant_session_id`]: the tenant, and its own id for the session.
+pub fn split_session_id(stored: &str) -> (&str, &str) {
+    let split = stored.strip_prefix('@').and_then(|rest| rest.split_once(':'));
+    split.filter(|(tenant, _)| !tenant.is_empty()).unwrap_or(("", stored))
 }
 
 pub(super) fn now() -> Timestamp {

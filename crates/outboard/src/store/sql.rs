@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::{
     ledger::LedgerEntry,
     log::{Batch, Row},
-    query::SessionFilter,
     session::StoredSession,
 };
 use crate::{
@@ -20,30 +19,34 @@ use crate::{
 
 /// The entries after `(at, session, seq)` and before a time, up to a limit.
 pub(super) const SELECT_ENTRIES: &str = "
-    SELECT at, session, seq, agent, kind, provider, model, tool, usage, cost FROM outboard_ledger
-    WHERE (at, session, seq) > ($1, $2, $3) AND at < $4 ORDER BY at, session, seq LIMIT $5";
+    SELECT at, session, seq, agent, tenant, payer, end_user, kind, provider, model, tool, usage, cost
+    FROM outboard_ledger WHERE (at, session, seq) > ($1, $2, $3) AND at < $4 ORDER BY at, session, seq LIMIT $5";
 
 /// What [`SELECT_ENTRIES`] gives.
-type EntryColumns = (i64, String, i64, String, String, String, String, Option<String>, String, String);
+type EntryColumns =
+    (i64, String, i64, String, String, String, String, String, String, String, Option<String>, String, String);
 
-/// `id, agent, metadata, created, updated, last_seq, summary, title`
-pub(super) type SessionColumns = (String, String, String, i64, i64, i64, String, String);
+/// `id, agent, metadata, created, updated, last_seq, summary, title, tenant`
+pub(super) type SessionColumns = (String, String, String, i64, i64, i64, String, String, String);
 
-/// What to select for a session's title. A store that could not be migrated has no such column.
-pub(super) fn title_column(is_migrated: bool) -> &'static str {
-    if is_migrated { "title" } else { "''" }
+/// The sessions' table. A store that could not be migrated lacks two columns, which then read as empty.
+pub(super) fn sessions_table(is_migrated: bool) -> &'static str {
+    match is_migrated {
+        true => "outboard_sessions",
+        false => "(SELECT *, '' AS title, '' AS tenant FROM outboard_sessions) AS outboard_sessions",
+    }
 }
 
 /// `seq, event, record`
 pub(super) type RowColumns = (i64, String, Option<String>);
 
 pub(super) fn session(columns: SessionColumns) -> Result<StoredSession> {
-    let (id, agent, metadata, created, updated, last_seq, summary, title) = columns;
+    let (id, agent, metadata, created, updated, last_seq, summary, title, tenant) = columns;
     let read = || -> Result<StoredSession, Box<dyn std::error::Error>> {
         let (created, updated) = (Timestamp::from_microsecond(created)?, Timestamp::from_microsecond(updated)?);
         let (metadata, summary) = (serde_json::from_str(&metadata)?, later::read(&summary, later::EVENT_WORDS)?);
         let last_seq = last_seq.try_into()?;
-        Ok(StoredSession { id: id.clone(), agent, metadata, title, created, updated, last_seq, summary })
+        Ok(StoredSession { id: id.clone(), agent, tenant, metadata, title, created, updated, last_seq, summary })
     };
     read().map_err(|error| Error::new(ErrorKind::Store, format!("session {id:?} is damaged: {error}")))
 }
@@ -53,11 +56,12 @@ pub(super) fn row((seq, event, record): RowColumns) -> Row {
 }
 
 pub(super) fn entry(columns: EntryColumns) -> Result<LedgerEntry> {
-    let (at, session, seq, agent, kind, provider, model, tool, usage, cost) = columns;
+    let (at, session, seq, agent, tenant, payer, user, kind, provider, model, tool, usage, cost) = columns;
     let read = || -> Result<LedgerEntry, Box<dyn std::error::Error>> {
         let (at, seq, kind) = (Timestamp::from_microsecond(at)?, seq.try_into()?, serde_json::from_value(kind.into())?);
         let (usage, cost) = (serde_json::from_str(&usage)?, later::read(&cost, later::COST_WORDS)?);
-        Ok(LedgerEntry { at, session: session.clone(), seq, agent, kind, provider, model, tool, usage, cost })
+        let session = session.clone();
+        Ok(LedgerEntry { at, session, seq, agent, tenant, payer, user, kind, provider, model, tool, usage, cost })
     };
     read().map_err(|error| {
         Error::new(ErrorKind::Store, format!("the ledger's entry {seq} of session {session:?} is damaged: {error}"))
@@ -65,12 +69,17 @@ pub(super) fn entry(columns: EntryColumns) -> Result<LedgerEntry> {
 }
 
 /// Rows of the ledger, as a JSON list of objects by column. `usd` and `partial` repeat `cost`, for sums in SQL.
-pub(super) fn entries(entries: &[LedgerEntry]) -> String {
+///
+/// They are `written` at that time, unless a migration makes them.
+pub(super) fn entries(entries: &[LedgerEntry], written: Option<Timestamp>) -> String {
     let row = |entry: &LedgerEntry| {
-        let LedgerEntry { at, session, seq, agent, kind, provider, model, tool, usage, cost } = entry;
+        let LedgerEntry { at, session, seq, agent, tenant, payer, user, kind, provider, model, tool, usage, cost } =
+            entry;
+        let late = written.filter(|written| written.duration_since(*at) > LedgerEntry::LATE);
         serde_json::json!({
             "at": at.as_microsecond(), "session": session, "seq": seq, "agent": agent, "kind": kind,
             "provider": provider, "model": model, "tool": tool, "usage": json(usage), "cost": json(cost),
+            "tenant": tenant, "payer": payer, "end_user": user, "late": late.map(Timestamp::as_microsecond),
             "usd": cost.usd, "partial": cost.status == CostStatus::Partial,
         })
     };
@@ -80,11 +89,6 @@ pub(super) fn entries(entries: &[LedgerEntry]) -> String {
 /// A batch's `summary` and `finished` columns, or `None` for each if they stay as they are.
 pub(super) fn summary(batch: &Batch) -> (Option<String>, Option<bool>) {
     batch.summary.as_ref().map(|summary| (json(summary), !summary.is_unfinished())).unzip()
-}
-
-/// The `(updated, id)` that every listed session is below.
-pub(super) fn cursor(filter: &SessionFilter) -> (i64, &str) {
-    filter.after.as_ref().map_or((i64::MAX, ""), |(updated, id)| (updated.as_microsecond(), id))
 }
 
 pub(super) fn json(value: &impl Serialize) -> String {

@@ -16,7 +16,9 @@ use super::{
     backend::{Backend, Lease, StoreFuture, busy_error},
     backfill::{self, Backfill},
     database::{self, Tables},
+    index,
     ledger::{LedgerEntry, LedgerFilter},
+    listing::Listing,
     lock_file::{self, LockFile},
     log::{self, Batch, Page, Row},
     query::SessionFilter,
@@ -45,13 +47,20 @@ const TABLES: Tables = Tables {
 
 /// Adds or replaces the rows that [`sql::entries`] gives.
 const PUT_ENTRIES: &str = "
-    INSERT INTO outboard_ledger (at, session, seq, agent, kind, provider, model, tool, usd, partial, usage, cost)
+    INSERT INTO outboard_ledger (at, session, seq, agent, kind, provider, model, tool, usd, partial, usage, cost,
+                                 tenant, payer, end_user, late)
     SELECT value ->> 'at', value ->> 'session', value ->> 'seq', value ->> 'agent', value ->> 'kind',
            value ->> 'provider', value ->> 'model', value ->> 'tool', value ->> 'usd', value ->> 'partial',
-           value ->> 'usage', value ->> 'cost'
+           value ->> 'usage', value ->> 'cost', value ->> 'tenant', value ->> 'payer', value ->> 'end_user',
+           value ->> 'late'
     FROM json_each(?1) WHERE true
     ON CONFLICT (at, session, seq) DO UPDATE
-    SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost";
+    SET usd = excluded.usd, partial = excluded.partial, usage = excluded.usage, cost = excluded.cost,
+        late = excluded.late";
+
+/// The search for the entry's text only saves parsing the metadata of sessions that cannot match.
+const HAS_METADATA: &str = "instr(metadata, substr($?, 2, length($?) - 2))
+    AND NOT EXISTS (SELECT key, value FROM json_each($?) EXCEPT SELECT key, value FROM json_each(metadata))";
 
 #[derive(Clone)]
 pub(super) struct Sqlite(Arc<Shared>);
@@ -97,9 +106,9 @@ impl Sqlite {
             migrated = migrate(&mut waiting, &name).await;
             waiting.close().await.map_err(failed)?;
         }
-        let title = sql::title_column(migrated.is_ok());
+        let table = sql::sessions_table(migrated.is_ok());
         let select_sessions =
-            format!("SELECT id, agent, metadata, created, updated, last_seq, summary, {title} FROM outboard_sessions");
+            format!("SELECT id, agent, metadata, created, updated, last_seq, summary, title, tenant FROM {table}");
         let shared = Shared { path, connection: connection.into(), waiting: Mutex::default(), select_sessions };
         let store = Sqlite(Arc::new(shared));
         unmigrated::store_or_reader(store, format, migrated)
@@ -109,6 +118,13 @@ impl Sqlite {
         let select = AssertSqlSafe(format!("{} WHERE id = ?1", self.0.select_sessions));
         let found = sqlx::query_as(select).bind(id).fetch_optional(connection).await.map_err(sql::read_failed)?;
         found.map(sql::session).transpose()
+    }
+
+    async fn list(&self, listing: Listing) -> Result<Vec<StoredSession>> {
+        let (select, texts) = listing.after(&self.0.select_sessions);
+        let select = texts.into_iter().fold(sqlx::query_as(select).persistent(false), |select, text| select.bind(text));
+        let found = select.fetch_all(&mut *self.0.connection.lock().await).await.map_err(sql::read_failed)?;
+        found.into_iter().map(sql::session).collect()
     }
 
     async fn lock(&self, id: &str) -> Result<LockFile> {
@@ -158,13 +174,14 @@ impl Backend for Sqlite {
             if let Some(existing) = self.find(&mut connection, &session.id).await? {
                 return Ok(existing);
             }
-            let insert = "INSERT INTO outboard_sessions (id, agent, metadata, created, updated)
-                          VALUES (?1, ?2, ?3, ?4, ?4) ON CONFLICT DO NOTHING";
+            let insert = "INSERT INTO outboard_sessions (id, agent, metadata, created, updated, tenant)
+                          VALUES (?1, ?2, ?3, ?4, ?4, ?5) ON CONFLICT DO NOTHING";
             let inserted = sqlx::query(insert)
                 .bind(&session.id)
                 .bind(&session.agent)
                 .bind(sql::json(&session.metadata))
                 .bind(session.created.as_microsecond())
+                .bind(&session.tenant)
                 .execute(&mut *connection)
                 .await
                 .map_err(sql::write_failed)?;
@@ -184,7 +201,8 @@ impl Backend for Sqlite {
     }
 
     fn update<'a>(&'a self, id: &'a str, update: SessionUpdate) -> StoreFuture<'a, bool> {
-        let set = "UPDATE outboard_sessions SET metadata = coalesce(?2, metadata), title = coalesce(?3, title)
+        let set = "UPDATE outboard_sessions SET metadata = coalesce(?2, metadata), title = coalesce(?3, title),
+                       indexed_seq = CASE WHEN ?3 IS NULL THEN indexed_seq ELSE -1 END
                    WHERE id = ?1";
         Box::pin(async move {
             let set = sqlx::query(set).bind(id).bind(update.metadata.as_ref().map(sql::json)).bind(update.title);
@@ -198,25 +216,24 @@ impl Backend for Sqlite {
     }
 
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> StoreFuture<'a, Vec<StoredSession>> {
-        let conditions = "
-            WHERE (updated, id) < (?1, ?2)
-              AND (?3 IS NULL OR agent = ?3)
-              AND NOT EXISTS (SELECT key, value FROM json_each(?4) EXCEPT SELECT key, value FROM json_each(metadata))
-              AND (NOT ?5 OR (NOT finished AND last_seq > 0))
-            ORDER BY updated DESC, id DESC LIMIT ?6";
+        Box::pin(self.list(Listing::new(filter, HAS_METADATA)))
+    }
+
+    fn search<'a>(&'a self, filter: &'a SessionFilter, text: &'a str) -> StoreFuture<'a, Vec<StoredSession>> {
         Box::pin(async move {
-            let (updated, id) = sql::cursor(filter);
-            let found = sqlx::query_as(AssertSqlSafe(format!("{}{conditions}", self.0.select_sessions)))
-                .bind(updated)
-                .bind(id)
-                .bind(&filter.agent)
-                .bind(sql::json(&filter.metadata))
-                .bind(filter.unfinished)
-                .bind(filter.limit.map_or(i64::MAX, sql::integer))
-                .fetch_all(&mut *self.0.connection.lock().await)
-                .await
-                .map_err(sql::read_failed)?;
-            found.into_iter().map(sql::session).collect()
+            self.update_index().await?;
+            self.list(Listing::new(filter, HAS_METADATA).and(index::SQLITE_HAS_WORDS, index::fts5_query(text))).await
+        })
+    }
+
+    fn update_index(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            // The connection is given up after each page, so that turns go on meanwhile.
+            let mut after = Some(String::new());
+            while let Some(id) = after {
+                after = index::or_read_only(index::update_sqlite(&mut *self.0.connection.lock().await, id).await)?;
+            }
+            Ok(())
         })
     }
 
@@ -315,7 +332,7 @@ async fn fill_ledger(connection: &mut SqliteConnection) -> sqlx::Result<()> {
         let (session, seq) = backfill.last.clone();
         let page = sqlx::query_as(backfill::NEXT_PAGE).bind(session).bind(seq).fetch(&mut *connection);
         let Some(entries) = backfill.read_page(page).await? else { return Ok(()) };
-        sqlx::query(PUT_ENTRIES).bind(sql::entries(&entries)).execute(&mut *connection).await?;
+        sqlx::query(PUT_ENTRIES).bind(sql::entries(&entries, None)).execute(&mut *connection).await?;
     }
 }
 
@@ -350,7 +367,10 @@ async fn commit(connection: &mut SqliteConnection, appends: &[Append]) -> sqlx::
             insert.build().execute(&mut *transaction).await?;
         }
         if !batch.entries.is_empty() {
-            sqlx::query(PUT_ENTRIES).bind(sql::entries(&batch.entries)).execute(&mut *transaction).await?;
+            sqlx::query(PUT_ENTRIES)
+                .bind(sql::entries(&batch.entries, Some(batch.at)))
+                .execute(&mut *transaction)
+                .await?;
         }
     }
     transaction.commit().await?;

@@ -32,7 +32,7 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Takes in the next stored event, and gives the entry that it makes or changes. The store fills in its `agent`.
+    /// Takes in the next stored event, and gives the entry that it makes or changes. The store says whose it is.
     pub(crate) fn apply(&mut self, event: &Event) -> Option<LedgerEntry> {
         match &event.kind {
             EventKind::RequestStarted(request) => {
@@ -100,6 +100,9 @@ impl Tally {
             session: event.session.to_string(),
             seq: event.seq.unwrap_or_default(),
             agent: String::new(),
+            tenant: String::new(),
+            payer: String::new(),
+            user: String::new(),
             kind,
             provider: self.provider.clone(),
             model: self.model.clone(),

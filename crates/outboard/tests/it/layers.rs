@@ -17,6 +17,7 @@ const LAYERS: &[&str] = &[
     "message",
     "variables",
     "cost",
+    "spending",
     "wire",
     "provider",
     "model",

@@ -9,9 +9,11 @@ use futures_util::stream;
 use outboard_gateway::ag_ui;
 
 use super::follow::{Follower, Target, events};
+use super::stored::FileUrls;
 use super::submit::submit;
 use super::thread::{Thread, refusal, stop};
 use super::{schemas, stored};
+use crate::access::Caller;
 use crate::app::App;
 use crate::extract::{Prefix, read_body};
 use crate::limits;
@@ -28,11 +30,11 @@ use crate::routes::events::reader_slot;
         (status = 200, description = "The events of the run, until the turn ends or waits.", content_type = "text/event-stream"),
         (status = 404, description = "There is no such agent."),
         (status = 409, description = "The request does not fit the session, or the agent cannot run."),
-        (status = 429, description = "The session's queue or this replica is full."),
     ),
 )]
 pub(super) async fn run_ag_ui(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path(slug): Path<String>,
     Prefix(prefix): Prefix,
     request: Request,
@@ -40,15 +42,23 @@ pub(super) async fn run_ag_ui(
     let (request, mut writer) = ag_ui::read(&read_body(request, limits::BROWSER_BYTES).await?).map_err(refusal)?;
     let slot = reader_slot(&app)?;
     if writer.lacks_conversation() && request.answers.is_empty() {
-        let thread = Thread::read(&app, &slug, &request.session).await?;
+        let thread = Thread::read(&app, &caller, &slug, &request.session).await?;
         let Some((turn, thread)) = thread.and_then(|thread| Some((thread.log.last_turn()?, thread))) else {
             return Ok(events(stream::iter(writer.empty())));
         };
-        writer.restore(&stored::turns(&app, &thread, &prefix).await?);
-        return Ok(Follower::new(app, &thread, Target::Turn(turn), writer, &prefix, slot).respond());
+        writer.restore(&stored::turns(&app, &thread, FileUrls::new(&prefix, &caller, &thread)).await?);
+        return Ok(Follower::new(
+            app,
+            &thread,
+            Target::Turn(turn),
+            writer,
+            FileUrls::new(&prefix, &caller, &thread),
+            slot,
+        )
+        .respond());
     }
-    let (thread, target) = submit(&app, &slug, request).await?;
-    Ok(Follower::new(app, &thread, target, writer, &prefix, slot).respond())
+    let (thread, target) = submit(&app, &caller, &slug, request).await?;
+    Ok(Follower::new(app, &thread, target, writer, FileUrls::new(&prefix, &caller, &thread), slot).respond())
 }
 
 /// Stop a thread's turn
@@ -64,7 +74,8 @@ pub(super) async fn run_ag_ui(
 )]
 pub(super) async fn stop_ag_ui(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path((slug, id)): Path<(String, String)>,
 ) -> Result<StatusCode> {
-    stop(&app, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
+    stop(&app, &caller, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::follow::{Follower, Target};
+use super::stored::FileUrls;
 use super::submit::submit;
 use super::thread::{Thread, refusal, stop};
 use super::{schemas, stored};
+use crate::access::Caller;
 use crate::app::App;
 use crate::database::Command;
 use crate::extract::{Prefix, read_body};
@@ -32,11 +34,11 @@ use crate::routes::queue::{IdempotencyKey, KeyHeader};
         (status = 200, description = "A UI message stream, until the turn ends or waits.", content_type = "text/event-stream"),
         (status = 404, description = "There is no such agent."),
         (status = 409, description = "The request does not fit the session, or the agent cannot run."),
-        (status = 429, description = "The session's queue or this replica is full."),
     ),
 )]
 pub(super) async fn send_chat(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path(slug): Path<String>,
     Prefix(prefix): Prefix,
     IdempotencyKey(key): IdempotencyKey,
@@ -45,8 +47,12 @@ pub(super) async fn send_chat(
     let (mut request, writer) = ai_sdk::read(&read_body(request, limits::BROWSER_BYTES).await?).map_err(refusal)?;
     request.key = key;
     let slot = reader_slot(&app)?;
-    let (thread, target) = submit(&app, &slug, request).await?;
-    Ok(([ai_sdk::HEADER], Follower::new(app, &thread, target, writer, &prefix, slot).respond()).into_response())
+    let (thread, target) = submit(&app, &caller, &slug, request).await?;
+    Ok((
+        [ai_sdk::HEADER],
+        Follower::new(app, &thread, target, writer, FileUrls::new(&prefix, &caller, &thread), slot).respond(),
+    )
+        .into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,11 +73,12 @@ pub(super) struct Chat {
 )]
 pub(super) async fn read_chat(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path((slug, id)): Path<(String, String)>,
     Prefix(prefix): Prefix,
 ) -> Result<Json<Chat>> {
-    let turns = match Thread::read(&app, &slug, &id).await? {
-        Some(thread) => stored::turns(&app, &thread, &prefix).await?,
+    let turns = match Thread::read(&app, &caller, &slug, &id).await? {
+        Some(thread) => stored::turns(&app, &thread, FileUrls::new(&prefix, &caller, &thread)).await?,
         None => Vec::new(),
     };
     Ok(Json(Chat { messages: ai_sdk::messages(&turns) }))
@@ -98,21 +105,27 @@ pub(super) struct Resumption {
 )]
 pub(super) async fn resume_chat(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path((slug, id)): Path<(String, String)>,
     Query(Resumption { replay }): Query<Resumption>,
     Prefix(prefix): Prefix,
 ) -> Result<Response> {
     let idle = || Ok(StatusCode::NO_CONTENT.into_response());
-    let Some(thread) = Thread::read(&app, &slug, &id).await? else { return idle() };
+    let Some(thread) = Thread::read(&app, &caller, &slug, &id).await? else { return idle() };
     let mut target = thread.log.last_turn().filter(|_| thread.is_busy() || replay == Some(true)).map(Target::Turn);
     if let Some(job) = thread.open.iter().rfind(|job| !job.is_decision && !job.held)
-        && let Some(Command::Chat { .. } | Command::Message { .. }) = app.database.command(&id, job.place).await?
+        && let Some(Command::Chat { .. } | Command::Message { .. }) =
+            app.database.command(&thread.info.id, job.place).await?
     {
         target = Some(Target::Message(job.place));
     }
     let Some(target) = target else { return idle() };
     let (writer, slot) = (ai_sdk::Response::default(), reader_slot(&app)?);
-    Ok(([ai_sdk::HEADER], Follower::new(app, &thread, target, writer, &prefix, slot).respond()).into_response())
+    Ok((
+        [ai_sdk::HEADER],
+        Follower::new(app, &thread, target, writer, FileUrls::new(&prefix, &caller, &thread), slot).respond(),
+    )
+        .into_response())
 }
 
 /// Stop a chat's turn
@@ -128,7 +141,8 @@ pub(super) async fn resume_chat(
 )]
 pub(super) async fn stop_chat(
     State(app): State<Arc<App>>,
+    caller: Caller,
     Path((slug, id)): Path<(String, String)>,
 ) -> Result<StatusCode> {
-    stop(&app, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
+    stop(&app, &caller, &slug, &id).await.map(|()| StatusCode::NO_CONTENT)
 }

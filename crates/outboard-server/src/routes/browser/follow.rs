@@ -56,7 +56,7 @@ impl Follower {
         thread: &Thread,
         target: Target,
         writer: impl Writer + 'static,
-        prefix: &str,
+        urls: FileUrls,
         slot: OwnedSemaphorePermit,
     ) -> Follower {
         let session = thread.info.id.to_string();
@@ -66,7 +66,7 @@ impl Follower {
             session,
             target,
             writer: Box::new(writer),
-            urls: FileUrls::new(prefix),
+            urls,
             answer: if let Target::Turn(turn) = target { Some(Answer::new(turn)) } else { None },
             cursor: 0,
             is_superseded: false,

@@ -5,13 +5,14 @@ use outboard_gateway::browser::{Answer, StoredTurn, UserMessage, data_url};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::thread::Thread;
+use crate::access::Caller;
 use crate::app::App;
 use crate::limits;
 use crate::log::chat_id;
 use crate::problem::Result;
 
 /// The turns that have not been taken back.
-pub(super) async fn turns(app: &App, thread: &Thread, prefix: &str) -> Result<Vec<StoredTurn>> {
+pub(super) async fn turns(app: &App, thread: &Thread, urls: FileUrls) -> Result<Vec<StoredTurn>> {
     let session = &*thread.info.id;
     let numbers = thread.log.turns();
     let mut turns: Vec<_> =
@@ -33,22 +34,24 @@ pub(super) async fn turns(app: &App, thread: &Thread, prefix: &str) -> Result<Ve
         }
     }
     for turn in &mut turns {
-        FileUrls::new(prefix).add_to(app, session, &mut turn.answer).await?;
+        urls.clone().add_to(app, session, &mut turn.answer).await?;
     }
     Ok(turns)
 }
 
 /// Gives the produced files of one answer their URLs.
+#[derive(Clone)]
 pub(super) struct FileUrls {
-    /// Where the router is mounted.
-    prefix: String,
+    /// The path of the session's files, for this caller.
+    folder: String,
     /// How many more bytes may go as `data:` URLs, which work with no token. Other files get their download route.
     room: usize,
 }
 
 impl FileUrls {
-    pub(super) fn new(prefix: &str) -> FileUrls {
-        FileUrls { prefix: prefix.to_owned(), room: limits::INLINE_FILE_BYTES }
+    pub(super) fn new(prefix: &str, caller: &Caller, thread: &Thread) -> FileUrls {
+        let session = utf8_percent_encode(caller.shown_id(&thread.info.id), NON_ALPHANUMERIC);
+        FileUrls { folder: format!("{prefix}/v1/sessions/{session}/files"), room: limits::INLINE_FILE_BYTES }
     }
 
     pub(super) async fn add_to(&mut self, app: &App, session: &str, answer: &mut Answer) -> Result<()> {
@@ -60,10 +63,7 @@ impl FileUrls {
                     self.room = self.room.saturating_sub(data.len());
                     data_url(&stored.media_type, &data)
                 }
-                None => {
-                    let [session, file] = [session, &file.id].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC));
-                    format!("{}/v1/sessions/{session}/files/{file}", self.prefix)
-                }
+                None => format!("{}/{}", self.folder, utf8_percent_encode(&file.id, NON_ALPHANUMERIC)),
             });
         }
         Ok(())

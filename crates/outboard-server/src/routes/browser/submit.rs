@@ -10,11 +10,13 @@ use sha2::{Digest, Sha256};
 
 use super::follow::Target;
 use super::thread::{Thread, latest_agent};
+use crate::access::{Caller, Level};
 use crate::app::App;
 use crate::database::{Command, Receipt, StoredFile, digest_of};
 use crate::log::is_mid_turn;
+use crate::permissions;
 use crate::problem::{Problem, Result};
-use crate::routes::create::{Creation, NewSession};
+use crate::routes::create::{Creation, NewSession, new_id};
 use crate::routes::queue::{Submission, place};
 use crate::work;
 
@@ -22,25 +24,30 @@ use crate::work;
 const SEEN_ALL: u64 = i64::MAX as u64;
 
 /// Gives the session, and the turn whose answer the request is to get.
-pub(super) async fn submit(app: &Arc<App>, slug: &str, mut request: Request) -> Result<(Thread, Target)> {
-    let thread = Thread::read(app, slug, &request.session).await?;
+pub(super) async fn submit(
+    app: &Arc<App>,
+    caller: &Caller,
+    slug: &str,
+    mut request: Request,
+) -> Result<(Thread, Target)> {
+    let thread = Thread::read(app, caller, slug, &request.session).await?;
     let Some(message) = request.message.take() else {
         let turns = thread.as_ref().map(|thread| thread.log.turns()).unwrap_or_default();
         let turn = request.turn.or(turns.last().copied()).filter(|turn| turns.contains(turn));
         let gone =
             || Problem::conflict("`messages` ends with an answer that the session does not have: end with a user's");
         let (thread, turn) = thread.zip(turn).ok_or_else(gone)?;
-        answer_calls(app, &thread, turn, request.answers).await?;
+        answer_calls(app, caller, &thread, turn, request.answers).await?;
         return Ok((thread, Target::Turn(turn)));
     };
-    check_tools(app, slug, thread.is_some(), &request).await?;
+    check_tools(app, slug, thread.as_ref(), &request).await?;
     let thread = match thread {
         Some(thread) => thread,
-        None => create(app, slug, &request.session).await?,
+        None => create(app, caller, slug, &request.session).await?,
     };
     let target = match thread.log.chat_message(&message.id) {
         Some((turn, stored)) if message.is_same_as(stored) => {
-            let is_continued = answer_calls(app, &thread, turn, request.answers.clone()).await?;
+            let is_continued = answer_calls(app, caller, &thread, turn, request.answers.clone()).await?;
             (is_continued || is_repeat(request.intent, &thread, turn)).then_some(Target::Turn(turn))
         }
         Some(_) if request.intent == Intent::Send => return Err(taken(&message)),
@@ -48,7 +55,7 @@ pub(super) async fn submit(app: &Arc<App>, slug: &str, mut request: Request) -> 
     };
     let target = match target {
         Some(target) => target,
-        None => Target::Message(send(app, &thread, message, request).await?),
+        None => Target::Message(send(app, caller, &thread, message, request).await?),
     };
     Ok((thread, target))
 }
@@ -64,23 +71,37 @@ fn is_repeat(intent: Intent, thread: &Thread, turn: u64) -> bool {
     }
 }
 
-async fn check_tools(app: &App, slug: &str, exists: bool, request: &Request) -> Result<()> {
+async fn check_tools(app: &App, slug: &str, thread: Option<&Thread>, request: &Request) -> Result<()> {
     let Some(options) = &request.options else { return Ok(()) };
-    let agent = if exists { app.session(&request.session).await?.1 } else { latest_agent(app, slug).await? };
+    let agent = match thread {
+        Some(thread) => app.session(&thread.info.id).await?.1,
+        None => latest_agent(app, slug).await?,
+    };
     let refused = |why| Problem::bad_request(format!("`tools` cannot be used: {why}"));
     app.agents.options(&agent, options).map(drop).map_err(refused)
 }
 
-async fn create(app: &Arc<App>, slug: &str, id: &str) -> Result<Thread> {
-    app.require_room(id)?;
-    let agent = serde_json::Value::from(slug).into();
+async fn create(app: &Arc<App>, caller: &Caller, slug: &str, id: &str) -> Result<Thread> {
+    if caller.level() == Level::Session {
+        return Err(Problem::no_session(id));
+    }
+    let (stored, agent) = (new_id(app, caller, Some(id)).await?, serde_json::Value::from(slug).into());
+    app.require_room(&stored)?;
     let session = NewSession { agent, id: Some(id.to_owned()), title: None, metadata: BTreeMap::new(), history: None };
-    Creation::of_request(app, session).await?.0.create(app).await?;
-    Thread::load(app, id).await
+    let (creation, agent) = Creation::of_request(app, caller, stored.clone(), session).await?;
+    permissions::check_turn(app, caller, creation.wanted(&agent, None)).await?;
+    creation.create(app).await?;
+    Thread::load(app, &stored).await
 }
 
 /// Queues the answers that are new. Says whether any, new or not, is for a call that has waited in `turn`.
-async fn answer_calls(app: &Arc<App>, thread: &Thread, turn: u64, mut answers: Vec<CallAnswer>) -> Result<bool> {
+async fn answer_calls(
+    app: &Arc<App>,
+    caller: &Caller,
+    thread: &Thread,
+    turn: u64,
+    mut answers: Vec<CallAnswer>,
+) -> Result<bool> {
     let waited = thread.log.events().iter().filter(|event| event.turn == turn).filter_map(|event| match &event.kind {
         EventKind::CallPending(pending) => Some(&**pending),
         _ => None,
@@ -95,13 +116,17 @@ async fn answer_calls(app: &Arc<App>, thread: &Thread, turn: u64, mut answers: V
     answers.retain(|answer| pending.iter().any(|call| answer.fits(call)));
     if !answers.is_empty() {
         let (key, seen) = (format!("answers {}", digest_of(&answers)), thread.info.last_seq);
-        place(Submission { session, key, command: Command::Answers(answers), seen, refusal: None }.submit(app).await?)?;
+        place(
+            Submission { session, key, command: Command::Answers(answers), seen, refusal: None }
+                .submit(app, caller)
+                .await?,
+        )?;
     }
     Ok(true)
 }
 
 /// Queues a message, unless it is queued or running already, and gives its place.
-async fn send(app: &Arc<App>, thread: &Thread, message: UserMessage, request: Request) -> Result<i64> {
+async fn send(app: &Arc<App>, caller: &Caller, thread: &Thread, message: UserMessage, request: Request) -> Result<i64> {
     let session = &*thread.info.id;
     let files: Vec<_> = message.files.iter().map(|file| StoredFile::new(file_id(file), file)).collect();
     let ids: Vec<_> = files.iter().map(|file| file.id.clone()).collect();
@@ -127,7 +152,7 @@ async fn send(app: &Arc<App>, thread: &Thread, message: UserMessage, request: Re
         // The same edit or regeneration may be meant again later, but not twice before one turn.
         None => format!("chat turn {} {}", thread.log.next_turn(), digest_of(&command)),
     };
-    let receipt = Submission { session, key, command, seen: SEEN_ALL, refusal: None }.submit(app).await?;
+    let receipt = Submission { session, key, command, seen: SEEN_ALL, refusal: None }.submit(app, caller).await?;
     match receipt {
         Receipt::Clash if request.key.is_some() => {
             return Err(Problem::conflict("the `runId` or Idempotency-Key was used for a different request"));

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use outboard::{Agent, SessionInfo};
 use outboard_gateway::browser::Invalid;
 
+use crate::access::{Caller, Level};
 use crate::app::App;
 use crate::database::{Binding, Job};
 use crate::log::{Log, is_mid_turn};
 use crate::problem::{Problem, Result};
+use crate::routes::guard::stored_id;
 use crate::routes::queue::wait_while;
 use crate::work;
 
@@ -21,8 +24,19 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    /// `None` if the agent `slug` has no such session yet.
-    pub(super) async fn read(app: &App, slug: &str, id: &str) -> Result<Option<Thread>> {
+    /// The session that `caller` calls `id`. `None` if the agent `slug` has no such session yet.
+    pub(super) async fn read(app: &App, caller: &Caller, slug: &str, id: &str) -> Result<Option<Thread>> {
+        if !caller.may_use_agent(Some(slug)) {
+            return Err(no_agent(slug));
+        }
+        let id = &match stored_id(app, caller, id).await {
+            Ok(id) => id,
+            // No session has an id that is not valid, and creating one says why.
+            Err(problem) if problem.status() == StatusCode::UNPROCESSABLE_ENTITY && caller.level() > Level::Session => {
+                return latest_agent(app, slug).await.map(|_| None);
+            }
+            Err(problem) => return Err(problem),
+        };
         let binding = match app.store.info(id).await? {
             Some(_) => app.database.binding(id).await?,
             None => return latest_agent(app, slug).await.map(|_| None),
@@ -53,13 +67,18 @@ impl Thread {
 
 pub(super) async fn latest_agent(app: &App, slug: &str) -> Result<Agent> {
     let version = app.agents.latest(slug).await?;
-    let version = version.ok_or_else(|| Problem::not_found(format!("there is no agent {slug:?}")))?;
+    let version = version.ok_or_else(|| no_agent(slug))?;
     version.agent.map_err(|reason| Problem::conflict(format!("the agent {slug:?} cannot run: {reason}")))
 }
 
+fn no_agent(slug: &str) -> Problem {
+    Problem::not_found(format!("there is no agent {slug:?}"))
+}
+
 /// Cancels the turn that is running or waiting, and returns when it has ended. The next request then finds it so.
-pub(super) async fn stop(app: &Arc<App>, slug: &str, id: &str) -> Result<()> {
-    let Some(thread) = Thread::read(app, slug, id).await? else { return Ok(()) };
+pub(super) async fn stop(app: &Arc<App>, caller: &Caller, slug: &str, id: &str) -> Result<()> {
+    let Some(thread) = Thread::read(app, caller, slug, id).await? else { return Ok(()) };
+    let id = &thread.info.id;
     if work::cancel(app, id, None).await? {
         let running = Job::next(&thread.open).map(|job| job.place);
         wait_while(app, id, |job| job.is_decision || Some(job.place) == running).await?;

@@ -28,7 +28,10 @@ pub(super) struct Broken {
 impl Broken {
     pub(super) fn new(attempt: &mut Attempt<'_>, failure: Failure) -> Self {
         let failure = attempt.request.connection.link.redacted(failure);
-        attempt.span.record("error.type", failure.status.map_or_else(|| "broken".into(), |status| status.to_string()));
+        spans::record_failure(
+            &attempt.span,
+            &failure.status.map_or_else(|| "broken".into(), |status| status.to_string()),
+        );
         let exchange = &mut attempt.exchange;
         let (usage, cost) = exchange.partial_bill(&failure);
         let has_acted = exchange.draft.hosted_calls.contains(&Family::MCP);

@@ -132,7 +132,9 @@ impl Driver<'_> {
             }
             self.reserve(attempt.meter.as_mut().and_then(Meter::reserve), attempt.number);
             has_more.map_err(Interruption::Failed)?;
-            if attempt.meter.as_ref().is_some_and(Meter::is_over_budget) {
+            if let Some(meter) = attempt.meter.as_mut().filter(|meter| meter.is_over_budget())
+                && !self.top_up(meter).await
+            {
                 break Halt::Limit(self.agent.0.limits.cost_reached(self.journal.turn()));
             }
             self.journal.commit().await?;

@@ -128,6 +128,10 @@ impl<'a> Driver<'a> {
         if let Some(obstacle) = self.setting_obstacle(candidate) {
             return Err(failure(Problem::SettingUnsupported, unsupported(obstacle.clone()), Vec::new()));
         }
+        if self.funds.is_some() && !candidate.rates().is_priced() {
+            let message = "has no price, so a budget cannot pay for it".to_owned();
+            return Err(failure(Problem::SettingUnsupported, unsupported(message), Vec::new()));
+        }
         // A borrowed sandbox gets the files that the model cannot take.
         let has_sandbox = candidate.served().any(|serving| serving.ways.preset == Preset::Code);
         let mut files = self.journal.turn().attachments.iter().map(|attached| &attached.file).filter(|_| !has_sandbox);

@@ -78,6 +78,9 @@ impl Driver<'_> {
             };
             let may_start = !self.cancellation.is_cancelled();
             let ready: Vec<_> = waiting.extract_if(.., |job| may_start && is_free(job)).collect();
+            if let Some(serving) = ready.iter().find_map(Job::serving) {
+                self.fund_call(serving).await?;
+            }
             let ready: Vec<_> = ready.into_iter().map(|job| (job.queue.clone(), self.start(job))).collect();
             self.journal.commit().await?;
             for (queue, started) in ready {
@@ -135,7 +138,12 @@ impl Started {
             Ended::Function(_, _, error) => *error,
             Ended::Served(done) => done.result.as_ref().err().map(|failure| done.explain(failure).0),
         };
-        spans::record_error(&tracing::Span::current(), error);
+        let span = tracing::Span::current();
+        spans::record_error(&span, error);
+        spans::record_result(&span, || match &ended {
+            Ended::Function(_, output, _) => output.value.to_text().into_owned(),
+            Ended::Served(done) => done.completed().output.to_text().into_owned(),
+        });
         ended
     }
 }

@@ -7,6 +7,8 @@ mod attempt_run;
 mod call_events;
 mod calls;
 mod fallback;
+mod forwarded_caps;
+mod funds;
 mod jobs;
 mod layout;
 mod options;
@@ -31,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 use self::options::GivenOptions;
-pub use self::proxy::Forward;
+pub use self::proxy::{Forward, ForwardSize};
 use self::recovery::Beginning;
 pub(super) use self::{
     answers::{Answer, accept},
@@ -56,6 +58,8 @@ const CANCELLED: &str = "the turn was cancelled";
 struct Driver<'a> {
     agent: &'a Agent,
     cooldown: Option<&'a Cooldown>,
+    /// Only if the payer has a budget.
+    funds: Option<funds::Funds<'a>>,
     journal: Journal,
     /// How much of this turn came in the caller's conversation, so that the report lists only new messages.
     given: Given,
@@ -77,6 +81,8 @@ enum Halt {
     Cancelled,
     /// A limit ends it, for this reason.
     Limit(String),
+    /// The payer's budget cannot pay for the next request.
+    BudgetSpent(String),
     Failed(Error),
     /// The log cannot be written, so nothing more can be said in it.
     Store(Error),
@@ -90,8 +96,19 @@ impl From<Error> for Halt {
 
 /// Runs one turn to its end. The error of a turn that ends as `failed` has its report.
 pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken, outbox: Outbox) -> Result<Report> {
-    let TurnRequest { agent, log, start, cooldown, decisions, folder, options, webhook_secret, wants_parts, proxy } =
-        request;
+    let TurnRequest {
+        agent,
+        log,
+        start,
+        cooldown,
+        payer,
+        decisions,
+        folder,
+        options,
+        webhook_secret,
+        wants_parts,
+        proxy,
+    } = request;
     match &start {
         Start::Send(input) if input.conversation.is_none() => input.validate()?,
         Start::Send(_) if log.is_stored() => {
@@ -100,7 +117,8 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
         _ => {}
     }
     let options = GivenOptions::check(&agent, options, webhook_secret, &start)?;
-    let journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
+    let mut journal = log.open(matches!(start, Start::Send(_)).then(|| agent.slug()), outbox).await?;
+    journal.set_payer(payer.as_ref());
     let span = spans::turn(agent.slug(), log.id());
     let (cooldown, (given, rejected, rebound)) = (cooldown.as_ref(), Default::default());
     let (part_events, proxy) = (wants_parts.then(Default::default), proxy.as_deref());
@@ -109,6 +127,7 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
     let mut driver = Driver {
         agent: &last_agent,
         cooldown,
+        funds: None,
         journal,
         given,
         cancellation,
@@ -133,6 +152,8 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
     let ended = match begun {
         Ok(Beginning::Ready) => {
             driver.journal.copies = proxy.map(|proxy| proxy.entries.clone());
+            let budget = payer.as_ref().and_then(|payer| payer.budget.as_deref());
+            driver.funds = budget.map(|budget| funds::Funds::new(budget, driver.journal.turn()));
             let failure = driver.run(steps_before_resume, &span).instrument(span.clone()).await;
             failure.map(|failure| (driver.journal.turn().id, failure))
         }
@@ -160,7 +181,9 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
 impl Driver<'_> {
     /// Takes the last turn to its `turn.completed`, and returns why it failed if it did.
     async fn run(&mut self, steps_before_resume: usize, span: &Span) -> Result<Option<Error>> {
-        let (status, output, failure) = match self.advance(steps_before_resume).await {
+        let advanced = self.advance(steps_before_resume).await;
+        self.settle().await;
+        let (status, output, failure) = match advanced {
             Ok((status, output)) => (status, output, None),
             Err(Halt::Cancelled) => {
                 self.close_calls(CANCELLED);
@@ -168,6 +191,10 @@ impl Driver<'_> {
             }
             Err(Halt::Limit(reason)) => {
                 self.log_fatal(Problem::LimitReached, reason);
+                (Status::Limit, None, None)
+            }
+            Err(Halt::BudgetSpent(reason)) => {
+                self.log_fatal(Problem::BudgetSpent, reason);
                 (Status::Limit, None, None)
             }
             Err(Halt::Failed(error)) => (Status::Failed, None, Some(error)),
@@ -179,8 +206,7 @@ impl Driver<'_> {
         let files = self.gather_files().await?;
         self.journal.complete_turn(status, output, files);
         let turn = self.journal.turn();
-        spans::record_spending(span, &turn.usage, &turn.cost);
-        span.record("outboard.turn.status", status.as_str());
+        spans::record_turn(span, turn, status);
         Ok(failure)
     }
 
@@ -192,6 +218,8 @@ impl Driver<'_> {
             return Ok((self.hand_over(), None));
         }
         loop {
+            // Before the ledger has a cost, so that a crash in between cannot let the budget be passed.
+            self.settle().await;
             // An answer that is complete wins over a cancel. A cancel wins over waiting for the caller.
             match next(&self.agent.0, self.journal.turn(), steps_before_resume) {
                 Move::Finish { status, output } if status.is_final() => return Ok((status, output)),

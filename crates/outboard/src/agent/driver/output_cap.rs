@@ -3,8 +3,7 @@
 use crate::{
     agent::{Candidate, limits::Budget},
     history::Selection,
-    model::Link,
-    wire::max_output_tokens,
+    wire::{BodyCaps, max_output_tokens},
 };
 
 /// What our default cap leaves for the answer beside the user's thinking budget.
@@ -31,12 +30,12 @@ impl OutputCap {
     /// The user's cap or the model's maximum, lowered to what the context, the budget and earlier refusals allow.
     pub(super) fn new(
         candidate: &Candidate,
-        link: &Link,
+        body: BodyCaps,
         selection: &Selection,
         budget: Option<&Budget>,
         prompt_tokens: u64,
     ) -> Self {
-        let body = link.body_caps.or_thinking_of(candidate.settings.caps);
+        let body = body.or_thinking_of(candidate.settings.caps);
         let (model, lowest) = (&candidate.model, body.lowest_legal());
         let affordable = budget.map(Budget::output_tokens);
         let default = candidate.spec.wire.default_output_cap(model.name());

@@ -93,6 +93,7 @@ impl Driver<'_> {
             let begun = attempt.hosted.iter_mut().find(|begun| begun.key == key);
             if let Some(span) = begun.and_then(|begun| begun.span.take()) {
                 spans::record_error(&span, end.error_kind);
+                spans::record_result(&span, || end.output.to_text().into_owned());
             }
             self.journal.add(EventKind::CallCompleted(end.into()), Some(attempt.number), None);
         }

@@ -23,6 +23,18 @@ pub struct Forward {
     pub headers: HeaderMap,
     /// The client's body.
     pub body: Json,
+    /// Only if a budget pays for it.
+    pub size: Option<ForwardSize>,
+}
+
+/// What a budget must know of a forwarded request.
+pub struct ForwardSize {
+    /// An estimate that errs on the high side.
+    pub prompt_tokens: u64,
+    /// How many answers it asks for.
+    pub choices: u64,
+    /// The body's key for the output cap.
+    pub cap_key: &'static str,
 }
 
 /// What the driver and the gateway share.

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Driver, Halt, output_cap::OutputCap, proxy::Forward};
+use super::{Driver, Halt, forwarded_caps::capped_body, output_cap::OutputCap, proxy::ForwardSize};
 use crate::{
     agent::{
         Candidate,
@@ -12,12 +12,14 @@ use crate::{
         limits::{Budget, PreviousCaps, PromptSize, Terms, lower_own_caps},
         trials::Unproven,
     },
+    cost::Usd,
     error::Result,
     event::Problem,
     history::{Asked, Plan, Record, Repair, Selection, Step, Target, Weights, plan},
     json::{Json, RequestBody},
     message::BlockRole,
-    wire::{Message, Part, Prompt, ToolSet},
+    spending::Need,
+    wire::{BodyCaps, Message, Part, Prompt, ToolSet, max_output_tokens},
 };
 
 /// Old turns are left out once the history takes this share of the context, until it takes the lower one.
@@ -62,13 +64,14 @@ impl Request<'_> {
 }
 
 impl<'a> Driver<'a> {
-    /// The request for the model at `place`, with the repairs of a `trial`. Fails if the budget cannot pay for it.
+    /// The request for the model at `place`, with the repairs of a `trial`. Fails if `money` cannot pay for it.
     pub(super) fn request<'r>(
         &self,
         place: usize,
         connection: &'r Connection,
         output_request: Option<&'r Json>,
         trial: Vec<Repair>,
+        money: Option<Usd>,
     ) -> Result<Request<'r>, Halt>
     where
         'a: 'r,
@@ -99,11 +102,11 @@ impl<'a> Driver<'a> {
         };
 
         let tokens = self.fit_context(&mut request);
-        self.fit_budget(&mut request)?;
+        money.into_iter().try_for_each(|money| self.fit_budget(&mut request, money))?;
         self.cap_tools(&mut request);
         request.output_cap = OutputCap::new(
             request.candidate,
-            &request.connection.link,
+            self.body_caps(&request),
             &request.selection,
             request.budget.as_ref(),
             tokens,
@@ -170,23 +173,17 @@ impl<'a> Driver<'a> {
     }
 
     /// Pays for the prompt. What was too expensive for an earlier turn is left out if it is still too expensive.
-    fn fit_budget(&self, request: &mut Request<'_>) -> Result<(), Halt> {
+    fn fit_budget(&self, request: &mut Request<'_>, left: Usd) -> Result<(), Halt> {
         let (agent, history, turn) = (&self.agent.0, self.journal.history(), self.journal.turn());
-        let Some(left) = agent.limits.money_left(turn) else { return Ok(()) };
-        let link = &request.connection.link;
         loop {
-            let schema = agent.output.as_ref().map(|schema| schema.json.get());
-            let texts = agent.system.as_deref().into_iter().chain(schema);
-            let size =
-                PromptSize::new(&self.plan(request).messages, texts, &request.terms.tool_set, (history, &link.origin));
-            let mut budget = Budget::new(left, request.candidate.rates(), size.tokens, link.body.as_ref());
+            let (mut budget, size) = self.budget(request, left);
             for call in turn.open().iter().filter_map(|call| call.started.as_ref()) {
                 let provider_tools = request.terms.tool_set.provider_tools.iter();
                 provider_tools
                     .filter(|provider_tool| provider_tool.name == call.tool)
                     .for_each(|provider_tool| budget.expect_call(provider_tool));
             }
-            if budget.output_tokens() >= link.body_caps.lowest_legal() {
+            if budget.output_tokens() >= self.body_caps(request).lowest_legal() {
                 (request.budget, request.asked.estimated_tokens) = (Some(budget), Some(size.estimated));
                 return Ok(());
             }
@@ -199,6 +196,44 @@ impl<'a> Driver<'a> {
             }
             request.asked.weight = self.weights(request).total();
         }
+    }
+
+    /// How `money` would be shared out for the request as it stands.
+    fn budget(&self, request: &Request<'_>, money: Usd) -> (Budget, PromptSize) {
+        let (agent, link, tool_set) = (&self.agent.0, &request.connection.link, &request.terms.tool_set);
+        let (size, body, choices) = match self.sized_forward() {
+            Some((body, size)) => (PromptSize::forwarded(size.prompt_tokens, tool_set), Some(body), size.choices),
+            None => {
+                let schema = agent.output.as_ref().map(|schema| schema.json.get());
+                let (texts, known) = (agent.system.as_deref().into_iter().chain(schema), self.journal.history());
+                let size = PromptSize::new(&self.plan(request).messages, texts, tool_set, (known, &link.origin));
+                (size, link.body.as_ref().or(self.proxy.and_then(|it| it.extra_fields(&link.origin.wire))), 1)
+            }
+        };
+        let budget = Budget::new(money, request.candidate.rates(), size.tokens, body);
+        (if self.funds.is_some() { budget.shared(choices) } else { budget }, size)
+    }
+
+    /// What to ask of a shared budget for `request`, which is no more than the turn's own limit leaves.
+    pub(super) fn need(&self, request: &Request<'_>) -> Need {
+        let Candidate { model, spec, .. } = request.candidate;
+        let cap = request.output_cap.tokens.unwrap_or_else(|| max_output_tokens(model.name()));
+        let lowest = self.body_caps(request).or_thinking_of(request.candidate.settings.caps).lowest_legal();
+        let need = self.budget(request, Usd::ZERO).0.need(&request.terms.tool_set, spec.wire, (lowest, cap));
+        let own = self.agent.0.limits.money_left(self.journal.turn());
+        Need::new(need.least, need.enough, own.map_or(need.most, |own| own.min(need.most)))
+    }
+
+    /// The caps in the user's `body`, or under a budget, those that a forwarded request was written with.
+    fn body_caps(&self, request: &Request<'_>) -> BodyCaps {
+        let own = request.connection.link.body_caps;
+        let Some(clients) = self.sized_forward().map(|(body, _)| BodyCaps::read(body)) else { return own };
+        BodyCaps { output: own.output.or(clients.output), ..own.or_thinking_of(clients) }
+    }
+
+    fn sized_forward(&self) -> Option<(&'a Json, &'a ForwardSize)> {
+        let forward = self.proxy?.forward.as_ref()?;
+        Some((&forward.body, forward.size.as_ref()?))
     }
 
     fn cap_tools(&self, request: &mut Request<'_>) {
@@ -257,8 +292,9 @@ impl<'a> Driver<'a> {
         };
         let link = &connection.link;
         let encoded = match self.proxy.map(|proxy| (proxy, &proxy.forward)) {
-            Some((_, Some(Forward { path_suffix, headers, body }))) => {
-                link.forward(&prompt, path_suffix, headers, body)
+            Some((_, Some(forward))) => {
+                let capped = capped_body(forward, output_cap, terms, connection);
+                link.forward(&prompt, forward.path_suffix, &forward.headers, capped.as_ref().unwrap_or(&forward.body))
             }
             Some((proxy, None)) => link.encode(&prompt, output_cap.is_lowered, proxy.extra_fields(&link.origin.wire)),
             None => link.encode(&prompt, output_cap.is_lowered, None),

@@ -47,7 +47,7 @@ impl Driver<'_> {
         let (mut trials, mut first_refusal, mut refused_bodies) = (Trials::default(), None::<Failure>, Vec::new());
         loop {
             let connection = &*next_connection.clone();
-            let mut request = self.request(place, connection, output_request, trials.repairs())?;
+            let mut request = self.funded_request(place, connection, output_request, trials.repairs()).await?;
             self.report_spent_tools(&request.terms.spent);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
@@ -90,6 +90,7 @@ impl Driver<'_> {
                 wait.filter(|wait| *wait <= if self.proxy.is_some() { MAX_CLIENT_WAIT } else { MAX_WAIT })
             {
                 self.fail(broken, Next::Retry, None);
+                self.settle().await;
                 self.journal.commit().await?;
                 self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
                 continue;
@@ -124,7 +125,7 @@ impl Driver<'_> {
         output_request: Option<&Json>,
         trial: Vec<Repair>,
     ) -> Option<Fingerprint> {
-        let mut request = self.request(place, connection, output_request, trial).ok()?;
+        let mut request = self.request(place, connection, output_request, trial, self.money_left()).ok()?;
         Some(Fingerprint::of(self.encode(&mut request).ok()?.body().to_bytes()))
     }
 

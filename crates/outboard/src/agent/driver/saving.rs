@@ -44,7 +44,7 @@ impl Driver<'_> {
             self.journal.commit().await?;
             match self.save(produced, &folder).await {
                 Ok(()) => {}
-                Err(Halt::Cancelled | Halt::Limit(_)) => break,
+                Err(Halt::Cancelled | Halt::Limit(_) | Halt::BudgetSpent(_)) => break,
                 Err(Halt::Store(error)) => return Err(error),
                 Err(Halt::Failed(error)) => {
                     let message = format!("the file {:?} was not saved: {error:#}", produced.file.name);

@@ -69,12 +69,12 @@ impl<'a> Driver<'a> {
         let uses = |way: &Way| if matches!(way, Way::Service(_)) { 1 } else { u64::MAX };
         let most = calls.iter().flat_map(|call| call.iter()).map(|(_, way)| uses(way)).fold(0, u64::saturating_add);
         let depends = |call: &&Serving| call.ways.preset == Preset::Code || limits.uses_left(turn, &call.ways) < most;
-        limits.cost.is_some() || calls.iter().any(depends)
+        self.money_left().is_some() || calls.iter().any(depends)
     }
 
     pub(super) fn task(&self, call: CallStarted, serving: Serving, argument: String, timeout: Duration) -> Task {
         let (limits, turn) = (&self.agent.0.limits, self.journal.turn());
-        let (money, uses) = (limits.money_left(turn), limits.uses_left(turn, &serving.ways));
+        let (money, uses) = (self.money_left(), limits.uses_left(turn, &serving.ways));
         let history =
             if serving.ways.preset == Preset::Code { self.journal.history().clone() } else { History::default() };
         Task { call, serving, argument, money, uses, history, timeout }

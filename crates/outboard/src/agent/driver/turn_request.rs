@@ -10,6 +10,7 @@ use crate::{
     json::Json,
     message::Input,
     session::SessionLog,
+    spending::Payer,
 };
 
 pub(in crate::agent) struct TurnRequest {
@@ -17,6 +18,7 @@ pub(in crate::agent) struct TurnRequest {
     pub(in crate::agent) log: SessionLog,
     pub(in crate::agent) start: Start,
     pub(in crate::agent) cooldown: Option<Cooldown>,
+    pub(in crate::agent) payer: Option<Payer>,
     pub(in crate::agent) decisions: Vec<Answer>,
     /// Where produced files are saved.
     pub(in crate::agent) folder: Option<PathBuf>,
@@ -45,6 +47,7 @@ impl TurnRequest {
             log,
             start,
             cooldown: None,
+            payer: None,
             decisions: Vec::new(),
             folder: None,
             options: None,

@@ -33,7 +33,7 @@ impl PromptSize {
         (history, origin): (&History, &Origin),
     ) -> Self {
         let messages = messages.iter().map(|message| WRAPPING_TOKENS + message_tokens(message)).sum::<u64>();
-        let estimated = messages + texts.map(part_tokens).sum::<u64>() + tool_tokens(tool_set);
+        let estimated = messages + texts.map(text_tokens).sum::<u64>() + tool_tokens(tool_set);
 
         let mut replies = history.steps().rev().map(|step| &step.reply).filter(|reply| reply.origin.is_model(origin));
         let tokens = match replies.find_map(|reply| reply.context_tokens.zip(reply.asked.estimated_tokens)) {
@@ -43,6 +43,12 @@ impl PromptSize {
             _ => estimated,
         };
         Self { estimated, tokens }
+    }
+
+    /// That of a forwarded request, whose own text has `tokens`.
+    pub(in crate::agent) fn forwarded(tokens: u64, tool_set: &ToolSet) -> Self {
+        let tokens = tokens + TOOL_USE_TOKENS + tool_set.provider_tools.len() as u64 * HOSTED_TOOL_TOKENS;
+        Self { estimated: tokens, tokens }
     }
 }
 
@@ -57,10 +63,10 @@ pub(super) fn centitokens(text: &str) -> u64 {
 }
 
 pub(super) fn block_tokens(block: &Json) -> u64 {
-    part_tokens(block.get()).min(MAX_BLOCK_TOKENS)
+    text_tokens(block.get()).min(MAX_BLOCK_TOKENS)
 }
 
-fn part_tokens(text: &str) -> u64 {
+pub(crate) fn text_tokens(text: &str) -> u64 {
     WRAPPING_TOKENS + centitokens(text) / 100
 }
 
@@ -68,21 +74,21 @@ fn message_tokens(message: &Message<'_>) -> u64 {
     match message {
         Message::User(parts) => {
             let tokens = |part: &Part<'_>| match part {
-                Part::Text(text) => part_tokens(text.get()),
-                Part::Media(file) => file.text().map_or_else(|| file.media_tokens(), part_tokens),
+                Part::Text(text) => text_tokens(text.get()),
+                Part::Media(file) => file.text().map_or_else(|| file.media_tokens(), text_tokens),
                 Part::Upload(_) => WRAPPING_TOKENS,
             };
             parts.iter().map(tokens).sum()
         }
         Message::Native(blocks) => blocks.iter().map(|block| block_tokens(&block.json)).sum(),
         Message::Foreign { text, calls } => {
-            let calls = calls.iter().map(|call| part_tokens(&call.name) + part_tokens(call.input.get()));
-            text.iter().map(|text| part_tokens(text.get())).chain(calls).sum()
+            let calls = calls.iter().map(|call| text_tokens(&call.name) + text_tokens(call.input.get()));
+            text.iter().map(|text| text_tokens(text.get())).chain(calls).sum()
         }
         Message::Answers(answers) => {
             let outcomes = answers.iter().map(|answer| answer.outcome);
             outcomes
-                .map(|it| WRAPPING_TOKENS + part_tokens(it.text.get()) + it.images.len() as u64 * IMAGE_TOKENS)
+                .map(|it| WRAPPING_TOKENS + text_tokens(it.text.get()) + it.images.len() as u64 * IMAGE_TOKENS)
                 .sum()
         }
     }
@@ -91,5 +97,5 @@ fn message_tokens(message: &Message<'_>) -> u64 {
 fn tool_tokens(tool_set: &ToolSet) -> u64 {
     let functions = tool_set.functions.iter().flat_map(|it| [&*it.name, &*it.description, it.input.get()]);
     let instructions = if tool_set.is_empty() { 0 } else { TOOL_USE_TOKENS };
-    instructions + tool_set.provider_tools.len() as u64 * HOSTED_TOOL_TOKENS + functions.map(part_tokens).sum::<u64>()
+    instructions + tool_set.provider_tools.len() as u64 * HOSTED_TOOL_TOKENS + functions.map(text_tokens).sum::<u64>()
 }

@@ -19,6 +19,8 @@ const CENTITOKENS_PER_BYTE: u64 = 25;
 
 pub(in crate::agent) struct Meter<'a> {
     budget: &'a Budget,
+    /// The budget's total, and whatever has been added to it since.
+    limit: Usd,
     /// In hundredths of a token.
     written: u64,
     /// The cost of hosted results, and of reading the prompt again after each.
@@ -34,7 +36,7 @@ pub(in crate::agent) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub(in crate::agent) fn new(budget: &'a Budget) -> Self {
         let (written, results, fees, has_hosted_calls, awaits_result, blocks, reserved) = Default::default();
-        Self { budget, written, results, fees, has_hosted_calls, awaits_result, blocks, reserved }
+        Self { budget, limit: budget.total, written, results, fees, has_hosted_calls, awaits_result, blocks, reserved }
     }
 
     /// A response that is not streamed shows nothing until its end, so all that its caps allow is reserved at once.
@@ -79,7 +81,16 @@ impl<'a> Meter<'a> {
 
     /// Whether the response has to be stopped. Without hosted calls the output cap does that, and more exactly.
     pub(in crate::agent) fn is_over_budget(&self) -> bool {
-        self.has_hosted_calls && self.cost() > self.budget.total
+        self.has_hosted_calls && self.cost() > self.limit
+    }
+
+    /// How far the response is over the limit.
+    pub(in crate::agent) fn excess(&self) -> Usd {
+        self.cost().saturating_sub(self.limit)
+    }
+
+    pub(in crate::agent) fn raise_limit(&mut self, limit: Usd) {
+        self.limit = self.limit.max(limit);
     }
 
     /// A new reservation, if the last one no longer covers what has been seen.

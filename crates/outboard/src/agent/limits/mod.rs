@@ -7,6 +7,7 @@ mod served;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub(crate) use self::estimate::text_tokens;
 pub(super) use self::{budget::Budget, estimate::PromptSize, meter::Meter, served::lower_own_caps};
 use super::Candidate;
 use crate::{
@@ -81,7 +82,8 @@ impl Limits {
 
     /// Tells the user that the budget ended the turn.
     pub(super) fn cost_reached(&self, turn: &TurnLog) -> String {
-        let reached = format!("the turn reached its cost limit of ${}", self.cost.unwrap_or_default());
+        let Some(limit) = self.cost else { return "the turn reached the end of the budget that pays for it".into() };
+        let reached = format!("the turn reached its cost limit of ${limit}");
         if turn.unreported == Usd::ZERO {
             return reached;
         }
@@ -89,7 +91,7 @@ impl Limits {
     }
 
     pub(super) fn money_left(&self, turn: &TurnLog) -> Option<Usd> {
-        Some(self.cost?.saturating_sub(turn.cost.usd.unwrap_or_default() + turn.unreported))
+        Some(self.cost?.saturating_sub(turn.spent()))
     }
 
     /// Caps the hosted tools of `tool_set`, and sets what they may cost aside in `budget`.

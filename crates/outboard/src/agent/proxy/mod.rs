@@ -5,5 +5,5 @@ mod provider;
 mod turn;
 
 pub use options::{ClientOptions, Support};
-pub use provider::ModelFacts;
+pub use provider::{ModelFacts, ModelUse};
 pub use turn::{Batch, Progress, ProxyTurn};

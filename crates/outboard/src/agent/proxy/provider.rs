@@ -5,6 +5,7 @@ use http::{HeaderMap, Method};
 
 use crate::{
     agent::{Agent, Cooldown},
+    config::{Host, TurnOptions},
     error::Result,
     json::Json,
     model::Model,
@@ -24,7 +25,31 @@ pub struct ModelFacts<'a> {
     pub max_tokens: Option<u64>,
 }
 
+/// A model that a turn may ask.
+pub struct ModelUse {
+    /// As `provider/name`.
+    pub id: String,
+    /// A budget can pay for it.
+    pub is_priced: bool,
+    /// It serves a preset, and is not in the fallback list.
+    pub is_borrowed: bool,
+}
+
 impl Agent {
+    /// Every model that a turn with these options may ask.
+    #[doc(hidden)]
+    pub fn model_uses(&self, options: Option<&TurnOptions>) -> Result<Vec<ModelUse>> {
+        let agent = self.with_options(options.and_then(TurnOptions::to_json).as_ref(), &Host::for_checks())?;
+        let borrowed = agent.0.toolbox.ways().flat_map(|ways| ways.borrowed()).flat_map(|it| &it.0.candidates);
+        let all = agent.0.candidates.iter().map(|own| (own, false)).chain(borrowed.map(|other| (other, true)));
+        let uses = all.map(|(candidate, is_borrowed)| ModelUse {
+            id: candidate.model.to_string(),
+            is_priced: candidate.rates().is_priced(),
+            is_borrowed,
+        });
+        Ok(uses.collect())
+    }
+
     #[doc(hidden)]
     pub fn model_facts(&self) -> ModelFacts<'_> {
         let (model, spec) = (&self.0.candidates[0].model, self.0.candidates[0].spec);

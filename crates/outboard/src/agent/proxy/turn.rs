@@ -14,6 +14,7 @@ use crate::{
     json::Json,
     message::{Conversation, Input},
     session::Entries,
+    spending::Payer,
     wire::Frame,
 };
 
@@ -61,6 +62,12 @@ impl ProxyTurn {
         let (proxy, cooldown) = (Arc::new(proxy), Some(cooldown.clone()));
         let request = TurnRequest { proxy: Some(proxy.clone()), cooldown, ..agent.turn_request(input) };
         Self { turn: Turn::new(Ok(request)), proxy }
+    }
+
+    /// Holds the turn to the budget of `payer`.
+    #[must_use]
+    pub fn payer(self, payer: Option<Payer>) -> Self {
+        Self { turn: self.turn.change(|request| request.payer = payer), ..self }
     }
 
     /// It is safe to drop the future and ask again.

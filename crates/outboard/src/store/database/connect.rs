@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures_util::future::try_join;
 use sqlx::Connection;
-use sqlx::postgres::{PgConnectOptions, PgConnection};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgPoolOptions};
 
 use super::{has_code, url};
 use crate::error::{Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
 /// `duplicate_prepared_statement` and `invalid_sql_statement_name`.
 const STATEMENTS_MIXED_UP: [&str; 2] = ["42P05", "26000"];
 
@@ -47,6 +48,15 @@ pub async fn connect(url: &str) -> Result<Connected> {
         )),
         Err(error) => Err(refused("").caused_by(error)),
     }
+}
+
+/// A pool that tests a connection before use only if it has been idle, since each test is a round trip.
+pub fn pool(size: u32, options: PgConnectOptions) -> PgPool {
+    let pool = PgPoolOptions::new().max_connections(size).test_before_acquire(false);
+    let pool = pool.before_acquire(|connection, about| {
+        Box::pin(async move { Ok(about.idle_for < TRUSTED_IDLE_TIME || connection.ping().await.is_ok()) })
+    });
+    pool.connect_lazy_with(options)
 }
 
 /// Gives a connection, the database's encoding, and whether two connections were served by one server process.

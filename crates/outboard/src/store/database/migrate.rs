@@ -163,9 +163,11 @@ impl Tables {
     }
 }
 
+/// SQLite's `SQLITE_READONLY` and its `_DIRECTORY`; PostgreSQL's `insufficient_privilege` and
+/// `read_only_sql_transaction`.
+pub(crate) const DENIED: [&str; 4] = ["8", "1544", "42501", "25006"];
+
 /// Whether a migration failed because the database may not be changed.
 pub(crate) fn is_denied(error: &Error) -> bool {
-    // SQLITE_READONLY and its _DIRECTORY; PostgreSQL's insufficient_privilege and read_only_sql_transaction.
-    const CODES: [&str; 4] = ["8", "1544", "42501", "25006"];
-    error.source().and_then(|source| source.downcast_ref()).is_some_and(|source| has_code(source, &CODES))
+    error.source().and_then(|source| source.downcast_ref()).is_some_and(|source| has_code(source, &DENIED))
 }

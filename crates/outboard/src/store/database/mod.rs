@@ -9,8 +9,8 @@ mod migrate;
 mod url;
 
 #[cfg(feature = "postgres")]
-pub use self::connect::{Connected, connect};
-pub(super) use self::migrate::is_denied;
+pub use self::connect::{Connected, connect, pool};
+pub(super) use self::migrate::{DENIED, is_denied};
 pub use self::migrate::{Migrating, Tables};
 
 /// SQLite's result code, or PostgreSQL's `SQLSTATE`.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::samples::{entry, rows, time};
+use super::samples::{entry, labels, rows, time};
 use crate::{
     cost::Cost,
     store::{LedgerEntry, LedgerQuery, Store},
@@ -29,6 +29,15 @@ pub(super) async fn an_entry_is_stored_with_its_events_or_not_at_all(store: Stor
 
     writer.append(rows([2]), vec![entry("s", 1, 0, "2")], None).await.unwrap();
     assert_eq!(other.ledger(LedgerQuery::new()).await.unwrap(), [entry("s", 1, 0, "2")]);
+}
+
+pub(super) async fn an_entry_says_whose_it_is(store: Store, other: Store) {
+    let mut writer = store.writer_with("@acme:s", "agent", labels(&[("user", "ada")])).await.unwrap();
+    writer.payer = "key_1".into();
+    writer.append(rows([1]), vec![entry("@acme:s", 1, 0, "1")], None).await.unwrap();
+    let (tenant, payer, user) = ("acme".into(), "key_1".into(), "ada".into());
+    let labelled = LedgerEntry { tenant, payer, user, ..entry("@acme:s", 1, 0, "1") };
+    assert_eq!(other.ledger(LedgerQuery::new()).await.unwrap(), [labelled]);
 }
 
 pub(super) async fn the_ledger_is_read_by_time_and_in_pages(store: Store, _: Store) {

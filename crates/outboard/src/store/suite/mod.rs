@@ -26,6 +26,8 @@ const RULES: &[Rule] = rules![
     sessions::creating_twice_changes_nothing,
     sessions::ids_are_only_text,
     sessions::lists_are_filtered,
+    sessions::lists_are_filtered_by_tenant_status_and_time,
+    sessions::a_search_finds_words_in_titles_and_messages,
     sessions::pages_cover_the_list_newest_first,
     sessions::an_append_moves_a_session_to_the_top,
     sessions::a_title_and_metadata_last_through_appends,
@@ -43,6 +45,7 @@ const RULES: &[Rule] = rules![
     writers::of_writers_that_race_one_wins,
     ledger::the_ledger_outlives_its_sessions,
     ledger::an_entry_is_stored_with_its_events_or_not_at_all,
+    ledger::an_entry_says_whose_it_is,
     ledger::the_ledger_is_read_by_time_and_in_pages,
 ];
 

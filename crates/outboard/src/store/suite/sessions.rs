@@ -6,7 +6,7 @@ use super::samples::{ended, labels, rows, running};
 use crate::{
     error::ErrorKind,
     event::Status,
-    store::{SessionInfo, SessionQuery, Store, Summary},
+    store::{Row, SessionInfo, SessionQuery, Store, Summary},
 };
 
 async fn ids(store: &Store, query: SessionQuery) -> Vec<String> {
@@ -50,6 +50,50 @@ pub(super) async fn lists_are_filtered(store: Store, _: Store) {
     assert_eq!(ids(&store, all().metadata("user", "ada").metadata("plan", "1")).await, ["empty"]);
     assert_eq!(ids(&store, all().metadata("user", "ad")).await, [""; 0]);
     assert_eq!(ids(&store, all().unfinished()).await, ["running"]);
+}
+
+pub(super) async fn lists_are_filtered_by_tenant_status_and_time(store: Store, _: Store) {
+    let first = store.create("@acme:new", "agent", BTreeMap::new()).await.unwrap();
+    for (id, status) in [("@acme:done", Status::Done), ("@acme2:failed", Status::Failed), ("own", Status::Done)] {
+        store.writer(id, "agent").await.unwrap().append(rows([1]), vec![], ended(status)).await.unwrap();
+    }
+    let (all, later) = (SessionQuery::new, store.info("@acme:done").await.unwrap().unwrap().updated);
+    assert_eq!(first.tenant, "acme");
+    assert_eq!(ids(&store, all().tenant("acme")).await, ["@acme:done", "@acme:new"]);
+    assert_eq!(ids(&store, all().tenant("")).await, ["own"]);
+    assert_eq!(ids(&store, all().status(Status::Done)).await, ["@acme:done", "own"]);
+    assert_eq!(ids(&store, all().without_turns()).await, ["@acme:new"]);
+    assert_eq!(ids(&store, all().since(later).tenant("acme")).await, ["@acme:done"]);
+    assert_eq!(ids(&store, all().before(later).after(jiff::Timestamp::MAX, "z")).await, ["@acme:new"]);
+}
+
+pub(super) async fn a_search_finds_words_in_titles_and_messages(store: Store, other: Store) {
+    let say = async |id: &str, seq, kind: &str, text: &str| {
+        let event = format!(r#"{{"type":"{kind}","text":{}}}"#, serde_json::Value::from(text));
+        let mut writer = store.writer(id, "agent").await.unwrap();
+        writer.append(vec![Row::new(seq, event, None)], vec![], None).await.unwrap();
+        writer.release().await;
+    };
+    let find = async |text: &str| ids(&other, SessionQuery::new().text(text)).await;
+    say("ticket-42", 1, "user.message", "Where is my PARCEL?\0 Größe: 東京都").await;
+    say("b", 1, "user.message", "A parcel, or 'two' \"AND\" a:b").await;
+    say("b", 2, "session.error", "unheard").await;
+    assert_eq!(find("Parc").await, ["b", "ticket-42"]);
+
+    say("ticket-42", 2, "agent.message", "It left Oslo.").await;
+    other.set_title("b", "Refund").await.unwrap();
+    for text in ["oslo parcel", "größe", "東京", "ticket-42"] {
+        assert_eq!(find(text).await, ["ticket-42"], "{text}");
+    }
+    for text in ["refund", "'two' \"AND\" a:b*", "or"] {
+        assert_eq!(find(text).await, ["b"], "{text}");
+    }
+    other.set_title("b", "Other").await.unwrap();
+    store.delete("ticket-42").await.unwrap();
+    store.create("ticket-42", "agent", BTreeMap::new()).await.unwrap();
+    for text in ["refund", "oslo", "unheard", "pa", "?\0"] {
+        assert_eq!(find(text).await, [""; 0], "{text}");
+    }
 }
 
 pub(super) async fn pages_cover_the_list_newest_first(store: Store, _: Store) {

@@ -4,6 +4,9 @@ CREATE TABLE outboard_ledger (
     session  text COLLATE "C" NOT NULL,
     seq      bigint NOT NULL,
     agent    text NOT NULL,
+    tenant   text NOT NULL,
+    payer    text NOT NULL,
+    end_user text NOT NULL,
     kind     text NOT NULL,
     provider text NOT NULL,
     model    text NOT NULL,
@@ -12,11 +15,26 @@ CREATE TABLE outboard_ledger (
     partial  boolean NOT NULL,
     usage    text NOT NULL,
     cost     text NOT NULL,
+    late     bigint,
     PRIMARY KEY (at, session, seq)
 );
+CREATE INDEX outboard_ledger_late ON outboard_ledger (at, late) WHERE late IS NOT NULL;
 
 -- The title that a user gave. The automatic one is in `summary`, which each append replaces.
 ALTER TABLE outboard_sessions ADD COLUMN title text NOT NULL DEFAULT '';
+
+-- No session of release 0.1 is a tenant's, whatever its id looks like.
+ALTER TABLE outboard_sessions ADD COLUMN tenant text NOT NULL DEFAULT '';
+CREATE INDEX outboard_sessions_by_tenant ON outboard_sessions (tenant, updated, id);
+
+-- The words of each session, as of the event `indexed_seq`.
+ALTER TABLE outboard_sessions ADD COLUMN indexed_seq bigint NOT NULL DEFAULT -1;
+CREATE INDEX outboard_sessions_to_index ON outboard_sessions (id) WHERE indexed_seq <> last_seq;
+CREATE TABLE outboard_search (
+    session text COLLATE "C" PRIMARY KEY REFERENCES outboard_sessions ON DELETE CASCADE,
+    words   tsvector NOT NULL
+);
+CREATE INDEX outboard_search_by_word ON outboard_search USING gin (words);
 
 -- Release 0.1 checks the format only as it starts. One that still runs must not add events that the ledger lacks:
 -- each of its appends sets `finished`, and none moves `ledger_seq`.

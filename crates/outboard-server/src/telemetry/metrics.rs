@@ -1,6 +1,7 @@
 //! What this replica's turns have done, for Prometheus.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use outboard::event::Executor;
 use outboard::{Cost, Event, EventKind, Usage};
@@ -8,6 +9,7 @@ use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::{Atomic, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use serde::Serialize;
 
@@ -15,6 +17,9 @@ pub(crate) const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0
 
 /// A model can invent the name of a tool, so each counter takes only this many sets of labels.
 const MAX_SERIES: usize = 2_000;
+/// In seconds. A request to the API can take a millisecond, and a hosted search ten minutes.
+const BUCKETS: [f64; 16] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 60.0, 120.0, 300.0, 600.0];
 
 pub(crate) struct Metrics {
     turns: Counters<u64>,
@@ -26,6 +31,9 @@ pub(crate) struct Metrics {
     cost: Counters<f64>,
     fees: Counters<f64>,
     errors: Counters<u64>,
+    http_time: Histograms,
+    model_time: Histograms,
+    first_token: Histograms,
     running: Gauge,
     readers: Gauge,
     registry: Registry,
@@ -47,9 +55,42 @@ impl Metrics {
             cost: Counters::new(&mut registry, "cost_usd", "Known cost in US dollars"),
             fees: Counters::new(&mut registry, "server_tool_cost_usd", "Fees for hosted tools, in US dollars"),
             errors: Counters::new(&mut registry, "session_errors", "Events of type session.error"),
+            http_time: Histograms::new(&mut registry, "http_request_duration_seconds", "Until a response's last byte"),
+            model_time: Histograms::new(&mut registry, "model_request_duration_seconds", "Of attempts that completed"),
+            first_token: Histograms::new(&mut registry, "time_to_first_token_seconds", "Until a model's first output"),
             running,
             readers,
             registry,
+        }
+    }
+
+    pub(super) fn observe_request(&self, method: &str, route: &str, status: u16, time: Duration) {
+        self.http_time.add(&[("method", method), ("route", route), ("status", &status.to_string())], time);
+    }
+
+    /// Counts and times the events of one turn, deltas included.
+    pub(crate) fn observer<'a>(&'a self, agent: &'a str) -> impl FnMut(&Event) + Send + 'a {
+        let (mut provider, mut model, mut began, mut is_silent) = (String::new(), String::new(), Instant::now(), false);
+        move |event| {
+            self.observe(agent, event);
+            let histogram = match &event.kind {
+                EventKind::RequestStarted(request) => {
+                    (provider, model) = (request.provider.clone(), request.model.clone());
+                    (began, is_silent) = (Instant::now(), true);
+                    return;
+                }
+                EventKind::RequestCompleted(_) => &self.model_time,
+                EventKind::MessageDelta(_)
+                | EventKind::ReasoningDelta(_)
+                | EventKind::CallDelta(_)
+                | EventKind::CallStarted(_)
+                    if event.request.is_some() && std::mem::take(&mut is_silent) =>
+                {
+                    &self.first_token
+                }
+                _ => return,
+            };
+            histogram.add(&[("agent", agent), ("provider", &provider), ("model", &model)], began.elapsed());
         }
     }
 
@@ -124,13 +165,36 @@ where
     }
 
     fn add(&self, agent: &str, labels: &[(&'static str, &str)], amount: N) {
-        let labels: Labels =
-            [("agent", agent)].iter().chain(labels).map(|&(name, value)| (name, value.to_owned())).collect();
-        let is_known = self.family.get(&labels).is_some();
-        let fits = is_known || self.series.fetch_add(1, Ordering::Relaxed) < MAX_SERIES;
-        let labels = if fits { labels } else { vec![("overflow", "true".to_owned())] };
-        self.family.get_or_create(&labels).inc_by(amount);
+        let labels = [("agent", agent)].iter().chain(labels).map(|&(name, value)| (name, value.to_owned())).collect();
+        self.family
+            .get_or_create(&within_limit(labels, &self.series, |it| self.family.get(it).is_some()))
+            .inc_by(amount);
     }
+}
+
+/// The same for histograms.
+struct Histograms {
+    family: Family<Labels, Histogram>,
+    series: AtomicUsize,
+}
+
+impl Histograms {
+    fn new(registry: &mut Registry, name: &str, help: &str) -> Self {
+        let family: Family<Labels, Histogram> = Family::new_with_constructor(|| Histogram::new(BUCKETS));
+        registry.register(name, help, family.clone());
+        Histograms { family, series: AtomicUsize::new(0) }
+    }
+
+    fn add(&self, labels: &[(&'static str, &str)], time: Duration) {
+        let labels = labels.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+        let labels = within_limit(labels, &self.series, |it| self.family.get(it).is_some());
+        self.family.get_or_create(&labels).observe(time.as_secs_f64());
+    }
+}
+
+fn within_limit(labels: Labels, series: &AtomicUsize, is_known: impl Fn(&Labels) -> bool) -> Labels {
+    let fits = is_known(&labels) || series.fetch_add(1, Ordering::Relaxed) < MAX_SERIES;
+    if fits { labels } else { vec![("overflow", "true".to_owned())] }
 }
 
 /// How events spell a variant.
@@ -164,10 +228,16 @@ mod tests {
             counters.add("a", &[], 0.5);
         }
 
+        for histograms in [&metrics.http_time, &metrics.model_time, &metrics.first_token] {
+            histograms.add(&[], Duration::ZERO);
+        }
+
         let text = metrics.render(0, 0);
-        let samples = text.lines().filter(|line| !line.starts_with('#'));
-        let mut served: Vec<_> = samples.filter_map(|line| line.split(['{', ' ']).next()).collect();
-        let (_, section) = include_str!("../../../docs/server.md").split_once("## Metrics").unwrap();
+        let samples =
+            text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split(['{', ' ']).next());
+        let names = samples.filter(|name| !name.ends_with("_bucket") && !name.ends_with("_sum"));
+        let mut served: Vec<_> = names.map(|name| name.trim_end_matches("_count")).collect();
+        let (_, section) = include_str!("../../../../docs/observability.md").split_once("## Metrics").unwrap();
         let mut named: Vec<_> = section.split('`').filter(|word| word.starts_with("outboard_")).collect();
         served.sort_unstable();
         named.sort_unstable();
