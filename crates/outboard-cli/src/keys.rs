@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use clap::{Args, Subcommand};
-use jiff::{Span, Timestamp, Zoned, civil::Date, tz::TimeZone};
+use jiff::{Span, Timestamp, ZonedDateTime, civil::Date, tz::TimeZone};
 use outboard::Usd;
 use reqwest::Method;
 use serde::Deserialize;
@@ -154,9 +154,9 @@ fn text(value: &Value) -> &str {
 }
 
 fn parse_expiry(text: &str) -> Result<Timestamp, &'static str> {
-    let start_of_day =
-        || text.parse::<Date>().ok().filter(|day| day.to_string() == text)?.to_zoned(TimeZone::system()).ok();
-    let from_now = || Zoned::now().checked_add(text.parse::<Span>().ok()?).ok();
-    let time = text.parse().ok().or_else(|| Some(start_of_day().or_else(from_now)?.timestamp()));
+    let day = || text.parse::<Date>().ok().filter(|day| day.to_string() == text);
+    let start_of_day = || TimeZone::system().to_timestamp(day()?.into()).ok();
+    let from_now = || Some(ZonedDateTime::now().checked_add(text.parse::<Span>().ok()?).ok()?.timestamp());
+    let time = text.parse().ok().or_else(start_of_day).or_else(from_now);
     time.ok_or("write it like 30d, 2027-01-31 or 2027-01-31T12:00:00Z")
 }

@@ -89,9 +89,11 @@ impl Serve {
             Failure::new(if error.is_usage() { Exit::Usage } else { Exit::Failed }, error.to_string())
         })?;
         let mut signals = Signals::new().map_err(|error| failed("listen for signals", error))?;
-        terminal::tell(
-            &Line::from("Listening on ").bold(format!("http://{}", listener.local_addr().map_err(cannot_listen)?)),
-        );
+        let url = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
+        match self.log_format {
+            LogFormat::Text => terminal::tell(&Line::from("Listening on ").bold(url)),
+            LogFormat::Json => tracing::info!(target: "outboard::serve", "Listening on {url}"),
+        }
         if given.is_none() {
             terminal::tell(
                 &Line::from("Token: ").bold(token).dim(format!(" (set {TOKEN_VARIABLE} to choose your own)")),

@@ -69,7 +69,7 @@ impl Models {
             return agent(host, caller, slug).await;
         }
         let key = format!("{} {} {name}", dialect.api, request.is_streamed);
-        let found = self.known.get(&key).map_or_else(
+        let found: Result<Arc<[Target]>> = self.known.get(&key).map_or_else(
             || {
                 let models = self.config.resolve(name)?.into_iter().map(|model| host.prepare(model));
                 let targets: Arc<[_]> = models

@@ -3,6 +3,7 @@
 
 mod advice;
 mod approvals;
+mod budget;
 mod check;
 mod configuration;
 mod connection;
@@ -10,6 +11,7 @@ mod databases;
 mod failover;
 mod generate;
 mod history;
+mod keys;
 mod later;
 mod options;
 mod recovery;
@@ -22,5 +24,6 @@ mod secrets;
 mod serve;
 mod served;
 mod stored;
+mod telemetry;
 mod terminal;
 mod tutorial;

@@ -6,8 +6,8 @@ use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
+    io::{AsyncBufReadExt, BufReader, Lines},
+    process::{Child, ChildStderr, Command},
 };
 
 pub(crate) const TOKEN: &str = "test-token";
@@ -31,6 +31,24 @@ pub(crate) struct Replica {
 impl Replica {
     /// `provider` stands in for Anthropic.
     pub(crate) async fn start(store: impl AsRef<OsStr>, provider: &str, flags: &[&str]) -> Self {
+        let (replica, mut log) = Self::start_with(store, provider, flags, &[]).await;
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = log.next_line().await {
+                if !line.contains(" INFO ") {
+                    eprintln!("{line}");
+                }
+            }
+        });
+        replica
+    }
+
+    /// The same with more environment variables. It also gives the log.
+    pub(crate) async fn start_with(
+        store: impl AsRef<OsStr>,
+        provider: &str,
+        flags: &[&str],
+        variables: &[(&str, &str)],
+    ) -> (Self, Lines<BufReader<ChildStderr>>) {
         let mut process = Command::new(env!("CARGO_BIN_EXE_outboard"))
             .args(["serve", "--listen", "127.0.0.1:0", "--store"])
             .arg(store)
@@ -40,19 +58,16 @@ impl Replica {
             .env("OUTBOARD_CONFIG", "/dev/null")
             .envs([("OUTBOARD_TOKEN", TOKEN), ("OUTBOARD_WEBHOOK_SECRET", WEBHOOK_SECRET)])
             .envs([("ANTHROPIC_BASE_URL", provider), ("ANTHROPIC_API_KEY", "fake-key")])
+            .envs(variables.iter().copied())
             .stderr(Stdio::piped())
             .kill_on_drop(true)
             .spawn()
             .unwrap();
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
         let greeting = log.next_line().await.unwrap().unwrap_or_default();
-        let url = greeting.strip_prefix("Listening on ").unwrap_or_else(|| panic!("{greeting}")).to_owned();
-        tokio::spawn(async move {
-            while let Ok(Some(line)) = log.next_line().await {
-                eprintln!("{line}");
-            }
-        });
-        Self { process, api: Api { url, client: Client::builder().no_proxy().build().unwrap() } }
+        let (_, url) = greeting.split_once("Listening on ").unwrap_or_else(|| panic!("{greeting}"));
+        let url = url.split('"').next().unwrap().to_owned();
+        (Self { process, api: Api { url, client: Client::builder().no_proxy().build().unwrap() } }, log)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Listing and searching sessions.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::Json;

@@ -103,7 +103,7 @@ pub(super) async fn check_options(app: &App, caller: &Caller, session: &str, opt
     let binding = app.binding(session).await?;
     let agent = app.agent(&binding).await?;
     permissions::check_options(app, caller, options).await?;
-    app.agents.options(&agent, options).map_err(Problem::refused)?;
+    app.agents.options(&agent, options).map(drop).map_err(Problem::refused)?;
     permissions::check_models(
         app,
         caller,

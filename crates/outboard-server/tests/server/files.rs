@@ -7,6 +7,7 @@ use crate::harness::{World, answer, on_each_store};
 on_each_store!(
     an_upload_reaches_the_model_and_only_its_own_session,
     a_produced_file_outlives_its_provider_and_is_served_inert,
+    a_large_produced_file_is_kept_in_chunks_and_goes_with_a_fork,
 );
 
 async fn an_upload_reaches_the_model_and_only_its_own_session(world: World) {
@@ -51,4 +52,23 @@ async fn a_produced_file_outlives_its_provider_and_is_served_inert(world: World)
     assert_eq!(header("content-security-policy"), "sandbox; default-src 'none'");
     assert_eq!(header("x-content-type-options"), "nosniff");
     assert_eq!(download.text().await.unwrap(), page);
+}
+
+async fn a_large_produced_file_is_kept_in_chunks_and_goes_with_a_fork(world: World) {
+    let mut server = world.start().await;
+    let bytes = Vec::from_iter((0..(5 << 19) + 1).map(|place: u32| (place % 251) as u8));
+    world.fake.push(Reply::new().code("write()", "").file("data.bin", "application/octet-stream", &bytes).text("Done."));
+    let session = server.session("assistant").await;
+    server.ask(&session, json!({"text": "Write it."})).await;
+    let file = server.follow(&session).await.until("turn.completed").await["files"][0]["id"].take();
+    assert_eq!(server.post(&format!("{session}/fork"), json!({"id": "copy"})).await.0, 201);
+    assert_eq!(server.delete(&session).await.0, 204);
+    server.stop().await.unwrap();
+
+    let world = world.with_another_provider().await;
+    let server = world.start().await;
+    let path = format!("/v1/sessions/copy/files/{}", file.as_str().unwrap());
+    let download = server.request(Method::GET, &path).send().await.unwrap();
+    assert_eq!(download.content_length(), Some(bytes.len() as u64));
+    assert!(download.bytes().await.unwrap() == bytes);
 }

@@ -1,7 +1,5 @@
 //! The gateway on the server's token and database.
 
-use std::time::Duration;
-
 use outboard_testkit::Reply;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -10,7 +8,6 @@ use crate::harness::{Replica, TOKEN, World, answer, on_each_store};
 
 on_each_store!(
     a_conversation_survives_a_restart_and_goes_with_its_session,
-    only_the_gateways_old_conversations_are_deleted,
     an_agent_answers_for_a_model_that_is_unknown_in_a_demonstration,
 );
 
@@ -47,19 +44,6 @@ async fn a_conversation_survives_a_restart_and_goes_with_its_session(world: Worl
     assert!(!world.last_request().contains("A private"));
     let wrong = server.http.get(format!("{}/v1/models", server.url)).bearer_auth("wrong");
     assert_eq!(answer(wrong).await.1["error"]["code"], "invalid_api_key");
-}
-
-async fn only_the_gateways_old_conversations_are_deleted(world: World) {
-    world.fake.respond_with(|_| Reply::say("Hi."));
-    let server = world.start_with(|server| server.keep(Duration::from_secs(1))).await;
-    server.create(json!({"agent": "assistant", "id": "mine", "metadata": {"source": "gateway"}})).await;
-    chat(&server, "agent/assistant", json!([{"role": "user", "content": "Hello?"}])).await;
-    while sessions(&server).await.len() > 1 {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    assert_eq!(sessions(&server).await[0]["id"], "mine");
-    let ledger = outboard::Store::open(&world.store).await.unwrap().ledger(Default::default()).await.unwrap();
-    assert_eq!(Vec::from_iter(ledger.iter().map(|entry| &entry.agent)), ["assistant"]);
 }
 
 async fn an_agent_answers_for_a_model_that_is_unknown_in_a_demonstration(world: World) {

@@ -92,6 +92,15 @@ impl World {
         assert_eq!(changed, 1);
     }
 
+    /// The number that a query gives.
+    pub(crate) async fn number(&self, sql: &'static str) -> i64 {
+        match self.store.contains("://") {
+            true => sqlx::query_scalar(sql).fetch_one(&mut PgConnection::connect(&self.store).await.unwrap()).await,
+            false => sqlx::query_scalar(sql).fetch_one(&mut SqliteConnection::connect(&self.store).await.unwrap()).await,
+        }
+        .unwrap()
+    }
+
     pub(crate) async fn start(&self) -> Replica {
         self.start_with(|server| server).await
     }
@@ -100,7 +109,7 @@ impl World {
     pub(crate) async fn peer(&self, writer: &Replica) -> Replica {
         match self.store.contains("://") {
             true => self.start().await,
-            false => Replica { url: writer.url.clone(), http: writer.http.clone(), running: None },
+            false => writer.with_token(TOKEN),
         }
     }
 
@@ -169,6 +178,7 @@ pub(crate) fn unfinished(text: &str) -> Reply {
 pub(crate) struct Replica {
     pub(crate) url: String,
     pub(crate) http: reqwest::Client,
+    pub(crate) token: String,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -183,11 +193,48 @@ impl Replica {
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(serve(listener, Box::pin(async { drop(stopped.await) })));
         let http = reqwest::Client::builder().no_proxy().timeout(HUNG).build().unwrap();
-        Replica { url, http, running: Some((stop, task)) }
+        Replica { url, http, token: TOKEN.into(), running: Some((stop, task)) }
+    }
+
+    /// The same replica, as the holder of another secret calls it.
+    pub(crate) fn with_token(&self, token: &str) -> Replica {
+        Replica { url: self.url.clone(), http: self.http.clone(), token: token.into(), running: None }
+    }
+
+    /// Makes a key, and gives its holder and its path.
+    pub(crate) async fn key(&self, mut settings: Value) -> (Replica, String) {
+        settings["name"] = settings.get("name").cloned().unwrap_or("A key".into());
+        let (status, key) = self.post("/v1/keys", settings).await;
+        assert_eq!(status, 201, "{key}");
+        (self.with_token(key["secret"].as_str().unwrap()), format!("/v1/keys/{}", key["id"].as_str().unwrap()))
+    }
+
+    /// Makes a token for a session, and gives its holder.
+    pub(crate) async fn token_for(&self, session: &str, seconds: u32) -> Replica {
+        let (status, made) = self.post(&format!("{session}/tokens"), json!({"expiresIn": seconds})).await;
+        assert_eq!(status, 201, "{made}");
+        self.with_token(made["token"].as_str().unwrap())
+    }
+
+    /// The ids of the sessions that a query finds.
+    pub(crate) async fn find(&self, query: &str) -> Vec<Value> {
+        let (status, page) = self.get(&format!("/v1/sessions?{query}")).await;
+        assert_eq!(status, 200, "{page}");
+        page["sessions"].as_array().unwrap().iter().map(|session| session["id"].clone()).collect()
+    }
+
+    /// Asks the gateway in the Chat dialect. `more` is added to the body.
+    pub(crate) async fn complete(&self, model: &str, text: &str, mut more: Value) -> (u16, Value) {
+        (more["model"], more["messages"]) = (model.into(), json!([{"role": "user", "content": text}]));
+        self.post("/v1/chat/completions", more).await
+    }
+
+    pub(crate) async fn delete(&self, path: &str) -> (u16, Value) {
+        answer(self.request(Method::DELETE, path)).await
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(TOKEN)
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token)
     }
 
     pub(crate) async fn get(&self, path: &str) -> (u16, Value) {

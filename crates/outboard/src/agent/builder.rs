@@ -17,7 +17,13 @@ use crate::{
 };
 
 /// Our own secrets. A store's URL can hold a password.
-const OWN_SECRETS: [&str; 3] = ["OUTBOARD_TOKEN", "OUTBOARD_WEBHOOK_SECRET", "OUTBOARD_STORE"];
+const OWN_SECRETS: [&str; 5] = [
+    "OUTBOARD_TOKEN",
+    "OUTBOARD_WEBHOOK_SECRET",
+    "OUTBOARD_STORE",
+    "OTEL_EXPORTER_OTLP_HEADERS",
+    "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+];
 
 /// Defines an [`Agent`]. Only a model is required.
 #[derive(Clone, Debug, Default)]
