@@ -24,7 +24,9 @@ const REPEATS: usize = 21;
 /// Spreads the copies evenly over the last month, among 100 tenants, 1,000 users and 5 models.
 fn copies() -> String {
     let (now, month) = (Timestamp::now().as_microsecond(), MONTH.as_micros() as i64);
-    let numbers = |count| format!("WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})");
+    let numbers = |count| {
+        format!("WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})")
+    };
     let time = |count| format!("{now} - CAST(n AS bigint) * {}", month / count);
     let (tenant, id) = ("'t' || n % 100", "'@t' || n % 100 || ':s' || n");
     let (sessions, entries, updated, at) = (numbers(SESSIONS), numbers(ENTRIES), time(SESSIONS), time(ENTRIES));
@@ -77,7 +79,16 @@ async fn measure(name: &str, store: &str) {
     println!("\n{name}: indexing took {indexing:.1?}, and summing {summing:.1?}\n");
     println!("| Request | Rows | Median, ms | Slowest, ms |\n|---|--:|--:|--:|");
     let month = format!("usage?since={}", (Timestamp::now() - MONTH).strftime("%Y-%m-%d"));
-    let lists = ["", "?tenant=t7", "?status=failed", "?metadata[user]=nobody", "?q=order77777", "?q=topic777+depot", "?q=parcel", "?q=order"];
+    let lists = [
+        "",
+        "?tenant=t7",
+        "?status=failed",
+        "?metadata[user]=nobody",
+        "?q=order77777",
+        "?q=topic777+depot",
+        "?q=parcel",
+        "?q=order",
+    ];
     let sums = ["by=day", "by=model", "by=user", "by=key&daily=true", "by=tool&tenant=t7"];
     for path in lists.map(|it| format!("sessions{it}")).into_iter().chain(sums.map(|it| format!("{month}&{it}"))) {
         let mut times = Vec::new();

@@ -42,11 +42,14 @@ macro_rules! assets {
 const ASSETS: &[Asset] = assets! {
     "text/html": "suggestions.html";
     "image/svg+xml": "icon.svg";
-    "text/css": "css/base.css" "css/calls.css" "css/insights.css" "css/pages.css" "css/shell.css" "css/transcript.css";
-    "text/javascript": "js/agents.js" "js/api.js" "js/call.js" "js/composer.js" "js/cost.js" "js/dom.js" "js/files.js"
-        "js/format.js" "js/guard.js" "js/home.js" "js/icons.js" "js/insights.js" "js/main.js" "js/outbox.js"
-        "js/payload.js" "js/prose.js" "js/session.js" "js/sidebar.js" "js/sign-in.js" "js/sources.js" "js/stream.js"
-        "js/suggestions.js" "js/suggestions-frame.js" "js/timeline.js" "js/turn.js" "js/widgets.js";
+    "text/css": "css/base.css" "css/calls.css" "css/insights.css" "css/pages.css" "css/reports.css" "css/shell.css"
+        "css/transcript.css";
+    "text/javascript": "js/agents.js" "js/api.js" "js/approval.js" "js/attempt.js" "js/call.js" "js/composer.js"
+        "js/cost.js" "js/dom.js" "js/drafts.js" "js/files.js" "js/filters.js" "js/format.js" "js/guard.js" "js/home.js"
+        "js/http.js" "js/icons.js" "js/insights.js" "js/key-form.js" "js/keys.js" "js/main.js" "js/model-picker.js"
+        "js/outbox.js" "js/payload.js" "js/prose.js" "js/session.js" "js/session-header.js" "js/session-list.js"
+        "js/sidebar.js" "js/sign-in.js" "js/sources.js" "js/spending.js" "js/stream.js" "js/suggestions.js"
+        "js/suggestions-frame.js" "js/timeline.js" "js/turn.js" "js/turn-actions.js" "js/turn-footer.js" "js/widgets.js";
 };
 
 /// The route that needs a token.

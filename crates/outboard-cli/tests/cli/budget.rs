@@ -53,7 +53,8 @@ async fn spend_a_dollar() {
         let output = request.body()["max_tokens"].as_u64().unwrap().min(1_000);
         Reply::say("An answer.").usage(20, output).delta_size(2).pace(Duration::from_millis(30))
     });
-    let (mut doomed, other) = (Replica::start(&store, &fake.url(), &[]).await, Replica::start(&store, &fake.url(), &[]).await);
+    let (mut doomed, other) =
+        (Replica::start(&store, &fake.url(), &[]).await, Replica::start(&store, &fake.url(), &[]).await);
     let new_key = json!({"name": "A dollar", "budget": {"usd": 1, "per": "total"}});
     let key = other.api.call(Method::POST, "/v1/keys", new_key).await;
     let (secret, apis) = (key["secret"].as_str().unwrap(), [doomed.api.clone(), other.api.clone()]);
@@ -80,13 +81,19 @@ async fn spend_a_dollar() {
     let ledger = Store::open(&store).await.unwrap().ledger(Default::default()).await.unwrap();
     let usd = |entry: &LedgerEntry| entry.cost.usd.unwrap_or_default().to_f64();
     let (partial, whole): (Vec<_>, Vec<_>) = ledger.iter().partition(|entry| entry.cost.status == CostStatus::Partial);
-    let mut billed = Vec::from_iter(fake.requests().iter().filter_map(|it| it.usage()).map(|it| price(it.total_input(), it.output())));
+    let mut billed = Vec::from_iter(
+        fake.requests().iter().filter_map(|it| it.usage()).map(|it| price(it.total_input(), it.output())),
+    );
     let (total, total_billed): (f64, f64) = (ledger.iter().map(usd).sum(), billed.iter().sum());
     for entry in &whole {
         let place = billed.iter().position(|billed| (billed - usd(entry)).abs() < 1e-9);
         billed.swap_remove(place.unwrap_or_else(|| panic!("the fake did not bill {entry:?}")));
     }
-    println!("ledger ${total:.4} in {} whole and {} partial attempts, billed ${total_billed:.4}", whole.len(), partial.len());
+    println!(
+        "ledger ${total:.4} in {} whole and {} partial attempts, billed ${total_billed:.4}",
+        whole.len(),
+        partial.len()
+    );
     assert!(billed.len() <= partial.len(), "{} billed attempts are missing", billed.len() - partial.len());
     assert!((0.8..=1.1).contains(&total), "{total}");
 }

@@ -27,7 +27,10 @@ async fn a_key_is_made_listed_and_revoked() {
     let key = api.call(Method::GET, "/v1/keys", Value::Null).await["keys"][0].take();
     assert_eq!([&key["budget"], &key["models"]], [&json!({"usd": "12.5", "per": "month"}), &json!(["openai/*"])]);
     let (_, table, _) = keys(&api, TOKEN, "list").await;
-    assert!(table.contains("$12.5 a month") && table.contains("2999-01-31 00:00") && !table.contains("obk_"), "{table}");
+    assert!(
+        table.contains("$12.5 a month") && table.contains("2999-01-31 00:00") && !table.contains("obk_"),
+        "{table}"
+    );
 
     let (status, _, complaint) = keys(&api, secret, "list").await;
     assert!(status == 1 && complaint.contains("only the server's own token"), "{complaint}");

@@ -86,7 +86,9 @@ async fn usage_adds_up_by_each_grouping() {
     assert_eq!(rows("day --since 2020-01-01").await.1, "0.023");
 
     let run = scene.run("usage --by model").await.exits(0);
-    run.prints("3,500     300      2  $0.0200  ████████████████\n").prints("$0.0030  ██▌\n").prints("$0.0230\n");
+    run.prints("3,500     300      2    $0.0100  $0.0200  ████████████████\n")
+        .prints("$0.0030  ██▌\n")
+        .prints("$0.0230\n");
     scene.run("usage --by agent --csv").await.exits(0).prints("\n\"'=SUM(1,\"\"2\"\")\",1,0,1000,100,");
 }
 

@@ -34,7 +34,10 @@ async fn observe(variables: &[(&str, &str)]) -> Observed {
 
     let (fake, folder) = (Fake::start().await, tempfile::tempdir().unwrap());
     fake.respond_with(|_| Reply::new().search(CONTENT, &[("https://a.example/", "A")]).text(CONTENT));
-    let exporter = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("OTEL_EXPORTER_OTLP_HEADERS", "x-collector-key=collector-secret")];
+    let exporter = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "x-collector-key=collector-secret"),
+    ];
     let variables = [&exporter[..], variables].concat();
     let (Replica { api, mut process }, mut lines) =
         Replica::start_with(folder.path().join("db"), &fake.url(), &[], &variables).await;
@@ -46,7 +49,10 @@ async fn observe(variables: &[(&str, &str)]) -> Observed {
     let tools = json!([{"type": "web_search_20250305", "name": "web_search"}]);
     for (path, body) in [
         ("runs", json!({"agent": "a", "text": CONTENT})),
-        ("messages", json!({"model": "claude-opus-5", "max_tokens": 99, "stream": true, "messages": messages, "tools": tools})),
+        (
+            "messages",
+            json!({"model": "claude-opus-5", "max_tokens": 99, "stream": true, "messages": messages, "tools": tools}),
+        ),
     ] {
         let request = api.client.post(format!("{}/v1/{path}", api.url)).bearer_auth(&secret).body(body.to_string());
         let response = request.header("traceparent", format!("00-{TRACE}-{PARENT}-01")).send().await.unwrap();
@@ -119,7 +125,8 @@ async fn spans_are_protobuf_by_default_and_hold_content_on_request() {
 
 #[tokio::test]
 async fn the_log_has_one_json_line_for_each_request_and_no_content_at_any_level() {
-    let observed = observe(&[("OUTBOARD_LOG_FORMAT", "json"), ("RUST_LOG", "trace"), ("OTEL_SDK_DISABLED", "true")]).await;
+    let observed =
+        observe(&[("OUTBOARD_LOG_FORMAT", "json"), ("RUST_LOG", "trace"), ("OTEL_SDK_DISABLED", "true")]).await;
     let lines = Vec::from_iter(observed.log.iter().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     let requests = lines.iter().filter(|line| line["message"] == "request");
     assert_eq!(

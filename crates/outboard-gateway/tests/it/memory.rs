@@ -147,8 +147,10 @@ async fn a_retry_and_a_new_answer_stay_in_the_session_and_a_branch_starts_its_ow
     let (failed, retried, again, branch) =
         (ask("Next?").await, ask("Next?").await, ask("Next?").await, ask("Else?").await);
     assert_eq!([failed.status, retried.status], [503, 200]);
-    let (session, other) = (again.header("x-outboard-session"), branch.header("x-outboard-session"));
-    assert_eq!(texts(session).await, ["Hello?", "One.", "Next?", "Deux."]);
+    let session = again.header("x-outboard-session");
+    let [stored, other] =
+        &[session, branch.header("x-outboard-session")].map(|id| outboard::store::tenant_session_id("a", id));
+    assert_eq!(texts(stored).await, ["Hello?", "One.", "Next?", "Deux."]);
     assert_eq!(texts(other).await, ["Else?", "Other."]);
     assert_eq!(world.store.info(other).await.unwrap().unwrap().metadata["continues"], session);
     assert_eq!((world.sessions().await.len(), world.ledger().await.len()), (2, 7));

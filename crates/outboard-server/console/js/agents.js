@@ -1,20 +1,30 @@
 // The agents, each with what its models are sent.
 
-/** @import { Agent, ModelCheck } from "./types.js" */
+/** @import { Agent, FunctionCheck, ModelCheck } from "./types.js" */
 
 import { listAgents } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h, listView } from "./dom.js";
 import { json, words } from "./format.js";
+import { poll } from "./http.js";
 import { icon } from "./icons.js";
 import { codeBlock } from "./payload.js";
-import { disclosure, notice, pageHeader } from "./widgets.js";
+import { attempt, disclosure, errorLine, notice, pageHeader, table } from "./widgets.js";
 
-const VERDICT_ICONS = /** @type {const} */ ({ sent: "check", skipped: "minus", refused: "close" });
+const VERDICT_ICONS = /** @type {const} */ ({ sent: "check", served: "check", skipped: "minus", refused: "close" });
+const PERMISSIONS = { allow: "Runs at once", ask: "Needs approval", deny: "Denied", hook: "The policy's hook decides" };
 
-export async function agentsPage() {
-  const agents = await listAgents();
-  const content = agents.length > 0 ? h("div", "column wide", ...agents.map(card)) : noAgents();
-  return h("div", "page", pageHeader("Agents"), h("div", "scroller", content));
+/** @param {AbortSignal} signal Aborted when the person leaves. */
+export async function agentsPage(signal) {
+  const [cards, none, error] = [h("div"), h("div"), errorLine()];
+  const draw = listView(cards, card);
+  const refresh = async () => {
+    const agents = await listAgents();
+    draw(agents);
+    fill(none, agents.length === 0 && noAgents());
+  };
+  await refresh();
+  poll(() => attempt(error, refresh), signal);
+  return h("div", "page", pageHeader("Agents"), h("div", "scroller", h("div", "column wide", error, cards, none)));
 }
 
 export function noAgents() {
@@ -39,9 +49,31 @@ function card({ slug, version, definition, check, unavailable }) {
     h("header", {}, h("h2", "clip", slug), origin, !unavailable && start),
     unavailable && notice("danger", "alert", "This server cannot run it:", unavailable),
     check && h("div", { class: "table-scroller", tabindex: 0 }, supportTable(check.models)),
+    check?.functions?.length ? functionTable(check.functions) : undefined,
     notes.length > 0 && h("ul", "agent-notes", ...notes.map((note) => h("li", {}, note))),
     definition !== undefined && disclosure("Definition", () => codeBlock(json(definition))),
   );
+}
+
+/** @param {FunctionCheck[]} functions */
+function functionTable(functions) {
+  const row = (/** @type {FunctionCheck} */ { name, description, permission, isRunByCaller }) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, h("code", {}, name)),
+      h(
+        "td",
+        {},
+        h(
+          "span",
+          { class: { ask: "chip warning", deny: "chip danger" }[String(permission)] ?? "chip" },
+          PERMISSIONS[permission],
+        ),
+      ),
+      h("td", "muted", description, isRunByCaller && " The caller runs it."),
+    );
+  return table(["Function", "Approval", "Description"], h("tbody", {}, ...functions.map(row)));
 }
 
 /** A column for each model, and a row for each provider tool. @param {ModelCheck[]} models */
@@ -65,7 +97,12 @@ function supportTable(models) {
   );
   const none = h("tr", {}, h("td", { class: "muted", colspan: models.length + 1 }, "It has no provider tools."));
   const head = h("tr", {}, h("th", { scope: "col" }, h("span", "eyebrow", "Provider tool")), ...heads);
-  return h("table", "support-table", h("thead", {}, head), h("tbody", {}, ...rows, rows.length === 0 && none));
+  return h(
+    "table",
+    "data-table support-table",
+    h("thead", {}, head),
+    h("tbody", {}, ...rows, rows.length === 0 && none),
+  );
 }
 
 /** @param {ModelCheck["tools"][number] | undefined} tool */

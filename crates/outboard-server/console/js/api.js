@@ -1,64 +1,29 @@
 // The server's routes.
 
-/** @import { Agent, Mark, Piece, Session, StoredFile } from "./types.js" */
+/** @import { Agent, Key, Mark, Piece, QueuedMessage, Session, StoredFile, TurnOptions, UsageReport } from "./types.js" */
 
-const TOKEN_KEY = "token";
+import { request } from "./http.js";
 
-/** A path on the server as a URL. It starts from this script's own, so it holds under any prefix. @param {string} path */
-export function address(path) {
-  return new URL(`../../${path}`, import.meta.url).href;
+/** @param {Response} response */
+function readJson(response) {
+  return response.status === 204 ? undefined : response.json();
 }
 
-/** The server answered with an error. */
-export class Refusal extends Error {
-  /** @param {number} status @param {string} detail */
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
-  }
+/** @param {string} path @param {Record<string, string | undefined>} [query] */
+function get(path, query = {}) {
+  const given = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]));
+  return request(given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path, {}, readJson);
 }
 
-export function isSignedIn() {
-  return sessionStorage.getItem(TOKEN_KEY) !== null;
+/** @param {string} method @param {string} path @param {unknown} [body] @param {string} [idempotencyKey] */
+function send(method, path, body, idempotencyKey) {
+  const headers = { "content-type": "application/json", ...(idempotencyKey && { "idempotency-key": idempotencyKey }) };
+  return request(path, { method, headers, body: JSON.stringify(body) }, readJson);
 }
 
-/** Keeps the token for this tab, if the server accepts it. @param {string} token */
-export async function signIn(token) {
-  // A token is printable ASCII, so anything else came along with a paste.
-  const clean = token.replace(/[^!-~]/g, "");
-  await request("v1/agents?limit=1", { headers: { authorization: `Bearer ${clean}` } });
-  sessionStorage.setItem(TOKEN_KEY, clean);
-}
-
-export function signOut() {
-  sessionStorage.clear();
-  location.reload();
-}
-
-/** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} [options] */
-export async function request(path, options = {}) {
-  const headers = { authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`, ...options.headers };
-  const response = await fetch(address(path), { ...options, headers }).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
-  if (response.ok) return response;
-  if (response.status === 401 && isSignedIn()) {
-    sessionStorage.removeItem(TOKEN_KEY);
-    location.reload();
-  }
-  const problem = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, problem.detail ?? `The server answered with status ${response.status}.`);
-}
-
-/** @param {string} path */
-async function get(path) {
-  return (await request(path)).json();
-}
-
-/** @param {string} path @param {unknown} body @param {Record<string, string>} [headers] */
-function post(path, body, headers = {}) {
-  const options = { headers: { "content-type": "application/json", ...headers }, body: JSON.stringify(body) };
-  return request(path, { method: "POST", ...options });
+/** An id or an idempotency key. `randomUUID` is missing on a page that is served over plain HTTP. */
+export function uniqueId() {
+  return [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(16).padStart(8, "0")).join("");
 }
 
 /** @param {string[]} segments The session's id, and what follows it. */
@@ -66,20 +31,26 @@ export function sessionPath(...segments) {
   return `v1/sessions/${segments.map(encodeURIComponent).join("/")}`;
 }
 
-/** @param {string | undefined} after */
-function pageQuery(after) {
-  return after === undefined ? "" : `?after=${encodeURIComponent(after)}`;
+/** The key that a token belongs to, or none for the server's own. @param {string | null} token @returns {Promise<Key | undefined>} */
+export async function keyOf(token) {
+  return (await request("v1/me", { headers: { authorization: `Bearer ${token}` } }, readJson)).key;
 }
 
 /** @param {string} [after] @returns {Promise<Agent[]>} */
 export async function listAgents(after) {
-  const { agents, next } = await get(`v1/agents${pageQuery(after)}`);
+  const { agents, next } = await get("v1/agents", { after });
   return next ? [...agents, ...(await listAgents(next))] : agents;
 }
 
-/** @param {string} [after] @returns {Promise<{ sessions: Session[], next?: string }>} */
-export function listSessions(after) {
-  return get(`v1/sessions${pageQuery(after)}`);
+/** @returns {Promise<string[]>} */
+export async function listModels() {
+  const ids = /** @type {{ id: string }[]} */ ((await get("v1/models")).data).map(({ id }) => id);
+  return ids.filter((id) => !id.startsWith("agent/"));
+}
+
+/** @param {Record<string, string | undefined>} query @returns {Promise<{ sessions: Session[], next?: string }>} */
+export function listSessions(query) {
+  return get("v1/sessions", query);
 }
 
 /** @param {string} id @returns {Promise<Session>} */
@@ -87,45 +58,91 @@ export function getSession(id) {
   return get(sessionPath(id));
 }
 
-/** @param {string} agent @returns {Promise<Session>} */
-export async function createSession(agent) {
-  return (await post("v1/sessions", { agent })).json();
+/** @param {string} id @param {string} agent @returns {Promise<Session>} */
+export function createSession(id, agent) {
+  return send("POST", "v1/sessions", { id, agent });
+}
+
+/** @param {string} id @param {string} title @returns {Promise<Session>} */
+export function renameSession(id, title) {
+  return send("PATCH", sessionPath(id), { title });
+}
+
+/** @param {string} original @param {{ id: string, turns: number }} copy @returns {Promise<Session>} */
+export function forkSession(original, copy) {
+  return send("POST", sessionPath(original, "fork"), copy);
 }
 
 /** @param {string} id */
 export function deleteSession(id) {
-  return request(sessionPath(id), { method: "DELETE" });
+  return send("DELETE", sessionPath(id));
 }
 
 /** @param {string} id @param {File} file @returns {Promise<StoredFile>} */
-export async function upload(id, file) {
+export function upload(id, file) {
   const path = `${sessionPath(id, "files")}?name=${encodeURIComponent(file.name)}`;
   // With no stated type, the server goes by the name: browsers take `.ts` for video and `.csv` for Excel.
   const headers = { "content-type": "application/octet-stream" };
-  return (await request(path, { method: "POST", headers, body: file })).json();
+  return request(path, { method: "POST", headers, body: file }, readJson);
 }
 
 /**
  * @param {string} id
- * @param {{ text: string, files: string[], lastSeq: number }} message
+ * @param {{ text: string, files: string[], options?: TurnOptions, lastSeq: number }} message
  * @param {string} idempotencyKey
  * @returns {Promise<{ key: string }>}
  */
-export async function sendMessage(id, message, idempotencyKey) {
-  return (await post(sessionPath(id, "messages"), message, { "idempotency-key": idempotencyKey })).json();
+export function sendMessage(id, message, idempotencyKey) {
+  return send("POST", sessionPath(id, "messages"), message, idempotencyKey);
+}
+
+/** @param {string} id @returns {Promise<QueuedMessage[]>} */
+export async function readQueue(id) {
+  return (await get(sessionPath(id, "queue"))).messages;
+}
+
+/** @param {string} id @param {string} key */
+export function withdraw(id, key) {
+  return send("DELETE", sessionPath(id, "queue", key));
+}
+
+/** @param {string} id @param {"undo" | "retry" | "resume"} action @param {string} idempotencyKey @param {TurnOptions} [options] */
+export function actOnLastTurn(id, action, idempotencyKey, options) {
+  return send("POST", sessionPath(id, action), { options }, idempotencyKey);
 }
 
 /** @param {string} id @param {string} callId @param {{ decision: "approve" | "deny", reason?: string }} decision */
 export function decide(id, callId, decision) {
-  return post(sessionPath(id, "calls", callId), decision);
+  return send("POST", sessionPath(id, "calls", callId), decision);
 }
 
 /** @param {string} id @param {number} turn */
 export function cancel(id, turn) {
-  return post(sessionPath(id, "cancel"), { turn });
+  return send("POST", sessionPath(id, "cancel"), { turn });
+}
+
+/** @param {Record<string, string>} query @returns {Promise<UsageReport>} */
+export function readUsage(query) {
+  return get("v1/usage", query);
+}
+
+/** @param {string} [after] @returns {Promise<Key[]>} */
+export async function listKeys(after) {
+  const { keys, next } = await get("v1/keys", { after });
+  return next ? [...keys, ...(await listKeys(next))] : keys;
+}
+
+/** Makes a key, or changes the one with this `id`. @param {object} settings @param {string} [id] @returns {Promise<Key>} */
+export function saveKey(settings, id) {
+  return id ? send("PATCH", `v1/keys/${id}`, settings) : send("POST", "v1/keys", settings);
+}
+
+/** @param {string} id */
+export function revokeKey(id) {
+  return send("DELETE", `v1/keys/${id}`);
 }
 
 /** @param {{ text: string, marks: Mark[] }[]} answers @returns {Promise<Piece[][]>} */
-export async function outline(answers) {
-  return (await post("console/markdown", answers)).json();
+export function outline(answers) {
+  return send("POST", "console/markdown", answers);
 }

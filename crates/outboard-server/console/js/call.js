@@ -1,15 +1,14 @@
 // A tool call in the transcript: one line that opens to its input and output, with a decision to make if it waits.
 
 /** @import { IconName } from "./icons.js" */
-/** @import { SessionEvent } from "./types.js" */
+/** @import { OpenSession, SessionEvent } from "./types.js" */
 
-import { decide } from "./api.js";
+import { approvalForm } from "./approval.js";
 import { fill, h } from "./dom.js";
 import { counted, json, words } from "./format.js";
-import { guarded } from "./guard.js";
 import { icon } from "./icons.js";
 import { codeBlock, fields, resultCount, subject } from "./payload.js";
-import { attempt, disclosure, errorLine } from "./widgets.js";
+import { disclosure } from "./widgets.js";
 
 /** @typedef {SessionEvent<"tool.call.pending" | "tool.call.started" | "tool.call.completed">} CallEvent */
 
@@ -43,7 +42,7 @@ export class Call {
   /** @type {SessionEvent<"tool.call.completed"> | undefined} */
   #end;
 
-  /** @param {string} session @param {CallEvent} first */
+  /** @param {OpenSession} session @param {CallEvent} first */
   constructor(session, first) {
     const { name, executedBy } = first;
     this.#session = session;
@@ -69,7 +68,8 @@ export class Call {
   /** @param {CallEvent | SessionEvent<"tool.call.decided">} event */
   handle(event) {
     if (this.#approval.contains(document.activeElement)) this.#summary.focus();
-    fill(this.#approval, event.type === "tool.call.pending" && event.needs === "decision" && this.#ask(event));
+    const isAsking = event.type === "tool.call.pending" && event.needs === "decision";
+    fill(this.#approval, isAsking && approvalForm(this.#session, event, this.#summary));
     if (event.type === "tool.call.decided") {
       this.#decision = event;
       this.#setState("decided", event.decision === "approve" ? "Approved" : "Denied");
@@ -81,9 +81,11 @@ export class Call {
     this.#drawBody();
   }
 
-  abandon() {
+  /** It can no longer run or be decided. @param {"Cancelled" | "Not finished"} [why] */
+  abandon(why = "Not finished") {
     fill(this.#approval);
-    if (!this.#end && !this.#decision) this.#setState("decided", "Not finished");
+    const isCutOff = this.#end ? this.#end.errorKind === "interrupted" : this.#decision?.decision !== "deny";
+    if (isCutOff && this.element.dataset.state !== "abandoned") this.#setState("abandoned", why);
   }
 
   /** @param {SessionEvent<"tool.call.pending" | "tool.call.started">} event */
@@ -103,41 +105,15 @@ export class Call {
     this.#end = end;
     if (end.via) this.#chip.textContent = `Via ${end.via}`;
     const results = this.#icon === "search" ? resultCount(end.output) : undefined;
-    if (end.isError) this.#setState("failed", words(end.errorKind ?? "failed"));
+    if (end.isError) this.#setState(hasFailed(end) ? "failed" : "decided", words(end.errorKind ?? "failed"));
     else if (results !== undefined) this.#setState("done", counted(results, "result"));
     else this.#setState("done", this.#decision ? "Approved" : "");
   }
 
-  /** @param {"pending" | "decided" | "running" | "done" | "failed"} state @param {string} text */
+  /** @param {"pending" | "decided" | "running" | "done" | "failed" | "abandoned"} state @param {string} text */
   #setState(state, text) {
     this.element.dataset.state = state;
     this.#state.textContent = text;
-  }
-
-  /** The whole input is in view, since the person must see all that they approve. @param {SessionEvent<"tool.call.pending">} call */
-  #ask({ callId, name, server, input }) {
-    const error = errorLine();
-    const reason = h("input", { placeholder: "Reason (optional)", "aria-label": "Reason" });
-    /** @param {"approve" | "deny"} decision @param {string} style */
-    const button = (decision, style) => {
-      const send = async () => {
-        await decide(this.#session, callId, { decision, reason: reason.value || undefined });
-        // The decision takes effect only after the calls that are running, so until then the card says that it is made.
-        if (actions.contains(document.activeElement)) this.#summary.focus({ preventScroll: true });
-        fill(actions, h("p", "muted", `${decision === "approve" ? "Approval" : "Denial"} queued`));
-      };
-      return guarded(h("button", { type: "button", class: style, click: () => attempt(error, send) }, words(decision)));
-    };
-    const actions = h("div", "approval-actions");
-    fill(actions, reason, button("deny", "button"), button("approve", "button primary"));
-    return h(
-      "div",
-      { role: "group", "aria-label": `Decide on ${name}` },
-      server && h("p", "muted", `The provider would make this call on the MCP server ${server}.`),
-      h("pre", "code", json(input)),
-      actions,
-      error,
-    );
   }
 
   #drawBody() {
@@ -151,11 +127,16 @@ export class Call {
         {},
         ...fields("Input", shown(input)),
         ...fields("Reason for the decision", this.#decision?.reason),
-        ...fields(this.#end?.isError ? "Error" : "Result", shown(output)),
+        ...fields(this.#end && hasFailed(this.#end) ? "Error" : "Result", shown(output)),
       ),
       this.#isHosted && disclosure("JSON", () => codeBlock(json({ input, output }))),
     );
   }
+}
+
+/** A call that was denied or cut off has not failed. @param {SessionEvent<"tool.call.completed">} end */
+export function hasFailed({ isError, errorKind }) {
+  return isError && errorKind !== "denied" && errorKind !== "interrupted";
 }
 
 /** A person approves a call by its exact name. Otherwise the tool's label or name is shorter, except that one MCP server has many tools. @param {CallEvent} event */

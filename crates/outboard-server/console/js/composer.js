@@ -1,6 +1,8 @@
 // The box in which a person writes a message and attaches files.
 
+import { uniqueId } from "./api.js";
 import { fill, h } from "./dom.js";
+import { keepFiles, keepText, keptFiles, keptText } from "./drafts.js";
 import { size } from "./format.js";
 import { guarded, SETTLE_MILLISECONDS } from "./guard.js";
 import { icon } from "./icons.js";
@@ -8,21 +10,16 @@ import { attempt, errorLine, iconButton, notice } from "./widgets.js";
 
 /** @typedef {{ text: string, files: File[] }} Draft */
 
-/** A longer draft is not kept across a reload, since a tab can store only a few megabytes. */
-export const MAX_KEPT_CHARACTERS = 200_000;
+/** The server's limit. */
+const MAX_FILE_MIB = 32;
 
 export class Composer {
-  #text = h("textarea", {
-    rows: 1,
-    placeholder: "Write a message",
-    "aria-label": "Message",
-    "aria-describedby": "send-warning",
-  });
+  #warning = h("div", { id: uniqueId(), role: "status" });
+  #text = h("textarea", { rows: 1, dir: "auto", placeholder: "Write a message", "aria-describedby": this.#warning.id });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
   #attached = h("ul", "chips attached");
   #send = guarded(iconButton("send", "Send", { type: "submit", class: "icon-button primary" }));
-  #warning = h("div", { id: "send-warning", role: "status" });
-  #storageKey;
+  #name;
   #onSend;
   /** @type {File[]} */
   #files = [];
@@ -51,13 +48,16 @@ export class Composer {
   );
 
   /**
-   * @param {string} name Under which the unsent text is kept across a reload.
+   * @param {string} name Under which the draft is kept.
    * @param {(draft: Draft) => Promise<void>} onSend If it fails, the draft stays.
    */
-  constructor(name, onSend) {
-    this.#storageKey = `draft ${name}`;
+  constructor(name, onSend, label = "Message") {
+    this.#name = name;
     this.#onSend = onSend;
-    this.#text.value = sessionStorage.getItem(this.#storageKey) ?? "";
+    this.#text.ariaLabel = label;
+    this.#text.value = keptText(name);
+    const untouched = this.#files;
+    keptFiles(name).then((files) => this.#files === untouched && files.length > 0 && this.#setFiles(files));
     this.#text.addEventListener("input", () => this.#changed());
     this.#text.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -90,18 +90,34 @@ export class Composer {
 
   /** Keeps the draft under another name from now on. @param {string} name */
   keepUnder(name) {
-    sessionStorage.removeItem(this.#storageKey);
-    this.#storageKey = `draft ${name}`;
-    this.#changed();
+    keepText(this.#name, "");
+    keepFiles(this.#name, []);
+    this.#name = name;
+    this.#setFiles(this.#files);
   }
 
-  /** Empties the box, if it still holds this text that has been sent. @param {string} text */
-  clear(text) {
-    if (this.#text.value !== text) return;
+  /** Adds to the draft. @param {Draft} draft */
+  add({ text, files }) {
+    this.#text.value = [this.#text.value, text].filter(Boolean).join("\n\n");
+    this.#setFiles([...this.#files, ...files]);
+  }
+
+  discard() {
     this.#text.value = "";
+    this.#setFiles([]);
+  }
+
+  /** A message has turned out to be sent although its answer was lost, so it is taken out of the box. @param {string} text */
+  confirm(text) {
+    if (this.#isSending || !this.#text.value.startsWith(text)) return;
     this.error.textContent = "";
-    // While a message is on its way, files may be added for the next one.
-    this.#setFiles(this.#isSending ? this.#files : []);
+    this.#takeOut({ text, files: this.#files });
+  }
+
+  /** What was typed or attached while it was on its way stays. @param {Draft} sent */
+  #takeOut({ text, files }) {
+    if (this.#text.value.startsWith(text)) this.#text.setRangeText("", 0, text.length);
+    this.#setFiles(this.#files.filter((file) => !files.includes(file)));
   }
 
   #isEmpty() {
@@ -117,7 +133,10 @@ export class Composer {
     const add = (event, files) => {
       if (!files?.length) return;
       event.preventDefault();
-      this.#setFiles([...this.#files, ...files]);
+      const large = [...files].filter((file) => file.size > MAX_FILE_MIB * 2 ** 20);
+      const complaints = large.map((file) => `${file.name} is larger than the limit of ${MAX_FILE_MIB} MiB.`);
+      this.error.textContent = complaints.join(" ");
+      this.#setFiles([...this.#files, ...[...files].filter((file) => !large.includes(file))]);
       this.#picker.value = "";
     };
     this.#picker.addEventListener("change", (event) => add(event, this.#picker.files));
@@ -132,6 +151,7 @@ export class Composer {
   /** @param {File[]} files */
   #setFiles(files) {
     this.#files = files;
+    keepFiles(this.#name, files);
     const chips = files.map((file) => {
       const click = () => {
         this.#setFiles(this.#files.filter((other) => other !== file));
@@ -145,9 +165,9 @@ export class Composer {
   }
 
   #changed() {
-    this.#text.readOnly = this.#isSending;
+    this.element.ariaBusy = this.#isSending ? "true" : null;
     this.#send.disabled = this.#isSending || this.#isEmpty();
-    sessionStorage.setItem(this.#storageKey, this.#text.value.length > MAX_KEPT_CHARACTERS ? "" : this.#text.value);
+    keepText(this.#name, this.#text.value);
   }
 
   /** @param {Event} press */
@@ -158,8 +178,7 @@ export class Composer {
     this.#changed();
     await attempt(this.error, async () => {
       await this.#onSend(draft);
-      this.#text.value = "";
-      this.#setFiles(this.#files.filter((file) => !draft.files.includes(file)));
+      this.#takeOut(draft);
     });
     this.#isSending = false;
     this.#changed();

@@ -3,7 +3,7 @@
 /** @import { Channel, Cost, SessionEvent } from "./types.js" */
 
 import { h } from "./dom.js";
-import { dollars } from "./format.js";
+import { dollars, sum } from "./format.js";
 
 /** @typedef {{ kind: "tokens" | "fees" | "stated", name: string, usd: number, parts: Map<string, number> }} Share */
 
@@ -85,15 +85,10 @@ function share(kind, name, items) {
   return { kind, name, usd: sum([...parts.values()]), parts };
 }
 
-/** @param {number[]} numbers */
-function sum(numbers) {
-  return numbers.reduce((total, number) => total + number, 0);
-}
-
 /** @param {ReturnType<typeof split>} cost */
 function amount({ usd, isPartial }) {
   if (!isPartial) return usd > 0 ? dollars(usd) : "–";
-  return usd > 0 ? `${dollars(usd)}+` : "unpriced";
+  return usd > 0 ? `≥${dollars(usd)}` : "unknown";
 }
 
 /** @param {ReturnType<typeof split>} cost @param {number} full The amount that fills the width. */

@@ -12,15 +12,29 @@ export function counted(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-/** What is not free never reads as free. @param {number} usd */
+const DOLLARS = new Intl.NumberFormat("en", {
+  minimumFractionDigits: 4,
+  maximumFractionDigits: 4,
+  roundingMode: "halfEven",
+  useGrouping: false,
+});
+
+/** As the command line writes it. What is not free never reads as free. @param {number} usd */
 export function dollars(usd) {
-  return usd > 0 && usd < 0.00005 ? "<$0.0001" : `$${usd.toFixed(usd < 10 ? 4 : 2)}`;
+  // Amounts are decimals, and a float that is a hair off would round a half the other way.
+  const digits = DOLLARS.format(/** @type {`${number}`} */ (usd.toFixed(10)));
+  return usd > 0 && Number(digits) === 0 ? "<$0.0001" : `$${digits}`;
 }
 
-/** `+` follows an amount that is incomplete. @param {Cost} cost */
+/** `≥` marks an amount that is incomplete. @param {Pick<Cost, "usd" | "status">} cost */
 export function price({ usd, status }) {
-  if (usd === undefined) return status === "partial" ? "unpriced" : "";
-  return dollars(Number(usd)) + (status === "partial" ? "+" : "");
+  if (usd === undefined) return status === "partial" ? "unknown" : "";
+  return (status === "partial" ? "≥" : "") + dollars(Number(usd));
+}
+
+/** @param {number[]} numbers */
+export function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
 }
 
 /** @param {number} bytes */
@@ -46,6 +60,11 @@ export function when(timestamp) {
     : date.toLocaleDateString([], { month: "short", day: "numeric" });
 }
 
+/** @param {string} timestamp */
+export function dateAndTime(timestamp) {
+  return new Date(timestamp).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+}
+
 /** `not_replayed` becomes `Not replayed`. @param {string} name */
 export function words(name) {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
@@ -56,10 +75,15 @@ export function host(url) {
   return URL.parse(url ?? "")?.host.replace(/^www\./, "") ?? "";
 }
 
-/** Indented JSON, with invisible and direction-changing characters spelled out. @param {unknown} value */
-export function json(value) {
+/** Spells out invisible and direction-changing characters, but for tabs and new lines. @param {string} text */
+export function visible(text) {
   const spell = (/** @type {string} */ unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value ?? null, null, 2).replace(/\p{Cf}/gu, (hidden) => hidden.split("").map(spell).join(""));
+  return text.replace(/(?![\t\n])[\p{Cf}\p{Cc}]/gu, (hidden) => hidden.split("").map(spell).join(""));
+}
+
+/** Indented JSON, in which every character is visible. @param {unknown} value */
+export function json(value) {
+  return visible(JSON.stringify(value ?? null, null, 2));
 }
 
 /** @param {unknown} error */

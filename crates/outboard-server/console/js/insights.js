@@ -1,9 +1,10 @@
-// The panel beside the transcript: what the session cost, and where each turn's time went.
+// The panel beside the transcript: what the session is, what it cost, and where each turn's time went.
 
-/** @import { SessionEvent } from "./types.js" */
+/** @import { Session, SessionEvent } from "./types.js" */
 
 import { Bill, costChart } from "./cost.js";
 import { fill, h, oncePerFrame } from "./dom.js";
+import { dateAndTime } from "./format.js";
 import { Timeline } from "./timeline.js";
 import { iconButton } from "./widgets.js";
 
@@ -22,7 +23,9 @@ export class Insights {
     h("section", { "aria-label": "Timeline" }, h("h2", "eyebrow", "Timeline"), this.#timelines),
   );
 
-  constructor() {
+  /** @param {Session} session */
+  constructor(session) {
+    this.element.lastElementChild?.before(about(session));
     this.#drawCost();
   }
 
@@ -38,4 +41,32 @@ export class Insights {
     if (event.type !== "turn.undone") turn?.timeline.handle(event);
     this.#drawCost();
   }
+}
+
+/** @param {Session} session */
+function about({ id, agent, agentVersion, tenant, created, metadata }) {
+  const facts = [
+    ["Id", id],
+    ["Agent", agentVersion === undefined ? agent : `${agent}, version ${agentVersion}`],
+    ["Tenant", tenant],
+    ["Created", dateAndTime(created)],
+  ];
+  /** @param {(string | undefined)[][]} rows */
+  const list = (rows) =>
+    h(
+      "dl",
+      "facts",
+      ...rows.flatMap(([name, value]) =>
+        value === undefined ? [] : [h("dt", {}, name), h("dd", { dir: "auto" }, value)],
+      ),
+    );
+  const labels = Object.entries(metadata);
+  return h(
+    "section",
+    { "aria-label": "Session" },
+    h("h2", "eyebrow", "Session"),
+    list(facts),
+    labels.length > 0 && h("h2", "eyebrow metadata", "Metadata"),
+    labels.length > 0 && list(labels),
+  );
 }

@@ -1,48 +1,63 @@
 // Starts the console, and shows the page that the URL's fragment names.
 
 import { agentsPage } from "./agents.js";
-import { isSignedIn } from "./api.js";
 import { fill, h } from "./dom.js";
+import { forgetOldDrafts } from "./drafts.js";
 import { explain } from "./format.js";
 import { guardControls } from "./guard.js";
 import { homePage } from "./home.js";
+import { retrying, token } from "./http.js";
+import { keysPage } from "./keys.js";
 import { sessionPage } from "./session.js";
 import { Sidebar } from "./sidebar.js";
-import { signInPage } from "./sign-in.js";
+import { signIn } from "./sign-in.js";
+import { spendingPage } from "./spending.js";
 import { notice, pageHeader } from "./widgets.js";
 
-function start() {
-  const sidebar = new Sidebar();
-  const main = h("main", { tabindex: -1 });
-  const skip = h("button", { type: "button", class: "button skip", click: () => main.focus() }, "Skip to the page");
-  fill(document.body, h("div", "shell", skip, sidebar.element, main));
+if (token() === null) await signIn(document.body);
 
-  guardControls();
+const sidebar = new Sidebar();
+const main = h("main", { tabindex: -1 });
+const skip = h("button", { type: "button", class: "button skip", click: () => main.focus() }, "Skip to the page");
+let visit = new AbortController();
 
-  let visit = new AbortController();
-  const navigate = async () => {
-    visit.abort();
-    visit = new AbortController();
-    const { signal } = visit;
-    sidebar.navigated();
-    // The last page must go at once, or its controls would be taken for those of the one that is loading.
-    fill(main, h("div", { class: "page", "aria-busy": "true" }, pageHeader("Loading…")));
-    const page = await openPage(signal, () => sidebar.refresh()).catch(failurePage);
-    if (signal.aborted) return;
-    fill(main, page);
-    // On a touch screen, focus in the message box would cover the page with a keyboard.
-    const box = matchMedia("(hover: none)").matches ? null : main.querySelector("textarea");
-    (box ?? main).focus();
-  };
-  addEventListener("hashchange", navigate);
-  navigate();
+fill(document.body, h("div", "shell", skip, sidebar.element, main));
+guardControls();
+forgetOldDrafts();
+addEventListener("hashchange", navigate);
+navigate();
+
+function navigate() {
+  // The last page must go at once, or its controls would be taken for those of the one that is loading.
+  const state = h("div", { class: "column", role: "status" });
+  fill(main, h("div", { class: "page", "aria-busy": "true" }, pageHeader("Loading…"), state));
+  replacePage((error) => fill(state, notice("warning", "retry", "Trying again.", explain(error))));
 }
 
-/** @param {AbortSignal} signal Aborted when the person leaves. @param {() => void} onSessionChange */
-async function openPage(signal, onSessionChange) {
+/** Puts the page that the URL names in place of the one that is shown, once it has loaded. @param {(error: unknown) => void} [onFailure] */
+async function replacePage(onFailure) {
+  visit.abort();
+  visit = new AbortController();
+  const { signal } = visit;
+  sidebar.navigated();
+  const page = await retrying(() => openPage(signal), signal, onFailure).catch(
+    (error) => signal.aborted || failurePage(error),
+  );
+  if (signal.aborted || page === true) return;
+  fill(main, page);
+  // On a touch screen, focus in the message box would cover the page with a keyboard.
+  const box = matchMedia("(hover: none)").matches ? null : main.querySelector("textarea");
+  if (!sidebar.isInUse()) (box ?? main).focus();
+}
+
+/** @param {AbortSignal} signal Aborted when the person leaves. */
+async function openPage(signal) {
   const [, section, name] = location.hash.split("/").map(decodeURIComponent);
-  if (section === "sessions" && name) return sessionPage(name, signal, onSessionChange);
-  return section === "agents" ? agentsPage() : homePage(name, signal);
+  if (section === "sessions" && name) return sessionPage(name, signal, () => sidebar.refresh());
+  if (section === "agents") return agentsPage(signal);
+  if (section === "spending") return spendingPage(signal);
+  if (section === "keys") return keysPage(signal);
+  return homePage(name, signal, replacePage);
 }
 
 /** @param {unknown} error */
@@ -50,6 +65,3 @@ function failurePage(error) {
   const cause = notice("danger", "alert", "This page cannot be shown.", explain(error));
   return h("div", "page", pageHeader("Unavailable"), h("div", "column", cause));
 }
-
-if (isSignedIn()) start();
-else fill(document.body, signInPage(start));

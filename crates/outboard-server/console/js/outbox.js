@@ -1,11 +1,14 @@
 // Sends each of a session's messages once, and shows those that the server has stored but not begun to answer.
 
 /** @import { Draft } from "./composer.js" */
-/** @import { SessionEvent } from "./types.js" */
+/** @import { QueuedMessage, SessionEvent, TurnOptions } from "./types.js" */
 
-import { sendMessage, upload } from "./api.js";
-import { MAX_KEPT_CHARACTERS } from "./composer.js";
-import { fill, h } from "./dom.js";
+import { readQueue, sendMessage, uniqueId, upload, withdraw } from "./api.js";
+import { h, listView } from "./dom.js";
+import { MAX_KEPT_CHARACTERS } from "./drafts.js";
+import { counted, explain } from "./format.js";
+import { guarded } from "./guard.js";
+import { attempt, button, errorLine } from "./widgets.js";
 
 const PREVIEW_CHARACTERS = 2000;
 
@@ -14,52 +17,65 @@ const PREVIEW_CHARACTERS = 2000;
  * @typedef {object} Unconfirmed
  * @property {string} text
  * @property {string[]} files The ids of its uploads.
- * @property {string[]} labels What tells those files from others, when they are attached again after a reload.
+ * @property {TurnOptions} [options]
+ * @property {string[]} labels What tells its files from others, when they are attached again after a reload.
  * @property {string} idempotencyKey
  * @property {number} lastSeq Where the session's log ended when it was first sent.
+ * @property {string[]} behind The keys of the messages that were queued then.
  */
 
 export class Outbox {
   element = h("div", "outbox");
-  /** @type {{ key: string, preview: string }[]} */
-  #queued;
-  /** @type {Set<string | undefined>} */
-  #begun = new Set();
+  /** @type {QueuedMessage[]} */
+  #queued = [];
+  #draw = listView(this.element, (/** @type {QueuedMessage} */ message) => this.#bubble(message));
+  /** The keys of the messages that have begun or were withdrawn. @type {Set<string | undefined>} */
+  #gone = new Set();
   /** @type {WeakMap<File, string>} */
   #uploads = new WeakMap();
   /** @type {Unconfirmed | null} */
   #unconfirmed;
-  /** The unconfirmed message of an earlier page. Its text is back in the message box, and its files are not. */
+  /** The unconfirmed message of an earlier page. Its text is back in the message box, and its files may not be. */
   #restored;
+  #onWithdrawn;
 
-  /** @param {string} session */
-  constructor(session) {
+  /** @param {string} session @param {(message: QueuedMessage) => void} [onWithdrawn] */
+  constructor(session, onWithdrawn) {
     this.session = session;
-    this.#queued = JSON.parse(sessionStorage.getItem(`outbox ${session}`) ?? "[]");
+    this.#onWithdrawn = onWithdrawn;
     this.#unconfirmed = JSON.parse(sessionStorage.getItem(`unconfirmed ${session}`) ?? "null");
     this.#restored = this.#unconfirmed;
-    this.#changed();
   }
 
-  /** @param {Draft} draft @param {number} lastSeq That of the last event whose effect the person could see. */
-  async send(draft, lastSeq) {
-    const message = this.#repeatOf(draft) ?? (await this.#prepare(draft, lastSeq));
+  /** @param {Draft} draft @param {number} lastSeq That of the last event whose effect the person could see. @param {TurnOptions} [chosen] */
+  async send(draft, lastSeq, chosen) {
+    const message = this.#repeatOf(draft) ?? (await this.#prepare(draft, lastSeq, chosen));
     this.#setUnconfirmed(message);
-    const { text, files, idempotencyKey } = message;
-    const { key } = await sendMessage(this.session, { text, files, lastSeq }, idempotencyKey);
+    const { text, files, options, idempotencyKey } = message;
+    const { key } = await sendMessage(this.session, { text, files, options, lastSeq }, idempotencyKey).catch(
+      (error) => {
+        // A message that was refused has not arrived, and the next try may have another model.
+        if (error.status < 500) this.#setUnconfirmed(null);
+        throw error;
+      },
+    );
     this.#setUnconfirmed(null);
-    const preview = text.slice(0, PREVIEW_CHARACTERS) || draft.files.map((file) => file.name).join(", ");
-    this.#queued = [...this.#queued.filter((queued) => queued.key !== key), { key, preview }];
-    this.#changed();
+    this.#show([...this.#queued.filter((queued) => queued.key !== key), { key, text, files }]);
+  }
+
+  /** Shows what other tabs and programs have queued too. If that fails, the next call makes up for it. */
+  async refresh() {
+    const before = this.#queued;
+    const queued = await readQueue(this.session).catch(() => before);
+    if (this.#queued === before) this.#show(queued);
   }
 
   /** Notes that a turn has begun, and says whether its message is the unconfirmed one. @param {SessionEvent<"user.message">} event */
-  began({ key, text, seq = 0 }) {
-    const isKnown = this.#queued.some((queued) => queued.key === key);
-    const isConfirmed = !isKnown && text === this.#unconfirmed?.text && seq > this.#unconfirmed.lastSeq;
+  began({ key = "", text, seq = 0 }) {
+    const sent = this.#unconfirmed;
+    const isConfirmed = text === sent?.text && seq > sent.lastSeq && !sent.behind.includes(key);
     if (isConfirmed) this.#setUnconfirmed(null);
-    this.#begun.add(key);
-    this.#changed();
+    this.#forget(key);
     return isConfirmed;
   }
 
@@ -71,18 +87,21 @@ export class Outbox {
     return hasLostFiles || files.map(label).join() === earlier.labels.join() ? earlier : undefined;
   }
 
-  /** @param {Draft} draft @param {number} lastSeq @returns {Promise<Unconfirmed>} */
-  async #prepare({ text, files }, lastSeq) {
-    const idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const ids = await Promise.all(files.map((file) => this.#upload(file)));
-    return { text, files: ids, labels: files.map(label), idempotencyKey, lastSeq };
+  /** @param {Draft} draft @param {number} lastSeq @param {TurnOptions | undefined} options @returns {Promise<Unconfirmed>} */
+  async #prepare({ text, files }, lastSeq, options) {
+    const [ids, behind] = [await this.upload(files), this.#queued.map(({ key }) => key)];
+    return { text, files: ids, options, labels: files.map(label), idempotencyKey: uniqueId(), lastSeq, behind };
   }
 
-  /** @param {File} file */
-  async #upload(file) {
-    const id = this.#uploads.get(file) ?? (await upload(this.session, file)).id;
-    this.#uploads.set(file, id);
-    return id;
+  /** Uploads each file once, and gives their ids. @param {File[]} files */
+  upload(files) {
+    const one = async (/** @type {File} */ file) => {
+      const named = (/** @type {unknown} */ error) => Promise.reject(new Error(`“${file.name}”: ${explain(error)}`));
+      const id = this.#uploads.get(file) ?? (await upload(this.session, file).catch(named)).id;
+      this.#uploads.set(file, id);
+      return id;
+    };
+    return Promise.all(files.map(one));
   }
 
   /** @param {Unconfirmed | null} message */
@@ -93,13 +112,30 @@ export class Outbox {
     else sessionStorage.removeItem(name);
   }
 
-  #changed() {
-    this.#queued = this.#queued.filter(({ key }) => !this.#begun.has(key));
-    const bubbles = this.#queued.map(({ preview }) =>
-      h("div", "user queued", h("p", "bubble", preview), h("span", "muted", "Queued")),
-    );
-    fill(this.element, ...bubbles);
-    sessionStorage.setItem(`outbox ${this.session}`, JSON.stringify(this.#queued));
+  /** @param {string} key */
+  #forget(key) {
+    this.#gone.add(key);
+    if (this.#queued.some((queued) => queued.key === key)) this.#show(this.#queued);
+  }
+
+  /** @param {QueuedMessage[]} messages */
+  #show(messages) {
+    this.#queued = messages.filter(({ key }) => !this.#gone.has(key));
+    this.#draw(this.#queued);
+  }
+
+  /** @param {QueuedMessage} message */
+  #bubble(message) {
+    const [{ key, text, files }, error] = [message, errorLine()];
+    const takeBack = async () => {
+      await withdraw(this.session, key);
+      this.#onWithdrawn?.(message);
+      this.#forget(key);
+    };
+    const control = guarded(button("Withdraw", { class: "text-button", click: () => attempt(error, takeBack) }));
+    const preview = text.slice(0, PREVIEW_CHARACTERS) || counted(files.length, "file");
+    const state = h("p", "turn-actions", h("span", "muted", "Queued"), control);
+    return h("div", "user queued", h("p", "bubble", preview), state, error);
   }
 }
 

@@ -10,7 +10,7 @@ const MAX_ITEMS = 100;
 const FOLDED_CHARACTERS = 20_000;
 
 /** @param {unknown} value @returns {value is Record<string, unknown>} */
-function isRecord(value) {
+export function isRecord(value) {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
 }
 

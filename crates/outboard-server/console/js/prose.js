@@ -3,13 +3,15 @@
 /** @import { Mark, Piece } from "./types.js" */
 
 import { outline } from "./api.js";
-import { fill, h, outsideLink } from "./dom.js";
+import { fill, h, outsideLink, patch } from "./dom.js";
+import { isPassing, sleep } from "./http.js";
 
 /** A longer answer is shown as plain text. */
 const MAX_CHARACTERS = 200_000;
 /** Deeper elements are left out, and their text is kept. */
 const MAX_DEPTH = 32;
 const REST_MILLISECONDS = 50;
+const RETRY_MILLISECONDS = 2000;
 
 export class Prose {
   /** @type {Set<Prose>} */
@@ -27,14 +29,9 @@ export class Prose {
     this.#reference = reference;
   }
 
-  /** @param {{ text: string, offset: number }} delta */
-  extend({ text, offset }) {
-    this.show(offset === 0 ? text : this.#text + text);
-  }
-
   /** @param {string} text @param {Mark[]} [marks] */
   show(text, marks = []) {
-    if (text === "" && this.#text === "") return;
+    if (text === this.#text && JSON.stringify(marks) === JSON.stringify(this.#marks)) return;
     [this.#text, this.#marks] = [text, marks];
     Prose.#stale.add(this);
     if (!Prose.#isDrawing) Prose.#drawStale();
@@ -47,12 +44,18 @@ export class Prose {
       const batch = Prose.#takeBatch();
       const answers = batch.map((prose) => ({ text: prose.#text, marks: prose.#marks }));
       const isTooLong = answers.some(({ text }) => text.length > MAX_CHARACTERS);
-      const outlines = isTooLong ? [] : await outline(answers).catch(() => []);
+      let willPass = false;
+      const outlines = await (isTooLong ? Promise.resolve([]) : outline(answers)).catch((error) => {
+        willPass = isPassing(error);
+        return [];
+      });
       for (const [index, prose] of batch.entries()) {
         const pieces = outlines[index];
-        fill(prose.element, pieces ? build(pieces, prose.#reference) : h("p", "plain", prose.#text));
+        const plain = () => fill(h("div"), prose.#text && h("p", "plain", prose.#text));
+        patch(prose.element, pieces ? build(pieces, prose.#reference) : plain());
+        if (willPass) Prose.#stale.add(prose);
       }
-      await new Promise((resolve) => setTimeout(resolve, REST_MILLISECONDS));
+      await sleep(willPass ? RETRY_MILLISECONDS : REST_MILLISECONDS);
     }
     Prose.#isDrawing = false;
   }
@@ -87,6 +90,9 @@ function build(pieces, reference) {
     else if (piece.kind === "note") parent.append(reference(piece.value));
     else parent.append(h(piece.kind === "rule" ? "hr" : "br"));
   }
+  // Each block has the direction of its own language.
+  for (const block of root.children) block.setAttribute("dir", block.matches("pre") ? "ltr" : "auto");
+  root.normalize();
   return root;
 }
 

@@ -1,95 +1,98 @@
-// The navigation and the list of sessions. On a narrow screen it is a drawer.
+// The navigation, and the search for sessions. On a narrow screen it is a drawer.
 
-/** @import { Session } from "./types.js" */
+/** @import { IconName } from "./icons.js" */
 
-import { listSessions, signOut } from "./api.js";
+import { listSessions } from "./api.js";
 import { fill, h } from "./dom.js";
-import { price, when } from "./format.js";
+import { Filters } from "./filters.js";
+import { poll } from "./http.js";
 import { icon } from "./icons.js";
-import { attempt, brand, errorLine, iconButton, statusBadge } from "./widgets.js";
+import { SessionList } from "./session-list.js";
+import { signOut } from "./sign-in.js";
+import { attempt, brand, button, errorLine, iconButton } from "./widgets.js";
 
-const POLL_MILLISECONDS = 5000;
+/** @type {[string, IconName, string][]} */
+const PAGES = [
+  ["new", "plus", "New session"],
+  ["agents", "agents", "Agents"],
+  ["spending", "chart", "Spending"],
+  ["keys", "key", "Keys"],
+];
 
 export class Sidebar {
-  #list = h("ul", "sessions");
+  #links = PAGES.map(([path, name, label]) => h("a", { class: "nav-link", href: `#/${path}` }, icon(name), label));
+  #filters = new Filters(() => this.#ask(1));
+  #scroller = h("div", "sidebar-list");
+  #list = new SessionList(this.#scroller);
+  #none = h("p", "muted none");
   #error = errorLine();
-  #more = h("button", { type: "button", class: "button", hidden: true, click: () => this.#showMore() }, "Show older");
+  #more = button("Show older", { hidden: true, click: () => this.#ask(this.#pages + 1) });
   #pages = 1;
-  #shown = "";
-  #isLoading = false;
-  #isStale = false;
+  /** The person has asked for a list that is not shown yet. */
+  #isAskedFor = true;
+  /** Each load has a number, and a slow one never replaces a later one. */
+  #started = 0;
+  #shown = 0;
 
   element = h(
     "nav",
     { id: "sidebar", popover: true, "aria-label": "Console" },
     h("div", "sidebar-top", brand(), iconButton("leave", "Sign out", { click: signOut })),
-    h("a", { class: "nav-link", href: "#/new" }, icon("plus"), "New session"),
-    h("a", { class: "nav-link", href: "#/agents" }, icon("agents"), "Agents"),
+    ...this.#links,
     h("h2", "eyebrow", "Sessions"),
-    h("div", "sidebar-list", this.#error, this.#list, this.#more),
+    this.#filters.element,
+    fill(this.#scroller, this.#list.element, this.#none, this.#more),
+    this.#error,
   );
 
   constructor() {
     this.element.addEventListener("click", ({ target }) => {
       if (target instanceof Element && target.closest("a")) this.element.hidePopover();
     });
-    setInterval(() => document.hidden || this.refresh(), POLL_MILLISECONDS);
+    addEventListener("keydown", (event) => {
+      const step = event.altKey && { ArrowUp: -1, ArrowDown: 1 }[event.key];
+      if (!step || event.target instanceof HTMLSelectElement) return;
+      event.preventDefault();
+      this.#list.openNeighbour(step);
+    });
+    poll(() => this.refresh());
   }
 
   navigated() {
-    this.#markCurrent();
+    for (const link of this.#links) {
+      link.ariaCurrent = `${location.hash || "#/new"}/`.startsWith(`${link.hash}/`) ? "page" : null;
+    }
+    this.#list.markCurrent();
     this.refresh();
   }
 
-  async refresh() {
-    this.#isStale = true;
-    if (this.#isLoading) return;
-    this.#isLoading = true;
-    while (this.#isStale) {
-      this.#isStale = false;
-      await attempt(this.#error, () => this.#load());
-    }
-    this.#isLoading = false;
+  /** Whether the person is writing a search, so that a page which has just loaded must not take the focus. */
+  isInUse() {
+    return this.#filters.element.contains(document.activeElement);
   }
 
-  #showMore() {
-    this.#pages += 1;
+  refresh() {
+    return attempt(this.#error, () => this.#load());
+  }
+
+  /** @param {number} pages */
+  #ask(pages) {
+    if (pages === 1) this.#scroller.scrollTop = 0;
+    [this.#pages, this.#isAskedFor, this.#shown] = [pages, true, this.#started];
     this.refresh();
   }
 
   async #load() {
-    let { sessions, next } = await listSessions();
+    const [number, query] = [++this.#started, this.#filters.query()];
+    let { sessions, next } = await listSessions(query);
     for (let page = 1; next && page < this.#pages; page += 1) {
-      const older = await listSessions(next);
+      const older = await listSessions({ ...query, after: next });
       [sessions, next] = [[...sessions, ...older.sessions], older.next];
     }
+    if (number <= this.#shown) return;
+    this.#list.show(sessions, this.#isAskedFor);
+    [this.#shown, this.#isAskedFor] = [number, false];
     this.#more.hidden = !next;
-    const shown = JSON.stringify(sessions);
-    if (shown === this.#shown) return;
-    this.#shown = shown;
-
-    const focused = this.#list.querySelector("a:focus")?.getAttribute("href");
-    fill(this.#list, ...sessions.map(row), sessions.length === 0 && h("li", "muted none", "None yet"));
-    [...this.#list.querySelectorAll("a")].find((link) => link.hash === focused)?.focus();
-    this.#markCurrent();
+    fill(this.#none, sessions.length === 0 && (Object.values(query).some(Boolean) ? "None found" : "None yet"));
   }
-
-  #markCurrent() {
-    for (const link of this.element.querySelectorAll("a")) {
-      link.ariaCurrent = `${location.hash || "#/new"}/`.startsWith(`${link.hash}/`) ? "page" : null;
-    }
-  }
-}
-
-/** @param {Session} session */
-function row({ id, title, agent, status, cost, updated }) {
-  const link = h(
-    "a",
-    { href: `#/sessions/${encodeURIComponent(id)}` },
-    h("span", "session-title clip", title || "Untitled"),
-    h("time", { datetime: updated }, when(updated)),
-    h("span", "session-state", statusBadge(status), h("span", "clip", agent)),
-    h("span", "figure", price(cost)),
-  );
-  return h("li", {}, link);
 }

@@ -2,9 +2,12 @@
 
 /** @import { SessionEvent } from "./types.js" */
 
-import { Refusal, request, sessionPath } from "./api.js";
+import { sessionPath } from "./api.js";
+import { Refusal, request, sleep } from "./http.js";
 
 const RETRY_MILLISECONDS = 1000;
+/** The server writes something every 15 seconds, so a longer silence means that the link is dead. */
+const SILENCE_MILLISECONDS = 35_000;
 
 /**
  * Gives every stored event once and in order, across lost connections, until `signal` is aborted or the session is
@@ -23,7 +26,7 @@ export async function follow(id, signal, { onEvent, onLink }) {
     try {
       if (!document.hidden) {
         const options = { headers: { accept: "text/event-stream" }, signal: either };
-        const response = await request(`${sessionPath(id, "events")}?after=${after}`, options);
+        const response = await request(`${sessionPath(id, "events")}?after=${after}`, options, (response) => response);
         onLink("live");
         for await (const event of read(response)) {
           after = event.seq ?? after;
@@ -34,7 +37,7 @@ export async function follow(id, signal, { onEvent, onLink }) {
       if (error instanceof Refusal && error.status === 404) return onLink("deleted");
       if (!either.aborted) onLink("lost");
     }
-    if (!either.aborted) await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+    if (!either.aborted) await sleep(RETRY_MILLISECONDS);
     toggled.abort();
   }
 }
@@ -43,7 +46,11 @@ export async function follow(id, signal, { onEvent, onLink }) {
 async function* read({ body }) {
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let chunk = await reader?.read(); chunk?.value !== undefined; chunk = await reader?.read()) {
+  const next = () => {
+    const timer = setTimeout(() => reader?.cancel(), SILENCE_MILLISECONDS);
+    return reader?.read().finally(() => clearTimeout(timer));
+  };
+  for (let chunk = await next(); chunk?.value !== undefined; chunk = await next()) {
     const lines = chunk.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";

@@ -1,7 +1,7 @@
 // Google's Search Suggestions, which its terms require beside a grounded answer, looking as Google made them.
 
-import { address } from "./api.js";
 import { h } from "./dom.js";
+import { address } from "./http.js";
 
 /**
  * The HTML comes from outside, so this page never parses it. A frame does, which the server sends with a sandboxing

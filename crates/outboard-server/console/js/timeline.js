@@ -1,12 +1,12 @@
 // One turn's requests and calls as bars on a common time axis.
 
-/** @import { SessionEvent } from "./types.js" */
+/** @import { Ending, SessionEvent } from "./types.js" */
 
-import { callName } from "./call.js";
+import { callName, hasFailed } from "./call.js";
 import { fill, h, oncePerFrame } from "./dom.js";
 import { duration } from "./format.js";
 
-/** @typedef {{ kind: string, name: string, start: number, end?: number, hasFailed?: boolean, wait?: number }} Span */
+/** @typedef {{ kind: string, name: string, start: number, end?: number, outcome?: string, isFault?: boolean, wait?: number }} Span */
 
 export class Timeline {
   element = h("div", "timeline");
@@ -17,6 +17,8 @@ export class Timeline {
   #origin;
   #now = 0;
   #isResting = false;
+  /** The keys of the spans that were cut off. @type {string[]} */
+  #stopped = [];
   #draw = oncePerFrame(() => {
     const total = this.#isResting ? duration(this.#now) : "running";
     const heading = h("h3", {}, `Turn ${this.#turn}`, h("span", "figure", total));
@@ -43,8 +45,12 @@ export class Timeline {
         this.#spans.set(`request ${event.request}`, { kind: "model", name: event.model, start: this.#now });
         break;
       case "model.request.completed":
+        this.#close(`request ${event.request}`, {});
+        break;
       case "model.request.failed":
-        this.#close(`request ${event.request}`, event.type === "model.request.failed");
+        // If it was stopped with no answer from the provider, the turn's end tells whether that was a fault.
+        this.#close(`request ${event.request}`, { outcome: "failed", isFault: true });
+        if (event.next === "stop" && !event.status) this.#stopped.push(`request ${event.request}`);
         break;
       case "tool.call.started": {
         const kind = event.executedBy === "provider" || event.via ? "hosted" : "application";
@@ -52,20 +58,32 @@ export class Timeline {
         break;
       }
       case "tool.call.completed":
-        this.#close(`call ${event.callId}`, event.isError);
+        this.#close(`call ${event.callId}`, { outcome: event.errorKind, isFault: hasFailed(event) });
+        if (event.errorKind === "interrupted") this.#stopped.push(`call ${event.callId}`);
+        break;
+      case "turn.completed":
+        this.#explainStops(event.status);
     }
     this.#draw();
   }
 
-  /** @param {string} key @param {boolean} hasFailed */
-  #close(key, hasFailed) {
-    const span = this.#spans.get(key);
-    if (span) Object.assign(span, { end: this.#now, hasFailed });
+  /** @param {string} key @param {Partial<Span>} end */
+  #close(key, end) {
+    Object.assign(this.#spans.get(key) ?? {}, { end: this.#now, ...end });
+  }
+
+  /** @param {Ending} ending */
+  #explainStops(ending) {
+    const outcome = ending === "limit" ? "stopped" : ending;
+    for (const key of this.#stopped.splice(0)) {
+      if (ending === "cancelled" || ending === "limit")
+        Object.assign(this.#spans.get(key) ?? {}, { outcome, isFault: false });
+    }
   }
 }
 
 /** @param {Span} span @param {number} now */
-function row({ kind, name, start, end, hasFailed, wait }, now) {
+function row({ kind, name, start, end, outcome, isFault, wait }, now) {
   const length = wait ?? (end === undefined ? undefined : end - start);
   const percent = (/** @type {number} */ time) => (100 * time) / (now || 1);
   const bar = h("span");
@@ -73,9 +91,9 @@ function row({ kind, name, start, end, hasFailed, wait }, now) {
   bar.style.width = wait === undefined ? `${percent((end ?? now) - start)}%` : "0";
   return h(
     "li",
-    { class: kind, "data-state": hasFailed ? "failed" : length === undefined && "running" },
+    { class: kind, "data-state": isFault ? "failed" : length === undefined && "running" },
     h("span", { class: "clip", title: name }, name),
     h("span", "track", bar),
-    h("span", "figure", hasFailed ? "failed" : length === undefined ? "…" : duration(length)),
+    h("span", "figure", outcome ?? (length === undefined ? "…" : duration(length))),
   );
 }

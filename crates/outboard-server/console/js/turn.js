@@ -1,116 +1,68 @@
 // One turn of the transcript, built up from its events.
 
-/** @import { Ending, SessionEvent } from "./types.js" */
+/** @import { Ending, OpenSession, SessionEvent } from "./types.js" */
 
+import { Attempt } from "./attempt.js";
 import { Call } from "./call.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { Files } from "./files.js";
-import { count, json, price, words } from "./format.js";
-import { icon } from "./icons.js";
+import { json, words } from "./format.js";
 import { codeBlock } from "./payload.js";
-import { Prose } from "./prose.js";
 import { Sources } from "./sources.js";
 import { searchSuggestions } from "./suggestions.js";
-import { disclosure, notice } from "./widgets.js";
-
-/** The providers' words for a response that is to be continued. */
-const PAUSES = ["pause_turn", "compaction", "CONTINUATION"];
+import { TurnFooter } from "./turn-footer.js";
+import { notice } from "./widgets.js";
 
 const AFTER_FAILURE = { retry: "Retrying.", fallback: "Falling back to the next model." };
-
-/** @type {Partial<Record<Ending, string>>} */
-const ENDINGS = {
-  incomplete: "The provider cut the answer short",
-  limit: "Stopped at a limit",
-  failed: "No model gave an answer",
-  cancelled: "Cancelled",
-};
-
-/** What one HTTP attempt shows: its reasoning, its hosted calls, and then its text. */
-class Attempt {
-  #reasoning = h("p", "reasoning");
-  #thoughts = disclosure("Reasoning", () => this.#reasoning);
-  #isStopped = false;
-  calls = h("div", "calls");
-
-  /** @param {Sources} sources @param {SessionEvent<"model.request.started">} [request] An imported response has none. */
-  constructor(sources, request) {
-    this.model = request && `${request.provider}/${request.model}`;
-    this.prose = new Prose((note) => sources.reference(note));
-    /** Its text is the typed answer's JSON, which the end of the turn shows. */
-    this.isForOutput = request?.forOutput;
-    this.#thoughts.hidden = true;
-    this.element = h("div", "attempt", this.#thoughts, this.calls, this.prose.element);
-  }
-
-  /** @param {SessionEvent<"agent.reasoning.delta">} delta */
-  think({ text, offset }) {
-    if (offset === 0) fill(this.#reasoning);
-    this.#reasoning.append(text);
-    this.#thoughts.hidden = false;
-  }
-
-  /** A cancel cut the text short. It stays, although the request fails. */
-  markStopped() {
-    this.#isStopped = true;
-    if (!this.isForOutput) this.element.append(h("p", "stopped", icon("stop"), "Stopped here"));
-  }
-
-  withdraw() {
-    if (this.#isStopped) return;
-    this.#thoughts.hidden = true;
-    this.prose.show("");
-  }
-}
 
 export class Turn {
   #session;
   #files;
   #sources = new Sources();
   #flow = h("div", "flow");
-  #footer = h("footer");
+  #footer = new TurnFooter();
   /** @type {Attempt | undefined} */
   #attempt;
   /** @type {Map<string, Call>} */
   #calls = new Map();
-  /** @type {Set<string>} */
-  #models = new Set();
-  #isRunning = false;
   /** How it last ended. @type {Ending | undefined} */
   ending;
+  /** Where the page puts Edit, Retry and the like. */
+  actions = h("div", "turn-actions");
 
-  /** @param {string} session @param {SessionEvent<"user.message">} message */
-  constructor(session, { turn, text, files = [] }) {
+  /** @param {OpenSession} session @param {SessionEvent<"user.message">} message */
+  constructor(session, message) {
+    const { turn, text, files = [] } = message;
     this.#session = session;
     this.#files = new Files(session);
+    this.message = message;
     const attached = new Files(session);
     attached.add(files);
+    this.question = h("div", "user", attached.element, text && h("p", "bubble", text));
     this.element = h(
       "article",
       { class: "turn", "aria-label": `Turn ${turn}` },
-      h("div", "user", attached.element, text && h("p", "bubble", text)),
+      this.question,
       this.#flow,
       this.#files.element,
       this.#sources.element,
-      this.#footer,
+      h("div", "turn-end", this.#footer.element, this.actions),
     );
-    this.#showRunning();
+    this.#footer.showRunning();
   }
 
   /** @param {SessionEvent} event */
   handle(event) {
-    this.#showRunning();
-    const attempt = this.#attempt;
+    this.#footer.showRunning();
     switch (event.type) {
       case "model.request.started":
-        this.#attempt = new Attempt(this.#sources, event);
-        return this.#flow.append(this.#attempt.element);
+        return this.#attemptOf(event);
       case "agent.reasoning.delta":
-        return attempt?.think(event);
+        return this.#attempt?.think(event);
       case "agent.message.delta":
-        return attempt?.isForOutput || attempt?.prose.extend(event);
+        return this.#attempt?.write(event);
       case "agent.message":
-        return this.#showMessage(event);
+        return this.#attemptOf(event).finish(event);
       case "model.request.completed":
         return this.#completeAttempt(event);
       case "model.request.failed":
@@ -130,30 +82,27 @@ export class Turn {
     }
   }
 
-  /** A later turn has begun, so nothing here can run or be decided any more. */
-  supersede() {
-    if (this.#isRunning) fill(this.#footer);
-    this.#abandonCalls();
+  /** A later turn has begun or the session is gone, so nothing here can run or be decided any more. */
+  abandon() {
+    this.#footer.abandon();
+    for (const call of this.#calls.values()) call.abandon();
   }
 
   /** It stays in view, since its calls have run and its cost counts. */
   #markUndone() {
-    this.#abandonCalls();
+    this.abandon();
+    this.actions.remove();
     this.element.classList.add("undone");
-    fill(this.#footer, h("strong", {}, "Taken back"), h("span", {}, "The model no longer sees this turn."));
-    this.#isRunning = false;
+    this.#footer.showUndone();
   }
 
-  /** @param {SessionEvent<"agent.message">} message */
-  #showMessage({ text, sources, stopped }) {
-    const attempt = this.#attempt ?? new Attempt(this.#sources);
-    if (!this.#attempt) this.#flow.append(attempt.element);
-    if (stopped) attempt.markStopped();
-    if (!attempt.isForOutput) attempt.prose.show(text, this.#sources.cite(sources));
-  }
-
-  #abandonCalls() {
-    for (const call of this.#calls.values()) call.abandon();
+  /** @param {SessionEvent} event */
+  #attemptOf(event) {
+    if (!this.#attempt || this.#attempt.number !== event.request) {
+      this.#attempt = new Attempt(this.#sources, event);
+      this.#flow.append(this.#attempt.element);
+    }
+    return this.#attempt;
   }
 
   /** @param {SessionEvent<"tool.call.pending" | "tool.call.started" | "tool.call.completed">} event */
@@ -162,55 +111,43 @@ export class Turn {
     if (!call) {
       call = new Call(this.#session, event);
       this.#calls.set(event.callId, call);
-      const isInResponse = event.executedBy === "provider" && event.type === "tool.call.started";
-      ((isInResponse && this.#attempt?.calls) || this.#flow).append(call.element);
+      if (event.executedBy === "provider" && event.type === "tool.call.started") {
+        this.#attemptOf(event).addCall(call.element, event.textOffset ?? 0);
+      } else this.#flow.append(call.element);
     }
     return call;
   }
 
   /** @param {SessionEvent<"model.request.completed">} event */
-  #completeAttempt({ stopReason, providerMetadata }) {
-    if (this.#attempt?.model) this.#models.add(this.#attempt.model);
-    const suggestions = providerMetadata?.google?.groundingMetadata?.searchEntryPoint?.renderedContent;
+  #completeAttempt(event) {
+    this.#footer.count(this.#attempt?.model ?? event.model, event);
+    if (event.finishReason === "stop") this.#attempt?.placeLateCalls();
+    const suggestions = event.providerMetadata?.google?.groundingMetadata?.searchEntryPoint?.renderedContent;
     if (suggestions) this.#flow.append(searchSuggestions(suggestions));
-    if (PAUSES.includes(stopReason)) {
+    if (event.finishReason === "pause") {
       this.#flow.append(notice("info", "pause", "Paused by the provider.", "The turn goes on in the next request."));
     }
   }
 
   /** @param {SessionEvent<"model.request.failed">} event */
-  #failAttempt({ next, status, message }) {
+  #failAttempt(event) {
+    const [{ next, status, message }, model] = [event, this.#attempt?.model ?? "The model"];
+    this.#footer.count(model, event);
     this.#attempt?.withdraw();
     // What stops a turn is told by the `session.error` or the ending that follows.
     if (next === "stop") return;
-    const cause = `${this.#attempt?.model} failed${status ? ` with status ${status}` : ""}: ${message}`;
+    const cause = `${model} failed${status ? ` with status ${status}` : ""}: ${message}`;
     this.#flow.append(notice("warning", "retry", AFTER_FAILURE[next], cause));
   }
 
-  #showRunning() {
-    if (!this.#isRunning) fill(this.#footer, h("span", "working", "Working"));
-    this.#isRunning = true;
-  }
-
   /** @param {SessionEvent<"turn.completed">} event */
-  #complete({ status, usage, cost, output, files }) {
-    this.#isRunning = false;
+  #complete(event) {
+    const { status, output, files } = event;
     this.ending = status;
-    if (status === "cancelled") this.#abandonCalls();
+    if (status === "cancelled") for (const call of this.#calls.values()) call.abandon("Cancelled");
     this.#files.add(files);
     if (output !== undefined) this.#flow.append(h("div", {}, h("h3", "eyebrow", "Output"), codeBlock(json(output))));
-    const facts = [
-      ...this.#models,
-      usage.inputTokens !== undefined && `${count(usage.inputTokens)} tokens in`,
-      usage.outputTokens !== undefined && `${count(usage.outputTokens)} out`,
-      price(cost),
-    ];
-    const ending = ENDINGS[status];
-    fill(
-      this.#footer,
-      ending && h("strong", { class: "status", "data-status": status }, ending),
-      status !== "waiting" && h("span", {}, facts.filter(Boolean).join(" · ")),
-    );
+    this.#footer.showEnd(event);
   }
 }
 

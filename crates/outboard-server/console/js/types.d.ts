@@ -20,12 +20,68 @@ export interface Cost {
 
 export interface Session {
   id: string;
+  tenant?: string;
   agent: string;
+  agentVersion?: number;
+  readOnly?: boolean;
+  metadata: Record<string, string>;
   status: Status;
   title: string;
   lastSeq: number;
+  created: string;
   updated: string;
   cost: Cost;
+}
+
+/** A session on the screen. Its signal is aborted when the person leaves. */
+export type OpenSession = Session & { signal: AbortSignal };
+
+export interface TurnOptions {
+  model: string;
+}
+
+export interface QueuedMessage {
+  key: string;
+  text: string;
+  files: string[];
+}
+
+export interface Key {
+  id: string;
+  name: string;
+  tenant: string;
+  agents?: string[];
+  models?: string[];
+  budget?: { usd: string; per: string };
+  spentUsd?: string;
+  requestsPerMinute?: number;
+  expiresAt?: string;
+  secret?: string;
+}
+
+export interface UsageRow {
+  day?: string;
+  key: string;
+  name?: string;
+  requests: number;
+  calls: number;
+  usage: Usage;
+  cost: Cost;
+  toolFeesUsd: string;
+  partial: boolean;
+}
+
+export interface UsageReport {
+  by: string;
+  rows: UsageRow[];
+  total: UsageRow;
+}
+
+export interface FunctionCheck {
+  name: string;
+  description: string;
+  permission: "allow" | "ask" | "deny" | "hook";
+  isRunByCaller: boolean;
 }
 
 export interface ModelCheck {
@@ -33,7 +89,7 @@ export interface ModelCheck {
   model: string;
   api: string;
   usable: boolean;
-  tools: { name: string; verdict: "sent" | "skipped" | "refused"; reason: string }[];
+  tools: { name: string; verdict: "sent" | "served" | "skipped" | "refused"; reason: string }[];
   notes: string[];
 }
 
@@ -41,7 +97,7 @@ export interface Agent {
   slug: string;
   version?: number;
   definition?: unknown;
-  check?: { models: ModelCheck[]; notes: string[] };
+  check?: { models: ModelCheck[]; functions?: FunctionCheck[]; notes: string[] };
   unavailable?: string;
 }
 
@@ -72,7 +128,8 @@ interface Payloads {
   "user.message": { text: string; files?: StoredFile[]; key?: string };
   "model.request.started": { provider: string; model: string; forOutput?: boolean };
   "model.request.completed": {
-    stopReason: string;
+    model: string;
+    finishReason: string;
     usage: Usage;
     cost: Cost;
     providerMetadata?: { google?: { groundingMetadata?: { searchEntryPoint?: { renderedContent?: string } } } };
@@ -90,7 +147,7 @@ interface Payloads {
   "tool.call.delta": { callId: string };
   "tool.call.pending": Call & { input: unknown; server?: string; needs: "decision" | "result" };
   "tool.call.decided": { callId: string; decision: "approve" | "deny"; reason?: string };
-  "tool.call.started": Call & { input: unknown };
+  "tool.call.started": Call & { input: unknown; textOffset?: number };
   "tool.call.completed": Call & { output: unknown; isError: boolean; errorKind?: string; usage?: Usage; cost?: Cost };
   "session.error": { kind: string; message: string; tools: string[]; fatal: boolean };
   "session.imported": { messages: number };

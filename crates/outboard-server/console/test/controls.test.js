@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { begin, button, messageBox, page, see, seeStatus, stage, texts, transcript, usePhone } from "./fixture.js";
-import { ask, signIn, TOKEN } from "./stage.js";
+import { ask, signIn } from "./stage.js";
 
 const LONG = "A line of the answer.\n\n".repeat(60);
 const WARNING = "Sending a message denies";
@@ -71,12 +71,6 @@ async function waitForApproval(count) {
   await see("A line of the answer.");
 }
 
-async function api(path, body) {
-  const options = { method: body ? "POST" : "GET", data: body, headers: { authorization: `Bearer ${TOKEN}` } };
-  const answer = await (await page.request.fetch(`${stage.url}/v1/${path}`, options)).text();
-  return answer && JSON.parse(answer);
-}
-
 /** Lets the page's next message reach the server, or not, and never answers it. */
 async function loseAnswer({ arrives }) {
   let handled;
@@ -118,9 +112,11 @@ test("a click does not land on a call that an event has just moved under it", as
   await waitForApproval(2);
   const [point, actions] = [await aim(button("Approve").last()), recordActions()];
   const session = `sessions/${page.url().split("/").pop()}`;
-  const { callId } = (await api(`${session}/events`)).events.findLast(({ type }) => type === "tool.call.pending");
+  const { callId } = (await stage.api("GET", `${session}/events`)).events.findLast(
+    ({ type }) => type === "tool.call.pending",
+  );
   const hand = await reflex();
-  await api(`${session}/calls/${callId}`, { decision: "deny" });
+  await stage.api("POST", `${session}/calls/${callId}`, { decision: "deny" });
   await see("Denied");
   await comeUnder(button("Approve"), point);
   await hand.click(point);
@@ -207,13 +203,13 @@ test("Stop also ends a turn with an approval that waits behind a slow call", asy
   await button("Stop").click();
   await seeStatus("Cancelled");
   assert.deepEqual(await texts(".approval"), ["", ""]);
-  const { events } = await api(`sessions/${page.url().split("/").pop()}/events`);
+  const { events } = await stage.api("GET", `sessions/${page.url().split("/").pop()}/events`);
   const hasRun = events.some(({ type, isError }) => type === "tool.call.completed" && !isError);
   assert.equal(hasRun, false);
 });
 
 test("while a session loads, the last one cannot be deleted", async () => {
-  const other = await api("sessions", { agent: "analyst" });
+  const other = await stage.api("POST", "sessions", { agent: "analyst" });
   (await begin()).say("Some.").end();
   await seeStatus("Done");
   const [point, actions] = [await aim(button("Delete the session")), recordActions()];

@@ -49,8 +49,22 @@ export async function begin(question = "How much wind?") {
   return stage.provider.next();
 }
 
+/** Signs in, and opens a session. */
+export async function visit(id) {
+  await signIn(page);
+  await button("Sign out").waitFor();
+  await page.goto(`${stage.url}/#/sessions/${encodeURIComponent(id)}`);
+  await transcript.waitFor();
+}
+
+/** Creates the session `s`, and opens it. */
+export async function open(session) {
+  await stage.api("POST", "sessions", { id: "s", ...session });
+  await visit("s");
+}
+
 export const button = (name) => page.getByRole("button", { name, exact: true });
-export const messageBox = () => page.getByRole("textbox", { name: "Message" });
+export const messageBox = () => page.getByRole("textbox", { name: "Message", exact: true });
 export const see = (words, within = transcript) => within.getByText(words).first().waitFor();
 export const seeStatus = (status) => see(status, page.locator(".page-header").getByRole("status"));
 export const texts = (selector) => page.locator(selector).allTextContents();

@@ -65,7 +65,8 @@ export class Stage {
   async serve() {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const flags = ["--listen", listen, "--agents", this.#folder, "--store", join(this.#folder, "sessions.db")];
-    const env = { OUTBOARD_TOKEN: TOKEN, OUTBOARD_CONFIG: "/dev/null", MOCK_KEY: "synthetic-key" };
+    const anthropic = { ANTHROPIC_API_KEY: "synthetic-key", ANTHROPIC_BASE_URL: this.provider.url };
+    const env = { OUTBOARD_TOKEN: TOKEN, OUTBOARD_CONFIG: "/dev/null", MOCK_KEY: "synthetic-key", ...anthropic };
     this.#process = spawn(BINARY, ["serve", ...flags], { env, stdio: ["ignore", "ignore", "pipe"] });
     const lines = [];
     for await (const line of createInterface(this.#process.stderr)) {
@@ -74,6 +75,15 @@ export class Stage {
       lines.push(line);
     }
     throw new Error(`the server did not start: ${lines.join("\n")}`);
+  }
+
+  /** Calls the API as a program would, and gives the answer's JSON. */
+  async api(method, path, body, token = TOKEN) {
+    const options = { method, headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
+    const response = await fetch(`${this.url}/v1/${path}`, options);
+    const text = await response.text();
+    if (!response.ok) throw new Error(text);
+    return text && JSON.parse(text);
   }
 
   async kill() {
@@ -93,6 +103,6 @@ export async function signIn(page, token = TOKEN) {
 }
 
 export async function ask(page, text) {
-  await page.getByRole("textbox", { name: "Message" }).and(page.locator(":read-write")).fill(text);
+  await page.locator(".composer:not([aria-busy])").getByRole("textbox", { name: "Message", exact: true }).fill(text);
   await page.keyboard.press("Enter");
 }

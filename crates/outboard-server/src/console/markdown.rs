@@ -1,6 +1,7 @@
 //! An answer's Markdown as a flat outline with its citation marks in place. The console builds nodes from it, so no
 //! HTML is ever written or parsed.
 
+mod bare_urls;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,8 @@ use crate::extract::read_body;
 use crate::limits;
 use crate::problem::{Problem, Result};
 
-const EXTENSIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS);
+const EXTENSIONS: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS).union(Options::ENABLE_STRIKETHROUGH);
 
 #[derive(Deserialize)]
 pub(super) struct Answer {
@@ -68,7 +70,7 @@ fn outline(Answer { text, mut marks }: Answer) -> Vec<Piece> {
         outline.handle(event, span);
     }
     outline.place_marks(usize::MAX);
-    outline.pieces
+    bare_urls::link(outline.pieces)
 }
 
 #[derive(Default)]
@@ -89,6 +91,12 @@ struct Outline<'a> {
 impl Outline<'_> {
     fn handle(&mut self, event: Event<'_>, span: Range<usize>) {
         match event {
+            // One tilde is more often "about", or a range such as 10~20.
+            Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough)
+                if !self.source[span.start..].starts_with("~~") =>
+            {
+                self.pieces.push(Piece::Text("~".into()));
+            }
             Event::Start(tag) => self.open(tag, span.start),
             Event::End(tag) => self.close(tag),
             Event::Code(code) => self.words(Piece::Code(code.into_string()), span.start),
@@ -120,6 +128,7 @@ impl Outline<'_> {
             Tag::CodeBlock(_) | Tag::HtmlBlock => Piece::Open("pre"),
             Tag::Emphasis => Piece::Open("em"),
             Tag::Strong => Piece::Open("strong"),
+            Tag::Strikethrough => Piece::Open("del"),
             Tag::Table(columns) => {
                 self.columns = columns;
                 Piece::Open("table")
@@ -147,7 +156,7 @@ impl Outline<'_> {
     fn close(&mut self, tag: TagEnd) {
         self.pieces.push(Piece::Close);
         self.sealed -= usize::from(is_sealed(tag));
-        if is_sealed(tag) || matches!(tag, TagEnd::Emphasis | TagEnd::Strong) {
+        if is_sealed(tag) || matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) {
             self.slot = self.pieces.len();
         }
     }

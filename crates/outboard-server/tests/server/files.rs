@@ -57,7 +57,9 @@ async fn a_produced_file_outlives_its_provider_and_is_served_inert(world: World)
 async fn a_large_produced_file_is_kept_in_chunks_and_goes_with_a_fork(world: World) {
     let mut server = world.start().await;
     let bytes = Vec::from_iter((0..(5 << 19) + 1).map(|place: u32| (place % 251) as u8));
-    world.fake.push(Reply::new().code("write()", "").file("data.bin", "application/octet-stream", &bytes).text("Done."));
+    world
+        .fake
+        .push(Reply::new().code("write()", "").file("data.bin", "application/octet-stream", &bytes).text("Done."));
     let session = server.session("assistant").await;
     server.ask(&session, json!({"text": "Write it."})).await;
     let file = server.follow(&session).await.until("turn.completed").await["files"][0]["id"].take();

@@ -96,7 +96,9 @@ impl World {
     pub(crate) async fn number(&self, sql: &'static str) -> i64 {
         match self.store.contains("://") {
             true => sqlx::query_scalar(sql).fetch_one(&mut PgConnection::connect(&self.store).await.unwrap()).await,
-            false => sqlx::query_scalar(sql).fetch_one(&mut SqliteConnection::connect(&self.store).await.unwrap()).await,
+            false => {
+                sqlx::query_scalar(sql).fetch_one(&mut SqliteConnection::connect(&self.store).await.unwrap()).await
+            }
         }
         .unwrap()
     }

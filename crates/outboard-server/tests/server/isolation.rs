@@ -36,12 +36,13 @@ impl Victim {
         let worked = || Reply::new().thinking(PRIVATE).code(PRIVATE, PRIVATE).text("Public answer.");
         world.fake.script([worked(), call("refund")]);
         let labels = json!({"user": "ada", "note": PRIVATE});
-        let session = holder.create(json!({"agent": "assistant", "id": "s", "title": PRIVATE, "metadata": labels})).await;
+        let session =
+            holder.create(json!({"agent": "assistant", "id": "s", "title": PRIVATE, "metadata": labels})).await;
         let upload = holder.request(Method::POST, &format!("{session}/files?name=a.txt")).body(PRIVATE);
         let file = answer(upload).await.1["id"].take();
         holder.ask(&session, json!({"text": PRIVATE, "files": [file]})).await;
         assert_eq!(holder.ask(&session, json!({"text": PRIVATE})).await, "waiting");
-        let call = holder.follow(&session).await.until("tool.call.pending").await["id"].take();
+        let call = holder.follow(&session).await.until("tool.call.pending").await["callId"].take();
         let container = world.fake.requests()[1].body()["container"].clone();
 
         world.fake.script([(); 3].map(|()| Reply::new().thinking(PRIVATE).text("Public answer.")));
@@ -76,19 +77,25 @@ impl Victim {
             "runs" => json!({"agent": "assistant", "text": "Hello?"}),
             "sessions/{id}" => json!({"title": "Mine"}),
             "sessions/{id}/messages" => json!({"text": "Hello?"}),
-            "sessions/{id}/calls/{callId}" => json!({"approve": true}),
+            "sessions/{id}/calls/{callId}" => json!({"decision": "approve"}),
             "agents/{slug}" => json!({"model": MODEL}),
             "agents/{slug}/chat" => json!({"id": id, "messages": chat, "trigger": "submit-message"}),
             "agents/{slug}/ag-ui" => json!({"threadId": id, "runId": "r", "messages": [], "tools": [], "context": []}),
             "keys" | "keys/{id}" => json!({"name": "Mine"}),
-            path if ["undo", "retry", "resume", "cancel", "stop", "fork", "tokens", "files"].iter().any(|end| path.ends_with(end)) => json!({}),
+            path if ["undo", "retry", "resume", "cancel", "stop", "fork", "tokens", "files"]
+                .iter()
+                .any(|end| path.ends_with(end)) =>
+            {
+                json!({})
+            }
             path => panic!("{path} needs a body here"),
         };
         let mut requests = Vec::new();
         for (path, operations) in description["paths"].as_object().unwrap() {
             let filled = path.replace("keys/{id}", &format!("keys/{}", self.key)).replace("{id}", id);
             let values = [("{slug}", "assistant"), ("{fileId}", &self.file), ("{callId}", &self.call), ("{key}", "1")];
-            let values = values.into_iter().chain([("{tenant}", "acme"), ("{user}/sessions", "ada/sessions?tenant=acme")]);
+            let values =
+                values.into_iter().chain([("{tenant}", "acme"), ("{user}/sessions", "ada/sessions?tenant=acme")]);
             let filled = values.fold(filled, |path, (name, value)| path.replace(name, value));
             let filled = filled.replace("/stream", "/stream?replay=true");
             assert!(!filled.contains('{'), "{path} needs a value here");
@@ -137,14 +144,21 @@ impl Victim {
             let request = intruder.request(method.clone(), &path);
             let response = if body.is_null() { request } else { request.body(body.to_string()) }.send().await.unwrap();
             let (status, text) = (response.status(), response.text().await.unwrap());
-            assert!(!status.is_server_error() && status != 401 || path.starts_with("/v1/") && status == 401 && intruder.token.starts_with("obt_"), "{method} {path}: {status} {text}");
+            assert!(
+                !status.is_server_error() && status != 401
+                    || path.starts_with("/v1/") && status == 401 && intruder.token.starts_with("obt_"),
+                "{method} {path}: {status} {text}"
+            );
             assert!(!text.contains(PRIVATE) && !text.contains("\"key\":\"ada\""), "{method} {path}: {text}");
         }
         for id in &self.sessions {
             let events = intruder.request(Method::GET, &format!("/v1/sessions/{id}/events"));
             let stream = events.header("accept", "text/event-stream").send().await.unwrap();
             // A key may by now have made a session of its own with this name.
-            assert!(stream.status() == 404 || !intruder.get(&format!("/v1/sessions/{id}/events")).await.1.to_string().contains(PRIVATE));
+            assert!(
+                stream.status() == 404
+                    || !intruder.get(&format!("/v1/sessions/{id}/events")).await.1.to_string().contains(PRIVATE)
+            );
         }
         for request in &world.fake.requests()[sent..] {
             assert!(!request.raw().contains(PRIVATE) && !request.raw().contains(&self.container), "{}", request.raw());

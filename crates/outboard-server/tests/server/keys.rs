@@ -26,7 +26,10 @@ async fn a_secret_is_shown_once_and_is_not_stored(world: World) {
     let (holder, path) = server.key(json!({"name": "Acme", "tenant": "acme"})).await;
     let (listed, own) = (server.get("/v1/keys").await.1, holder.get("/v1/me").await.1);
     assert_eq!(listed["keys"], json!([own["key"]]));
-    assert_eq!([&own["key"]["name"], &own["key"]["tenant"], &own["key"]["secret"]], [&json!("Acme"), &json!("acme"), &json!(null)]);
+    assert_eq!(
+        [&own["key"]["name"], &own["key"]["tenant"], &own["key"]["secret"]],
+        [&json!("Acme"), &json!("acme"), &json!(null)]
+    );
     let holding = "SELECT count(*) FROM outboard_keys WHERE digest || settings || account LIKE '%obk%'";
     assert_eq!(world.number(holding).await, 0);
 
@@ -42,14 +45,17 @@ async fn a_key_is_changed_field_by_field_and_bad_fields_are_named(world: World) 
     let server = world.start().await;
     let (_, path) = server.key(json!({"agents": ["a"], "requestsPerMinute": 5})).await;
     let (_, key) = server.patch(&path, json!({"agents": null, "budget": {"usd": 2.5, "per": "day"}})).await;
-    assert_eq!([&key["agents"], &key["requestsPerMinute"], &key["budget"]["usd"]], [&json!(null), &json!(5), &json!("2.5")]);
+    assert_eq!(
+        [&key["agents"], &key["requestsPerMinute"], &key["budget"]["usd"]],
+        [&json!(null), &json!(5), &json!("2.5")]
+    );
     for (body, cause) in [
         (json!({"name": "a\nb"}), "`name`"),
         (json!({"name": "a", "tenant": "a:b"}), "`tenant`"),
-        (json!({"name": "a", "budget": {"usd": -1, "per": "day"}}), "budget"),
+        (json!({"name": "a", "budget": {"usd": -1, "per": "day"}}), "US dollars"),
         (json!({"name": "a", "budget": {"usd": 1, "per": "week"}}), "week"),
-        (json!({"name": "a", "requestsPerMinute": 0}), "requestsPerMinute"),
-        (json!({"name": "a", "expiresAt": "tomorrow"}), "expiresAt"),
+        (json!({"name": "a", "requestsPerMinute": 0}), "nonzero"),
+        (json!({"name": "a", "expiresAt": "tomorrow"}), "parse"),
     ] {
         let (status, problem) = server.post("/v1/keys", body).await;
         assert!(status == 422 && problem["detail"].as_str().unwrap().contains(cause), "{problem}");
@@ -76,7 +82,10 @@ async fn a_key_uses_only_its_agents_and_models(world: World) {
         assert_eq!(holder.complete(model, "Hello?", json!({})).await.0, status, "{model}");
     }
     let models = holder.get("/v1/models").await.1["data"].to_string();
-    assert!(models.contains("agent/assistant") && !models.contains("agent/other") && !models.contains("claude"), "{models}");
+    assert!(
+        models.contains("agent/assistant") && !models.contains("agent/other") && !models.contains("claude"),
+        "{models}"
+    );
     assert_eq!(world.fake.requests().len(), 4);
 }
 
@@ -84,10 +93,10 @@ async fn a_key_cannot_reach_the_servers_secrets_or_set_prices(world: World) {
     let server = world.start_with(|server| server.allow_secret("SECRET").allow_host("127.0.0.1")).await;
     let (holder, _) = server.key(json!({})).await;
     let function = json!({"name": "f", "url": "http://127.0.0.1:1/f"});
-    let mcp = json!({"type": "mcp", "server_label": "m", "server_url": "https://m.example", "authorization": "${SECRET}"});
+    let mcp = json!({"type": "mcp", "server_label": "m", "server_url": "https://m.example", "authorization": {"$env": "SECRET"}});
     for agent in [
         json!({"model": SONNET, "tools": [function]}),
-        json!({"model": "openai/gpt-5.6", "tools": [mcp]}),
+        json!({"model": "openai/gpt-5.6", "tools": [{"definition": mcp}]}),
         json!({"model": {"id": SONNET, "prices": {"input": 0, "output": 0}}}),
     ] {
         let (status, problem) = holder.post("/v1/sessions", json!({"agent": agent})).await;
@@ -126,7 +135,8 @@ async fn revoking_a_key_ends_its_streams_turns_and_tokens_on_every_replica(world
     holder.say(&session, "One.").await;
     holder.say(&session, "Two.").await;
     streams[0].until("agent.message.delta").await;
-    let body = json!({"model": SONNET, "max_tokens": 99, "stream": true, "messages": [{"role": "user", "content": "Go."}]});
+    let body =
+        json!({"model": SONNET, "max_tokens": 99, "stream": true, "messages": [{"role": "user", "content": "Go."}]});
     let forwarded = holder.request(Method::POST, "/v1/messages").body(body.to_string()).send().await.unwrap();
 
     assert_eq!(peer.delete(&path).await.0, 204);

@@ -15,7 +15,12 @@ on_each_store!(
 async fn rows(holder: &Replica, query: &str) -> Value {
     let (status, report) = holder.get(&format!("/v1/usage?{query}")).await;
     assert_eq!(status, 200, "{report}");
-    report["rows"].as_array().unwrap().iter().map(|row| json!([row["key"], row["cost"]["usd"], row["toolFeesUsd"]])).collect()
+    report["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["key"], row["cost"]["usd"], row["toolFeesUsd"]]))
+        .collect()
 }
 
 /// A turn that costs $0.0045 in tokens and $0.01 in fees.

@@ -111,6 +111,9 @@ pub struct CallStarted {
     pub via: Option<String>,
     /// Its input.
     pub input: Json,
+    /// For a hosted call, how many bytes of its response's text came before it, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_offset: Option<usize>,
     /// The tool's label for interfaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
@@ -199,7 +202,22 @@ pub enum CallError {
 
 impl CallStarted {
     pub(crate) fn new(call_id: String, name: String, tool: String, executed_by: Executor, input: Json) -> Self {
-        Self { call_id, name, tool, executed_by, via: None, input, action: None, meta: None, version: None }
+        Self {
+            call_id,
+            name,
+            tool,
+            executed_by,
+            via: None,
+            input,
+            text_offset: None,
+            action: None,
+            meta: None,
+            version: None,
+        }
+    }
+
+    pub(crate) fn after_text(self, bytes: usize) -> Self {
+        Self { text_offset: (bytes > 0).then_some(bytes), ..self }
     }
 
     /// The end of this call, with no usage or cost.

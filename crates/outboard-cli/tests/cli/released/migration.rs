@@ -46,8 +46,8 @@ async fn check_ledger(scene: &Scene, store: &str) {
     for (agent, requests, calls) in [("support", 8, 4), ("researcher", 1, 1)] {
         let row = report["rows"].as_array().unwrap().iter().find(|row| row["key"] == agent).unwrap();
         let session = sessions.iter().find(|session| session["agent"] == agent).unwrap();
-        let (usage, cost) = (&session["usage"], &session["cost"]);
-        assert_eq!(*row, json!({"key": agent, "requests": requests, "calls": calls, "usage": usage, "cost": cost}));
+        assert_eq!([&row["requests"], &row["calls"]], [requests, calls]);
+        assert_eq!([&row["usage"], &row["cost"]], [&session["usage"], &session["cost"]]);
     }
 }
 

@@ -52,3 +52,21 @@ fn html_stays_text_and_an_image_becomes_a_link() {
     assert_eq!(shown("<script>x</script>\n\nA <b>b</b><br>c"), "pre(<script>x</script>\n)p(A <b>b</b>⏎c)");
     assert_eq!(shown("![chart](https://example.org/c.png)"), "p(a:https://example.org/c.png(chart))");
 }
+
+#[test]
+fn a_bare_url_becomes_a_link_without_the_punctuation_after_it() {
+    assert_eq!(
+        shown("(https://a.example/x_y_z?a=1&b=2).^"),
+        "p((a:https://a.example/x_y_z?a=1&b=2(https://a.example/x_y_z?a=1&b=2)).[1])"
+    );
+    assert_eq!(shown("見て：https://a.example/風。次"), "p(見て：a:https://a.example/風(https://a.example/風)。次)");
+    assert_eq!(
+        shown("[https://a.example](https://b.example)\n\n    https://c.example"),
+        "p(a:https://b.example(https://a.example))pre(https://c.example)"
+    );
+}
+
+#[test]
+fn two_tildes_strike_through_and_one_does_not() {
+    assert_eq!(shown("~~Old~~^ is ~new~, 10~20 or 30~40"), "p(del(Old)[1] is ~new~, 10~20 or 30~40)");
+}

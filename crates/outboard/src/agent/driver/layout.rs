@@ -14,6 +14,11 @@ impl Layout {
         }
     }
 
+    pub(super) fn text_length(&self) -> usize {
+        let end = |segment: &Segment| if let Segment::Text { end } = segment { Some(*end) } else { None };
+        self.0.iter().rev().find_map(end).unwrap_or(0)
+    }
+
     pub(super) fn extend_reasoning(&mut self, more: &str) {
         match self.0.last_mut() {
             Some(Segment::Reasoning { text }) => text.push_str(more),

@@ -75,7 +75,8 @@ impl Driver<'_> {
             .unwrap_or_else(|| name.clone());
         let provider_tool = self.agent.0.toolbox.provider_tool(&tool, &attempt.request.connection.link.origin);
         let id = self.new_id(&key, attempt.number);
-        let call = CallStarted::new(id.clone(), name, tool, Executor::Provider, input);
+        let call = CallStarted::new(id.clone(), name, tool, Executor::Provider, input)
+            .after_text(attempt.layout.text_length());
         let call = provider_tool.into_iter().fold(call, |call, provider_tool| provider_tool.runner.label(call));
         attempt.hosted.push(Begun { key, id: id.clone(), span: Some(spans::call(&call)) });
         self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);

@@ -101,7 +101,9 @@ impl Importer<'_> {
                         .extend((!has_blocks).then(|| Call::new(id.clone(), None, &call.name, call.input.clone())));
                     Segment::ToolCall { id }
                 }
-                Part::HostedCall(call) => Segment::HostedCall { id: self.start_hosted(call, request, reply) },
+                Part::HostedCall(call) => {
+                    Segment::HostedCall { id: self.start_hosted(call, answer.text.len(), request, reply) }
+                }
                 Part::HostedResult(result) => {
                     let Some(id) = self.finish_hosted(result, request) else { continue };
                     reply.finished_hosted.extend((!has_blocks).then(|| id.clone()));
@@ -114,12 +116,12 @@ impl Importer<'_> {
         answer
     }
 
-    fn start_hosted(&mut self, call: &HostedCall, request: u64, reply: &Reply) -> String {
+    fn start_hosted(&mut self, call: &HostedCall, text_offset: usize, request: u64, reply: &Reply) -> String {
         let (id, tool) =
             (self.new_id(&call.id, request, reply), if call.tool.is_empty() { &call.name } else { &call.tool });
         let started =
             CallStarted::new(id.clone(), call.name.clone(), tool.clone(), Executor::Provider, call.input.clone());
-        self.journal.add(EventKind::CallStarted(started.into()), Some(request), None);
+        self.journal.add(EventKind::CallStarted(started.after_text(text_offset).into()), Some(request), None);
         id
     }
 
