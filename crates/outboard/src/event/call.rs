@@ -222,7 +222,8 @@ impl CallStarted {
 
     /// The end of this call, with no usage or cost.
     pub(crate) fn completed(&self, output: Json, error_kind: Option<CallError>) -> CallCompleted {
-        let Self { call_id, name, tool, executed_by, via, input: _, action, meta, version } = self.clone();
+        let Self { call_id, name, tool, executed_by, via, input: _, text_offset: _, action, meta, version } =
+            self.clone();
         let (is_error, usage, cost) = (error_kind.is_some(), None, None);
         CallCompleted {
             call_id,
