@@ -128,7 +128,7 @@ impl Victim {
             ("/v1/responses", json!({"model": MODEL, "previous_response_id": self.response, "input": "Go on."})),
             ("/v1/responses/compact", json!({"model": MODEL, "previous_response_id": self.response})),
             ("/v1/messages", json!({"model": MODEL, "max_tokens": 9, "messages": history, "container": self.container, "tools": code})),
-            ("/v1/runs", json!({"agent": {"model": {"id": MODEL, "body": {"container": self.container}}}, "text": "Hello?"})),
+            ("/v1/runs", json!({"agent": {"model": {"provider": "anthropic", "model": "claude-sonnet-4-5", "body": {"container": self.container}}}, "text": "Hello?"})),
         ]);
         let writes = writes.into_iter().map(|(path, body)| (Method::POST, path.to_owned(), body));
         let deletion = (Method::DELETE, response, Value::Null);

@@ -97,7 +97,7 @@ async fn a_key_cannot_reach_the_servers_secrets_or_set_prices(world: World) {
     for agent in [
         json!({"model": SONNET, "tools": [function]}),
         json!({"model": "openai/gpt-5.6", "tools": [{"definition": mcp}]}),
-        json!({"model": {"id": SONNET, "prices": {"input": 0, "output": 0}}}),
+        json!({"model": {"provider": "anthropic", "model": "claude-opus-5", "prices": {"input": 0, "output": 0}}}),
     ] {
         let (status, problem) = holder.post("/v1/sessions", json!({"agent": agent})).await;
         assert_eq!(status, 403, "{agent}: {problem}");
