@@ -22,6 +22,7 @@ mod dialect;
 mod events;
 mod exchange;
 mod format;
+mod further_models;
 mod gateway;
 mod host;
 mod ids;
@@ -40,6 +41,8 @@ mod shared;
 mod tokens;
 
 pub use format::{Format, Imported};
+#[doc(hidden)]
+pub use further_models::further_models;
 pub use gateway::{Gateway, GatewayBuilder};
 pub use host::{Caller, Denial, Host, HostFuture, Record, Records};
 #[doc(hidden)]

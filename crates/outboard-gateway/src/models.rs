@@ -8,8 +8,9 @@ use crate::{
     cache::Cache,
     caller::check_models,
     dialect::Dialect,
+    further_models,
     host::{Caller, Host},
-    json::{Node, object, or_null},
+    json::{Node, Object, object, or_null},
     limits,
     problem::{Kind, Problem, Result, quote},
     request::Request,
@@ -123,6 +124,17 @@ impl Models {
         };
         Ok(list.to_json())
     }
+}
+
+/// Fails if `body` would have one of the targets' providers ask a model that `caller` may not use.
+pub(crate) fn check_further_models(caller: &dyn Caller, targets: &[Target], body: &Object<'_>) -> Result<()> {
+    for name in further_models::in_body(body) {
+        let mut ids = targets.iter().map(|target| format!("{}/{name}", target.agent.model_facts().model.provider()));
+        if let Some(id) = ids.find(|id| !caller.may_use_model(id, None)) {
+            return Err(Problem::new(Kind::Forbidden, format!("the key may not use the model {}", quote(&id))));
+        }
+    }
+    Ok(())
 }
 
 async fn agent(host: &dyn Host, caller: &dyn Caller, slug: &str) -> Result<Arc<[Target]>> {

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use outboard::{Agent, Conversation, Definition, HostAccess, Json, TurnOptions};
+use serde_json::Value;
 
 use crate::access::{Caller, Level};
 use crate::app::App;
@@ -81,11 +82,34 @@ pub(crate) async fn check_history(app: &App, caller: &Caller, history: &Conversa
 
 async fn check_written(app: &App, caller: &Caller, json: &Json, access: Vec<HostAccess>) -> Result<()> {
     use HostAccess::{Connection, Prices, Program, Url, Variable};
+    if caller.key().is_some_and(|key| key.settings.models.is_some())
+        && let Some(model) = further_model(&json.to_value())
+    {
+        let detail =
+            format!("the key has a list of models, so no `body` or `definition` may name one, such as {model:?}");
+        return Err(Problem::forbidden(detail));
+    }
     match access.first() {
         Some(Program { key } | Connection { key } | Url { key, .. } | Variable { key, .. } | Prices { key }) => {
             Err(Problem::forbidden(format!("`{key}` needs the server's own token, and not a key")))
         }
         None => check_ids(app, caller, json).await,
+    }
+}
+
+/// A model that a provider would be told to ask, in a part of an agent file that goes to it as it is.
+fn further_model(value: &Value) -> Option<String> {
+    let in_field = |(key, value): (&String, &Value)| match &**key {
+        "body" | "definition" => {
+            let own = value["model"].as_str().map(String::from);
+            own.or_else(|| outboard_gateway::further_models(&value.clone().into()).pop())
+        }
+        _ => further_model(value),
+    };
+    match value {
+        Value::Object(fields) => fields.iter().find_map(in_field),
+        Value::Array(items) => items.iter().find_map(further_model),
+        _ => None,
     }
 }
 

@@ -31,7 +31,10 @@ async fn ask(api: &Api, secret: &str, number: usize) -> bool {
         0 => ("messages", json!({"model": MODEL, "max_tokens": cap, "stream": true, "messages": messages})),
         1 => ("chat/completions", json!({"model": MODEL, "max_tokens": cap, "messages": messages})),
         2 => ("responses", json!({"model": MODEL, "max_output_tokens": cap, "stream": true, "input": text})),
-        _ => ("runs", json!({"agent": {"model": {"provider": "anthropic", "model": "claude-sonnet-4-5", "maxTokens": cap}}, "text": text})),
+        _ => (
+            "runs",
+            json!({"agent": {"model": {"provider": "anthropic", "model": "claude-sonnet-4-5", "maxTokens": cap}}, "text": text}),
+        ),
     };
     let request = api.client.post(format!("{}/v1/{path}", api.url)).bearer_auth(secret).body(body.to_string());
     let Ok(response) = request.send().await else { return false };

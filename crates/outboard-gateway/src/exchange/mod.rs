@@ -17,7 +17,7 @@ use crate::{
     host::Caller,
     json::Field,
     memory::{Answers, Recorder, StoredResponses, claim, refuse_others_ids},
-    models::Target,
+    models::{Target, check_further_models},
     outlet::{self, Outlet},
     problem::Result,
     responses::RESPONSES,
@@ -49,6 +49,7 @@ async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Ask
     };
     let mut request = (dialect.read)(inlined.as_ref().map_or(Ok(written.clone()), |body| Field::root(body).object())?)?;
     let targets = shared.models.find((&*shared.host, caller), dialect, &request).await?;
+    check_further_models(caller, &targets[..], &written)?;
     let answers = Answers::recall(shared, tenant, &mut request).await?;
 
     let mut exchange = Exchange {

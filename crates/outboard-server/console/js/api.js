@@ -5,8 +5,8 @@
 import { request } from "./http.js";
 
 /** @param {Response} response */
-function readJson(response) {
-  return response.status === 204 ? undefined : response.json();
+async function readJson(response) {
+  return JSON.parse((await response.text()) || "null");
 }
 
 /** @param {string} path @param {Record<string, string | undefined>} [query] */

@@ -260,7 +260,7 @@ test("a message does not deny a call that the page has not heard of", async () =
   await page.reload();
   await see("Reconnecting.", page);
   reply.call("publish_report", "{}").end("tool_use");
-  await see("Waiting", page.getByRole("navigation"));
+  await see("Waiting", page.locator(".sessions"));
   const [response] = await Promise.all([page.waitForResponse("**/messages"), ask(page, "And next year?")]);
   assert.equal(response.status(), 409);
   await see("this message would deny it", page.locator(".composer"));

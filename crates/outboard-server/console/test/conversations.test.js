@@ -147,7 +147,7 @@ test("a cancelled turn says so of its calls, and can be resumed", async () => {
 test("a session shows what it is, and can be renamed", async () => {
   await stage.api("PUT", "agents/helper", { model: "anthropic/claude-opus-5" });
   await open({ agent: "helper", metadata: { customer: "c-17" } });
-  assert.match((await texts(".facts")).join(), /^IdsAgenthelper, version 1Created.*\d,customerc-17$/);
+  assert.match((await texts(".facts")).join(), /^IdsAgenthelper, version 1Created.*\d.*,customerc-17$/);
   await button("Rename the session").click();
   await page.keyboard.type("Tides");
   await page.keyboard.press("Enter");

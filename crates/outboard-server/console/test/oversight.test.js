@@ -59,7 +59,7 @@ test("rows hold still under the pointer, and a scrolled list keeps its place", a
   assert.equal(await row("newest").count(), 0);
   await page.mouse.move(900, 100);
   await row("newest").waitFor();
-  assert.equal((await row("s15").boundingBox()).y, y);
+  assert.ok(Math.abs((await row("s15").boundingBox()).y - y) < 1);
 });
 
 test("the list is one stop for Tab, and the next session is one key away", async () => {

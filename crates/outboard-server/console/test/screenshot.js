@@ -56,7 +56,7 @@ try {
   reply.call("publish_report", '{"title":"Wind power, 2022 to 2026"}').end("tool_use");
 
   await page.locator(".file img").waitFor();
-  await page.getByRole("navigation").getByText("Waiting").waitFor();
+  await page.locator(".sessions").getByText("Waiting").waitFor();
   await page.getByRole("button", { name: "Source 2" }).waitFor();
   await page.getByRole("button", { name: "Approve", disabled: false }).waitFor();
   await page.mouse.move(0, 0);

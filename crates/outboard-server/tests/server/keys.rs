@@ -11,6 +11,7 @@ on_each_store!(
     a_secret_is_shown_once_and_is_not_stored,
     a_key_is_changed_field_by_field_and_bad_fields_are_named,
     a_key_uses_only_its_agents_and_models,
+    a_list_of_models_also_holds_for_those_that_a_provider_is_told_to_ask,
     a_key_cannot_reach_the_servers_secrets_or_set_prices,
     a_rate_is_shared_by_replicas_and_by_the_gateway,
     revoking_a_key_ends_its_streams_turns_and_tokens_on_every_replica,
@@ -87,6 +88,26 @@ async fn a_key_uses_only_its_agents_and_models(world: World) {
         "{models}"
     );
     assert_eq!(world.fake.requests().len(), 4);
+}
+
+async fn a_list_of_models_also_holds_for_those_that_a_provider_is_told_to_ask(world: World) {
+    let server = world.start().await;
+    let (holder, _) = server.key(json!({"models": [SONNET, "openrouter/openai/*"]})).await;
+    let advisor = json!({"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"});
+    let (routed, dearer) = ("openrouter/openai/gpt-5.6", json!({"models": ["anthropic/claude-opus-5"]}));
+    let messages = json!([{"role": "user", "content": "Hello?"}]);
+    let on_router = json!({"provider": "openrouter", "model": "openai/gpt-5.6", "body": dearer});
+    for (status, refusal) in [
+        holder.complete(routed, "Hello?", dearer.clone()).await,
+        holder
+            .post("/v1/messages", json!({"model": SONNET, "max_tokens": 9, "messages": messages, "tools": [advisor]}))
+            .await,
+        holder.post("/v1/sessions", json!({"agent": {"model": on_router}})).await,
+        holder.post("/v1/sessions", json!({"agent": {"model": SONNET, "tools": [{"definition": advisor}]}})).await,
+    ] {
+        assert!(status == 403 && refusal.to_string().contains("claude-opus-5"), "{refusal}");
+    }
+    assert_eq!(world.fake.requests().len(), 0);
 }
 
 async fn a_key_cannot_reach_the_servers_secrets_or_set_prices(world: World) {
