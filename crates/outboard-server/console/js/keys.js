@@ -13,7 +13,7 @@ import { attempt, button, errorLine, iconButton, notice, pageHeader, table } fro
 
 /** @param {AbortSignal} signal Aborted when the person leaves. */
 export async function keysPage(signal) {
-  const [panel, rows, error, stale] = [h("div"), h("tbody"), errorLine(), errorLine()];
+  const [panel, rows, error, stale] = [h("div"), h("tbody", "keys"), errorLine(), errorLine()];
   const none = h("p", "muted", "There are no keys yet. A key gives a customer sessions and a budget of their own.");
   const list = table(["Key", "Budget", "Limits", ""], rows);
   const create = isOperator() && button("New key", { class: "button primary", click: () => edit(undefined) }, "plus");
@@ -66,15 +66,19 @@ function row({ id, name, tenant, budget, spentUsd, agents, models, requestsPerMi
     expiresAt && `${hasExpired ? "Expired" : "Expires"} ${dateAndTime(expiresAt)}`,
   ].flatMap((limit) => (limit ? h("div", {}, limit) : []));
   const spent = budget && [
-    h("div", {}, `${dollars(Number(spentUsd))} of $${budget.usd} ${PERIODS.find(([per]) => per === budget.per)?.[1]}`),
+    h(
+      "div",
+      {},
+      `${dollars(Number(spentUsd))} of $${budget.usd.replace(/\.\d$/, "$&0")} ${PERIODS.find(([per]) => per === budget.per)?.[1]}`,
+    ),
     h("meter", { value: spentUsd, max: budget.usd, high: 0.8 * Number(budget.usd), optimum: 0, "aria-label": "Spent" }),
   ];
   return h(
     "tr",
     {},
     h("th", { scope: "row" }, h("bdi", {}, name), h("div", "muted", tenant === id ? id : `${id} · ${tenant}`)),
-    h("td", spent ? "" : "muted", ...(spent ?? ["None"])),
-    h("td", "muted", ...(limits.length > 0 ? limits : ["None"])),
+    h("td", spent ? "" : "muted", ...(spent ?? ["No budget"])),
+    h("td", "muted", ...(limits.length > 0 ? limits : ["No limits"])),
     h("td", "row-actions", ...(isOperator() ? actions : [])),
   );
 }

@@ -85,7 +85,7 @@ function draw({ by, rows, total }, daily, days) {
     ["Of that, tool fees", dollars(Number(total.toolFeesUsd))],
     by === "tool" ? ["Calls", count(total.calls)] : ["Requests", count(total.requests)],
   ];
-  const headings = [words(by), ">Requests", ">Calls", ">Tokens in", ">Tokens out", ">Tool fees", ">Cost"];
+  const headings = [words(by), ">Cost", ">Tool fees", ">Requests", ">Calls", ">Tokens in", ">Tokens out"];
   return [
     h("dl", "headline", ...figures.map(([name, value]) => h("div", {}, h("dt", "eyebrow", name), h("dd", {}, value)))),
     total.partial && h("p", "cost-missing", `≥ marks a lower bound. Not priced: ${total.cost.missing.join(", ")}`),
@@ -100,14 +100,14 @@ function tableRow({ key, name, requests, calls, usage, toolFeesUsd, cost }, plac
   const counts = [requests, calls, usage.inputTokens, usage.outputTokens].map((number) =>
     number ? count(number) : "–",
   );
-  const amounts = [Number(toolFeesUsd) > 0 ? dollars(Number(toolFeesUsd)) : "–", price(cost) || "–"];
+  const amounts = [price(cost) || "–", Number(toolFeesUsd) > 0 ? dollars(Number(toolFeesUsd)) : "–"];
   const label = h(
     "th",
     { scope: "row", title: key },
     h("span", `swatch series-${Math.min(place, COLOURS)}`),
     h("bdi", {}, name ?? key),
   );
-  return h("tr", {}, label, ...[...counts, ...amounts].map((text) => h("td", "figure", text)));
+  return h("tr", {}, label, ...[...amounts, ...counts].map((text) => h("td", "figure", text)));
 }
 
 /** A stacked bar for each day. @param {UsageRow[]} coloured @param {UsageRow[]} daily @param {string[]} days */

@@ -92,7 +92,7 @@ test("a key is made, changed and revoked, and its secret is shown once", async (
   await page.keyboard.press("Enter");
   await spend({ secret: await page.getByLabel("Secret").inputValue() });
   await page.reload();
-  await see("$0.0400 of $2.5 a month", page);
+  await see("$0.0400 of $2.50 a month", page);
   assert.equal(await page.getByLabel("Secret").count(), 0);
 
   await button("Change <b>Acme</b>").click();
@@ -112,7 +112,7 @@ test("spending is shown by key, model and tool, on a phone too, and downloads as
   await signIn(page);
   await messageBox().waitFor();
   await page.goto(`${stage.url}/#/spending`);
-  await page.getByRole("row", { name: "Acme 1 1 4,000 400 $0.0100 $0.0400" }).waitFor();
+  await page.getByRole("row", { name: "Acme $0.0400 $0.0100 1 1 4,000 400" }).waitFor();
   assert.equal(await page.getByRole("listitem", { name: /: \$0\.0400$/ }).count(), 1);
   assert.ok(await page.locator(".scroller").evaluate((box) => box.scrollWidth <= box.clientWidth));
   for (const [by, name] of [
