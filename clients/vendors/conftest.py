@@ -13,7 +13,7 @@ from gateway import run_gateway
 
 @pytest.fixture
 def fake() -> Iterator[Fake]:
-    with run_fake(os.environ["OUTBOARD_FAKE_PROVIDER"]) as fake:
+    with run_fake(os.environ["OUTBOARD_BINARY"]) as fake:
         yield fake
         # A refusal is the likeliest cause of a failed test, and the client may not have shown it.
         assert fake.rejections() == []

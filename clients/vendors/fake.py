@@ -1,4 +1,4 @@
-"""Drives the test kit's strict fake, which runs as the `fake_provider` example."""
+"""Drives the test kit's strict fake, which runs as `outboard fake`."""
 
 import json
 import subprocess
@@ -45,7 +45,7 @@ class Fake:
 
 @contextmanager
 def run_fake(program: str) -> Iterator[Fake]:
-    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([program, "fake"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdin and process.stdout
         yield Fake(process.stdin, process.stdout)
 

@@ -14,7 +14,7 @@ import { forward } from "../app/proxy";
 const TOKEN = "token-for-tests";
 const PAGE = '<!doctype html><link rel="icon" href="data:,"><body><script type="module" src="/page.js"></script>';
 
-/** The steps of one response, as the test kit's `fake_provider` example takes them. */
+/** The steps of one response, as `outboard fake` takes them. */
 export type Reply = object[];
 
 interface Record {
@@ -119,7 +119,7 @@ export class Stage {
   }
 
   async #startFake(): Promise<string> {
-    const fake = this.#spawn("OUTBOARD_FAKE_PROVIDER", []);
+    const fake = this.#spawn("OUTBOARD_BINARY", ["fake"]);
     const lines = createInterface(fake.stdout)[Symbol.asyncIterator]();
     this.#ask = async (replies) => {
       fake.stdin.write(`${JSON.stringify(replies)}\n`);

@@ -8,7 +8,9 @@ mod check;
 mod demo;
 mod download;
 mod edit;
+mod engine;
 mod exit;
+mod fake;
 mod flags;
 mod generate;
 mod hint;
@@ -95,6 +97,11 @@ enum Command {
     Sync(sync::Sync),
     /// Make, list and revoke a server's keys
     Keys(keys::Keys),
+    /// Serve a strict fake of the providers for your tests, scripted on standard input
+    Fake,
+    /// The server as the packages for TypeScript and Python start it
+    #[command(hide = true)]
+    Engine(engine::Engine),
     /// Print the JSON Schema of the agent file or of the configuration, for editors
     Schema {
         /// The kind of file
@@ -129,6 +136,8 @@ fn main() -> ExitCode {
             on(Builder::new_multi_thread(), command.run())
         }
         Command::Keys(command) => on_this_thread(command.run()),
+        Command::Fake => on_this_thread(fake::run()),
+        Command::Engine(command) => on_this_thread(command.run()),
         Command::Mcp(command) => on_this_thread(command.run()),
         Command::Sync(command) => on_this_thread(command.run()),
         Command::Schema { file } => generate::schema(file),

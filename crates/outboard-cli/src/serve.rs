@@ -168,7 +168,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// A running session takes about three descriptors, and the usual soft limit is 1,024.
-fn allow_many_sockets() {
+pub(crate) fn allow_many_sockets() {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

@@ -53,9 +53,9 @@ pub(crate) async fn erase(app: &Arc<App>, query: SessionQuery) -> Result<usize> 
     Err(Problem::conflict(format!("{deleted} sessions were deleted, and {running} are still in use: try again")))
 }
 
-/// Deletes the sessions that were created through the server and have had no event for `keep`.
-pub(crate) async fn expire(app: &App, keep: Duration) -> Result<()> {
-    let mut pages = Pages(Timestamp::now().checked_sub(keep).ok().map(|time| SessionQuery::new().before(time)));
+/// Deletes the sessions that `query` finds, if they were created through the server and have had no event for `keep`.
+pub(crate) async fn expire(app: &App, query: SessionQuery, keep: Duration) -> Result<()> {
+    let mut pages = Pages(Timestamp::now().checked_sub(keep).ok().map(|time| query.before(time)));
     while let Some(ids) = pages.next(app).await? {
         for id in ids {
             if app.database.binding(&id).await?.is_some() {

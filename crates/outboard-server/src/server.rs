@@ -25,6 +25,7 @@ use crate::error::Error;
 use crate::gateway::ServerHost;
 use crate::live::{Live, Relay, Signal};
 use crate::telemetry::{Metrics, observe_request};
+use crate::upkeep::Keep;
 use crate::workers::Workers;
 use crate::{connections, cors, limits, routes, upkeep, work};
 
@@ -40,7 +41,7 @@ pub struct Server {
     relay: Option<Arc<Relay>>,
     cors: Option<CorsLayer>,
     drain: Duration,
-    keep: Option<Duration>,
+    keep: Keep,
 }
 
 /// The settings of a [`Server`]. Nothing fails before [`open`](ServerBuilder::open).
@@ -53,7 +54,7 @@ pub struct ServerBuilder {
     factory: AgentFactory,
     max_turns: usize,
     drain: Duration,
-    keep: Option<Duration>,
+    keep: Keep,
     stand_in: Option<String>,
 }
 
@@ -73,7 +74,7 @@ impl Server {
             },
             max_turns: limits::DEFAULT_TURNS,
             drain: DEFAULT_DRAIN,
-            keep: None,
+            keep: Keep::default(),
             stand_in: None,
         }
     }
@@ -190,6 +191,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Lets agents that come with the server's own token use all that an agent file may: any variable and host, and
+    /// programs. Whoever has the token, or can write to the store, can then run commands as the server.
+    pub fn allow_everything(mut self) -> Self {
+        self.factory.allowed.is_everything = true;
+        self
+    }
+
     /// Lets pages at this origin, such as `https://app.example.com`, call the server. `*` stands for any.
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
         self.origins.push(origin.into());
@@ -212,7 +220,14 @@ impl ServerBuilder {
     /// Deletes the server's sessions and the gateway's conversations this long after their last event, which is at
     /// least a second. By default sessions are kept for good, and the gateway's conversations for 30 days.
     pub fn keep(mut self, time: Duration) -> Self {
-        self.keep = Some(time.max(Duration::from_secs(1)));
+        self.keep.all = Some(time.max(Duration::from_secs(1)));
+        self
+    }
+
+    /// Deletes the sessions whose metadata has `"source": "run"` this long after their last event. The packages for
+    /// TypeScript and Python give that to a session which they made for one turn.
+    pub fn keep_runs(mut self, time: Duration) -> Self {
+        self.keep.runs = Some(time.max(Duration::from_secs(1)));
         self
     }
 

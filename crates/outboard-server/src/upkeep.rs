@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use outboard::SessionQuery;
 use outboard_gateway::Gateway;
 use tokio::time::sleep;
 
@@ -14,17 +15,26 @@ const EXPIRY_INTERVAL: Duration = Duration::from_hours(1);
 const INDEX_INTERVAL: Duration = Duration::from_mins(1);
 const USAGE_INTERVAL: Duration = Duration::from_mins(5);
 
-/// With no `keep`, only the gateway's conversations expire.
-pub(crate) async fn run_forever(app: &App, gateway: &Gateway, keep: Option<Duration>) {
+/// How long sessions are kept after their last event. By default, only the gateway's conversations expire.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Keep {
+    pub(crate) all: Option<Duration>,
+    pub(crate) runs: Option<Duration>,
+}
+
+pub(crate) async fn run_forever(app: &App, gateway: &Gateway, keep: Keep) {
     let expire = || async {
-        gateway.expire(keep.unwrap_or(GATEWAY_KEEP)).await?;
-        if let Some(keep) = keep {
-            retention::expire(app, keep).await?;
+        gateway.expire(keep.all.unwrap_or(GATEWAY_KEEP)).await?;
+        if let Some(time) = keep.all {
+            retention::expire(app, SessionQuery::new(), time).await?;
+        }
+        if let Some(time) = keep.runs {
+            retention::expire(app, SessionQuery::new().metadata("source", "run"), time).await?;
         }
         Ok(app.database.forget_expired_tokens().await?)
     };
     tokio::join!(
-        repeat("delete what has expired", EXPIRY_INTERVAL.min(keep.unwrap_or(GATEWAY_KEEP)), expire),
+        repeat("delete what has expired", keep.all.into_iter().chain(keep.runs).fold(EXPIRY_INTERVAL, Duration::min), expire),
         repeat("update the search index", INDEX_INTERVAL, || async { Ok(app.store.update_index().await?) }),
         repeat("sum the ledger", USAGE_INTERVAL, || app.usage.update()),
     );

@@ -11,6 +11,8 @@ pub(crate) struct Allowed {
     secrets: BTreeSet<String>,
     /// Each host, with its port if only one is allowed.
     hosts: Vec<(String, Option<u16>)>,
+    /// They may use all that an agent file may.
+    pub(crate) is_everything: bool,
 }
 
 type Verdict = Result<(), String>;
@@ -33,6 +35,9 @@ impl Allowed {
     /// Fails, naming the key, if an agent file is not valid or goes beyond what is allowed.
     pub(crate) fn check(&self, json: &str) -> Verdict {
         let definition = Definition::parse(json).map_err(|error| format!("{error:#}"))?;
+        if self.is_everything {
+            definition.check_no_secrets().map_err(|error| format!("{error:#}"))?;
+        }
         definition.host_access().iter().try_for_each(|access| self.access(access))
     }
 
@@ -43,6 +48,7 @@ impl Allowed {
 
     fn access(&self, access: &HostAccess) -> Verdict {
         match access {
+            _ if self.is_everything => Ok(()),
             HostAccess::Program { key } | HostAccess::Connection { key } => {
                 Err(format!("`{key}` is not allowed over HTTP: only the server's own agent files may have it"))
             }

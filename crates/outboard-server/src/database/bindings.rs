@@ -60,6 +60,15 @@ impl Database {
         })
     }
 
+    /// Replaces the agent file that came with a session, unless it has work to do. Says whether it did.
+    pub(crate) async fn set_definition(&self, session: &str, definition: &Json) -> Result<bool> {
+        let update = "UPDATE outboard_served SET definition = $2 WHERE session = $1 AND NOT EXISTS
+                      (SELECT 1 FROM outboard_inbox WHERE session = $1 AND command IS NOT NULL)";
+        on_pool!(self, |pool| {
+            Ok(sqlx::query(update).bind(session).bind(definition.get()).execute(pool).await?.rows_affected() > 0)
+        })
+    }
+
     /// Forgets a session with its inbox and files, unless it has work to do. Says whether it is gone.
     pub(crate) async fn unbind(&self, session: &str) -> Result<bool> {
         let delete = "DELETE FROM outboard_served WHERE session = $1 AND NOT EXISTS

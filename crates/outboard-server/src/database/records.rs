@@ -1,13 +1,25 @@
-//! The gateway's records. Each goes with its session, whoever deletes that.
+//! The gateway's records, and the claims of calls. Each goes with its session, whoever deletes that.
 
 use outboard::{Error, ErrorKind};
 use outboard_gateway::{HostFuture, Record, Records};
 use sqlx::QueryBuilder;
 
-use super::{Database, on_pool, to_json};
+use super::{Database, digest_of, on_pool, to_json};
 
 /// Both databases allow a statement some 32,000 parameters.
 const RECORDS_PER_STATEMENT: usize = 1_000;
+
+impl Database {
+    /// Says whether `claimant` is the first to claim the call.
+    pub(crate) async fn claim_call(&self, session: &str, call: &str, claimant: &str) -> sqlx::Result<bool> {
+        let insert = "INSERT INTO outboard_records (key, session, value) VALUES ($1, $2, $3)
+                      ON CONFLICT (key) DO UPDATE SET value = outboard_records.value WHERE outboard_records.value = $3";
+        let key = format!("claim {}", digest_of(&(session, call)));
+        on_pool!(self, |pool| {
+            Ok(sqlx::query(insert).bind(&key).bind(session).bind(claimant).execute(pool).await?.rows_affected() > 0)
+        })
+    }
+}
 
 impl Records for Database {
     fn get<'a>(&'a self, keys: &'a [String]) -> HostFuture<'a, Vec<(String, String)>> {

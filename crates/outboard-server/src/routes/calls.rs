@@ -10,7 +10,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::guard::SessionId;
-use super::queue::Submission;
+use super::queue::{IdempotencyKey, KeyHeader, Submission};
 use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Receipt};
@@ -86,6 +86,33 @@ pub(super) async fn decide_call(
     match submission.submit(&app, &caller).await? {
         Receipt::Added(_) => Ok(StatusCode::ACCEPTED),
         _ => Err(settled),
+    }
+}
+
+/// Claim a call before you run it
+///
+/// Only one claim of a call succeeds, so a function does not run twice, even if its caller dies before it has answered.
+/// A repeat with the same `Idempotency-Key` is the same claim.
+#[utoipa::path(post, path = "/v1/sessions/{id}/calls/{callId}/claim", tag = "turns",
+    params(("id" = String, Path), ("callId" = String, Path, description = "From a `tool.call.pending` event."), KeyHeader),
+    responses(
+        (status = 204, description = "The call is yours to run."),
+        (status = 404, description = "There is no such session, or no such call was ever pending."),
+        (status = 409, description = "It has been claimed and may have run, or it does not wait for a result."),
+    ),
+)]
+pub(super) async fn claim_call(
+    State(app): State<Arc<App>>,
+    SessionId(id): SessionId,
+    Path((_, call)): Path<(String, String)>,
+    key: IdempotencyKey,
+) -> Result<StatusCode> {
+    if !matches!(pending(&app, &id, &call).await?, Some((Needs::Result, _))) {
+        return Err(Problem::conflict(format!("the call {call:?} is not waiting for a result")));
+    }
+    match app.database.claim_call(&id, &call, &key.or_unique()).await? {
+        true => Ok(StatusCode::NO_CONTENT),
+        false => Err(Problem::conflict(format!("the call {call:?} has been claimed, and may have run"))),
     }
 }
 

@@ -14,10 +14,12 @@ mod listing;
 mod openapi;
 mod operations;
 mod queue;
+mod report;
 mod runs;
 mod sessions;
 mod tokens;
 mod turns;
+mod unions;
 mod usage;
 
 use std::sync::Arc;
@@ -45,7 +47,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .routes(routes!(history::undo_turn))
         .routes(routes!(history::retry_turn))
         .routes(routes!(history::resume_turn))
+        .routes(routes!(report::read_report))
         .routes(routes!(calls::decide_call))
+        .routes(routes!(calls::claim_call))
         .routes(routes!(turns::cancel_turn))
         .routes(routes!(events::read_events))
         .routes(routes!(files::upload_file))

@@ -8,6 +8,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, Secur
 use utoipa::openapi::{self, Content, Ref, RefOr, Response};
 use utoipa::{OpenApi, ToSchema};
 
+use super::unions;
 use crate::problem::{self, Problem};
 
 #[derive(OpenApi)]
@@ -65,6 +66,9 @@ pub(super) fn finish(mut api: openapi::OpenApi) -> Value {
         assert!(place.is_null() || FROM_THE_LIBRARY.contains(&name.as_str()), "two schemas are named {name}");
         *place = schema;
     }
+    for union in ["Event", "Part"] {
+        unions::name_members(&mut api["components"]["schemas"], union);
+    }
     api
 }
 
@@ -78,7 +82,7 @@ macro_rules! from_the_library {
     };
 }
 
-from_the_library!(AgentFile, CallPending, Conversation, Cost, Event, File, SessionError, Source, TurnOptions, Usage);
+from_the_library!(AgentFile, CallPending, Conversation, Cost, Event, File, Message, RequestCompleted, SessionError, Source, Status, TurnOptions, Usage);
 
 /// A slug, or a whole agent file.
 #[derive(Deserialize, ToSchema)]

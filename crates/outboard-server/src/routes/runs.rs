@@ -6,14 +6,15 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use outboard::event::{CallPending, Problem as ErrorKind, SessionError};
-use outboard::{Conversation, Cost, File, Source, Status, Usage};
-use serde::{Deserialize, Serialize};
+use outboard::Conversation;
+use outboard::event::Problem as ErrorKind;
+use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::create::{Creation, NewSession, new_id};
 use super::openapi;
 use super::queue::{IdempotencyKey, KeyHeader, Submission, place, wait_while};
+use super::report::Report;
 use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Receipt, digest_of};
@@ -45,42 +46,12 @@ pub(super) struct NewRun {
     history: Option<Conversation>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Run {
-    /// The id of its session, which has the events and the files, and can go on.
-    session: String,
-    /// `done`, `incomplete`, `waiting`, `limit`, `failed` or `cancelled`.
-    #[schema(value_type = String)]
-    status: Status,
-    /// All that the model wrote in the turn.
-    text: String,
-    /// What the text cites.
-    #[schema(value_type = Vec<openapi::Source>)]
-    sources: Vec<Source>,
-    /// What hosted tools produced.
-    #[schema(value_type = Vec<openapi::File>)]
-    files: Vec<File>,
-    /// The typed answer, or null if there is none.
-    #[schema(value_type = serde_json::Value)]
-    output: Option<outboard::Json>,
-    #[schema(value_type = openapi::Usage)]
-    usage: Usage,
-    #[schema(value_type = openapi::Cost)]
-    cost: Cost,
-    /// The calls that wait for an answer.
-    #[schema(value_type = Vec<openapi::CallPending>)]
-    pending: Vec<CallPending>,
-    /// What went wrong or was left out.
-    #[schema(value_type = Vec<openapi::SessionError>)]
-    errors: Vec<SessionError>,
-}
-
 /// Run one turn in a new session
 ///
 /// The answer comes when the turn ends or begins to wait. The turn goes on if the client hangs up, and a repeat with
 /// the same `id` or `Idempotency-Key` waits for that same turn.
 #[utoipa::path(post, path = "/v1/runs", tag = "turns", request_body = NewRun, params(KeyHeader), responses(
-    (status = 200, description = "What the turn came to, even if it failed.", body = Run),
+    (status = 200, description = "What the turn came to, even if it failed.", body = Report),
     (status = 404, description = "The session was deleted, or the turn taken back, before the answer."),
     (status = 409, description = "A different request has used the id or the key."),
     (status = 422, description = "A field is not valid, or the agent or the options are not allowed."),
@@ -90,7 +61,7 @@ pub(super) async fn run_turn(
     caller: Caller,
     IdempotencyKey(key): IdempotencyKey,
     LargeObject(request): LargeObject<NewRun>,
-) -> Result<Json<Run>> {
+) -> Result<Json<Report>> {
     let NewRun { agent, text, options, id, title, metadata, history } = request;
     if text.trim().is_empty() {
         return Err(Problem::refused("the message is empty"));
@@ -124,24 +95,13 @@ pub(super) async fn run_turn(
     report(&app, &caller, &id, place).await.map(Json)
 }
 
-async fn report(app: &App, caller: &Caller, id: &str, place: i64) -> Result<Run> {
+async fn report(app: &App, caller: &Caller, id: &str, place: i64) -> Result<Report> {
     let turn = Log::read(&app.store, &app.info(id).await?).await?.turn_of(place);
     let turn = turn.ok_or_else(|| Problem::refused("the turn could not start: see the server's log"))?;
     let report = app.session(id).await?.0.report(turn).await?;
     let unpaid = report.errors().iter().find(|error| error.kind == ErrorKind::BudgetSpent && report.trips().is_empty());
-    if let Some(error) = unpaid {
-        return Err(Problem::new(StatusCode::PAYMENT_REQUIRED, &error.message));
+    match unpaid {
+        Some(error) => Err(Problem::new(StatusCode::PAYMENT_REQUIRED, &error.message)),
+        None => Ok(Report::new(caller.shown_id(id), turn, &report)),
     }
-    Ok(Run {
-        session: caller.shown_id(id).to_owned(),
-        status: report.status(),
-        text: report.text().to_owned(),
-        sources: report.sources().to_vec(),
-        files: report.files().to_vec(),
-        output: report.output().cloned(),
-        usage: report.usage().clone(),
-        cost: report.cost().clone(),
-        pending: report.pending().to_vec(),
-        errors: report.errors().to_vec(),
-    })
 }

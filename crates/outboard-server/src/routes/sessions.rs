@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::database::{Binding, Job};
 use crate::extract::Object;
 use crate::problem::{Problem, Result};
-use crate::retention;
+use crate::{permissions, retention};
 
 /// The command line keeps a session's agent file, model and tools under such keys, and acts on them with the rights of
 /// whoever runs it. So no client may set one.
@@ -145,15 +145,18 @@ pub(super) struct SessionChange {
     /// The version of its agent that later turns run on.
     #[schema(minimum = 1)]
     agent_version: Option<i64>,
+    /// For a session that was created with an agent file: the file that later turns run on.
+    #[schema(value_type = Option<openapi::AgentFile>)]
+    agent: Option<outboard::Json>,
 }
 
-/// Change a session's title, metadata or agent version
+/// Change a session's title, metadata or agent
 #[utoipa::path(patch, path = "/v1/sessions/{id}", tag = "sessions", request_body = SessionChange,
     params(("id" = String, Path)),
     responses(
         (status = 200, description = "The session.", body = Session),
         (status = 404, description = "There is no such session."),
-        (status = 409, description = "The server did not create it, or the version would change under a running or queued turn."),
+        (status = 409, description = "The server did not create it, or its agent would change under a running or queued turn."),
         (status = 422, description = "A field is not valid, or the agent has no such version. Nothing has changed."),
     ),
 )]
@@ -161,16 +164,22 @@ pub(super) async fn change_session(
     State(app): State<Arc<App>>,
     caller: Caller,
     SessionId(id): SessionId,
-    Object(SessionChange { title, metadata, agent_version }): Object<SessionChange>,
+    Object(SessionChange { title, metadata, agent_version, agent }): Object<SessionChange>,
 ) -> Result<Json<Session>> {
     let mut reserved = app.info(&id).await?.metadata;
     reserved.retain(|key, _| key.starts_with(RESERVED_PREFIX));
     // Any session can be renamed. The rest is for the program that created it to change.
-    let binding = if metadata.is_some() || agent_version.is_some() { Some(app.binding(&id).await?) } else { None };
+    let binding = if metadata.is_some() || agent_version.is_some() || agent.is_some() { Some(app.binding(&id).await?) } else { None };
+    if agent.is_some() && agent_version.is_some() {
+        return Err(Problem::refused("give `agent` or `agentVersion`, and not both"));
+    }
     metadata.iter().try_for_each(refuse_reserved)?;
     let metadata: Option<BTreeMap<_, _>> = metadata.map(|labels| labels.into_iter().chain(reserved).collect());
     check_limits(title.as_deref(), metadata.clone().unwrap_or_default()).await?;
 
+    if let Some((binding, file)) = binding.as_ref().zip(agent).filter(|(it, file)| it.definition.as_ref() != Some(file)) {
+        set_definition(&app, &caller, &id, binding, &file).await?;
+    }
     if let Some((binding, number)) = binding.zip(agent_version).filter(|(it, number)| it.version != Some(*number)) {
         set_version(&app, &id, &binding, number).await?;
     }
@@ -181,6 +190,22 @@ pub(super) async fn change_session(
         app.store.set_title(&id, &title).await?;
     }
     describe(&app, &caller, &id).await.map(Json)
+}
+
+async fn set_definition(app: &App, caller: &Caller, id: &str, binding: &Binding, file: &outboard::Json) -> Result<()> {
+    let slug = &binding.slug;
+    if binding.definition.is_none() {
+        return Err(Problem::refused(format!("the session runs the server's agent {slug:?}, and has no agent file")));
+    }
+    permissions::check_definition(app, caller, file).await?;
+    let agent = app.agents.unregistered(file).agent.map_err(Problem::refused)?;
+    if agent.slug() != slug {
+        return Err(Problem::refused(format!("the session belongs to the agent {slug:?}, not {:?}", agent.slug())));
+    }
+    if !app.database.set_definition(id, file).await? {
+        return Err(Problem::conflict("a turn is running or queued: change the agent when it has ended"));
+    }
+    Ok(())
 }
 
 async fn set_version(app: &App, id: &str, binding: &Binding, number: i64) -> Result<()> {

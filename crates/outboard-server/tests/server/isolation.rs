@@ -82,7 +82,7 @@ impl Victim {
             "agents/{slug}/chat" => json!({"id": id, "messages": chat, "trigger": "submit-message"}),
             "agents/{slug}/ag-ui" => json!({"threadId": id, "runId": "r", "messages": [], "tools": [], "context": []}),
             "keys" | "keys/{id}" => json!({"name": "Mine"}),
-            path if ["undo", "retry", "resume", "cancel", "stop", "fork", "tokens", "files"]
+            path if ["undo", "retry", "resume", "cancel", "stop", "fork", "tokens", "files", "claim"]
                 .iter()
                 .any(|end| path.ends_with(end)) =>
             {
@@ -93,7 +93,7 @@ impl Victim {
         let mut requests = Vec::new();
         for (path, operations) in description["paths"].as_object().unwrap() {
             let filled = path.replace("keys/{id}", &format!("keys/{}", self.key)).replace("{id}", id);
-            let values = [("{slug}", "assistant"), ("{fileId}", &self.file), ("{callId}", &self.call), ("{key}", "1")];
+            let values = [("{slug}", "assistant"), ("{fileId}", &self.file), ("{callId}", &self.call), ("{key}", "1"), ("{turn}", "1")];
             let values =
                 values.into_iter().chain([("{tenant}", "acme"), ("{user}/sessions", "ada/sessions?tenant=acme")]);
             let filled = values.fold(filled, |path, (name, value)| path.replace(name, value));

@@ -24,6 +24,7 @@ mod listing;
 mod mounted;
 mod options;
 mod protocol;
+mod reports;
 mod retention;
 mod runs;
 mod sessions;

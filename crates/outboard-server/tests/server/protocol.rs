@@ -40,7 +40,7 @@ async fn every_v1_route_and_the_metrics_refuse_a_missing_or_wrong_token(world: W
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 39);
+    assert_eq!(guarded, 41);
 }
 
 async fn the_committed_description_is_the_one_served(world: World) {

@@ -80,6 +80,11 @@ impl Report {
         self.status
     }
 
+    /// False only for a [stored turn](crate::Session::report) that is running, or whose process died.
+    pub fn has_ended(&self) -> bool {
+        self.turn().status.is_some()
+    }
+
     /// All that the model said in the turn, with a blank line wherever it stopped to use a tool.
     pub fn text(&self) -> &str {
         &self.text

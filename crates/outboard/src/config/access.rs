@@ -70,7 +70,7 @@ pub(super) struct Uses<'a> {
     pub(super) sent: Vec<Field<'a>>,
 }
 
-pub(super) fn of_agent(agent: &AgentKeys, root: &Field<'_>) -> Vec<HostAccess> {
+pub(super) fn of_agent<'a>(agent: &AgentKeys, root: &Field<'a>) -> Uses<'a> {
     let AgentKeys {
         model,
         fallback,
@@ -87,7 +87,7 @@ pub(super) fn of_agent(agent: &AgentKeys, root: &Field<'_>) -> Vec<HostAccess> {
     model.iter().for_each(|model| uses.model(model, &root.at("model")));
     root.each("fallback", fallback).iter().for_each(|(model, field)| uses.model(model, field));
     uses.tools(tools, root);
-    uses.access
+    uses
 }
 
 impl<'a> Uses<'a> {

@@ -6,7 +6,7 @@ use super::{
     Config, Host, HostAccess, access,
     agent::AgentKeys,
     field::Field,
-    reader,
+    reader, secrets,
     source::{Source, unreadable},
     target::{self, Target},
     tool,
@@ -58,7 +58,12 @@ impl AgentFile {
     }
 
     pub(crate) fn host_access(&self) -> Vec<HostAccess> {
-        access::of_agent(&self.keys, &Field::new(&self.root, ""))
+        access::of_agent(&self.keys, &Field::new(&self.root, "")).access
+    }
+
+    pub(crate) fn check_no_secrets(&self) -> Result<()> {
+        let sent = access::of_agent(&self.keys, &Field::new(&self.root, "")).sent;
+        sent.iter().try_for_each(secrets::refuse_literals).map_err(|flaw| self.source.error(&flaw))
     }
 
     /// The first model, followed by the fallbacks. `first` is a name that takes the place of the file's `model`.

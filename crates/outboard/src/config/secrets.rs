@@ -1,4 +1,4 @@
-//! Finds secrets that are written out in a turn's options, which are stored.
+//! Finds secrets that are written out in a turn's options or in an agent that is to be stored.
 
 use super::{
     field::Field,
@@ -36,10 +36,10 @@ fn check(field: &Field<'_>, key: &str, is_secret: bool) -> Read<()> {
     let is_secret = is_secret || name.ends_with("headers");
     match &field.value.kind {
         Kind::Text(text) if !text.is_empty() && (is_secret || is_secret_name(&name)) => Err(field.flaw(
-            r#"may be a secret, and a turn's options are stored: write {"$env": "NAME"} and put the value in that variable"#,
+            r#"may be a secret, and would be stored: write {"$env": "NAME"} and put the value in that variable"#,
         )),
         Kind::Text(text) if is_url_with_secret(text) => Err(field.flaw(
-            r#"is a URL with a password or a key in it, and a turn's options are stored: send that in a header, or write the URL in a `definition`, as {"$env": "NAME"}"#,
+            r#"is a URL with a password or a key in it, and would be stored: send that in a header, or write the URL in a `definition`, as {"$env": "NAME"}"#,
         )),
         // A JSON Schema's properties are named by its author, and hold no values.
         _ if key == "properties" => Ok(()),

@@ -110,6 +110,12 @@ impl Definition {
         self.file.host_access()
     }
 
+    /// Fails, naming the key, if a secret is written out where [`TurnOptions`](crate::TurnOptions) refuse one too. Check
+    /// it before you store the agent.
+    pub fn check_no_secrets(&self) -> Result<()> {
+        self.file.check_no_secrets()
+    }
+
     /// Signs calls to functions that have a `url` with this secret, in place of `OUTBOARD_WEBHOOK_SECRET`.
     #[must_use]
     pub fn webhook_secret(self, secret: impl Into<String>) -> Self {

@@ -1,4 +1,4 @@
-//! The strict fake as a program, for tests in other languages.
+//! `outboard fake`: the strict fake as a program, for tests in other languages.
 //!
 //! It prints its URL, then answers each line of its input with one line of JSON, and ends when the input closes.
 //!
@@ -18,7 +18,7 @@
 //! answer is `{"error": "…"}`.
 //!
 //! ```json
-//! {"requests": [{"path": "/v1/messages", "body": {}}], "searches": [], "rejections": [], "remaining": 2}
+//! {"requests": [{"path": "/v1/messages", "body": {}}], "searches": [], "rejections": [], "remaining": 2, "variables": {}}
 //! ```
 
 use std::collections::BTreeMap;
@@ -28,6 +28,26 @@ use std::time::Duration;
 use outboard_testkit::{Fake, Reply, SearchReply, SearchService, WebPage};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::exit::{Exit, Outcome};
+
+/// The variables of each provider's key and base URL, and what that URL has after the fake's own.
+const PROVIDERS: [(&str, &str, &str); 14] = [
+    ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
+    ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", ""),
+    ("GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", ""),
+    ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", ""),
+    ("XAI_API_KEY", "XAI_BASE_URL", "/v1"),
+    ("GROQ_API_KEY", "GROQ_BASE_URL", ""),
+    ("DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL", "/v1"),
+    ("DASHSCOPE_API_KEY", "DASHSCOPE_BASE_URL", "/v1"),
+    ("MOONSHOT_API_KEY", "MOONSHOT_BASE_URL", "/v1"),
+    ("MISTRAL_API_KEY", "MISTRAL_BASE_URL", ""),
+    ("OLLAMA_API_KEY", "OLLAMA_HOST", ""),
+    ("AI_GATEWAY_API_KEY", "AI_GATEWAY_BASE_URL", ""),
+    ("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", ""),
+];
 
 /// Each calls the method of [`Reply`] that has its name.
 #[derive(Deserialize)]
@@ -47,6 +67,13 @@ enum Step {
     Code {
         code: String,
         stdout: String,
+    },
+    /// What the code before it wrote.
+    File {
+        name: String,
+        #[serde(rename = "mediaType")]
+        media_type: String,
+        text: String,
     },
     Call {
         name: String,
@@ -100,10 +127,10 @@ enum ServiceReply {
     Stall,
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> io::Result<()> {
+pub(crate) async fn run() -> Outcome {
     let fake = Fake::start().await;
-    tokio::task::spawn_blocking(move || answer_lines(&fake)).await?
+    tokio::task::spawn_blocking(move || answer_lines(&fake)).await.map_err(io::Error::from)??;
+    Ok(Exit::Done)
 }
 
 fn answer_lines(fake: &Fake) -> io::Result<()> {
@@ -164,6 +191,7 @@ fn reply(steps: Vec<Step>) -> Reply {
             reply.search(query, &Vec::from_iter(results.iter().map(|page| (page.url.as_str(), page.title.as_str()))))
         }
         Step::Code { code, stdout } => reply.code(code, stdout),
+        Step::File { name, media_type, text } => reply.file(name, media_type, text),
         Step::Call { name, input } => reply.call(name, input),
         Step::Pause => reply.pause(),
         Step::Error { status, message } => Reply::error(status, message),
@@ -184,5 +212,14 @@ fn record(fake: &Fake) -> Value {
         "searches": Vec::from_iter(searches),
         "rejections": Vec::from_iter(fake.rejections().iter().map(ToString::to_string)),
         "remaining": fake.remaining(),
+        "variables": variables(&fake.url()),
     })
+}
+
+/// An environment in which the providers are the fake, and no cloud's own credentials are looked for.
+fn variables(url: &str) -> BTreeMap<&'static str, String> {
+    let providers = PROVIDERS.iter().flat_map(|&(key, base, path)| [(key, "fake-key".into()), (base, format!("{url}{path}"))]);
+    let host = url.trim_start_matches("http://");
+    let others = [("AWS_REGION", "us-east-1"), ("AWS_EC2_METADATA_DISABLED", "true"), ("GCE_METADATA_HOST", host)];
+    providers.chain(others.map(|(name, value)| (name, value.into()))).collect()
 }

@@ -1,0 +1,151 @@
+// Follows one turn to its end, and answers the calls that are ours to run or to decide.
+
+import { type Connection, path } from "./connection.js";
+import { AbortError, hasStatus, unless } from "./errors.js";
+import { EventStream } from "./events.js";
+import { type AnyTool, execute, findFunction } from "./tool.js";
+import type { Event, PendingCall, Schemas, SessionInfo } from "./types.js";
+
+/** `true` approves the call. `false` or a reason denies it. */
+export type Approver = (call: PendingCall) => boolean | string | Promise<boolean | string>;
+type Answer = Schemas["NewDecision"];
+
+const INTERRUPTED = "The call was interrupted, and may or may not have taken effect.";
+
+export class Driver {
+  /** The turn's number, once it is known. */
+  turn?: number;
+  /** Tells the event with which the turn begins. */
+  isFirst: (event: Event) => boolean = () => true;
+  /** The message's key, while it may still be in the queue. */
+  key?: string;
+  #events;
+  /** Calls whose answers have not shown in the events yet. */
+  #answered = new Set<string>();
+
+  constructor(
+    private readonly connection: Connection,
+    readonly session: SessionInfo,
+    private readonly signal: AbortSignal,
+    private readonly tools: readonly AnyTool[],
+    private readonly approve?: Approver,
+  ) {
+    this.#events = new EventStream(connection, session.id, session.lastSeq);
+  }
+
+  call<Result>(method: string, segments: (string | number)[], json?: unknown): Promise<Result> {
+    return this.connection.json(method, `sessions/${path(this.session.id, ...segments)}`, { json });
+  }
+
+  /** Nothing if the turn is running. */
+  report(turn: number | "last"): Promise<Schemas["Report"] | undefined> {
+    return this.call<Schemas["Report"]>("GET", ["turns", turn]).catch((error: unknown) => {
+      if (!hasStatus(error, 409) || !String(error).includes("is running")) throw error;
+      return undefined;
+    });
+  }
+
+  async answer(callId: string, answer: Answer): Promise<void> {
+    this.#answered.add(callId);
+    await this.call("POST", ["calls", callId], answer);
+  }
+
+  /** `start` asks for the turn. It gives a report if the turn is at rest already. */
+  async *run(start: () => Promise<Schemas["Report"] | undefined>): AsyncGenerator<Event[], Schemas["Report"]> {
+    if (this.signal.aborted) throw new AbortError();
+    const done = new AbortController();
+    this.connection.turns += 1;
+    try {
+      await this.#events.open();
+      const resting = await start();
+      const stopped = this.#stopOnAbort(done.signal);
+      if (resting && !(await this.#goesOn(resting))) return resting;
+      for (;;) {
+        const shown: Event[] = [];
+        for (const event of await Promise.race([this.#events.read(), stopped])) {
+          if (!this.#isOurs(event)) continue;
+          const isOver = event.turn !== this.turn || event.type === "turn.undone";
+          if (event.type !== "turn.completed" && !isOver) shown.push(event);
+          else if (isOver || event.type !== "turn.completed" || event.status !== "waiting" || this.#answered.size === 0) {
+            yield shown.splice(0);
+            const report = await this.report(this.turn ?? "last");
+            if (!report || (!isOver && (await this.#goesOn(report, event)))) continue;
+            if (!isOver) yield [event];
+            return report;
+          }
+        }
+        yield shown;
+      }
+    } finally {
+      this.connection.turns -= 1;
+      done.abort();
+      this.#events.close();
+    }
+  }
+
+  #isOurs(event: Event): boolean {
+    if (this.turn === undefined && this.isFirst(event)) {
+      this.turn = event.turn;
+      if (this.signal.aborted) void this.#stop().catch(() => {});
+    }
+    if (event.type === "tool.call.decided" || event.type === "tool.call.completed") this.#answered.delete(event.callId);
+    return this.turn !== undefined && event.turn >= this.turn;
+  }
+
+  /** Never completes. It fails if the signal is aborted and no events will tell of that. */
+  #stopOnAbort(done: AbortSignal): Promise<never> {
+    const stopped = new Promise<never>((_, reject) => {
+      const stop = () => void this.#stop().catch(reject);
+      if (this.signal.aborted) stop();
+      else this.signal.addEventListener("abort", stop, { signal: done });
+    });
+    stopped.catch(() => {});
+    return stopped;
+  }
+
+  async #stop(): Promise<void> {
+    if (this.turn !== undefined) return void (await this.call("POST", ["cancel"], { turn: this.turn }));
+    // If it has left the queue, its first event is on the way, and it is cancelled then.
+    if (this.key && (await this.call("DELETE", ["queue", this.key]).then(() => true, unless(409)))) throw new AbortError();
+  }
+
+  /** Answers what it can of a waiting turn, and says whether more events will come. */
+  async #goesOn(report: Schemas["Report"], end?: Event): Promise<boolean> {
+    // The report is read after the event, and the turn may have gone on in between.
+    if (end?.type === "turn.completed" && end.status !== report.status) return true;
+    if (report.status !== "waiting") return false;
+    const answering = Promise.all(report.pending.map((call) => this.#handle(call)));
+    const done = new AbortController();
+    const aborted = new Promise((resolve) => this.signal.addEventListener("abort", resolve, { signal: done.signal }));
+    await Promise.race([answering, aborted]).finally(() => done.abort());
+    return this.signal.aborted || this.#answered.size > 0;
+  }
+
+  async #handle(call: PendingCall): Promise<void> {
+    if (this.signal.aborted || this.#answered.has(call.callId)) return;
+    const answer = await (call.needs === "result" ? this.#run(call) : this.#decide(call));
+    if (!answer || this.signal.aborted) return;
+    // 409 means that it has an answer already, which may be this one, or that the turn is over. The events will tell.
+    await this.answer(call.callId, answer)
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 413)) throw error;
+        return this.answer(call.callId, { output: "The result is too large.", isError: true });
+      })
+      .catch(unless(409));
+  }
+
+  async #decide(call: PendingCall): Promise<Answer | undefined> {
+    const verdict = await this.approve?.(call);
+    if (verdict === undefined) return undefined;
+    return verdict === true ? { decision: "approve" } : { decision: "deny", reason: verdict || undefined };
+  }
+
+  async #run({ callId, name, tool, input }: PendingCall): Promise<Answer | undefined> {
+    const found = findFunction(this.tools, name, tool);
+    if (!found) return undefined;
+    const isOurs = await this.call("POST", ["calls", callId, "claim"]).then(() => true, unless(409));
+    if (!isOurs) return { output: INTERRUPTED, isError: true };
+    const { id: session, metadata } = this.session;
+    return execute(found, input, { session, callId, metadata, signal: this.signal });
+  }
+}

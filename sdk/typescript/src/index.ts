@@ -1,0 +1,14 @@
+export { Agent, complete, defineAgent } from "./agent.js";
+export type { AgentDefinition, CompleteOptions } from "./agent.js";
+export type { ChatOptions } from "./chat.js";
+export { Outboard } from "./client.js";
+export type { ClientOptions } from "./client.js";
+export * from "./errors.js";
+export type { ProducedFile, Report } from "./report.js";
+export type { Schema } from "./schema.js";
+export { Session } from "./session.js";
+export type { Answers, SendOptions, SessionOptions, TurnOptions } from "./session.js";
+export { providerTool, tool } from "./tool.js";
+export type { AnyTool, Tool, ToolContext } from "./tool.js";
+export { Turn } from "./turn.js";
+export type * from "./types.js";
