@@ -28,18 +28,18 @@ fn copies() -> String {
         format!("WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})")
     };
     let time = |count| format!("{now} - CAST(n AS bigint) * {}", month / count);
-    let (tenant, id) = ("'t' || n % 100", "'@t' || n % 100 || ':s' || n");
+    let (tenant, id) = ("'t' || (n % 100)", "'@t' || (n % 100) || ':s' || n");
     let (sessions, entries, updated, at) = (numbers(SESSIONS), numbers(ENTRIES), time(SESSIONS), time(ENTRIES));
     format!(
         "{sessions} INSERT INTO outboard_sessions (id, tenant, agent, metadata, created, updated, last_seq, ledger_seq, finished, summary)
          SELECT {id}, {tenant}, agent, metadata, {updated}, {updated}, last_seq, last_seq, finished, summary
          FROM numbers, outboard_sessions WHERE id = 'original';
          {sessions} INSERT INTO outboard_events (session, seq, event, record)
-         SELECT {id}, seq, replace(event, 'WORDS', 'order' || n || ' topic' || n % 1000), record
+         SELECT {id}, seq, replace(event, 'WORDS', 'order' || n || ' topic' || (n % 1000)), record
          FROM numbers CROSS JOIN (SELECT * FROM outboard_events WHERE session = 'original') AS original;
          {entries} INSERT INTO outboard_ledger (at, session, seq, agent, tenant, payer, end_user, kind, provider, model, usd, partial, usage, cost)
-         SELECT {at}, 's' || n % {SESSIONS}, n, agent, {tenant}, 'key' || n % 100, 'user' || n % 1000, kind, provider,
-                'model' || n % 5, usd, partial, usage, cost
+         SELECT {at}, 's' || (n % {SESSIONS}), n, agent, {tenant}, 'key' || (n % 100), 'user' || (n % 1000), kind, provider,
+                'model' || (n % 5), usd, partial, usage, cost
          FROM numbers CROSS JOIN (SELECT * FROM outboard_ledger WHERE kind = 'request' LIMIT 1) AS original;"
     )
 }

@@ -3,7 +3,12 @@
 //! It prints its URL on standard output, and ends when its standard input closes. The system closes that whenever the
 //! parent ends, even by `SIGKILL`.
 
-use std::{ffi::OsString, fs, io, path::{Path, PathBuf}, time::Duration};
+use std::{
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::Args;
 use outboard_server::Server;

@@ -218,7 +218,8 @@ fn record(fake: &Fake) -> Value {
 
 /// An environment in which the providers are the fake, and no cloud's own credentials are looked for.
 fn variables(url: &str) -> BTreeMap<&'static str, String> {
-    let providers = PROVIDERS.iter().flat_map(|&(key, base, path)| [(key, "fake-key".into()), (base, format!("{url}{path}"))]);
+    let providers =
+        PROVIDERS.iter().flat_map(|&(key, base, path)| [(key, "fake-key".into()), (base, format!("{url}{path}"))]);
     let host = url.trim_start_matches("http://");
     let others = [("AWS_REGION", "us-east-1"), ("AWS_EC2_METADATA_DISABLED", "true"), ("GCE_METADATA_HOST", host)];
     providers.chain(others.map(|(name, value)| (name, value.into()))).collect()

@@ -34,7 +34,11 @@ pub(crate) async fn run_forever(app: &App, gateway: &Gateway, keep: Keep) {
         Ok(app.database.forget_expired_tokens().await?)
     };
     tokio::join!(
-        repeat("delete what has expired", keep.all.into_iter().chain(keep.runs).fold(EXPIRY_INTERVAL, Duration::min), expire),
+        repeat(
+            "delete what has expired",
+            keep.all.into_iter().chain(keep.runs).fold(EXPIRY_INTERVAL, Duration::min),
+            expire
+        ),
         repeat("update the search index", INDEX_INTERVAL, || async { Ok(app.store.update_index().await?) }),
         repeat("sum the ledger", USAGE_INTERVAL, || app.usage.update()),
     );

@@ -61,8 +61,9 @@ export function providerTool<Input>(options: { definition: Definition } & Provid
 export function providerTool<Input>(definition: Definition, options?: ProviderOptions & ClientRun<Input>): Tool;
 export function providerTool(first: string | Definition, second: object = {}): Tool {
   if (typeof first === "string") {
-    const { maxUses, allowedDomains, blockedDomains, userLocation, ...entry } = second as PresetOptions;
-    return new Tool({ ...entry, preset: first, options: { maxUses, allowedDomains, blockedDomains, userLocation } });
+    const { maxUses, allowedDomains, blockedDomains, userLocation, mode, ...entry } = second as PresetOptions;
+    const options = { maxUses, allowedDomains, blockedDomains, userLocation, mode };
+    return new Tool({ ...entry, preset: first, options });
   }
   const all = "definition" in first && !("type" in first) ? first : { ...second, definition: first };
   const { input, execute, ...entry } = all as Definition & ClientRun<never>;

@@ -8,7 +8,8 @@ use std::mem;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::{PgListener, PgPool, PgPoolOptions, Postgres};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -25,6 +26,8 @@ const QUIET: Duration = Duration::from_secs(30);
 pub(crate) struct Relay {
     /// One connection to listen and one to notify.
     pool: PgPool,
+    /// It is kept, since a connection returns to its pool in a task, which would wait behind every busy turn.
+    notifier: tokio::sync::Mutex<Option<PoolConnection<Postgres>>>,
     channel: String,
     replica: String,
     waiting: Mutex<Waiting>,
@@ -65,6 +68,7 @@ impl Relay {
         let options = database.connect_options().as_ref().clone();
         Relay {
             pool: PgPoolOptions::new().max_connections(2).test_before_acquire(false).connect_lazy_with(options),
+            notifier: Default::default(),
             channel: channel.to_owned(),
             replica: crate::token::random_token(),
             waiting: Mutex::default(),
@@ -95,10 +99,21 @@ impl Relay {
         if lines.is_empty() {
             return;
         }
-        let notify = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
-        if let Err(error) = notify.bind(&self.channel).bind(cut(&self.replica, &lines)).execute(&self.pool).await {
+        if let Err(error) = self.notify_all(cut(&self.replica, &lines)).await {
             tracing::warn!("cannot signal the other replicas: {error}");
         }
+    }
+
+    async fn notify_all(&self, pieces: Vec<String>) -> sqlx::Result<()> {
+        let mut kept = self.notifier.lock().await;
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => self.pool.acquire().await?,
+        };
+        let notify = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
+        notify.bind(&self.channel).bind(pieces).execute(&mut *connection).await?;
+        *kept = Some(connection);
+        Ok(())
     }
 
     /// Receives the other replicas' signals for as long as it is polled. `connected` runs after any gap.

@@ -82,7 +82,21 @@ macro_rules! from_the_library {
     };
 }
 
-from_the_library!(AgentFile, CallPending, Conversation, Cost, Event, File, Message, RequestCompleted, SessionError, Source, Status, TurnOptions, Usage);
+from_the_library!(
+    AgentFile,
+    CallPending,
+    Conversation,
+    Cost,
+    Event,
+    File,
+    Message,
+    RequestCompleted,
+    SessionError,
+    Source,
+    Status,
+    TurnOptions,
+    Usage
+);
 
 /// A slug, or a whole agent file.
 #[derive(Deserialize, ToSchema)]

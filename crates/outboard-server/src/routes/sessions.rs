@@ -169,7 +169,11 @@ pub(super) async fn change_session(
     let mut reserved = app.info(&id).await?.metadata;
     reserved.retain(|key, _| key.starts_with(RESERVED_PREFIX));
     // Any session can be renamed. The rest is for the program that created it to change.
-    let binding = if metadata.is_some() || agent_version.is_some() || agent.is_some() { Some(app.binding(&id).await?) } else { None };
+    let binding = if metadata.is_some() || agent_version.is_some() || agent.is_some() {
+        Some(app.binding(&id).await?)
+    } else {
+        None
+    };
     if agent.is_some() && agent_version.is_some() {
         return Err(Problem::refused("give `agent` or `agentVersion`, and not both"));
     }
@@ -177,7 +181,8 @@ pub(super) async fn change_session(
     let metadata: Option<BTreeMap<_, _>> = metadata.map(|labels| labels.into_iter().chain(reserved).collect());
     check_limits(title.as_deref(), metadata.clone().unwrap_or_default()).await?;
 
-    if let Some((binding, file)) = binding.as_ref().zip(agent).filter(|(it, file)| it.definition.as_ref() != Some(file)) {
+    if let Some((binding, file)) = binding.as_ref().zip(agent).filter(|(it, file)| it.definition.as_ref() != Some(file))
+    {
         set_definition(&app, &caller, &id, binding, &file).await?;
     }
     if let Some((binding, number)) = binding.zip(agent_version).filter(|(it, number)| it.version != Some(*number)) {

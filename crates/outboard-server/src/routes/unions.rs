@@ -18,7 +18,8 @@ pub(super) fn name_members(schemas: &mut Value, union: &str) {
         let name = tag.split('.').map(capitalised).collect::<String>() + union;
         assert!(schemas.get(&name).is_none(), "two schemas are named {name}");
         mapping.insert(tag.into(), format!("{PLACE}{name}").into());
-        schemas[name] = json!({"description": description, "type": "object", "properties": properties, "required": required});
+        schemas[name] =
+            json!({"description": description, "type": "object", "properties": properties, "required": required});
     }
     schemas[union] = json!({
         "description": shared["description"],

@@ -93,7 +93,13 @@ impl Victim {
         let mut requests = Vec::new();
         for (path, operations) in description["paths"].as_object().unwrap() {
             let filled = path.replace("keys/{id}", &format!("keys/{}", self.key)).replace("{id}", id);
-            let values = [("{slug}", "assistant"), ("{fileId}", &self.file), ("{callId}", &self.call), ("{key}", "1"), ("{turn}", "1")];
+            let values = [
+                ("{slug}", "assistant"),
+                ("{fileId}", &self.file),
+                ("{callId}", &self.call),
+                ("{key}", "1"),
+                ("{turn}", "1"),
+            ];
             let values =
                 values.into_iter().chain([("{tenant}", "acme"), ("{user}/sessions", "ada/sessions?tenant=acme")]);
             let filled = values.fold(filled, |path, (name, value)| path.replace(name, value));

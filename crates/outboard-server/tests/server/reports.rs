@@ -18,7 +18,10 @@ const MODEL: &str = "anthropic/claude-sonnet-4-5";
 
 async fn a_turn_has_a_report_once_it_has_ended(world: World) {
     let server = world.start().await;
-    world.fake.script([Reply::new().search("q", &[("https://a.example/", "A")]).cited("Yes.", "https://a.example/", "A"), unfinished("So")]);
+    world.fake.script([
+        Reply::new().search("q", &[("https://a.example/", "A")]).cited("Yes.", "https://a.example/", "A"),
+        unfinished("So"),
+    ]);
     let session = server.session("assistant").await;
     server.ask(&session, json!({"text": "One?"})).await;
     let (_, report) = server.get(&format!("{session}/turns/last")).await;
@@ -37,7 +40,8 @@ async fn only_one_claim_of_a_call_succeeds(world: World) {
     let server = world.start().await;
     let peer = world.peer(&server).await;
     world.fake.push(call("locate"));
-    let session = server.create(json!({"agent": {"model": MODEL, "tools": [{"name": "locate", "runBy": "caller"}]}})).await;
+    let session =
+        server.create(json!({"agent": {"model": MODEL, "tools": [{"name": "locate", "runBy": "caller"}]}})).await;
     server.ask(&session, json!({"text": "Where?"})).await;
     let id = server.get(&format!("{session}/turns/1")).await.1["pending"][0]["callId"].take();
     let claim = format!("{session}/calls/{}/claim", id.as_str().unwrap());
