@@ -78,7 +78,9 @@ def measure(stream: Path, url: str, home: str) -> None:
     assert len(ends) == 1, ends
     rounds = [[run(client, TURNS)[0] for client in clients] for _ in range(ROUNDS)]
     ts, ai, py, pydantic = map(statistics.median, zip(*rounds, strict=True))
-    print(f"| {stream.stem} | {len(events)} | {ts:.1f} | {ai:.1f} | {ts / ai:.2f} | {py:.1f} | {pydantic:.1f} | {py / pydantic:.2f} |")
+    print(
+        f"| {stream.stem} | {len(events)} | {ts:.1f} | {ai:.1f} | {ts / ai:.2f} | {py:.1f} | {pydantic:.1f} | {py / pydantic:.2f} |"
+    )
     for client in clients:
         client.communicate()
 
@@ -98,7 +100,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         for stream in sys.argv[1:]:
             measure(Path(stream), f"http://127.0.0.1:{server.server_port}", home)
-    print(f"\nStarting the engine, until its first answer: {statistics.median(start_ms() for _ in range(STARTS)):.0f} ms")
+    print(
+        f"\nStarting the engine, until its first answer: {statistics.median(start_ms() for _ in range(STARTS)):.0f} ms"
+    )
 
 
 if __name__ == "__main__":

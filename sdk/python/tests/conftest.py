@@ -23,7 +23,14 @@ def fake() -> Iterator[Fake]:
 @pytest.fixture
 def server(fake: Fake, tmp_path: Path) -> Iterator[str]:
     """The URL of a shared server in front of the fake."""
-    command = [os.environ["OUTBOARD_BINARY"], "serve", "--listen", "127.0.0.1:0", "--store", str(tmp_path / "served.db")]
+    command = [
+        os.environ["OUTBOARD_BINARY"],
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--store",
+        str(tmp_path / "served.db"),
+    ]
     env = fake.variables | {"OUTBOARD_TOKEN": TOKEN, "RUST_LOG": "error"}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr

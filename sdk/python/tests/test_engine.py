@@ -21,7 +21,9 @@ from replies import MODEL, TOKEN, call, say, slowly, text_of
 
 
 def engine_of(parent: int) -> tuple[int, list[str]]:
-    children = [pid for task in Path(f"/proc/{parent}/task").iterdir() for pid in (task / "children").read_text().split()]
+    children = [
+        pid for task in Path(f"/proc/{parent}/task").iterdir() for pid in (task / "children").read_text().split()
+    ]
     commands = ((int(pid), Path(f"/proc/{pid}/cmdline").read_text().split("\0")) for pid in children)
     return next((pid, flags) for pid, flags in commands if flags[1:2] == ["engine"])
 
@@ -132,7 +134,9 @@ Agent(model, tools=[charge], client=Outboard(store={str(tmp_path / "db")!r})).se
     assert "may or may not have taken effect" in str(fake.requests[-1])
 
 
-def test_a_key_that_is_set_later_reaches_the_engine_and_one_that_cannot_start_says_why(fake: Fake, tmp_path: Path) -> None:
+def test_a_key_that_is_set_later_reaches_the_engine_and_one_that_cannot_start_says_why(
+    fake: Fake, tmp_path: Path
+) -> None:
     key, session = fake.variables.pop("ANTHROPIC_API_KEY"), Agent(MODEL).session()
     with pytest.raises(TurnError):
         session.send("Hello?")
@@ -144,7 +148,9 @@ def test_a_key_that_is_set_later_reaches_the_engine_and_one_that_cannot_start_sa
         Agent(MODEL, client=client).run("Hello?")
 
 
-def test_on_a_link_that_loses_answers_nothing_is_missing_or_repeated_and_a_function_runs_once(fake: Fake, server: str) -> None:
+def test_on_a_link_that_loses_answers_nothing_is_missing_or_repeated_and_a_function_runs_once(
+    fake: Fake, server: str
+) -> None:
     runs: list[None] = []
 
     def count() -> None:

@@ -43,13 +43,13 @@ def test_a_function_is_described_by_its_types_and_docstring_and_its_failures_go_
     def fail() -> None:
         raise RuntimeError("No signal")
 
-    fake.script([call("weather", place={"city": "Oslo"}, number=2**70), call("fail")], say("Done."))
+    fake.script([call("weather", place={"city": "Oslo"}, number=2**60 + 1), call("fail")], say("Done."))
     Agent(MODEL, tools=[weather, fail]).session(metadata={"user": "ada"}).send("Go.")
     declared, results = fake.requests[0]["tools"][0], fake.requests[1]["messages"][-1]["content"]
     assert declared["description"] == "Tells the weather."
     assert set(declared["input_schema"]["properties"]) == {"place", "schema", "number"}
     assert declared["input_schema"]["properties"]["place"]["description"] == "Where to look."
-    assert re.search(r'"city":"Oslo".*"unit":"C".*"for":"ada"', str(results[0]))
+    assert re.search(r'"city":"Oslo".*"unit":"C","number":1152921504606846977,"for":"ada"', str(results[0]))
     assert results[1]["is_error"] and "No signal" in str(results[1])
 
 
@@ -82,6 +82,17 @@ def test_a_function_can_run_another_agent_and_a_sync_call_works_inside_a_running
 
     fake.script([call("ask")], say("Inner."), say("Outer."))
     assert asyncio.run(as_in_a_notebook()) == "Outer."
+
+
+def test_any_number_of_sync_functions_run_at_once(fake: Fake) -> None:
+    barrier = threading.Barrier(40)
+
+    def meet() -> int:
+        return barrier.wait(60)
+
+    fake.script([call("meet")] * 40, say("Met."))
+    Agent(MODEL, tools=[meet]).run("Go.")
+    assert "is_error" not in str(fake.requests[-1])
 
 
 def test_a_typed_answer_is_a_pydantic_model_which_may_refuse_it(fake: Fake) -> None:

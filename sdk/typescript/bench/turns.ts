@@ -15,7 +15,10 @@ async function outboard(): Promise<string> {
 }
 
 async function aiSdk(): Promise<string> {
-  const tools = { web_search: anthropic.tools.webSearch_20250305(), code_execution: anthropic.tools.codeExecution_20250825() };
+  const tools = {
+    web_search: anthropic.tools.webSearch_20250305(),
+    code_execution: anthropic.tools.codeExecution_20250825(),
+  };
   const result = streamText({ model: anthropic(MODEL), prompt: QUESTION, tools });
   for await (const part of result.fullStream) if (part.type === "error") throw part.error;
   return result.text;

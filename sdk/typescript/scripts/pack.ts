@@ -15,7 +15,8 @@ const manifest = JSON.parse(await readFile(here("package.json"), "utf8")) as Rec
 async function pack(fields: object, files: Record<string, string>): Promise<void> {
   const staging = await mkdtemp(join(tmpdir(), "outboard-pack-"));
   const licences = ["../../LICENSE-MIT", "../../LICENSE-APACHE"].map((path) => [basename(path), here(path)] as const);
-  for (const [path, from] of [...Object.entries(files), ...licences]) await cp(from, join(staging, path), { recursive: true });
+  for (const [path, from] of [...Object.entries(files), ...licences])
+    await cp(from, join(staging, path), { recursive: true });
   await writeFile(join(staging, "package.json"), JSON.stringify(fields, null, 2));
   execFileSync("npm", ["pack", "--silent", "--pack-destination", folder], { cwd: staging, stdio: "inherit" });
   await rm(staging, { recursive: true });
@@ -24,7 +25,10 @@ async function pack(fields: object, files: Record<string, string>): Promise<void
 const { version, license } = manifest;
 const engine = `@outboard/engine-${process.platform}-${process.arch}`;
 const description = "The engine of @outboard/sdk";
-await pack({ name: engine, version, license, description, os: [process.platform], cpu: [process.arch] }, { [basename(binary).endsWith(".exe") ? "outboard.exe" : "outboard"]: binary });
+await pack(
+  { name: engine, version, license, description, os: [process.platform], cpu: [process.arch] },
+  { [basename(binary).endsWith(".exe") ? "outboard.exe" : "outboard"]: binary },
+);
 await pack(
   { ...manifest, scripts: undefined, devDependencies: undefined, optionalDependencies: { [engine]: version } },
   { dist: here("dist"), "README.md": here("README.md") },

@@ -17,8 +17,8 @@ export interface AgentDefinition<Output extends Schema | undefined = Schema | un
 type RunOptions<Own extends Schema | undefined> = SendOptions<Own> & Pick<SessionOptions, "metadata">;
 
 export class Agent<Output = unknown> {
-  #client;
-  #isRegistered;
+  #client: Outboard | undefined;
+  #isRegistered: boolean;
 
   /** @internal */
   constructor(
@@ -83,7 +83,10 @@ export function defineAgent<Output extends Schema | undefined = undefined>(
 }
 
 export interface CompleteOptions extends Omit<AgentDefinition<undefined>, "model"> {
-  providerTools?: readonly ({ definition: Record<string, unknown> } & Pick<Schemas["providerTool"], "provider" | "betas">)[];
+  providerTools?: readonly ({ definition: Record<string, unknown> } & Pick<
+    Schemas["providerTool"],
+    "provider" | "betas"
+  >)[];
   client?: Outboard;
   signal?: AbortSignal;
 }
@@ -94,5 +97,8 @@ export function complete(
   input: string | readonly HistoryMessage[],
   { providerTools = [], tools = [], signal, ...rest }: CompleteOptions = {},
 ): Turn {
-  return defineAgent({ ...rest, model, tools: [...tools, ...providerTools.map((each) => providerTool(each))] }).run(input, { signal });
+  return defineAgent({ ...rest, model, tools: [...tools, ...providerTools.map((each) => providerTool(each))] }).run(
+    input,
+    { signal },
+  );
 }

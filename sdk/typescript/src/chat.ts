@@ -14,9 +14,18 @@ export interface ChatOptions {
 
 const ID = /^[\w-]{1,190}$/;
 const ROUTES = /^(?:POST |GET \/([^/]+)(?:\/stream)?|POST \/([^/]+)\/stop)$/;
-const PASSED_HEADERS = ["content-type", "cache-control", "retry-after", "x-accel-buffering", "x-vercel-ai-ui-message-stream"];
+const PASSED_HEADERS = [
+  "content-type",
+  "cache-control",
+  "retry-after",
+  "x-accel-buffering",
+  "x-vercel-ai-ui-message-stream",
+];
 
-export function chatHandler(agent: Agent, { authorize, basePath = "/api/chat" }: ChatOptions): (request: Request) => Promise<Response> {
+export function chatHandler(
+  agent: Agent,
+  { authorize, basePath = "/api/chat" }: ChatOptions,
+): (request: Request) => Promise<Response> {
   const route = `agents/${path(agent.definition.slug ?? "agent")}`;
   let functionsUrl: Promise<string> | undefined;
   const versions = new WeakMap<Connection, Schemas["Agent"]["version"]>();
@@ -26,6 +35,8 @@ export function chatHandler(agent: Agent, { authorize, basePath = "/api/chat" }:
     const { engine } = agent.client;
     if (!engine) return;
     if (!versions.has(connection)) {
+      // A chat's turns outlive their requests, so from now on the engine never counts as idle.
+      connection.turns += 1;
       const json = agent.toFile(await (functionsUrl ??= engine.serve(agent.webhookHandler(engine.webhookSecret))));
       versions.set(connection, (await connection.json<Schemas["Agent"]>("PUT", route, { json })).version);
     }
@@ -41,12 +52,16 @@ export function chatHandler(agent: Agent, { authorize, basePath = "/api/chat" }:
     // The body is written anew, so that the server reads the same id as `authorize` did.
     const json = rest ? undefined : ((await request.json().catch(() => undefined)) as { id?: unknown } | undefined);
     const id = match[1] ?? match[2] ?? json?.id;
-    if (typeof id !== "string" || !ID.test(id)) return new Response("A chat's id has letters, digits, _ and -.", { status: 400 });
+    if (typeof id !== "string" || !ID.test(id))
+      return new Response("A chat's id has letters, digits, _ and -.", { status: 400 });
     if (authorize && !(await authorize(request, id))) return new Response("This chat is not yours.", { status: 403 });
 
     const connection = await agent.client.connect();
     await register(connection, id);
-    const answer = await connection.fetch(request.method, `${route}/chat${rest}${search}`, { json, signal: request.signal });
+    const answer = await connection.fetch(request.method, `${route}/chat${rest}${search}`, {
+      json,
+      signal: request.signal,
+    });
     const headers = [...answer.headers].filter(([name]) => PASSED_HEADERS.includes(name));
     return new Response(answer.body, { status: answer.status, headers });
   };

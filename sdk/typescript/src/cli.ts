@@ -25,10 +25,14 @@ async function toFiles(module: string, folder: string, functionsUrl: string | un
 }
 
 async function main(given: string[], folder: string): Promise<number> {
-  const words = given.flatMap((word) => (word.startsWith(`${FUNCTIONS_URL}=`) ? [FUNCTIONS_URL, word.slice(FUNCTIONS_URL.length + 1)] : word));
+  const words = given.flatMap((word) =>
+    word.startsWith(`${FUNCTIONS_URL}=`) ? [FUNCTIONS_URL, word.slice(FUNCTIONS_URL.length + 1)] : word,
+  );
   const isSync = words[0] === "sync";
-  const functionsUrl = isSync && words.includes(FUNCTIONS_URL) ? words.splice(words.indexOf(FUNCTIONS_URL), 2)[1] : undefined;
-  const expand = async (word: string) => (isSync && /\.[cm]?[jt]s$/.test(word) ? toFiles(word, folder, functionsUrl) : word);
+  const functionsUrl =
+    isSync && words.includes(FUNCTIONS_URL) ? words.splice(words.indexOf(FUNCTIONS_URL), 2)[1] : undefined;
+  const expand = async (word: string) =>
+    isSync && /\.[cm]?[jt]s$/.test(word) ? toFiles(word, folder, functionsUrl) : word;
   const { status, error } = spawnSync(binary(), (await Promise.all(words.map(expand))).flat(), { stdio: "inherit" });
   if (error) throw error;
   return status ?? 1;

@@ -37,7 +37,10 @@ export class Outboard {
   /** The client of agents that name none. It uses `OUTBOARD_SERVER` and `OUTBOARD_TOKEN` if the first is set. */
   static get default(): Outboard {
     const variables = typeof process === "undefined" ? {} : process.env;
-    return (Outboard.#default ??= new Outboard({ url: variables.OUTBOARD_SERVER || undefined, key: variables.OUTBOARD_TOKEN }));
+    return (Outboard.#default ??= new Outboard({
+      url: variables.OUTBOARD_SERVER || undefined,
+      key: variables.OUTBOARD_TOKEN,
+    }));
   }
 
   static set default(client: Outboard) {
@@ -57,7 +60,10 @@ export class Outboard {
   /** Most recently updated first. */
   async *sessions({ metadata = {}, ...filters }: SessionQuery = {}): AsyncGenerator<SessionInfo> {
     const labels = Object.entries(metadata).map(([name, value]) => [`metadata[${name}]`, value]);
-    const query = new URLSearchParams([...Object.entries(filters).filter(([, value]) => value !== undefined), ...labels]);
+    const query = new URLSearchParams([
+      ...Object.entries(filters).filter(([, value]) => value !== undefined),
+      ...labels,
+    ]);
     for (;;) {
       const page = await (await this.connect()).json<Schemas["SessionPage"]>("GET", `sessions?${query}`);
       yield* page.sessions;

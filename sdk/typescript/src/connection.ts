@@ -23,7 +23,8 @@ export function uniqueId(): string {
 }
 
 export function path(...segments: (string | number)[]): string {
-  if (segments.some((segment) => /^\.{0,2}$/.test(String(segment)))) throw new ApiError(400, "an id cannot be empty, `.` or `..`");
+  if (segments.some((segment) => /^\.{0,2}$/.test(String(segment))))
+    throw new ApiError(400, "an id cannot be empty, `.` or `..`");
   return segments.map(encodeURIComponent).join("/");
 }
 
@@ -46,7 +47,12 @@ export class Connection {
   }
 
   async json<Answer>(method: string, route: string, options: RequestOptions = {}): Promise<Answer> {
-    return this.request(method, route, options, async (response) => JSON.parse((await response.text()) || "null") as Answer);
+    return this.request(
+      method,
+      route,
+      options,
+      async (response) => JSON.parse((await response.text()) || "null") as Answer,
+    );
   }
 
   /** Gives what `read` makes of the response, and tries again if that breaks off too. */
@@ -62,7 +68,9 @@ export class Connection {
       const timer = options.body ? undefined : setTimeout(() => late.abort(), TIMEOUT_MILLISECONDS);
       const signal = options.signal ? AbortSignal.any([options.signal, late.signal]) : late.signal;
       try {
-        const response = await this.fetch(method, route, { ...options, headers, signal }).finally(() => clearTimeout(timer));
+        const response = await this.fetch(method, route, { ...options, headers, signal }).finally(() =>
+          clearTimeout(timer),
+        );
         this.#hasAnswered = true;
         if (!response.ok) throw await refusal(response);
         return await read(response);

@@ -66,7 +66,12 @@ export class Driver {
           if (!this.#isOurs(event)) continue;
           const isOver = event.turn !== this.turn || event.type === "turn.undone";
           if (event.type !== "turn.completed" && !isOver) shown.push(event);
-          else if (isOver || event.type !== "turn.completed" || event.status !== "waiting" || this.#answered.size === 0) {
+          else if (
+            isOver ||
+            event.type !== "turn.completed" ||
+            event.status !== "waiting" ||
+            this.#answered.size === 0
+          ) {
             yield shown.splice(0);
             const report = await this.report(this.turn ?? "last");
             if (!report || (!isOver && (await this.#goesOn(report, event)))) continue;
@@ -106,7 +111,8 @@ export class Driver {
   async #stop(): Promise<void> {
     if (this.turn !== undefined) return void (await this.call("POST", ["cancel"], { turn: this.turn }));
     // If it has left the queue, its first event is on the way, and it is cancelled then.
-    if (this.key && (await this.call("DELETE", ["queue", this.key]).then(() => true, unless(409)))) throw new AbortError();
+    if (this.key && (await this.call("DELETE", ["queue", this.key]).then(() => true, unless(409))))
+      throw new AbortError();
   }
 
   /** Answers what it can of a waiting turn, and says whether more events will come. */

@@ -74,7 +74,9 @@ export class Engine {
       response.on("close", () => response.writableEnded || left.abort());
       const answer = async () => {
         const fields = { method: "POST", headers: request.headers as Record<string, string>, signal: left.signal };
-        const result = await handler(new Request("http://127.0.0.1/", { ...fields, body: new Uint8Array(await buffer(request)) }));
+        const result = await handler(
+          new Request("http://127.0.0.1/", { ...fields, body: new Uint8Array(await buffer(request)) }),
+        );
         response.writeHead(result.status, Object.fromEntries(result.headers)).end(await result.text());
       };
       answer().catch(() => response.destroy());
@@ -90,12 +92,18 @@ export class Engine {
     const own = { OUTBOARD_TOKEN: token, OUTBOARD_STORE: this.store, OUTBOARD_WEBHOOK_SECRET: this.webhookSecret };
     const flags = this.store ? [] : ["--temporary", (this.#folder ??= mkdtempSync(join(tmpdir(), "outboard-")))];
     // In a process group of its own, Ctrl-C does not reach it, and this process can still cancel its turns.
-    const child = spawn(program, ["engine", ...flags], { env: { ...this.env, ...own }, detached: true, windowsHide: true });
+    const child = spawn(program, ["engine", ...flags], {
+      env: { ...this.env, ...own },
+      detached: true,
+      windowsHide: true,
+    });
     let said = "";
     child.stderr.on("data", (chunk) => (said = (said + chunk).slice(-KEPT_CHARACTERS)));
     const ended = new Promise<EngineError>((resolve) => {
       child.on("error", (cause) => resolve(new EngineError(`cannot start ${program}: ${cause.message}`, { cause })));
-      child.on("close", (code, signal) => resolve(new EngineError(`the engine ended with ${signal ?? `status ${code}`}. ${said}`.trim())));
+      child.on("close", (code, signal) =>
+        resolve(new EngineError(`the engine ended with ${signal ?? `status ${code}`}. ${said}`.trim())),
+      );
     });
     const greeting = await Promise.race([once(child.stdout, "data"), ended]);
     if (greeting instanceof EngineError) throw greeting;

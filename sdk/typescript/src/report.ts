@@ -13,9 +13,13 @@ export interface Report<Output = unknown> extends Omit<Schemas["Report"], "sessi
 }
 
 /** A file that a hosted tool made. Its name is the model's choice, so do not use it as a path. */
-export type ProducedFile = Schemas["File"] & { blob(): Promise<Blob> };
+export type ProducedFile = Schemas["ProducedFile"] & { blob(): Promise<Blob> };
 
-export function toReport<Output>(json: Schemas["Report"], session: Session<Output>, connect: () => Promise<Connection>): Report<Output> {
+export function toReport<Output>(
+  json: Schemas["Report"],
+  session: Session<Output>,
+  connect: () => Promise<Connection>,
+): Report<Output> {
   const download = async (id: string) =>
     (await connect()).request("GET", `sessions/${path(session.id, "files", id)}`, {}, (response) => response.blob());
   return {

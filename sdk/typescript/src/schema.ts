@@ -22,9 +22,13 @@ export function toJsonSchema(schema: Schema | undefined): JsonSchema | undefined
 }
 
 /** The engine has checked the JSON Schema. This adds a Standard Schema's defaults, transforms and own rules. */
-export async function parse(schema: Schema | undefined, value: unknown): Promise<{ value: unknown } | { fault: string }> {
+export async function parse(
+  schema: Schema | undefined,
+  value: unknown,
+): Promise<{ value: unknown } | { fault: string }> {
   const result = schema && isStandard(schema) ? await schema["~standard"].validate(value) : { value };
   if (!("issues" in result) || !result.issues) return result;
-  const place = ({ path = [] }: StandardSchemaV1.Issue) => path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
+  const place = ({ path = [] }: StandardSchemaV1.Issue) =>
+    path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
   return { fault: result.issues.map((issue) => [place(issue), issue.message].filter(Boolean).join(": ")).join("; ") };
 }

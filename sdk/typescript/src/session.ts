@@ -2,7 +2,7 @@ import type { Outboard } from "./client.js";
 import { type Connection, path, uniqueId } from "./connection.js";
 import { type Approver, Driver } from "./driver.js";
 import { AbortError, OutboardError, OutputError, TurnError, unless } from "./errors.js";
-import { type Report, toReport } from "./report.js";
+import { toReport } from "./report.js";
 import { type Infer, parse, type Schema, toJsonSchema } from "./schema.js";
 import { type AnyTool, toEntries } from "./tool.js";
 import { Turn } from "./turn.js";
@@ -55,11 +55,11 @@ type Start = (driver: Driver, connection: Connection) => Promise<Schemas["Report
 
 /** A stored conversation. It is created by its first turn. */
 export class Session<Output = unknown> {
-  #behind;
-  #options;
+  #behind: Behind;
+  #options: SessionOptions;
   /** The server has it, with this version of its agent. */
   #isCurrent = false;
-  #isNew;
+  #isNew: boolean;
   /** The tools and the schema that the last turn had of its own, for when it is resumed or retried. */
   #last: Pick<TurnOptions<Schema>, "tools" | "output"> = {};
   readonly id: string;
@@ -72,7 +72,10 @@ export class Session<Output = unknown> {
   }
 
   /** Sends a message. Its turn runs after those of earlier messages. */
-  send<Own extends Schema | undefined = undefined>(text: string, options: SendOptions<Own> = {}): Turn<OutputOf<Own, Output>> {
+  send<Own extends Schema | undefined = undefined>(
+    text: string,
+    options: SendOptions<Own> = {},
+  ): Turn<OutputOf<Own, Output>> {
     const { files = [], ...rest } = options;
     return this.#turn(rest, async (driver, connection) => {
       const upload = (file: File) =>
@@ -100,13 +103,12 @@ export class Session<Output = unknown> {
   resume({ approve = [], deny = {}, results = {}, ...options }: Answers = {}): Turn<Output> {
     return this.#turn({ ...this.#last, ...options }, async (driver) => {
       const { status } = driver.session;
-      if (status === "running") return undefined;
-      const report = await driver.report("last");
+      const report = status === "running" ? undefined : await driver.report("last");
       driver.turn = report?.turn;
-      if (status === "failed" || status === "cancelled") return void (await driver.call("POST", ["resume"]));
       for (const id of approve) await driver.answer(id, { decision: "approve" });
       for (const [id, reason] of Object.entries(deny)) await driver.answer(id, { decision: "deny", reason });
       for (const [id, output] of Object.entries(results)) await driver.answer(id, { output: output ?? null });
+      if (status === "failed" || status === "cancelled") return void (await driver.call("POST", ["resume"]));
       return report;
     });
   }
@@ -168,16 +170,20 @@ export class Session<Output = unknown> {
     return info ?? read();
   }
 
-  #turn<Answer>({ tools = [], output, signal, onApproval }: TurnOptions<Schema | undefined>, start: Start): Turn<Answer> {
+  #turn<Answer>(
+    { tools = [], output, signal, onApproval }: TurnOptions<Schema | undefined>,
+    start: Start,
+  ): Turn<Answer> {
     const { client, ...agent } = this.#behind;
     const prepare = (connection: Connection) => this.#prepare(connection);
     const finish = async (json: Schemas["Report"], signal: AbortSignal) => {
       if (this.hasOwnQuestion) json.messages.shift();
       this.hasOwnQuestion &&= json.status === "waiting" || json.status === "failed";
-      const report = toReport(json, this as Session<never> as Session<Answer>, () => client.connect());
+      const report = toReport(json, this as Session as Session<Answer>, () => client.connect());
       if (report.status === "failed") throw new TurnError(report);
       if (report.status === "cancelled" && signal.aborted) throw new AbortError(report);
-      const parsed = report.output === undefined ? { value: undefined } : await parse(output ?? agent.output, report.output);
+      const parsed =
+        report.output === undefined ? { value: undefined } : await parse(output ?? agent.output, report.output);
       if ("fault" in parsed) throw new OutputError(report, `the answer does not fit the schema: ${parsed.fault}`);
       return { ...report, output: parsed.value as Answer };
     };
@@ -191,7 +197,14 @@ export class Session<Output = unknown> {
   }
 }
 
-function toJson({ model, system, tools, output, limits, settings }: TurnOptions<Schema | undefined>): object | undefined {
+function toJson({
+  model,
+  system,
+  tools,
+  output,
+  limits,
+  settings,
+}: TurnOptions<Schema | undefined>): object | undefined {
   const options = { model, system, tools: toEntries(tools), output: toJsonSchema(output), limits, settings };
   return Object.values(options).some((value) => value !== undefined) ? options : undefined;
 }

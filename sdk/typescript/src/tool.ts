@@ -17,7 +17,7 @@ export interface ToolContext {
 type Execute<Input> = (input: Input, context: ToolContext) => unknown;
 type Labels = Pick<Schemas["function"], "action" | "mode" | "meta" | "version" | "body">;
 type ProviderOptions = Pick<Schemas["providerTool"], "name" | "provider" | "betas" | "required"> & Labels;
-type PresetOptions = Schemas["options"] & Omit<Schemas["preset"], "preset" | "options">;
+type PresetOptions = Schemas["options"] & Omit<Schemas["preset"], "preset" | "options" | "mode">;
 type Definition = Record<string, unknown>;
 
 /** What {@link tool} and {@link providerTool} give. */
@@ -59,7 +59,7 @@ export function providerTool(preset: string, options?: PresetOptions): Tool;
 export function providerTool<Input>(options: { definition: Definition } & ProviderOptions & ClientRun<Input>): Tool;
 /** A provider's own tool object, which is sent as it is written. */
 export function providerTool<Input>(definition: Definition, options?: ProviderOptions & ClientRun<Input>): Tool;
-export function providerTool(first: string | Definition, second: object = {}): Tool {
+export function providerTool(first: string | object, second: object = {}): Tool {
   if (typeof first === "string") {
     const { maxUses, allowedDomains, blockedDomains, userLocation, mode, ...entry } = second as PresetOptions;
     const options = { maxUses, allowedDomains, blockedDomains, userLocation, mode };
@@ -79,11 +79,17 @@ export function toEntries(tools: readonly AnyTool[] | undefined, url?: string): 
 }
 
 export function findFunction(tools: readonly AnyTool[], ...names: string[]): Tool | undefined {
-  return tools.find((item): item is Tool => item instanceof Tool && !!item.local?.execute && names.includes(item.name as string));
+  return tools.find(
+    (item): item is Tool => item instanceof Tool && !!item.local?.execute && names.includes(item.name as string),
+  );
 }
 
 /** Runs a call. It never fails: what goes wrong becomes an error for the model. */
-export async function execute({ local }: Tool, input: unknown, context: ToolContext): Promise<{ output: unknown; isError?: true }> {
+export async function execute(
+  { local }: Tool,
+  input: unknown,
+  context: ToolContext,
+): Promise<{ output: unknown; isError?: true }> {
   try {
     const parsed = await parse(local?.input, input);
     if ("fault" in parsed) return { output: `The input is not valid: ${parsed.fault}`, isError: true };

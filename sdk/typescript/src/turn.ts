@@ -44,7 +44,9 @@ export class Turn<Output = unknown> implements AsyncIterable<Event>, Promise<Rep
     return (this.#finished ??= this.#finish()).then(done, failed);
   }
 
-  catch<Failed = never>(failed?: ((error: unknown) => Failed | PromiseLike<Failed>) | null): Promise<Report<Output> | Failed> {
+  catch<Failed = never>(
+    failed?: ((error: unknown) => Failed | PromiseLike<Failed>) | null,
+  ): Promise<Report<Output> | Failed> {
     return this.then(null, failed);
   }
 
@@ -65,6 +67,9 @@ export class Turn<Output = unknown> implements AsyncIterable<Event>, Promise<Rep
       else if (this.#readers > 0) this.#ready = next.value.reverse().concat(this.#ready);
     };
     const fail = (error: unknown) => void (this.#outcome = { error });
-    return (this.#reading ??= this.#batches.next().then(take, fail).finally(() => (this.#reading = undefined)));
+    return (this.#reading ??= this.#batches
+      .next()
+      .then(take, fail)
+      .finally(() => (this.#reading = undefined)));
   }
 }

@@ -14,7 +14,10 @@ interface Call {
   metadata: Record<string, string>;
 }
 
-export function webhookHandler(tools: readonly AnyTool[], secret: string | undefined): (request: Request) => Promise<Response> {
+export function webhookHandler(
+  tools: readonly AnyTool[],
+  secret: string | undefined,
+): (request: Request) => Promise<Response> {
   const keyBytes = fromBase64(secret?.trim().replace(/^whsec_/, "") ?? "");
   if (!keyBytes?.length) throw new OutboardError("give the server's OUTBOARD_WEBHOOK_SECRET, which starts with whsec_");
   const key = crypto.subtle.importKey("raw", keyBytes, { name: "HMAC", hash: "SHA-256" }, false, ["verify"]);
@@ -25,12 +28,15 @@ export function webhookHandler(tools: readonly AnyTool[], secret: string | undef
     const [id, time] = [request.headers.get("webhook-id") ?? "", request.headers.get("webhook-timestamp")];
     const [body, now] = [await request.text(), Date.now() / 1000];
     const signed = new TextEncoder().encode(`${id}.${time}.${body}`);
-    const verify = async (given: string) => crypto.subtle.verify("HMAC", await key, fromBase64(given.replace(/^v1,/, "")) ?? new Uint8Array(), signed);
+    const verify = async (given: string) =>
+      crypto.subtle.verify("HMAC", await key, fromBase64(given.replace(/^v1,/, "")) ?? new Uint8Array(), signed);
     const verdicts = await Promise.all((request.headers.get("webhook-signature") ?? "").split(" ", 8).map(verify));
     if (!verdicts.includes(true) || !(Math.abs(now - Number(time)) <= TOLERANCE_SECONDS)) {
       return new Response("The signature is wrong or too old.", { status: 401 });
     }
-    for (const [old, until] of seen) if (until < now) seen.delete(old); else break;
+    for (const [old, until] of seen)
+      if (until < now) seen.delete(old);
+      else break;
     if (seen.has(id)) return new Response("The call has been made before.", { status: 409 });
     seen.set(id, Number(time) + TOLERANCE_SECONDS);
 

@@ -6,24 +6,55 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { BudgetError, ConnectionError, defineAgent, EngineError, type Event, Outboard, tool, TurnError } from "@outboard/sdk";
-import { BINARY, bodies, call, engineOf, fake, folder, keep, lastRequest, lossyLink, MODEL, say, serve, slowly, textOf, TOKEN, until } from "./fixture.js";
+import {
+  BudgetError,
+  ConnectionError,
+  defineAgent,
+  EngineError,
+  type Event,
+  Outboard,
+  tool,
+  TurnError,
+} from "@outboard/sdk";
+import {
+  BINARY,
+  bodies,
+  call,
+  engineOf,
+  fake,
+  folder,
+  keep,
+  lastRequest,
+  lossyLink,
+  MODEL,
+  say,
+  serve,
+  slowly,
+  textOf,
+  TOKEN,
+  until,
+} from "./fixture.js";
 
 /** Runs a module that has `defineAgent`, `Outboard` and `tool`, and waits for its first output. */
 async function program(source: string) {
   const text = `import { defineAgent, Outboard, tool } from "@outboard/sdk"; const model = "${MODEL}"; ${source}`;
   const env = { ...fake.variables, OUTBOARD_BINARY: BINARY, STORE: join(folder, "db") };
-  const child = keep(spawn(process.execPath, ["--input-type=module", "--eval", text], { env, stdio: ["pipe", "pipe", "inherit"] }));
+  const child = keep(
+    spawn(process.execPath, ["--input-type=module", "--eval", text], { env, stdio: ["pipe", "pipe", "inherit"] }),
+  );
   await once(child.stdout, "data");
   return child;
 }
 
-const hasEnded = (pid: number) => !existsSync(`/proc/${pid}`) || readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+const hasEnded = (pid: number) =>
+  !existsSync(`/proc/${pid}`) || readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
 
 for (const ending of ["ends by itself", "is killed"]) {
   test(`a process that ${ending} leaves no engine and no store behind`, async () => {
     await fake.script(say("Hello."));
-    const child = await program(`console.log((await defineAgent({ model }).run("Hello?")).text); process.stdin.resume();`);
+    const child = await program(
+      `console.log((await defineAgent({ model }).run("Hello?")).text); process.stdin.resume();`,
+    );
     const { pid, flags } = engineOf(child.pid);
     assert.ok(existsSync(join(flags[3] ?? "", "sessions.db")));
     if (ending === "is killed") child.kill("SIGKILL");
@@ -58,7 +89,14 @@ test("a function that was running when its process died is not run again", async
 
   const client = new Outboard({ store: join(folder, "db"), env: fake.variables });
   const charge = tool({ name: "charge", execute: () => assert.fail("it ran again") });
-  assert.equal((await defineAgent({ model: MODEL, tools: [charge], client }).session("s").resume()).status, "done");
+  assert.equal(
+    (
+      await defineAgent({ model: MODEL, tools: [charge], client })
+        .session("s")
+        .resume()
+    ).status,
+    "done",
+  );
   assert.match(await lastRequest(), /may or may not have taken effect/);
   await client.close();
 });
@@ -73,7 +111,10 @@ test("a key that is set later reaches the engine, and an engine that cannot star
   assert.equal((await session.resume()).text, "Hello.");
 
   const client = new Outboard({ store: folder, env: fake.variables });
-  await assert.rejects(defineAgent({ model: MODEL, client }).run("Hello?"), (error) => error instanceof EngineError && error.message.includes("cannot open"));
+  await assert.rejects(
+    defineAgent({ model: MODEL, client }).run("Hello?"),
+    (error) => error instanceof EngineError && error.message.includes("cannot open"),
+  );
 });
 
 test("on a link that loses every third answer, nothing is missing or repeated, and a function runs once", async () => {
@@ -99,7 +140,10 @@ test("a shared server takes a key, gives a browser a token, and has typed refusa
   await fake.script(say("Hello."));
   const browser = new Outboard({ url, key: await session.token() }).session(session.id);
   assert.equal((await browser.send("Hello?")).text, "Hello.");
-  assert.deepEqual((await session.send("word ".repeat(9000))).errors.map((error) => error.kind), ["budget_spent"]);
+  assert.deepEqual(
+    (await session.send("word ".repeat(9000))).errors.map((error) => error.kind),
+    ["budget_spent"],
+  );
   await assert.rejects(session.send("Hello?"), BudgetError);
 
   const nowhere = new Outboard({ url: await lossyLink(url, () => true), key: TOKEN });

@@ -38,7 +38,11 @@ afterEach(async () => {
 export const say = (text: string): Step[] => [{ text }];
 export const call = (name: string, input: unknown = {}): Step => ({ call: { name, input } });
 export const slowly = (text: string): Step[] => [{ text }, { deltaSize: 2 }, { paceMs: 15 }];
-export const SEARCH: Step[] = [{ search: { query: "wind", results: [PAGE] } }, { text: "🌬️ So: " }, { cited: { text: "half is wind", ...PAGE } }];
+export const SEARCH: Step[] = [
+  { search: { query: "wind", results: [PAGE] } },
+  { text: "🌬️ So: " },
+  { cited: { text: "half is wind", ...PAGE } },
+];
 
 export async function bodies(): Promise<Record<string, unknown>[]> {
   return (await fake.record()).requests.map((request) => request.body);
@@ -64,7 +68,9 @@ export function keep<Child extends ChildProcess>(child: Child): Child {
 /** Starts a shared server in front of the fake, and gives its URL. */
 export async function serve(...flags: string[]): Promise<string> {
   const env = { ...fake.variables, OUTBOARD_TOKEN: TOKEN, OUTBOARD_WEBHOOK_SECRET: SECRET };
-  const server = keep(spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", "--store", join(folder, "db"), ...flags], { env }));
+  const server = keep(
+    spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", "--store", join(folder, "db"), ...flags], { env }),
+  );
   const [greeting] = (await once(server.stderr, "data")) as [Buffer];
   server.stderr.resume();
   return /http:\S+/.exec(String(greeting))?.[0] ?? assert.fail(String(greeting));
@@ -86,7 +92,11 @@ export async function lossyLink(url: string, drops: (answer: string) => boolean)
 
 /** The id and the arguments of the engine that a process has started. It needs Linux. */
 export function engineOf(parent: number | undefined): { pid: number; flags: string[] } {
-  const children = readdirSync(`/proc/${parent}/task`).flatMap((task) => readFileSync(`/proc/${parent}/task/${task}/children`, "utf8").split(" "));
-  const all = children.filter(Boolean).map((pid) => ({ pid: Number(pid), flags: readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0") }));
+  const children = readdirSync(`/proc/${parent}/task`).flatMap((task) =>
+    readFileSync(`/proc/${parent}/task/${task}/children`, "utf8").split(" "),
+  );
+  const all = children
+    .filter(Boolean)
+    .map((pid) => ({ pid: Number(pid), flags: readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0") }));
   return all.find(({ flags }) => flags[1] === "engine") ?? assert.fail("there is no engine");
 }

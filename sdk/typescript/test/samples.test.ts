@@ -23,11 +23,21 @@ test("an agent under `agent` sends a gateway its tool objects as they are writte
   await fake.script(SEARCH);
   const { sources, usage } = await agent.run("How much wind?");
   assert.deepEqual([sources[0]?.url, usage.serverToolRequests], [PAGE.url, { web_search: 1 }]);
-  assert.deepEqual(JSON.parse(JSON.stringify((await bodies())[0]?.tools, (key, value: unknown) => (key === "cache_control" ? undefined : value))), [search, code]);
+  assert.deepEqual(
+    JSON.parse(
+      JSON.stringify((await bodies())[0]?.tools, (key, value: unknown) =>
+        key === "cache_control" ? undefined : value,
+      ),
+    ),
+    [search, code],
+  );
 });
 
 test("each provider of a fallback list gets only the tool that is pinned to it", async () => {
-  const tools = [providerTool(CLAUDE_SEARCH, { provider: "anthropic" }), providerTool({ type: "web_search" }, { provider: "openai" })];
+  const tools = [
+    providerTool(CLAUDE_SEARCH, { provider: "anthropic" }),
+    providerTool({ type: "web_search" }, { provider: "openai" }),
+  ];
   await fake.script(OVERLOADED, SEARCH);
   await defineAgent({ agent: { model: ONCE, fallback: ["openai/gpt-5.6"], tools } }).run("How much wind?");
   const types = (await bodies()).map((body) => (body.tools as { type: string }[]).map(({ type }) => type));
@@ -50,9 +60,14 @@ test("a tool with its provider in one object runs beside a function", async () =
 });
 
 test("a fallback to Gemini gets its keyed tool, and reports its grounding", async () => {
-  const tools = [providerTool({ provider: "anthropic", definition: CLAUDE_SEARCH }), providerTool({ provider: "google", definition: { googleSearch: {} } })];
+  const tools = [
+    providerTool({ provider: "anthropic", definition: CLAUDE_SEARCH }),
+    providerTool({ provider: "google", definition: { googleSearch: {} } }),
+  ];
   await fake.script(OVERLOADED, SEARCH);
-  const { trips } = await defineAgent({ model: ONCE, fallback: ["google/gemini-2.5-flash"], tools }).run("How much wind?");
+  const { trips } = await defineAgent({ model: ONCE, fallback: ["google/gemini-2.5-flash"], tools }).run(
+    "How much wind?",
+  );
   assert.deepEqual((await bodies())[1]?.tools, [{ googleSearch: {} }]);
   assert.match(JSON.stringify(trips[0]?.providerMetadata), /groundingMetadata/);
 });
@@ -68,7 +83,10 @@ test("tools that the provider defines run here", async () => {
     definition: { type: "text_editor_20250728", name: "str_replace_based_edit_tool" },
     execute: (input: { path: string }) => `read ${input.path}`,
   });
-  await fake.script([call("bash", { command: "ls" }), call("str_replace_based_edit_tool", { command: "view", path: "a" })], say("Done."));
+  await fake.script(
+    [call("bash", { command: "ls" }), call("str_replace_based_edit_tool", { command: "view", path: "a" })],
+    say("Done."),
+  );
   await defineAgent({ model: MODEL, tools: [bash, editor] }).run("Look around.");
   assert.match(await lastRequest(), /ran ls.*read a/);
 });
@@ -76,13 +94,20 @@ test("tools that the provider defines run here", async () => {
 test("a model is asked directly", async () => {
   await fake.script(SEARCH);
   const messages = [{ role: "user", content: "How much wind?" } as const];
-  const report = await complete("openai/gpt-5.6", messages, { providerTools: [{ provider: "openai", definition: { type: "web_search" } }] });
-  assert.deepEqual(report.messages.map((message) => message.role), ["assistant"]);
+  const report = await complete("openai/gpt-5.6", messages, {
+    providerTools: [{ provider: "openai", definition: { type: "web_search" } }],
+  });
+  assert.deepEqual(
+    report.messages.map((message) => message.role),
+    ["assistant"],
+  );
   assert.ok(report.messages[0]?.parts.some((part) => part.type === "hostedCall"));
 });
 
 test("Kimi's search and fetch are tools for any model", async () => {
   await fake.script(say("Hello."));
-  await defineAgent({ model: "kimi/kimi-k3", tools: [providerTool("kimi_search", { mode: "pro" }), "kimi_fetch"] }).run("Hello?");
+  await defineAgent({ model: "kimi/kimi-k3", tools: [providerTool("kimi_search", { mode: "pro" }), "kimi_fetch"] }).run(
+    "Hello?",
+  );
   assert.match(await lastRequest(), /kimi_search.*kimi_fetch/);
 });

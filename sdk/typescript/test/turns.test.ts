@@ -1,6 +1,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { AbortError, ApiError, defineAgent, type Event, type HistoryMessage, OutputError, tool, TurnError } from "@outboard/sdk";
+import {
+  AbortError,
+  ApiError,
+  defineAgent,
+  type Event,
+  type HistoryMessage,
+  OutputError,
+  tool,
+  TurnError,
+} from "@outboard/sdk";
 import { z } from "zod";
 import { bodies, call, fake, lastRequest, MODEL, say, SEARCH, slowly, textOf } from "./fixture.js";
 
@@ -23,7 +32,11 @@ test("functions get parsed input, run side by side, and their failures go to the
   let release = () => {};
   const released = new Promise<void>((resolve) => (release = resolve));
   const tools = [
-    tool({ name: "wait", input: z.object({ n: z.number().default(7) }), execute: ({ n }) => released.then(() => ({ n })) }),
+    tool({
+      name: "wait",
+      input: z.object({ n: z.number().default(7) }),
+      execute: ({ n }) => released.then(() => ({ n })),
+    }),
     tool({ name: "release", input: { type: "object" }, execute: () => release() }),
     tool({ name: "fail", execute: () => Promise.reject(new Error("No signal")) }),
     tool({ name: "odd", input: z.object({ n: z.number().refine((n) => n % 2, "must be odd") }), execute: () => "ran" }),
@@ -31,18 +44,27 @@ test("functions get parsed input, run side by side, and their failures go to the
   ];
   await fake.script([call("wait"), call("release"), call("fail"), call("odd", { n: 2 }), call("huge")], say("Done."));
   const ends = [];
-  for await (const event of defineAgent({ model: MODEL, tools }).run("Go.")) if (event.type === "turn.completed") ends.push(event.status);
+  for await (const event of defineAgent({ model: MODEL, tools }).run("Go."))
+    if (event.type === "turn.completed") ends.push(event.status);
   assert.deepEqual(ends, ["done"]);
   assert.match(await lastRequest(), /n\\":7.*No signal.*n: must be odd.*too large/);
 });
 
 test("a typed answer is parsed by its schema, which may refuse it", async () => {
-  const output = z.object({ share: z.number().refine((share) => share <= 1, "is over 1").transform((share) => `${share * 100}%`) });
+  const output = z.object({
+    share: z
+      .number()
+      .refine((share) => share <= 1, "is over 1")
+      .transform((share) => `${share * 100}%`),
+  });
   const agent = defineAgent({ model: "openai/gpt-5.6", output });
   await fake.script(say('{"share": 0.5}'), say('{"share": 2}'), say('{"ok": true}'));
   const share: string | undefined = (await agent.run("How much?")).output?.share;
   assert.equal(share, "50%");
-  await assert.rejects(agent.run("How much?"), (error) => error instanceof OutputError && /share: is over 1/.test(error.message));
+  await assert.rejects(
+    agent.run("How much?"),
+    (error) => error instanceof OutputError && /share: is over 1/.test(error.message),
+  );
   assert.equal((await agent.run("Sure?", { output: z.object({ ok: z.boolean() }) })).output?.ok, true);
 });
 
@@ -96,7 +118,11 @@ test("a session is continued, retried, undone, forked and listed, on the agent a
 });
 
 test("files go in and come out", async () => {
-  await fake.script([{ code: { code: "plot()", stdout: "" } }, { file: { name: "out.csv", mediaType: "text/csv", text: "a,b" } }, { text: "Done." }]);
+  await fake.script([
+    { code: { code: "plot()", stdout: "" } },
+    { file: { name: "out.csv", mediaType: "text/csv", text: "a,b" } },
+    { text: "Done." },
+  ]);
   const png = new File([new Uint8Array([0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a])], "dot.png");
   const { files } = await searcher.run("Plot it.", { files: [png] });
   assert.match(JSON.stringify(await bodies()), /iVBORw0KGgo=/);
@@ -126,7 +152,10 @@ test("an abort cancels a stream, a function and a queued message, and so does le
 });
 
 test("errors have types, and a failed turn can be resumed", async () => {
-  await assert.rejects(defineAgent({ model: "nobody/m" }).run("Hello?"), (error) => error instanceof ApiError && error.status === 422);
+  await assert.rejects(
+    defineAgent({ model: "nobody/m" }).run("Hello?"),
+    (error) => error instanceof ApiError && error.status === 422,
+  );
   const leaky = defineAgent({ model: { model: MODEL, headers: { "x-key": "written out" } } });
   await assert.rejects(leaky.run("Hello?"), /\$env/);
 

@@ -136,8 +136,8 @@ async fn their_routes_and_flags_are_still_there() {
 fn without_rewritten(mut old: Value, new: &Value) -> Value {
     for name in ["AgentFile", "Cost", "Event", "NewDecision", "Usage"] {
         let schema = old["components"]["schemas"].as_object_mut().unwrap().remove(name).unwrap();
-        let kept = &new["components"]["schemas"][name]["properties"];
-        // An event's other fields are now with each type of event.
+        // Each type of event now has a schema of its own, with the fields that all share.
+        let kept = &new["components"]["schemas"][if name == "Event" { "UserMessageEvent" } else { name }]["properties"];
         let is_shared = |field: &&String| name != "Event" || ["session", "turn", "at", "seq"].contains(&field.as_str());
         for field in schema["properties"].as_object().unwrap().keys().filter(is_shared) {
             assert!(kept.get(field).is_some(), "{name} has lost {field}");

@@ -8,10 +8,11 @@ use tokio::process::Command;
 
 use crate::scene::{KEY, PAGE, Run, Scene};
 
-/// The page's code blocks, each with its language.
+/// The page's commands and their output, each with its language. The packages' tests run its programs.
 fn blocks() -> Vec<(String, String)> {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md")).unwrap();
     let blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    let blocks = blocks.filter(|(language, _)| ["sh", "text"].contains(language));
     blocks.map(|(language, text)| (language.into(), text.into())).collect()
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Report {
     #[schema(value_type = Vec<openapi::Source>)]
     sources: Vec<Source>,
     /// What hosted tools produced.
-    #[schema(value_type = Vec<openapi::File>)]
+    #[schema(value_type = Vec<openapi::ProducedFile>)]
     files: Vec<File>,
     /// The typed answer, or null if there is none.
     #[schema(value_type = serde_json::Value)]

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
+// In a client that is generated for JavaScript, the name `File` would hide the platform's own.
+#[schemars(rename = "ProducedFile")]
 pub struct File {
     /// The provider's id, or one of ours for a file that has none.
     pub id: String,

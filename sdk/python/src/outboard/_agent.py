@@ -43,7 +43,15 @@ class Agent(Generic[Output]):
         slug: str | None = None,
         client: Outboard | None = None,
     ) -> None:
-        keys = dict(slug=slug, model=model, fallback=fallback, system=system, policies=policies, limits=limits, settings=settings)
+        keys = {
+            "slug": slug,
+            "model": model,
+            "fallback": fallback,
+            "system": system,
+            "policies": policies,
+            "limits": limits,
+            "settings": settings,
+        }
         own = as_tools(tools)
         adapter = None if output is None or isinstance(output, Mapping) else TypeAdapter(output)
         self._behind = Behind(to_json(keys, own, output), own, adapter, client)
@@ -83,6 +91,8 @@ class Agent(Generic[Output]):
 def _last_text(messages: History) -> str:
     last = messages[-1] if messages else {}
     parts = last.get("parts", [{"type": "text", "text": last.get("content")}])
-    if last.get("role") != "user" or not all(part["type"] == "text" and isinstance(part["text"], str) for part in parts):
+    if last.get("role") != "user" or not all(
+        part["type"] == "text" and isinstance(part["text"], str) for part in parts
+    ):
         raise OutboardError("the last message must be the user's, with text alone: give its files as `files`")
     return "".join(part["text"] for part in parts)

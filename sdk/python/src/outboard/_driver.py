@@ -19,7 +19,7 @@ INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
 class Control:
     """What a turn's caller and its driver share."""
 
-    def __init__(self, show: Callable[[list[Json]], None]) -> None:
+    def __init__(self, show: Callable[[list[Json]], object]) -> None:
         self.show = show
         self.caller = Caller()
         self.cancelled = asyncio.Event()
@@ -42,7 +42,9 @@ class Driver:
         self._answered: set[str] = set()
 
     async def call(self, method: str, *segments: str | int, body: Json = None, unless: Sequence[int] = ()) -> Json:
-        return await self.connection.json(method, f"sessions/{path(self.session['id'], *segments)}", body, unless=unless)
+        return await self.connection.json(
+            method, f"sessions/{path(self.session['id'], *segments)}", body, unless=unless
+        )
 
     async def report(self, turn: int | str) -> Json:
         """`None` if the turn is running."""
@@ -83,7 +85,9 @@ class Driver:
                     self._control.show(shown)
                     shown, report = [], await self.report(self.turn or "last")
                     # The report is read after the event, and the turn may have gone on in between.
-                    if report and (is_over or (event["status"] == report["status"] and not await self._goes_on(report))):
+                    if report and (
+                        is_over or (event["status"] == report["status"] and not await self._goes_on(report))
+                    ):
                         self._control.show([] if is_over else [event])
                         return report
             self._control.show(shown)

@@ -23,7 +23,9 @@ class EventStream:
         if not self._open:
             route = f"sessions/{path(self._session)}/events?after={self._after}"
             headers = {"accept": "text/event-stream"}
-            response = await self._connection.request("GET", route, stream=True, headers=headers, timeout=SILENCE_SECONDS)
+            response = await self._connection.request(
+                "GET", route, stream=True, headers=headers, timeout=SILENCE_SECONDS
+            )
             self._open, self._unfinished = (response, response.aiter_bytes()), bytearray()
         return self._open[1]
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -34,6 +34,24 @@ def wait(work: Coroutine[Any, Any, T]) -> T:
 
 async def wait_async(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(submit(work))
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """A pool's few threads could all be taken by tools that wait for agents of their own, so each call gets a new one."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:  # noqa: BLE001
+            # A future cannot hold `StopIteration`.
+            future.set_exception(RuntimeError(repr(error)) if isinstance(error, StopIteration) else error)
+        except SystemExit as error:
+            future.set_exception(RuntimeError(f"the function exited with {error.code!r}"))
+
+    threading.Thread(target=run, name="outboard tool", daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def current_loop() -> asyncio.AbstractEventLoop | None:

@@ -1,5 +1,11 @@
+import re
+
 from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
+
+
+def to_camel(name: str) -> str:
+    """Pydantic's own would also raise the letter after a digit, as in `cache_write1h_tokens`."""
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
 
 
 class Model(BaseModel):

@@ -86,7 +86,9 @@ class Report(Generic[Output]):
     def _summary(self) -> str:
         usd, is_partial = self.cost.usd, self.cost.status == "partial"
         cost = "cost unknown" if usd is None else f"{'≥' * is_partial}${usd:.4f}"
-        return f"{self.status}, {self.usage.input_tokens or 0:,} tokens in, {self.usage.output_tokens or 0:,} out, {cost}"
+        return (
+            f"{self.status}, {self.usage.input_tokens or 0:,} tokens in, {self.usage.output_tokens or 0:,} out, {cost}"
+        )
 
     def _repr_html_(self) -> str:
         """For a notebook. What the model wrote stays text, so it can neither run nor load anything."""

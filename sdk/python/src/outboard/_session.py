@@ -62,7 +62,11 @@ class Session(Generic[Output]):
 
     def stream(self, text: str, **options: Unpack[SendOptions]) -> Turn[Output]:
         """The same as `send`, with its events."""
-        files, approve, tools = options.pop("files", ()), options.pop("on_approval", None), as_tools(options.pop("tools", ()))
+        files, approve, tools = (
+            options.pop("files", ()),
+            options.pop("on_approval", None),
+            as_tools(options.pop("tools", ())),
+        )
 
         async def start(driver: Driver) -> None:
             ids = [await self._upload(driver.connection, file) for file in files]
@@ -107,7 +111,9 @@ class Session(Generic[Output]):
             tools: The code for functions that the turn had of its own, if another process began it.
             on_approval: Decides any other call that needs approval.
         """
-        answers: dict[str, Json] = {id: {"decision": "approve"} for id in ([approve] if isinstance(approve, str) else approve)}
+        answers: dict[str, Json] = {
+            id: {"decision": "approve"} for id in ([approve] if isinstance(approve, str) else approve)
+        }
         answers |= {id: {"decision": "deny", "reason": reason} for id, reason in (deny or {}).items()}
         answers |= {id: {"output": to_jsonable_python(output)} for id, output in (results or {}).items()}
 
@@ -115,11 +121,11 @@ class Session(Generic[Output]):
             status = driver.session["status"]
             report = None if status == "running" else await driver.report("last")
             driver.turn = report and report["turn"]
+            for id, answer in answers.items():
+                await driver.answer(id, answer)
             if status in ("failed", "cancelled"):
                 await driver.call("POST", "resume")
                 return None
-            for id, answer in answers.items():
-                await driver.answer(id, answer)
             return report
 
         return self._turn(start, as_tools(tools) or self._last_tools, on_approval)
@@ -168,7 +174,9 @@ class Session(Generic[Output]):
         if not isinstance(file, Attachment):
             file = Attachment(Path(file).name, await asyncio.to_thread(Path(file).read_bytes))
         route = f"sessions/{path(self.id, 'files')}"
-        return str((await connection.request("POST", route, params={"name": file.name}, content=file.data)).json()["id"])
+        return str(
+            (await connection.request("POST", route, params={"name": file.name}, content=file.data)).json()["id"]
+        )
 
     async def _prepare(self, connection: Connection) -> Json:
         """Creates it if need be, and has it run on the agent as the program now defines it."""
@@ -176,7 +184,9 @@ class Session(Generic[Output]):
         info = None if self._is_new else await connection.json("GET", route, unless=[404])
         self._is_new = False
         if not info:
-            info = await connection.json("POST", "sessions", {"id": self.id, "agent": agent} | self._creation, unless=[409])
+            info = await connection.json(
+                "POST", "sessions", {"id": self.id, "agent": agent} | self._creation, unless=[409]
+            )
             self._is_current = bool(info)
         if not self._is_current and not isinstance(agent, str):
             # While a turn runs, the agent cannot change, and a later turn tries again.
@@ -184,7 +194,9 @@ class Session(Generic[Output]):
             self._is_current = bool(info)
         return info or await connection.json("GET", route)
 
-    def _turn(self, start: Callable[[Driver], Awaitable[Json]], tools: list[Tool], approve: Approver | None) -> Turn[Output]:
+    def _turn(
+        self, start: Callable[[Driver], Awaitable[Json]], tools: list[Tool], approve: Approver | None
+    ) -> Turn[Output]:
         async def run(control: Control) -> Report[Output]:
             connection = await self._behind.client()._connect()
             driver = Driver(connection, await self._prepare(connection), control, tools + self._behind.tools, approve)

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias, get_type_hints
 
 import docstring_parser
 from pydantic import BaseModel, Field, ValidationError, create_model
-from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from ._connection import Json
-from ._loop import current_loop
+from ._loop import current_loop, in_thread
+from ._model import to_camel
 
 PRESET_OPTIONS = ("maxUses", "allowedDomains", "blockedDomains", "userLocation", "mode")
 
@@ -58,7 +58,9 @@ def tool(function: Callable[..., Any], **keys: Any) -> Tool:
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     described = {parameter.arg_name: parameter.description for parameter in doc.params}
     hints = get_type_hints(function, include_extras=True)
-    parameters = [each for each in inspect.signature(function).parameters.values() if hints.get(each.name) is not ToolContext]
+    parameters = [
+        each for each in inspect.signature(function).parameters.values() if hints.get(each.name) is not ToolContext
+    ]
     contexts = [name for name, hint in hints.items() if hint is ToolContext]
     if any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in parameters):
         raise TypeError(f"a model gives arguments by name, so each parameter of {function.__name__} needs one")
@@ -79,7 +81,11 @@ def tool(function: Callable[..., Any], **keys: Any) -> Tool:
         arguments = {each.name: getattr(parsed, field) for each, field in zip(parameters, fields, strict=True)}
         return function(**arguments, **dict.fromkeys(contexts, context))
 
-    entry = {"name": function.__name__, "description": (doc.description or "").strip(), "input": model.model_json_schema()}
+    entry = {
+        "name": function.__name__,
+        "description": (doc.description or "").strip(),
+        "input": model.model_json_schema(),
+    }
     return Tool(entry | camel_case(keys) | {"runBy": "caller"}, run)
 
 
@@ -112,7 +118,7 @@ def as_tools(items: Sequence[AnyTool]) -> list[Tool]:
 
 def camel_case(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Renames the top level, and leaves out what is `None`."""
-    return {to_camel(name) if "_" in name else name: value for name, value in keys.items() if value is not None}
+    return {to_camel(name): value for name, value in keys.items() if value is not None}
 
 
 def explain(error: ValidationError) -> str:
@@ -131,7 +137,7 @@ class Caller:
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         context = self._context.copy()
-        result = await asyncio.to_thread(context.run, function, *arguments)
+        result = await in_thread(lambda: context.run(function, *arguments))
         if not inspect.isawaitable(result):
             return result
 
@@ -145,5 +151,5 @@ class Caller:
         """The answer to a call. What goes wrong becomes an error for the model."""
         try:
             return {"output": to_jsonable_python(await self.call(run, given, context), inf_nan_mode="strings")}
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             return {"output": str(error) or type(error).__name__, "isError": True}

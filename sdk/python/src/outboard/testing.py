@@ -16,7 +16,9 @@ Step: TypeAlias = Mapping[str, Any] | str
 
 class Fake:
     def __init__(self) -> None:
-        self._process = subprocess.Popen([binary(), "fake"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+        self._process = subprocess.Popen(
+            [binary(), "fake"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+        )
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout
         self._output.readline()
