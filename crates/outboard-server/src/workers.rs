@@ -3,19 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use outboard::Canceller;
-use tokio::sync::{Notify, Semaphore};
-use tokio::time::timeout;
+use tokio::sync::Notify;
 
 use crate::problem::{Problem, Result};
-
-/// The store commits together whatever waits. If hundreds of turns began with one commit, their responses would arrive
-/// together, and the text of each would wait for all the others. So only this many jobs are starting at any time.
-const STARTING: usize = 8;
-/// A job that is slower to start, as when it waits for an MCP server, lets the next one go.
-const START_TIME: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub(crate) struct Workers(Arc<Shared>);
@@ -24,7 +16,6 @@ struct Shared {
     limit: usize,
     sessions: Mutex<HashMap<String, Worker>>,
     emptied: Notify,
-    starting: Semaphore,
 }
 
 #[derive(Default)]
@@ -53,12 +44,7 @@ impl Running {
 
 impl Workers {
     pub(crate) fn new(limit: usize) -> Workers {
-        Workers(Arc::new(Shared {
-            limit,
-            sessions: Mutex::default(),
-            emptied: Notify::new(),
-            starting: Semaphore::new(STARTING),
-        }))
+        Workers(Arc::new(Shared { limit, sessions: Mutex::default(), emptied: Notify::new() }))
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -98,7 +84,7 @@ impl Workers {
         }
         (sessions.len() < self.0.limit).then(|| {
             sessions.insert(id.to_owned(), Worker::default());
-            Slot { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false), started: Notify::new() }
+            Slot { workers: self.clone(), session: id.to_owned(), left: AtomicBool::new(false) }
         })
     }
 
@@ -112,27 +98,11 @@ pub(crate) struct Slot {
     workers: Workers,
     session: String,
     left: AtomicBool,
-    started: Notify,
 }
 
 impl Slot {
     pub(crate) fn session(&self) -> &str {
         &self.session
-    }
-
-    /// Runs a job once there is room for one more to start. It has started when its [turn is known](Self::set_turn).
-    pub(crate) async fn admit<T>(&self, job: impl Future<Output = T>) -> T {
-        let permit = self.workers.0.starting.acquire().await;
-        let release = async {
-            let _ = timeout(START_TIME, self.started.notified()).await;
-            drop(permit);
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            never = release => never,
-            outcome = job => outcome,
-        }
     }
 
     pub(crate) fn begin(&self, canceller: Canceller) {
@@ -143,7 +113,6 @@ impl Slot {
 
     /// Gives the number of the turn that has [begun](Self::begin), and cancels it if a cancel has named that number.
     pub(crate) fn set_turn(&self, number: u64) {
-        self.started.notify_waiters();
         if let Some(Worker { running: Some(running), .. }) = self.workers.sessions().get_mut(&self.session) {
             running.number = Some(number);
             running.cancel_if_named();

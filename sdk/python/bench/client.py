@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-MODEL, QUESTION = "claude-sonnet-4-5", "What is new?"
+MODEL, QUESTION = "claude-sonnet-5", "What is new?"
 
 
 def outboard() -> Callable[[], Awaitable[str]]:

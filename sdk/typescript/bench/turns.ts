@@ -5,7 +5,7 @@ import { anthropic } from "@ai-sdk/anthropic";
 import { defineAgent } from "@outboard/sdk";
 import { streamText } from "ai";
 
-const [MODEL, QUESTION] = ["claude-sonnet-4-5", "What is new?"];
+const [MODEL, QUESTION] = ["claude-sonnet-5", "What is new?"];
 const agent = defineAgent({ model: `anthropic/${MODEL}`, tools: ["web_search", "code_execution"] });
 
 async function outboard(): Promise<string> {

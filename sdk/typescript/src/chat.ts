@@ -58,10 +58,7 @@ export function chatHandler(
 
     const connection = await agent.client.connect();
     await register(connection, id);
-    const answer = await connection.fetch(request.method, `${route}/chat${rest}${search}`, {
-      json,
-      signal: request.signal,
-    });
+    const answer = await connection.fetch(request.method, `${route}/chat${rest}${search}`, json, request.signal);
     const headers = [...answer.headers].filter(([name]) => PASSED_HEADERS.includes(name));
     return new Response(answer.body, { status: answer.status, headers });
   };

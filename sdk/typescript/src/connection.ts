@@ -1,20 +1,18 @@
 // Requests to one server, or to one run of the engine. Each is safe to repeat, so a lost one is sent again.
 
 import { ApiError, BudgetError, ConnectionError, type EngineError } from "./errors.js";
+import { readJson, type Reply, type Transport, viaFetch } from "./transport.js";
 
 /** In milliseconds. Together they outlast a replica's lease. */
 const RETRY_DELAYS = [50, 200, 500, 1000, 2000, 4000, 8000, 8000, 8000];
 /** For a server that has never answered, whose URL may be wrong. */
 const FIRST_RETRIES = 3;
 const PASSING = [429, 502, 503, 504];
-/** Until the head of a response. An upload may take longer. */
-const TIMEOUT_MILLISECONDS = 120_000;
 
 export interface RequestOptions {
   json?: unknown;
   body?: Blob;
   headers?: Record<string, string>;
-  signal?: AbortSignal;
 }
 
 /** An id or an idempotency key. `randomUUID` is missing on a page that is served over plain HTTP. */
@@ -38,21 +36,17 @@ export class Connection {
   constructor(
     readonly url: string,
     private readonly key: string,
+    private readonly transport: Transport = viaFetch,
   ) {}
 
-  /** One try, whatever its status. */
-  fetch(method: string, route: string, { json, body, headers, signal }: RequestOptions = {}): Promise<Response> {
-    const all = { authorization: `Bearer ${this.key}`, ...headers };
-    return fetch(`${this.url}/v1/${route}`, { method, headers: all, body: body ?? JSON.stringify(json), signal });
+  /** One try, for a response that is passed on as it is. */
+  fetch(method: string, route: string, json: unknown, signal: AbortSignal): Promise<Response> {
+    const headers = { authorization: `Bearer ${this.key}` };
+    return fetch(`${this.url}/v1/${route}`, { method, headers, body: JSON.stringify(json), signal });
   }
 
-  async json<Answer>(method: string, route: string, options: RequestOptions = {}): Promise<Answer> {
-    return this.request(
-      method,
-      route,
-      options,
-      async (response) => JSON.parse((await response.text()) || "null") as Answer,
-    );
+  json<Answer>(method: string, route: string, options: RequestOptions = {}): Promise<Answer> {
+    return this.request(method, route, options, readJson<Answer>);
   }
 
   /** Gives what `read` makes of the response, and tries again if that breaks off too. */
@@ -60,22 +54,19 @@ export class Connection {
     method: string,
     route: string,
     options: RequestOptions,
-    read: (response: Response) => Answer | Promise<Answer>,
+    read: (reply: Reply) => Answer | Promise<Answer>,
   ): Promise<Answer> {
-    const headers = { ...(method === "POST" && { "idempotency-key": uniqueId() }), ...options.headers };
+    const once = method === "POST" && { "idempotency-key": uniqueId() };
+    const headers = { authorization: `Bearer ${this.key}`, ...once, ...options.headers };
+    const request = { method, headers, body: options.body ?? JSON.stringify(options.json) };
     for (let failures = 0; ; failures += 1) {
-      const late = new AbortController();
-      const timer = options.body ? undefined : setTimeout(() => late.abort(), TIMEOUT_MILLISECONDS);
-      const signal = options.signal ? AbortSignal.any([options.signal, late.signal]) : late.signal;
       try {
-        const response = await this.fetch(method, route, { ...options, headers, signal }).finally(() =>
-          clearTimeout(timer),
-        );
+        const reply = await this.transport(`${this.url}/v1/${route}`, request);
         this.#hasAnswered = true;
-        if (!response.ok) throw await refusal(response);
-        return await read(response);
+        if (reply.status >= 300) throw await refusal(reply);
+        return await read(reply);
       } catch (error) {
-        if (options.signal?.aborted || (error instanceof ApiError && !PASSING.includes(error.status))) throw error;
+        if (error instanceof ApiError && !PASSING.includes(error.status)) throw error;
         await this.pause(failures, error);
       }
     }
@@ -91,8 +82,8 @@ export class Connection {
   }
 }
 
-async function refusal(response: Response): Promise<ApiError> {
-  const { detail } = (await response.json().catch(() => ({}))) as { detail?: string };
-  const Kind = response.status === 402 ? BudgetError : ApiError;
-  return new Kind(response.status, detail ?? `the server answered with status ${response.status}`);
+async function refusal(reply: Reply): Promise<ApiError> {
+  const problem = await readJson<{ detail?: string } | null>(reply).catch(() => null);
+  const Kind = reply.status === 402 ? BudgetError : ApiError;
+  return new Kind(reply.status, problem?.detail ?? `the server answered with status ${reply.status}`);
 }

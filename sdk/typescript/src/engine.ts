@@ -12,6 +12,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { Connection } from "./connection.js";
 import { EngineError } from "./errors.js";
+import { viaLoopback } from "./loopback.js";
 
 type Variables = Record<string, string | undefined>;
 export type Handler = (request: Request) => Promise<Response>;
@@ -108,7 +109,7 @@ export class Engine {
     const greeting = await Promise.race([once(child.stdout, "data"), ended]);
     if (greeting instanceof EngineError) throw greeting;
 
-    const connection = new Connection(String(greeting[0]).trim(), token);
+    const connection = new Connection(String(greeting[0]).trim(), token, viaLoopback);
     void ended.then((error) => (connection.ended = error));
     for (const handle of handles(child)) handle.unref();
     return { child, connection, variables };

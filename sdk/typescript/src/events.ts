@@ -1,6 +1,7 @@
 // Follows a session's events across lost connections, with no gap and no repeat.
 
 import { type Connection, path } from "./connection.js";
+import type { Reply } from "./transport.js";
 import type { Event, Source } from "./types.js";
 
 /** The server writes something every 15 seconds, so a longer silence means that the link is dead. */
@@ -8,8 +9,8 @@ const SILENCE_MILLISECONDS = 35_000;
 const utf8 = new TextEncoder();
 
 export class EventStream {
-  #closed = new AbortController();
-  #reader?: ReadableStreamDefaultReader<Uint8Array>;
+  #isClosed = false;
+  #reply?: Reply;
   #decoder = new TextDecoder();
   #unfinished = "";
   /** How many bytes of each text have been given. After a reconnection, the server starts a text again. */
@@ -21,29 +22,32 @@ export class EventStream {
     private after: number,
   ) {}
 
-  async open(): Promise<ReadableStreamDefaultReader<Uint8Array> | undefined> {
+  async open(): Promise<Reply> {
     const route = `sessions/${path(this.session)}/events?after=${this.after}`;
-    const options = { headers: { accept: "text/event-stream" }, signal: this.#closed.signal };
+    const options = { headers: { accept: "text/event-stream" } };
     [this.#decoder, this.#unfinished] = [new TextDecoder(), ""];
-    return (this.#reader = await this.connection.request("GET", route, options, ({ body }) => body?.getReader()));
+    this.#reply = await this.connection.request("GET", route, options, (reply) => reply);
+    if (this.#isClosed) this.#reply.cancel();
+    return this.#reply;
   }
 
   close(): void {
-    this.#reader?.cancel().catch(() => {});
-    if (!this.#reader) this.#closed.abort();
+    this.#isClosed = true;
+    this.#reply?.cancel();
   }
 
   /** The events that have arrived, which may be none. */
   async read(): Promise<Event[]> {
-    for (let failures = 0; ; failures += 1) {
-      const reader = this.#reader ?? (await this.open());
-      const timer = setTimeout(() => void reader?.cancel().catch(() => {}), SILENCE_MILLISECONDS);
-      const chunk = await reader?.read().catch(() => undefined);
+    for (let failures = 0; !this.#isClosed; failures += 1) {
+      const reply = this.#reply ?? (await this.open());
+      const timer = setTimeout(() => reply.cancel(), SILENCE_MILLISECONDS);
+      const chunk = await reply.read().catch(() => undefined);
       clearTimeout(timer);
-      if (chunk?.value) return this.#parse(this.#decoder.decode(chunk.value, { stream: true }));
-      this.#reader = undefined;
-      await this.connection.pause(failures, new Error("the stream of events broke off"));
+      if (chunk) return this.#parse(this.#decoder.decode(chunk, { stream: true }));
+      this.#reply = undefined;
+      if (!this.#isClosed) await this.connection.pause(failures, new Error("the stream of events broke off"));
     }
+    return [];
   }
 
   /** The server writes each event on one `data` line. */

@@ -1,6 +1,7 @@
 import { type Connection, path } from "./connection.js";
 import { inUtf16 } from "./events.js";
 import type { Session } from "./session.js";
+import { readBlob } from "./transport.js";
 import type { Schemas } from "./types.js";
 
 /** What a turn came to. In its sources, `start` and `end` index `text`. */
@@ -21,7 +22,7 @@ export function toReport<Output>(
   connect: () => Promise<Connection>,
 ): Report<Output> {
   const download = async (id: string) =>
-    (await connect()).request("GET", `sessions/${path(session.id, "files", id)}`, {}, (response) => response.blob());
+    (await connect()).request("GET", `sessions/${path(session.id, "files", id)}`, {}, readBlob);
   return {
     ...json,
     session,

@@ -31,7 +31,7 @@ pub(crate) fn wake(app: &Arc<App>, id: &str) {
 
 async fn work(app: Arc<App>, slot: Slot) {
     while !app.draining.is_cancelled() {
-        match slot.admit(Box::pin(job::run_next(&app, &slot))).await {
+        match job::run_next(&app, &slot).await {
             Ok(Progress::Made) => {}
             Ok(Progress::None) if slot.leave_unless_woken() => return,
             Ok(Progress::None) => {}

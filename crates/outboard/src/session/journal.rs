@@ -230,14 +230,18 @@ impl Journal {
 
     /// Stores what was added, and lets the listener take it before the turn goes on.
     pub(crate) async fn commit(&mut self) -> Result<()> {
+        // Text that came before anything that must be stored does not wait for a busy store.
+        if self.writer.is_some() && !self.rows.is_empty() {
+            let later = self.events.split_off(self.events.iter().take_while(|event| event.seq.is_none()).count());
+            let has_delivered = self.deliver();
+            self.events = later;
+            if has_delivered {
+                let_listener_read().await;
+            }
+        }
         self.store().await?;
         if self.deliver() {
-            // No wake-up is needed: the listener polls again once it has taken the events.
-            let mut has_yielded = false;
-            std::future::poll_fn(|_| {
-                if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
-            })
-            .await;
+            let_listener_read().await;
         }
         Ok(())
     }
@@ -284,4 +288,11 @@ impl Journal {
         }
         true
     }
+}
+
+/// No wake-up is needed: the listener polls again once it has taken the events.
+async fn let_listener_read() {
+    let mut has_yielded = false;
+    std::future::poll_fn(|_| if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending })
+        .await;
 }
