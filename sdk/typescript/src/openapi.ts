@@ -351,7 +351,7 @@ export interface components {
              */
             exitCode?: number | null;
             /** @description The files that the result itself names. `Report::files` has all of a turn's files. */
-            files?: components["schemas"]["File"][];
+            files?: components["schemas"]["ProducedFile"][];
             /**
              * @description What it printed as errors.
              * @default
@@ -450,24 +450,6 @@ export interface components {
         };
         /** @description Who runs a call. */
         Executor: "provider" | "application";
-        /** @description A file that hosted code or image generation produced, or that a user attached. */
-        File: {
-            /** @description The provider's container that holds it. */
-            container?: string | null;
-            /** @description The provider's id, or one of ours for a file that has none. */
-            id: string;
-            /** @description The media type, where it is known. */
-            mediaType?: string | null;
-            /** @description The name that its maker gave it, else its id. A model chose it: do not use it as a path. */
-            name: string;
-            /** @description Where it was saved, if it was. */
-            path?: string | null;
-            /**
-             * Format: uint64
-             * @description The size in bytes, where it is known.
-             */
-            size?: number | null;
-        };
         /** @description The progress of saving a produced file. */
         FileDelta: {
             /** @description The file's id. */
@@ -1330,6 +1312,24 @@ export interface components {
             /** @description The name of the HTTP status. */
             title: string;
         };
+        /** @description A file that hosted code or image generation produced, or that a user attached. */
+        ProducedFile: {
+            /** @description The provider's container that holds it. */
+            container?: string | null;
+            /** @description The provider's id, or one of ours for a file that has none. */
+            id: string;
+            /** @description The media type, where it is known. */
+            mediaType?: string | null;
+            /** @description The name that its maker gave it, else its id. A model chose it: do not use it as a path. */
+            name: string;
+            /** @description Where it was saved, if it was. */
+            path?: string | null;
+            /**
+             * Format: uint64
+             * @description The size in bytes, where it is known.
+             */
+            size?: number | null;
+        };
         /** @description A file that a hosted tool made. */
         ProducedFilePart: {
             /** @description The provider's container that holds it. */
@@ -1383,7 +1383,7 @@ export interface components {
             /** @description What went wrong or was left out. */
             errors: components["schemas"]["SessionError"][];
             /** @description What hosted tools produced. */
-            files: components["schemas"]["File"][];
+            files: components["schemas"]["ProducedFile"][];
             /** @description The text with a footnote after each cited passage. */
             markdown: string;
             /** @description What the turn added to the conversation, from the user's message on. */
@@ -2030,7 +2030,7 @@ export interface components {
             /** @description What they cost. */
             cost: components["schemas"]["Cost"];
             /** @description What hosted tools produced. */
-            files: components["schemas"]["File"][];
+            files: components["schemas"]["ProducedFile"][];
             /** @description The typed answer. */
             output?: components["schemas"]["Json"] | null;
             /** @description How it ended. */
@@ -2051,7 +2051,7 @@ export interface components {
             /** @description What they cost. */
             cost: components["schemas"]["Cost"];
             /** @description What hosted tools produced. */
-            files: components["schemas"]["File"][];
+            files: components["schemas"]["ProducedFile"][];
             /** @description The typed answer. */
             output?: components["schemas"]["Json"] | null;
             /**
@@ -2226,7 +2226,7 @@ export interface components {
         /** @description A user's message. */
         UserMessage: {
             /** @description What was attached. */
-            files?: components["schemas"]["File"][];
+            files?: components["schemas"]["ProducedFile"][];
             /** @description Its key. */
             key?: string | null;
             /**
@@ -2249,7 +2249,7 @@ export interface components {
              */
             at: string;
             /** @description What was attached. */
-            files?: components["schemas"]["File"][];
+            files?: components["schemas"]["ProducedFile"][];
             /** @description Its key. */
             key?: string | null;
             /**

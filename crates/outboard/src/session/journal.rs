@@ -230,18 +230,14 @@ impl Journal {
 
     /// Stores what was added, and lets the listener take it before the turn goes on.
     pub(crate) async fn commit(&mut self) -> Result<()> {
-        // Text that came before anything that must be stored does not wait for a busy store.
-        if self.writer.is_some() && !self.rows.is_empty() {
-            let later = self.events.split_off(self.events.iter().take_while(|event| event.seq.is_none()).count());
-            let has_delivered = self.deliver();
-            self.events = later;
-            if has_delivered {
-                let_listener_read().await;
-            }
-        }
         self.store().await?;
         if self.deliver() {
-            let_listener_read().await;
+            // No wake-up is needed: the listener polls again once it has taken the events.
+            let mut has_yielded = false;
+            std::future::poll_fn(|_| {
+                if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+            })
+            .await;
         }
         Ok(())
     }
@@ -272,10 +268,22 @@ impl Journal {
 
     async fn store(&mut self) -> Result<()> {
         self.now = None;
+        if self.writer.is_some() && !self.rows.is_empty() {
+            self.deliver_leading_deltas().await;
+        }
         let (Some(writer), Some(last)) = (&mut self.writer, self.rows.last()) else { return Ok(()) };
         self.snapshot.last = Some(Fingerprint::of(&last.event));
         let (rows, entries) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.entries));
         writer.append(rows, entries, Some(self.snapshot.state.summary())).await
+    }
+
+    /// Text that came before anything that must be stored does not wait for a busy store.
+    async fn deliver_leading_deltas(&mut self) {
+        let leading = self.events.iter().take_while(|event| event.seq.is_none()).count();
+        if leading > 0 {
+            self.outbox.lock().extend(self.events.drain(..leading));
+            tokio::task::yield_now().await;
+        }
     }
 
     fn deliver(&mut self) -> bool {
@@ -288,11 +296,4 @@ impl Journal {
         }
         true
     }
-}
-
-/// No wake-up is needed: the listener polls again once it has taken the events.
-async fn let_listener_read() {
-    let mut has_yielded = false;
-    std::future::poll_fn(|_| if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending })
-        .await;
 }

@@ -684,7 +684,7 @@ class Page(Model):
     """
 
 
-class File(Model):
+class ProducedFile(Model):
     """
     A file that hosted code or image generation produced, or that a user attached.
     """
@@ -724,7 +724,7 @@ class CodeRun(Model):
     """
     Its exit code, if the provider gives one. Of several commands, it is that of the first that failed.
     """
-    files: list[File] | None = None
+    files: list[ProducedFile] | None = None
     """
     The files that the result itself names. `Report::files` has all of a turn's files.
     """
@@ -1499,7 +1499,7 @@ class TurnCompletedEvent(Model):
     """
     What they cost.
     """
-    files: list[File]
+    files: list[ProducedFile]
     """
     What hosted tools produced.
     """
@@ -1573,7 +1573,7 @@ class UserMessageEvent(Model):
     """
     When it happened.
     """
-    files: list[File] | None = None
+    files: list[ProducedFile] | None = None
     """
     What was attached.
     """
@@ -1748,7 +1748,7 @@ class Report(Model):
     """
     What went wrong or was left out.
     """
-    files: list[File]
+    files: list[ProducedFile]
     """
     What hosted tools produced.
     """
