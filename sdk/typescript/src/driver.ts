@@ -10,6 +10,8 @@ import type { Event, PendingCall, Schemas, SessionInfo } from "./types.js";
 export type Approver = (call: PendingCall) => boolean | string | Promise<boolean | string>;
 type Answer = Schemas["NewDecision"];
 
+/** The server's limit. */
+const MAX_ANSWER_BYTES = 4 << 20;
 const INTERRUPTED = "The call was interrupted, and may or may not have taken effect.";
 
 export class Driver {
@@ -131,13 +133,11 @@ export class Driver {
     if (this.signal.aborted || this.#answered.has(call.callId)) return;
     const answer = await (call.needs === "result" ? this.#run(call) : this.#decide(call));
     if (!answer || this.signal.aborted) return;
+    const fits = new Blob([JSON.stringify(answer)]).size <= MAX_ANSWER_BYTES;
     // 409 means that it has an answer already, which may be this one, or that the turn is over. The events will tell.
-    await this.answer(call.callId, answer)
-      .catch((error: unknown) => {
-        if (!hasStatus(error, 413)) throw error;
-        return this.answer(call.callId, { output: "The result is too large.", isError: true });
-      })
-      .catch(unless(409));
+    await this.answer(call.callId, fits ? answer : { output: "The result is too large.", isError: true }).catch(
+      unless(409),
+    );
   }
 
   async #decide(call: PendingCall): Promise<Answer | undefined> {

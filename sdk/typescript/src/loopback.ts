@@ -9,7 +9,9 @@ const agent = new Agent({ keepAlive: true, timeout: 30_000 });
 export const viaLoopback: Transport = async (url, { method, headers, body }) => {
   const content = typeof body === "object" ? new Uint8Array(await body.arrayBuffer()) : body;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { method, headers, agent }, resolve).on("error", reject).end(content);
+    const sending = request(url, { method, headers, agent }, resolve).on("error", reject);
+    // After a refusal that came before the whole body was written, nothing else listens to the socket.
+    sending.on("socket", (socket) => sending.reusedSocket || socket.on("error", () => {})).end(content);
   });
   const chunks = response.on("error", () => {})[Symbol.asyncIterator]() as AsyncIterator<
     Uint8Array<ArrayBuffer>,

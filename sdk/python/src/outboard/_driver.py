@@ -1,6 +1,7 @@
 """Follows one turn to its end, and answers the calls that are ours to run or to decide."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeAlias
 
@@ -13,6 +14,8 @@ from ._tool import Caller, Tool, ToolContext
 Approver: TypeAlias = Callable[[models.CallPending], bool | str | Awaitable[bool | str]]
 """`True` approves the call. `False` or a reason denies it."""
 
+# The server's limit.
+MAX_ANSWER_BYTES = 4 << 20
 INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
 
 
@@ -122,13 +125,10 @@ class Driver:
         answer = await (self._run(call) if call["needs"] == "result" else self._decide(call))
         if answer is None:
             return
+        if len(json.dumps(answer, ensure_ascii=False).encode()) > MAX_ANSWER_BYTES:
+            answer = {"output": "The result is too large.", "isError": True}
         # 409 means that it has an answer already, which may be this one, or that the turn is over. The events will tell.
-        try:
-            await self.answer(call["callId"], answer, unless=[409])
-        except ApiError as error:
-            if error.status != 413:
-                raise
-            await self.answer(call["callId"], {"output": "The result is too large.", "isError": True}, unless=[409])
+        await self.answer(call["callId"], answer, unless=[409])
 
     async def _decide(self, call: Json) -> Json:
         if not self._approve:

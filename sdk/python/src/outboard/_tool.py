@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, get_type_hints
 
 import docstring_parser
 from pydantic import BaseModel, Field, ValidationError, create_model
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 
 from ._connection import Json
 from ._loop import current_loop, in_thread
@@ -150,6 +151,6 @@ class Caller:
     async def execute(self, run: Callable[[Json, ToolContext], Any], given: Json, context: ToolContext) -> Json:
         """The answer to a call. What goes wrong becomes an error for the model."""
         try:
-            return {"output": to_jsonable_python(await self.call(run, given, context), inf_nan_mode="strings")}
+            return {"output": json.loads(to_json(await self.call(run, given, context), inf_nan_mode="strings"))}
         except Exception as error:  # noqa: BLE001
             return {"output": str(error) or type(error).__name__, "isError": True}
