@@ -153,8 +153,8 @@ for (const [opener, covered] of [
     await waitForApproval(1);
     await messageBox().fill("A draft");
     const point = await aim(button(covered));
-    // The panel on the right leaves only a strip at the left edge.
-    if (covered === "Deny") point.x = 36;
+    // Each panel leaves only a strip at the other edge.
+    point.x = { Deny: 36, Approve: 350 }[covered] ?? point.x;
     await comeUnder(button(covered), point);
     const actions = recordActions();
     page.on("dialog", (dialog) => dialog.accept());

@@ -29,7 +29,7 @@ async function newSession(page, question) {
 
 const [stage, browser] = await Promise.all([new Stage().start(), launchBrowser()]);
 try {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 940 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 1010 }, deviceScaleFactor: 1.5 });
   await page.goto(stage.url);
   await signIn(page);
   (await newSession(page, "Compare this year's ferry fares")).search("fares", [NEWS]).say("They rose.").end();
