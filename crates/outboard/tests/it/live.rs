@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use crate::harness::{Run, watch};
 
+/// It keeps the default retries: llama.cpp can close a connection just as it is used again.
 fn model(api: &str, path: &str) -> Model {
     let url = std::env::var("OUTBOARD_LIVE_URL").expect("OUTBOARD_LIVE_URL gives the server's URL");
     let model = Model::of("llama", "smol").api(api).base_url(format!("{}{path}", url.trim_end_matches('/')));
-    model.max_tokens(64).max_retries(0).body(json!({"temperature": 0}))
+    model.max_tokens(64).body(json!({"temperature": 0}))
 }
 
 async fn streams_text(model: Model) {
@@ -65,7 +66,8 @@ async fn a_real_server_streams_and_calls_a_function_on_chat() {
     converses(model("chat", "/v1")).await;
 }
 
-/// The call is forced, since so small a model seldom chooses to search.
+/// So small a model seldom chooses to search or uses what it finds. The call is therefore forced, and the server's count
+/// of tokens shows that the result reached it.
 #[tokio::test]
 #[ignore = "needs a llama.cpp server at OUTBOARD_LIVE_URL"]
 async fn a_real_server_is_served_a_search() {
@@ -77,6 +79,8 @@ async fn a_real_server_is_served_a_search() {
 
     let run = watch(agent.build().unwrap().stream("Search the web for the weather in Paris.")).await;
 
+    assert_completed(&run);
     assert_eq!((run.each("tool.call.completed", "via"), fake.search_requests().len()), (json!(["searxng"]), 1));
-    assert!(run.report.text().contains("23"), "the answer does not use the result: {}", run.report.text());
+    let [asked, answered] = run.report.trips() else { panic!("{:#?}", run.events) };
+    assert!(answered.usage.input_tokens > asked.usage.input_tokens, "{:#?}", run.events);
 }
