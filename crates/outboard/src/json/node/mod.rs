@@ -27,7 +27,7 @@ pub enum Node<'a> {
     Absent,
     /// JSON text, written as it is.
     Raw(Cow<'a, str>),
-    /// The same, where a [`RequestBody`] would rather point at it than copy it.
+    /// The same, where a request body would rather point at it than copy it.
     Long(&'a Json),
     /// Text, which is quoted when it is written.
     String(Cow<'a, str>),
