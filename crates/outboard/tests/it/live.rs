@@ -72,14 +72,16 @@ async fn a_real_server_streams_and_calls_a_function_on_chat() {
 #[ignore = "needs a llama.cpp server at OUTBOARD_LIVE_URL"]
 async fn a_real_server_is_served_a_search() {
     let fake = Fake::start().await;
-    fake.add_pages([WebPage::new("https://example.com/paris", "Paris", "It is sunny and 23 degrees in Paris.")]);
+    // Longer than the tool's definition, which only the first request has.
+    let text = "It is sunny and 23 degrees in Paris. ".repeat(25);
+    fake.add_pages([WebPage::new("https://example.com/paris", "Paris", &text)]);
     let searxng = Builtin::new("searxng").unwrap().base_url(fake.search_url(SearchService::Searxng));
     let agent = Agent::builder().model(model("chat", "/v1")).tool(ProviderTool::preset("web_search").via(searxng));
     let agent = agent.settings(ModelSettings::default().tool_choice(ToolChoice::Required)).max_server_tool_requests(1);
 
     let run = watch(agent.build().unwrap().stream("Search the web for the weather in Paris.")).await;
 
-    assert_completed(&run);
+    assert_eq!(run.problems(), json!(["limit_reached"]), "{:#?}", run.events);
     assert_eq!((run.each("tool.call.completed", "via"), fake.search_requests().len()), (json!(["searxng"]), 1));
     let [asked, answered] = run.report.trips() else { panic!("{:#?}", run.events) };
     assert!(answered.usage.input_tokens > asked.usage.input_tokens, "{:#?}", run.events);
