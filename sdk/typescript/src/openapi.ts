@@ -647,7 +647,7 @@ export interface components {
             /** @default null */
             name?: string | null;
             /**
-             * Format: int32
+             * Format: int64
              * @default null
              */
             requestsPerMinute?: number | null;
@@ -667,7 +667,7 @@ export interface components {
             /** @description The models that it may use, as names, aliases or patterns with `*`. Absent for all. */
             models?: string[] | null;
             name: string;
-            /** Format: int32 */
+            /** Format: int64 */
             requestsPerMinute?: number | null;
         };
         Me: {
@@ -971,7 +971,7 @@ export interface components {
             /** @description The models that it may use, as names, aliases or patterns with `*`. By default all. */
             models?: string[] | null;
             name: string;
-            /** Format: int32 */
+            /** Format: int64 */
             requestsPerMinute?: number | null;
             /** @description Keys of one tenant share their sessions. By default the key is a tenant of its own, named by its id. */
             tenant?: string | null;

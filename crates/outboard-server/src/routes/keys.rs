@@ -74,7 +74,7 @@ pub(super) struct NewKey {
     /// The models that it may use, as names, aliases or patterns with `*`. By default all.
     models: Option<Vec<String>>,
     budget: Option<Budget>,
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<u64>, minimum = 1, maximum = 4294967295u32)]
     requests_per_minute: Option<NonZeroU32>,
     #[schema(value_type = Option<String>, format = DateTime)]
     expires_at: Option<Timestamp>,
@@ -148,7 +148,7 @@ pub(super) struct KeyChange {
     #[schema(value_type = Option<Budget>)]
     budget: Option<Option<Budget>>,
     #[serde(deserialize_with = "given")]
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<u64>, minimum = 1, maximum = 4294967295u32)]
     requests_per_minute: Option<Option<NonZeroU32>>,
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<String>, format = DateTime)]
