@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, TryStreamExt, future::LocalBoxFuture, stream};
-use outboard::{Agent, EventKind, Model, ProviderTool, Session, Store, Turn};
+use outboard::{Agent, Compaction, EventKind, Model, ProviderTool, Session, Store, Turn};
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
 
@@ -102,7 +102,7 @@ impl Outboard {
         // Another model of the same provider, whose small context spares it the history that it writes.
         let writer = Model::new("anthropic/writer").base_url(url).api_key(KEY).context_window(10_000);
         let writer = answering(writer, answer.render(workload.wire, true), |_| ());
-        let writer = Agent::builder().model(writer).build()?.session("history", &store);
+        let writer = Agent::builder().model(writer).compaction(Compaction::Drop).build()?.session("history", &store);
         for _ in 0..workload.turns {
             writer.send(message()).await?;
         }
@@ -138,6 +138,7 @@ pub fn model_id(wire: Wire) -> &'static str {
         Wire::Responses => "openai/gpt-5.6",
         Wire::Chat => "groq/openai/gpt-oss-120b",
         Wire::Google => "google/gemini-3-flash-preview",
+        Wire::Interactions => "google/gemini-3.6-flash",
         Wire::Bedrock => "bedrock/us.amazon.nova-premier-v1:0",
         _ => "ollama/qwen3",
     }
@@ -146,6 +147,7 @@ pub fn model_id(wire: Wire) -> &'static str {
 /// A model that is sent every turn of a history, and is asked once.
 pub fn model(wire: Wire) -> Model {
     let model = Model::new(model_id(wire)).base_url("http://127.0.0.1:1").api_key(KEY);
+    let model = if wire == Wire::Interactions { model.api("interactions") } else { model };
     model.variable("AWS_REGION", "us-east-1").context_window(u64::MAX).max_retries(0)
 }
 

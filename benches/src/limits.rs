@@ -7,7 +7,7 @@ use std::sync::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use outboard::{Agent, Store};
+use outboard::{Agent, Compaction, Session, Store};
 use outboard_testkit::{Reply, Wire};
 
 use crate::{
@@ -17,7 +17,6 @@ use crate::{
     workload::{QUESTION, prose},
 };
 
-const WIRES: [Wire; 6] = [Wire::Anthropic, Wire::Responses, Wire::Chat, Wire::Google, Wire::Bedrock, Wire::Ollama];
 /// The start of an AWS frame of 2 GiB: its length, no headers, and the checksum of both.
 const HUGE_FRAME: &[u8] = b"\x7f\xff\xff\xff\x00\x00\x00\x00\xac\xc4\x7a\x25";
 
@@ -26,12 +25,17 @@ pub async fn all() -> Result<()> {
         "\n| Wire | 2 MB event, ms per MB | 20 MB event, ms per MB | Endless event, peak MB \
          | Turn 100, ns per byte | Turn 1,000, ns per byte |\n|---|--:|--:|--:|--:|--:|"
     );
-    for wire in WIRES {
+    for &wire in Wire::ALL {
         let (small, large) = (event(wire, 2).await?, event(wire, 20).await?);
         let peak = meter::in_new_process(&["endless", model_id(wire)])?;
         let turns = session(wire).await?;
         let around = |turn: usize| meter::median(turns[turn - 11..turn + 10].to_vec());
         println!("| {wire:?} | {small:.1} | {large:.1} | {peak:.0} | {:.2} | {:.2} |", around(100), around(1_000));
+    }
+    println!("\n| Wire | Turns 101 to 300, ms each | Turns 1,901 to 2,100, ms each |\n|---|--:|--:|");
+    for &wire in Wire::ALL {
+        let (early, late) = compacted_sessions(wire).await?;
+        println!("| {wire:?} | {early:.3} | {late:.3} |");
     }
     Ok(())
 }
@@ -53,7 +57,7 @@ async fn event(wire: Wire, megabytes: usize) -> Result<f64> {
 
 /// Prints this process's peak megabytes, once an event with no end has been refused.
 pub async fn endless(id: &str) -> Result<()> {
-    let wire = WIRES.into_iter().find(|wire| model_id(*wire) == id).ok_or("there is no such model")?;
+    let wire = Wire::ALL.iter().copied().find(|wire| model_id(*wire) == id).ok_or("there is no such model")?;
     let start = if wire == Wire::Bedrock { HUGE_FRAME } else { b"data: \"" };
     let model = model(wire).transport(move |_| {
         let rest = stream::repeat_with(|| Bytes::from(vec![b'a'; 16 << 10]));
@@ -78,4 +82,26 @@ async fn session(wire: Wire) -> Result<Vec<f64>> {
         turns.push(used * 1e6 / sent.load(Ordering::Relaxed) as f64);
     }
     Ok(turns)
+}
+
+/// The mean CPU of a turn, with its share of the summaries, around turn 200 and around turn 2,000 on a small context.
+///
+/// Two sessions take turns, so that they share any noise.
+async fn compacted_sessions(wire: Wire) -> Result<(f64, f64)> {
+    const TURNS: u32 = 200;
+    let text = prose(500);
+    let model = answering(model(wire), Reply::say(&text).no_usage().render(wire, true), |_| ());
+    let agent = Agent::builder().model(model.context_window(8_000)).compaction(Compaction::Summary).build()?;
+    let [young, old] = ["young", "old"].map(|id| agent.session(id, &Store::memory()));
+    let turn = async |session: &Session| meter::cpu(consume(session.send(text.as_str()), &mut |_| ())).await;
+    for (session, turns) in [(&young, 100), (&old, 1_900)] {
+        for _ in 0..turns {
+            turn(session).await?;
+        }
+    }
+    let (mut early, mut late) = (0.0, 0.0);
+    for _ in 0..TURNS {
+        (early, late) = (early + turn(&young).await?, late + turn(&old).await?);
+    }
+    Ok((early / f64::from(TURNS), late / f64::from(TURNS)))
 }

@@ -66,7 +66,13 @@ pub async fn repeat(workload: &str, name: &str) -> Result<()> {
 async fn turn(client: &dyn Client, expected: &str) -> Result<f64> {
     let mut text = String::with_capacity(expected.len());
     let used = meter::cpu(client.turn(&mut |delta| text.push_str(delta))).await?;
-    if text == expected { Ok(used) } else { Err("the text is not whole".into()) }
+    if is_whole(&text, expected) { Ok(used) } else { Err("the text is not whole".into()) }
+}
+
+/// Line breaks may be added, since Outboard starts a new paragraph after a hosted call. Nothing may be lost.
+fn is_whole(text: &str, sent: &str) -> bool {
+    let mut sent = sent.chars().peekable();
+    text.chars().all(|char| sent.next_if_eq(&char).is_some() || char == '\n') && sent.next().is_none()
 }
 
 pub fn peaks(scale: usize) -> Result<()> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::Form;
 
 /// Each wire, with the vendors that have quirks on it.
-pub(crate) const MODELS: [(Wire, &str); 12] = [
+pub(crate) const MODELS: [(Wire, &str); 13] = [
     (Wire::Anthropic, "anthropic/claude-opus-5"),
     (Wire::Responses, "openai/gpt-5.6"),
     (Wire::Responses, "xai/grok-4"),
@@ -25,6 +25,7 @@ pub(crate) const MODELS: [(Wire, &str); 12] = [
     (Wire::Google, "google/gemini-2.5-flash"),
     (Wire::Bedrock, "bedrock/us.amazon.nova-premier-v1:0"),
     (Wire::Ollama, "ollama/qwen3"),
+    (Wire::Interactions, "google/gemini-3-flash-preview"),
 ];
 
 pub(crate) struct Provider {
@@ -40,6 +41,7 @@ impl Provider {
         let agent = |is_streamed| {
             let (prepared, good) = (prepared.clone(), Reply::say("Done.").render(wire, is_streamed));
             let model = Model::new(id).base_url("http://127.0.0.1:1").api_key("synthetic").max_retries(0);
+            let model = if wire == Wire::Interactions { model.api("interactions") } else { model };
             let model = model.variable("AWS_REGION", "us-east-1").streaming(is_streamed).transport(move |request| {
                 let chunks = if request.method() == http::Method::POST {
                     serde_json::from_slice::<IgnoredAny>(request.body()).expect("every request is JSON");

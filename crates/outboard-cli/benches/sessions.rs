@@ -18,7 +18,11 @@ use replica::{Api, Events, Replica};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{net::TcpSocket, time::sleep};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime::Runtime,
+    time::sleep,
+};
 
 const SESSIONS: usize = 1_000;
 const DELTAS: usize = 500;
@@ -49,9 +53,15 @@ impl Provider {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let url = format!("http://{}", socket.local_addr().unwrap());
-        let listener = socket.listen(4096).unwrap().tap_io(|stream| stream.set_nodelay(true).unwrap());
+        let listener = socket.listen(4096).unwrap().into_std().unwrap();
         let router = axum::Router::new().fallback(Self::handle).with_state(provider.clone());
-        tokio::spawn(axum::serve(listener, router).into_future());
+        // On the readers' runtime, their wait behind the fake's own tasks would count as the server's delay.
+        std::thread::spawn(|| {
+            Runtime::new().unwrap().block_on(async {
+                let listener = TcpListener::from_std(listener).unwrap();
+                axum::serve(listener.tap_io(|stream| stream.set_nodelay(true).unwrap()), router).await
+            })
+        });
         (provider, url)
     }
 

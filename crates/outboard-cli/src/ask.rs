@@ -6,7 +6,7 @@ use outboard::{
 };
 
 use crate::{
-    exit::Outcome,
+    exit::{Exit, Failure, Outcome},
     terminal::{self, Interrupts},
     view,
 };
@@ -30,8 +30,18 @@ pub(crate) async fn about_call(call: &CallPending, session: &Session, interrupts
 
 /// Whether the user wants a message sent although calls are pending.
 pub(crate) async fn to_send(interrupts: &mut Interrupts) -> bool {
-    let answer = interrupts.unless(terminal::ask(CONFIRMATION)).await.flatten();
+    yes_or_no(CONFIRMATION, interrupts).await
+}
+
+/// Anything but a plain yes is a no.
+pub(crate) async fn yes_or_no(question: &'static str, interrupts: &mut Interrupts) -> bool {
+    let answer = interrupts.unless(terminal::ask(question)).await.flatten();
     matches!(answer.as_deref().and_then(decision), Some((Decision::Approve, _)))
+}
+
+/// Listens for Ctrl-C from now on.
+pub(crate) fn interrupts() -> Outcome<Interrupts> {
+    Interrupts::listen().map_err(|error| Failure::new(Exit::Failed, format!("cannot listen for Ctrl-C: {error}")))
 }
 
 /// Repeats a question until `read` understands the answer, or the user leaves.

@@ -31,6 +31,9 @@ impl Check {
         let agent = self.agent.build_to_check()?;
         let check = agent.check();
         let printed = if self.json { terminal::print_json(&check) } else { print(agent.slug(), &check) };
+        if !check.mistakes.is_empty() {
+            return Err(Failure::usage(check.mistakes.join(" ")));
+        }
         if !check.models.iter().any(|model| model.usable) {
             return Err(Failure::usage(
                 "no model can run this agent: remove the refused tools, or name a model that supports them",

@@ -7,9 +7,9 @@ use outboard::{Store, TurnOptions};
 
 use crate::{
     exit::{Exit, Outcome},
-    flags::OutputFlags,
+    flags::{OutputFlags, new_id},
     hint::Commands,
-    opened::{Opened, new_id},
+    opened::Opened,
     runner::Runner,
     scripted::{QUESTION, Showcase},
     terminal::{self, Line},

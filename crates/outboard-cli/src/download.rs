@@ -7,8 +7,8 @@ use outboard::{EventKind, TurnOptions};
 
 use crate::{
     exit::{Exit, Outcome},
-    flags::{AgentFlags, SessionFlags},
-    opened::{IfNew, Opened},
+    flags::{AgentFlags, IfNew, SessionFlags},
+    opened::Opened,
     terminal::{self, Line},
     view::summary,
 };

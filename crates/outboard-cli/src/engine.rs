@@ -43,7 +43,7 @@ impl Engine {
         let server = Server::builder(token).allow_everything().config(self.config.load()?);
         let server = server.map_models(scripted::connect_if_demo).drain(Duration::ZERO);
         let server = match &self.temporary {
-            Some(folder) => server.keep_runs(RUN_KEEP).open(folder.join(FILE)).await,
+            Some(folder) => server.keep_runs(RUN_KEEP).open_unsynced(folder.join(FILE)).await,
             None => server.open(self.store.unwrap_or_default()).await,
         };
         let server = server.map_err(|error| Failure::new(Exit::Failed, error.to_string()))?;

@@ -32,7 +32,7 @@ use serde_json::{Value, json};
 use crate::exit::{Exit, Outcome};
 
 /// The variables of each provider's key and base URL, and what that URL has after the fake's own.
-const PROVIDERS: [(&str, &str, &str); 14] = [
+const PROVIDERS: [(&str, &str, &str); 15] = [
     ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
     ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
     ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", ""),
@@ -44,6 +44,7 @@ const PROVIDERS: [(&str, &str, &str); 14] = [
     ("DASHSCOPE_API_KEY", "DASHSCOPE_BASE_URL", "/v1"),
     ("MOONSHOT_API_KEY", "MOONSHOT_BASE_URL", "/v1"),
     ("MISTRAL_API_KEY", "MISTRAL_BASE_URL", ""),
+    ("PERPLEXITY_API_KEY", "PERPLEXITY_BASE_URL", ""),
     ("OLLAMA_API_KEY", "OLLAMA_HOST", ""),
     ("AI_GATEWAY_API_KEY", "AI_GATEWAY_BASE_URL", ""),
     ("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", ""),
@@ -62,7 +63,7 @@ enum Step {
     },
     Search {
         query: String,
-        results: Vec<Page>,
+        results: Vec<WebPage>,
     },
     Code {
         code: String,
@@ -96,35 +97,12 @@ enum Step {
     DeltaSize(usize),
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Page {
-    url: String,
-    title: String,
-    /// A hosted search does not show it.
-    #[serde(default)]
-    text: String,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Services {
-    pages: Vec<Page>,
+    pages: Vec<WebPage>,
     /// By the service's name.
-    replies: BTreeMap<String, Vec<ServiceReply>>,
-}
-
-/// Each is the [`SearchReply`] that has its name.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum ServiceReply {
-    Pages(Vec<Page>),
-    BadKey,
-    OutOfCredit,
-    Throttled,
-    Down,
-    Refused,
-    Stall,
+    replies: BTreeMap<String, Vec<SearchReply>>,
 }
 
 pub(crate) async fn run() -> Outcome {
@@ -160,26 +138,10 @@ fn script_services(fake: &Fake, line: &str) -> Result<(), String> {
         Ok((*service.ok_or(format!("there is no search service named {name:?}"))?, replies))
     });
     for (service, replies) in scripts.collect::<Result<Vec<_>, String>>()? {
-        fake.script_search(service, replies.into_iter().map(search_reply));
+        fake.script_search(service, replies);
     }
-    fake.add_pages(pages.into_iter().map(web_page));
+    fake.add_pages(pages);
     Ok(())
-}
-
-fn web_page(page: Page) -> WebPage {
-    WebPage::new(page.url, page.title, page.text)
-}
-
-fn search_reply(reply: ServiceReply) -> SearchReply {
-    match reply {
-        ServiceReply::Pages(pages) => SearchReply::Pages(pages.into_iter().map(web_page).collect()),
-        ServiceReply::BadKey => SearchReply::BadKey,
-        ServiceReply::OutOfCredit => SearchReply::OutOfCredit,
-        ServiceReply::Throttled => SearchReply::Throttled,
-        ServiceReply::Down => SearchReply::Down,
-        ServiceReply::Refused => SearchReply::Refused,
-        ServiceReply::Stall => SearchReply::Stall,
-    }
 }
 
 fn reply(steps: Vec<Step>) -> Reply {
@@ -188,7 +150,7 @@ fn reply(steps: Vec<Step>) -> Reply {
         Step::Thinking(text) => reply.thinking(text),
         Step::Cited { text, url, title } => reply.cited(text, url, title),
         Step::Search { query, results } => {
-            reply.search(query, &Vec::from_iter(results.iter().map(|page| (page.url.as_str(), page.title.as_str()))))
+            reply.search(query, &Vec::from_iter(results.iter().map(|page| (page.url(), page.title()))))
         }
         Step::Code { code, stdout } => reply.code(code, stdout),
         Step::File { name, media_type, text } => reply.file(name, media_type, text),

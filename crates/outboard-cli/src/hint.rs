@@ -29,6 +29,11 @@ impl Commands {
         }
     }
 
+    /// The same for another session of the store.
+    pub(crate) fn for_session(&self, session: &str) -> Self {
+        Self { is_chat: self.is_chat, is_stored: self.is_stored, ..Self::new(session, self.store.clone()) }
+    }
+
     /// A command that runs the agent, ending in `rest`.
     pub(crate) fn with_agent(&self, name: &str, rest: &str) -> String {
         let replaces_model = rest.starts_with("-m ");

@@ -2,10 +2,14 @@
 
 mod advice;
 mod api;
+mod arguments;
 mod ask;
+mod attach;
+mod batch;
 mod chat;
 mod check;
 mod demo;
+mod doctor;
 mod download;
 mod edit;
 mod engine;
@@ -14,8 +18,10 @@ mod fake;
 mod flags;
 mod generate;
 mod hint;
+mod init;
 mod keys;
 mod mcp;
+mod models;
 mod opened;
 mod run;
 mod runner;
@@ -44,6 +50,7 @@ const EXAMPLES: &str = "\
 Examples:
   outboard demo
   outboard run -m anthropic/claude-opus-5 -T web_search \"What changed in Rust this month?\"
+  outboard \"A question for the default model\"
   outboard run -c \"Which of those matter for embedded work?\"
   outboard run -m ollama/qwen3 -T web_search --via tavily \"Is it raining in Oslo?\"
   outboard retry -c -m openai/gpt-5.6
@@ -69,21 +76,33 @@ enum Command {
     Resume(run::Resume),
     /// Take back the last answer and ask again
     Retry(run::Retry),
+    /// Run an agent on each row of a CSV or JSON Lines file
+    Batch(batch::Batch),
     /// Take back the last message and its answer
     Undo(edit::Undo),
     /// Copy a session, or its first turns
     Fork(edit::Fork),
+    /// Give a session a title
+    Rename(edit::Rename),
+    /// Delete a session. What it cost stays in `usage`
+    Delete(edit::Delete),
     /// Print a session's conversation as JSON
     Export(transfer::Export),
     /// Start a session from a conversation in JSON
     Import(transfer::Import),
+    /// Write a commented agent file to start from
+    Init(init::Init),
+    /// List models with their context size, price and hosted tools, and which keys are set
+    Models(models::Models),
+    /// Try your keys and the hosted tools with a few cheap real requests
+    Doctor(doctor::Doctor),
     /// Validate an agent, and show which tools each model gets
     Check(check::Check),
     /// Print a stored session
     Show(show::Show),
     /// Save the files that a stored session produced
     Download(download::Download),
-    /// List the stored sessions
+    /// List or search the stored sessions
     Sessions(sessions::Sessions),
     /// Sum what the stored sessions used and cost
     Usage(usage::Usage),
@@ -116,12 +135,19 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let words = arguments::with_default_command(std::env::args_os().collect(), Cli::command);
+    let outcome = match Cli::parse_from(words).command {
         Command::Run(command) => on_this_thread(command.run()),
         Command::Resume(command) => on_this_thread(command.run()),
         Command::Retry(command) => on_this_thread(command.run()),
+        Command::Batch(command) => on_this_thread(command.run()),
         Command::Undo(command) => on_this_thread(command.run()),
         Command::Fork(command) => on_this_thread(command.run()),
+        Command::Rename(command) => on_this_thread(command.run()),
+        Command::Delete(command) => on_this_thread(command.run()),
+        Command::Init(command) => command.run(),
+        Command::Models(command) => command.run(),
+        Command::Doctor(command) => on_this_thread(command.run()),
         Command::Export(command) => on_this_thread(command.run()),
         Command::Import(command) => on_this_thread(command.run()),
         Command::Chat(command) => on_this_thread(command.run()),

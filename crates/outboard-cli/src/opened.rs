@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use outboard::{Definition, Session, SessionInfo, SessionQuery, Store, TurnOptions};
+use outboard::{Agent, Definition, Session, SessionInfo, SessionQuery, Store, TurnOptions};
 
 use crate::{
     exit::{Failure, Outcome},
-    flags::{AgentFlags, SessionFlags, UNNAMED_AGENT, find_session},
+    flags::{
+        AgentFlags, IfNew, SessionFlags, UNNAMED_AGENT, check_new_id, find_meant_session, find_session, new_id,
+        similar_session,
+    },
     hint::Commands,
+    terminal::{self, Line},
 };
 
 pub(crate) struct Opened {
@@ -17,6 +21,12 @@ pub(crate) struct Opened {
     pub(crate) is_typed: bool,
     pub(crate) commands: Commands,
     pub(crate) change: Option<Change>,
+}
+
+/// A session's agent, and the flags that it was made from, with those that the session remembers.
+pub(crate) struct Made {
+    pub(crate) agent: Agent,
+    pub(crate) flags: AgentFlags,
 }
 
 /// Flags that the session does not remember yet.
@@ -34,30 +44,72 @@ impl Change {
     }
 }
 
-/// Whether a session that does not exist yet is made.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum IfNew {
-    Create,
-    Refuse,
+/// The session that a command is to work on.
+enum Target {
+    Existing(Box<SessionInfo>),
+    /// With its id.
+    New(String),
 }
 
 impl Opened {
     /// No session is created unless the agent is valid, and `options` fit it.
     pub(crate) async fn new(
-        mut agent: AgentFlags,
+        agent: AgentFlags,
         options: &TurnOptions,
         flags: SessionFlags,
         if_new: IfNew,
     ) -> Outcome<Self> {
+        Ok(Self::with_agent(agent, options, flags, if_new).await?.0)
+    }
+
+    /// Like [`new`](Self::new), for a command that may change the agent later.
+    pub(crate) async fn with_agent(
+        agent: AgentFlags,
+        options: &TurnOptions,
+        flags: SessionFlags,
+        if_new: IfNew,
+    ) -> Outcome<(Self, Made)> {
         let is_named = flags.latest || flags.session.is_some();
         let given = (agent.names_a_file() || !is_named).then(|| agent.definition()).transpose()?;
-        let store = match flags.latest || if_new == IfNew::Refuse {
-            true => flags.store.open_existing().await?,
-            false => flags.store.open().await?,
+        let store = match if_new {
+            IfNew::CreateUnstored => Store::memory(),
+            IfNew::Create if !flags.latest => flags.store.open().await?,
+            _ => flags.store.open_existing().await?,
         };
-        let found = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
+        let target = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
+        let mut commands = Commands::new("", flags.store.word());
+        commands.is_stored = if_new != IfNew::CreateUnstored;
+        Self::open(agent, given, options, store, target, &commands).await
+    }
+
+    /// The session `id` of a store that is open, or a new one. Its commands are written like `commands`.
+    pub(crate) async fn again(
+        agent: AgentFlags,
+        options: &TurnOptions,
+        store: &Store,
+        id: Option<&str>,
+        commands: &Commands,
+    ) -> Outcome<(Self, Made)> {
+        let target = match id {
+            Some(id) => Target::Existing(find_session(store, Some(id)).await?.into()),
+            None => Target::New(new_id()),
+        };
+        let given = agent.names_a_file().then(|| agent.definition()).transpose()?;
+        Self::open(agent, given, options, store.clone(), target, commands).await
+    }
+
+    /// `given` is the agent that the flags name by themselves, if they do.
+    async fn open(
+        mut agent: AgentFlags,
+        given: Option<Definition>,
+        options: &TurnOptions,
+        store: Store,
+        target: Target,
+        commands: &Commands,
+    ) -> Outcome<(Self, Made)> {
+        let found = if let Target::Existing(info) = &target { Some(&**info) } else { None };
         // Another agent's file may continue a session, but the session's flags were not meant for it.
-        let own = found.as_ref().filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
+        let own = found.filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
         let is_own = own.is_some();
         let definition = match own {
             Some(info) => {
@@ -77,34 +129,48 @@ impl Opened {
         let built = agent.build(&definition)?;
         built.check_options(options)?;
         let kept = agent.to_remember()?;
-        let info = match found {
-            Some(info) => info,
-            None => store.create(&flags.session.unwrap_or_else(new_id), built.slug(), kept.metadata.clone()).await?,
+        let info = match target {
+            Target::Existing(info) => *info,
+            Target::New(id) => store.create(&id, built.slug(), kept.metadata.clone()).await?,
         };
 
-        let mut commands = Commands::new(&info.id, flags.store.word());
+        let mut commands = commands.for_session(&info.id);
         let metadata = kept.over(&info);
         let is_changed = metadata != info.metadata;
         commands.agent_flags = if is_changed { agent.words()? } else { kept.left_out.clone() };
         let change = (is_changed && is_own).then_some(Change { metadata, left_out: kept.left_out });
         let is_typed = definition.to_json().to_value()["output"].is_object();
-        Ok(Self { session: built.session(&info.id, &store), store, is_typed, commands, change })
+        Ok((
+            Self { session: built.session(&info.id, &store), store, is_typed, commands, change },
+            Made { agent: built, flags: agent },
+        ))
     }
 }
 
-/// The session that the flags name, if it exists.
-async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Option<SessionInfo>> {
-    if flags.latest {
-        let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
-        let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
-        let latest = store.sessions(query).await?.pop();
-        return latest.map(Some).ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")));
-    }
-    let Some(id) = &flags.session else { return Ok(None) };
-    match if_new {
-        IfNew::Create => Ok(store.info(id).await?),
-        IfNew::Refuse => find_session(store, Some(id)).await.map(Some),
-    }
+/// The session that the flags name.
+async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Target> {
+    let found = match &flags.session {
+        None if flags.latest => {
+            let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
+            let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
+            let latest = store.sessions(query).await?.pop();
+            latest.ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")))?
+        }
+        None => return Ok(Target::New(new_id())),
+        Some(id) if if_new == IfNew::Refuse => find_session(store, Some(id)).await?,
+        Some(id) => match find_meant_session(store, id).await? {
+            Some(found) => found,
+            None => {
+                check_new_id(id)?;
+                if let Some(other) = similar_session(store, id).await? {
+                    let note = format!("{id} is a new session. To continue {other}, give that whole name.");
+                    terminal::tell(&Line::new().cyan("note: ").plain(note));
+                }
+                return Ok(Target::New(id.clone()));
+            }
+        },
+    };
+    Ok(Target::Existing(found.into()))
 }
 
 /// A client of the server chooses its session's metadata, which must not lead us to some other agent's file.
@@ -118,9 +184,4 @@ fn remembered(agent: &AgentFlags, session: &SessionInfo) -> Outcome<Definition> 
         return Err(Failure::usage(format!("the session began with the agent `{}`: name it with -a", session.agent)));
     }
     Ok(definition)
-}
-
-/// Short enough to type. The tail of a version 7 UUID is its random part.
-pub(crate) fn new_id() -> String {
-    format!("{:012x}", uuid::Uuid::now_v7().as_u128() & 0xffff_ffff_ffff)
 }

@@ -11,9 +11,9 @@ use outboard::{Decision, Output, Turn, TurnOptions};
 use crate::{
     ask,
     exit::{Exit, Failure, Outcome},
-    flags::{self, AgentFlags, AttachmentFlags, OutputFlags, SessionFlags, TurnFlags},
+    flags::{self, AgentFlags, AttachmentFlags, IfNew, NoStoreFlag, OutputFlags, SessionFlags, TurnFlags},
     hint::hint,
-    opened::{IfNew, Opened},
+    opened::Opened,
     runner::Runner,
     stdin, terminal,
 };
@@ -24,6 +24,8 @@ pub(crate) struct Run {
     prompt: Option<String>,
     #[command(flatten)]
     attachments: AttachmentFlags,
+    #[command(flatten)]
+    no_store: NoStoreFlag,
     #[command(flatten)]
     turn: TurnFlags,
 }
@@ -36,19 +38,19 @@ impl Run {
             self.turn.agent.definition()?;
         }
         let options = self.turn.options.read()?;
-        let attachments = self.attachments.read()?;
+        let attachments = self.attachments.read().await?;
         let prompt = stdin::message(self.prompt)?;
         if prompt.trim().is_empty() && attachments.is_empty() {
             return Err(Failure::usage("the message is empty: give it as an argument or on standard input"));
         }
         let shows_hint = is_new && !self.turn.output.json && io::stderr().is_terminal();
-        let opened = Opened::new(self.turn.agent, &options, self.turn.session, IfNew::Create).await?;
+        let opened = Opened::new(self.turn.agent, &options, self.turn.session, self.no_store.if_new()).await?;
         let mut runner = Runner::new(opened, self.turn.output)?;
         if runner.warn_of_pending_calls().await? && terminal::can_ask() && !ask::to_send(&mut runner.interrupts).await {
             return Ok(Exit::Waiting);
         }
         let exit = runner.send(flags::message(&prompt, attachments), options).await?;
-        if shows_hint && exit == Exit::Done {
+        if shows_hint && runner.commands.is_stored && exit == Exit::Done {
             terminal::tell(&hint("To follow up", runner.commands.send("…")));
         }
         Ok(exit)

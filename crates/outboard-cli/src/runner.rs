@@ -11,7 +11,7 @@ use outboard::{
 use crate::{
     advice::{self, Ending},
     ask,
-    exit::{Exit, Failure, Outcome},
+    exit::{Exit, Outcome},
     flags::OutputFlags,
     hint::{Commands, hint},
     opened::{Change, Opened},
@@ -38,9 +38,14 @@ impl Runner {
     pub(crate) fn new(opened: Opened, output: OutputFlags) -> Outcome<Self> {
         let Opened { session, store, is_typed: is_agent_typed, commands, change } = opened;
         let view = if output.json { View::Json } else { View::live(is_agent_typed) };
-        let interrupts = Interrupts::listen()
-            .map_err(|error| Failure::new(Exit::Failed, format!("cannot listen for Ctrl-C: {error}")))?;
+        let interrupts = ask::interrupts()?;
         Ok(Self { session, commands, interrupts, store, view, output, is_agent_typed, change })
+    }
+
+    /// Goes on with another agent or session of the same store.
+    pub(crate) fn switch(&mut self, opened: Opened) {
+        (self.session, self.commands) = (opened.session, opened.commands);
+        (self.is_agent_typed, self.change) = (opened.is_typed, opened.change);
     }
 
     /// Names the pending calls that a new message would end, and returns whether there are any.
@@ -155,7 +160,11 @@ impl Runner {
 
     /// Prints the commands that the user may want next.
     async fn advise(&self, ending: &Ending) -> Outcome<()> {
-        if ending.status == Some(Status::Waiting) {
+        if ending.status == Some(Status::Waiting) && !self.commands.is_stored {
+            terminal::tell(&Line::warning(
+                "a call waits for you, and no later command can answer it: the session is not stored",
+            ));
+        } else if ending.status == Some(Status::Waiting) {
             for call in self.session.pending().await? {
                 if terminal::can_ask() && call.needs == Needs::Result && !self.commands.is_chat {
                     view::proposal(&call).iter().for_each(terminal::tell);

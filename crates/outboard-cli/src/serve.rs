@@ -50,7 +50,7 @@ pub(crate) struct Serve {
     /// Let pages at this origin call the server
     #[arg(long, value_name = "SCHEME://HOST[:PORT]")]
     allow_origin: Vec<String>,
-    /// How many turns may run at once [default: 2000]
+    /// How many turns may run at once, and how many requests to the gateway [default: 2000]
     #[arg(long, value_name = "N")]
     max_turns: Option<NonZeroUsize>,
     /// Delete sessions and the gateway's conversations this long after their last event [default: never, and 30 for the gateway]

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use jiff::tz::TimeZone;
 use outboard::{SessionInfo, SessionQuery};
 use serde_json::json;
 
 use crate::{
+    edit,
     exit::{Exit, Outcome},
     flags::StoreFlag,
     terminal::{self, Line, Table},
@@ -15,7 +16,13 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub(crate) struct Sessions {
+    #[command(subcommand)]
+    change: Option<Change>,
+    /// Only sessions that have each of these words in their id, their title, a message or an answer
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
     /// Only sessions that began with this agent
     #[arg(long, value_name = "SLUG")]
     slug: Option<String>,
@@ -29,9 +36,27 @@ pub(crate) struct Sessions {
     store: StoreFlag,
 }
 
+#[derive(Subcommand)]
+enum Change {
+    /// The same as `outboard rename`
+    Rename(edit::Rename),
+    /// The same as `outboard delete`
+    Delete(edit::Delete),
+}
+
 impl Sessions {
-    pub(crate) async fn run(self) -> Outcome {
+    pub(crate) async fn run(mut self) -> Outcome {
+        match self.change.take() {
+            Some(Change::Rename(command)) => command.run().await,
+            Some(Change::Delete(command)) => command.run().await,
+            None => self.list().await,
+        }
+    }
+
+    async fn list(self) -> Outcome {
+        let is_filtered = self.search.is_some() || self.slug.is_some();
         let query = self.slug.into_iter().fold(SessionQuery::new(), SessionQuery::agent);
+        let query = self.search.into_iter().fold(query, SessionQuery::text);
         let query = self.limit.into_iter().fold(query, SessionQuery::limit);
         let store = self.store.open_existing().await?;
         let sessions = store.sessions(query).await?;
@@ -44,7 +69,9 @@ impl Sessions {
                 terminal::print_json(&listed)?;
             }
         } else if sessions.is_empty() {
-            terminal::tell(&Line::new().dim("There are no sessions. `outboard run` starts one."));
+            let none =
+                if is_filtered { "No session matches." } else { "There are no sessions. `outboard run` starts one." };
+            terminal::tell(&Line::new().dim(none));
         } else {
             let zone = TimeZone::system();
             let mut table = Table::new(&["ID", "UPDATED", "AGENT", "STATUS", ">TURNS", ">COST", "TITLE"]);

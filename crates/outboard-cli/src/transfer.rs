@@ -10,7 +10,7 @@ use outboard::{Conversation, SessionLog};
 
 use crate::{
     exit::{Exit, Failure, Outcome},
-    flags::{AgentFlags, StoreFlag, UNNAMED_AGENT, find_session},
+    flags::{AgentFlags, StoreFlag, UNNAMED_AGENT, check_new_id, find_session},
     hint::Commands,
     terminal::{self, Line},
     text,
@@ -98,6 +98,7 @@ pub(crate) struct Import {
 
 impl Import {
     pub(crate) async fn run(self) -> Outcome {
+        check_new_id(&self.session)?;
         let agent = self.agent.names_a_model_or_file().then(|| self.agent.build_to_check()).transpose()?;
         let remembered = self.agent.to_remember()?;
         let (name, json) = if self.file.as_os_str() == "-" {

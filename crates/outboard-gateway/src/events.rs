@@ -1,6 +1,7 @@
 //! Server-sent events on their way to a client.
 
 use bytes::Bytes;
+use outboard::Json;
 
 use crate::json::Node;
 
@@ -46,6 +47,16 @@ impl Events {
 
     pub(crate) fn take(&mut self) -> Bytes {
         std::mem::take(&mut self.bytes).into()
+    }
+
+    /// Takes back the data of the events that have not been sent. What is not JSON is dropped.
+    pub(crate) fn take_data(&mut self) -> Vec<Json> {
+        let data = |event: &str| String::from_iter(event.split('\n').filter_map(|line| line.strip_prefix("data: ")));
+        String::from_utf8_lossy(&self.take()).split("\n\n").filter_map(|event| data(event).parse().ok()).collect()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
     fn begin(&mut self, name: &str) {

@@ -98,6 +98,7 @@ impl GatewayBuilder {
     }
 
     /// Has this agent answer for any model that is unknown or has no key, as in a demonstration.
+    #[doc(hidden)]
     pub fn stand_in(self, slug: impl Into<String>) -> Self {
         Self { stand_in: Some(slug.into()), ..self }
     }

@@ -72,6 +72,7 @@ impl Caller for String {
 
 /// Why a [`Caller`] may not make a request now.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Denial {
     /// It has made too many, and may make the next after this time.
     RateLimit(Duration),

@@ -7,10 +7,14 @@
 //! A request to the client's own vendor is **forwarded** as it was written. Any other is **translated**: its dialect
 //! reads it into a conversation, and writes the model's answer back in the client's form.
 //!
-//! [`ai_sdk`] and [`ag_ui`] are the dialects of browsers. Their routes are the server's, since they need its sessions.
+//! Items that are hidden from this reference serve `outboard-server`, and are no part of the API. Among them are the
+//! dialects of browsers, whose routes are the server's because they need its sessions.
 
+#[doc(hidden)]
 pub mod ag_ui;
+#[doc(hidden)]
 pub mod ai_sdk;
+#[doc(hidden)]
 pub mod browser;
 
 mod activity;
@@ -38,6 +42,7 @@ mod request;
 mod responses;
 mod routes;
 mod shared;
+mod stored;
 mod tokens;
 
 pub use format::{Format, Imported};

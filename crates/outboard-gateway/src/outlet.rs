@@ -75,6 +75,11 @@ impl Outlet {
         }
     }
 
+    /// Ends the stream, whatever the client has yet to be sent.
+    pub(crate) fn close(&mut self) {
+        self.stage = Stage::Ended;
+    }
+
     /// Sends the whole response. It does nothing once a stream has begun.
     pub(crate) fn respond(&mut self, response: Response) {
         self.begin(response, Stage::Ended);

@@ -21,14 +21,14 @@ use crate::{
     dialect::Dialect,
     exchange::{self, Asked},
     host::Caller,
-    json::object,
     limits,
-    memory::{StoredResponses, refuse_others_ids},
+    memory::refuse_others_ids,
     messages::MESSAGES,
     outlet::{self, Outlet},
-    problem::{Kind, Problem, Result, quote},
+    problem::{Kind, Problem, Result},
     responses::{COMPACT, RESPONSES},
     shared::Shared,
+    stored::Named,
     tokens,
 };
 
@@ -42,6 +42,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/v1/responses", route(&RESPONSES))
         .route("/v1/responses/compact", route(&COMPACT))
         .route("/v1/responses/{id}", get(stored_response).delete(stored_response))
+        .route("/v1/responses/{id}/cancel", post(stored_response))
         .route("/v1/chat/completions", route(&CHAT))
         .route("/v1/models", get(list_models))
         .with_state(shared)
@@ -76,23 +77,17 @@ async fn count_tokens(State(shared): State<Arc<Shared>>, request: Request) -> Re
     or_error(&MESSAGES, counted.await)
 }
 
-async fn stored_response(
-    State(shared): State<Arc<Shared>>,
-    Path(id): Path<String>,
-    method: Method,
-    headers: HeaderMap,
-) -> Response {
+/// Only a cancel is posted.
+async fn stored_response(State(shared): State<Arc<Shared>>, Path(id): Path<String>, request: Request) -> Response {
+    let (head, _) = request.into_parts();
     let found = async {
-        let caller = caller(&shared, &headers).await?;
-        let responses = StoredResponses::new(&shared, caller.tenant());
-        let deleted = |()| object! {"id": &id, "object": "response", "deleted": true}.to_json();
-        let body = if method == Method::DELETE {
-            responses.delete(&id).await?.map(deleted)
-        } else {
-            responses.get(&id).await?
-        };
-        let missing = || Problem::new(Kind::NoResponse, format!("there is no stored response {:?}", quote(&id)));
-        Ok(outlet::json(body.ok_or_else(missing)?.get()))
+        let tenant = caller(&shared, &head.headers).await?.tenant().to_owned();
+        let named = Named { shared, tenant, id };
+        match head.method {
+            Method::POST => named.cancel().await,
+            Method::DELETE => named.delete().await,
+            _ => named.get(head.uri.query().unwrap_or_default()).await,
+        }
     };
     or_error(&RESPONSES, found.await)
 }

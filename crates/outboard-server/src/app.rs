@@ -24,6 +24,8 @@ pub(crate) struct App {
     pub(crate) usage: DailyUsage,
     pub(crate) cooldown: outboard::Cooldown,
     pub(crate) workers: Workers,
+    /// One for each job that is [starting](limits::STARTING_JOBS).
+    pub(crate) starts: Semaphore,
     pub(crate) live: Arc<Live>,
     pub(crate) readers: Arc<Semaphore>,
     pub(crate) metrics: Arc<Metrics>,

@@ -20,8 +20,6 @@ const SETTLED: SignedDuration = SignedDuration::from_secs(LedgerEntry::LATE.as_s
 const MAX_LAG: SignedDuration = SignedDuration::from_mins(30);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 const PAGE: usize = 2_048;
-/// Stands for all tenants together. No tenant has this name.
-const EVERYONE: &str = "*";
 
 pub(crate) struct Query {
     pub(crate) by: Grouping,
@@ -63,7 +61,7 @@ impl DailyUsage {
         let Some(first) = self.first_day(query.since).await? else { return Ok(Report::new(query.by, all)) };
         let late = Late(self.database.late_entries(first.as_microsecond()).await?);
         let span = (first.as_microsecond(), query.until.as_microsecond());
-        let kept = self.database.totals(span, Some(query.by.name())).await?;
+        let kept = self.database.totals(span, Some(query.by.name()), query.tenant.is_some()).await?;
         let mut kept: HashMap<_, _> = kept.into_iter().map(|row| (row.day, row)).collect();
 
         // Another replica's clock may be ahead, so tomorrow is read too.
@@ -117,7 +115,7 @@ impl DailyUsage {
         let (start, until) = (day.as_microsecond(), (day + DAY).min(Timestamp::now() - SETTLED).as_microsecond());
         // Read before the entries, so that a write in between makes the sums stale, and not wrong for good.
         let late = Late(self.database.late_entries(start).await?);
-        let mut rows = self.database.totals((start, start), None).await?;
+        let mut rows = self.database.totals((start, start), None, true).await?;
         if rows.len() != Grouping::ALL.len() || !rows.iter().all(|row| late.agrees_with(row)) {
             rows.clear();
         }
@@ -136,15 +134,23 @@ impl DailyUsage {
         let mut updated = Vec::new();
         for (by, new) in new {
             let old = rows.iter().find(|row| row.grouping == by.name());
-            let mut tenants: BTreeMap<String, Sums> =
-                old.map(|row| from_json(&row.sums)).transpose()?.unwrap_or_default();
+            let (mut all, mut tenants): (Sums, BTreeMap<String, Sums>) = match old {
+                Some(row) => (from_json(&row.sums)?, from_json(&row.tenants)?),
+                None => Default::default(),
+            };
             for (tenant, sums) in new {
-                [EVERYONE.to_owned(), tenant]
-                    .into_iter()
-                    .for_each(|name| tenants.entry(name).or_default().merge(&sums));
+                all.merge(&sums);
+                tenants.entry(tenant).or_default().merge(&sums);
             }
             let (grouping, late) = (by.name().to_owned(), late.digest(start, until));
-            updated.push(TotalsRow { day: start, grouping, until, late, sums: to_json(&tenants) });
+            updated.push(TotalsRow {
+                day: start,
+                grouping,
+                until,
+                late,
+                sums: to_json(&all),
+                tenants: to_json(&tenants),
+            });
         }
         self.database.put_totals(&updated).await?;
         Ok(updated)
@@ -163,8 +169,9 @@ impl DailyUsage {
 
 /// Only the one tenant's sums are parsed.
 fn tenants_sums(row: &TotalsRow, tenant: Option<&str>) -> sqlx::Result<Sums> {
-    let tenants: HashMap<String, Box<RawValue>> = from_json(&row.sums)?;
-    Ok(tenants.get(tenant.unwrap_or(EVERYONE)).map(|sums| from_json(sums.get())).transpose()?.unwrap_or_default())
+    let Some(tenant) = tenant else { return from_json(&row.sums) };
+    let tenants: HashMap<String, Box<RawValue>> = from_json(&row.tenants)?;
+    Ok(tenants.get(tenant).map(|sums| from_json(sums.get())).transpose()?.unwrap_or_default())
 }
 
 fn start_of_day(at: Timestamp) -> Timestamp {

@@ -15,6 +15,8 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! Items that are hidden from this reference serve the `outboard` command. They are no part of the API.
 
 mod access;
 mod agents;
@@ -39,10 +41,12 @@ mod server;
 mod telemetry;
 mod token;
 mod upkeep;
+#[doc(hidden)]
 pub mod usage;
 mod work;
 mod workers;
 
 pub use error::Error;
 pub use server::{Server, ServerBuilder};
+#[doc(hidden)]
 pub use token::random_token;

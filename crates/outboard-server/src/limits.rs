@@ -20,6 +20,13 @@ pub(crate) const FILES_PER_MESSAGE: usize = 32;
 /// Messages and decisions of one session that have not been finished, counting the one that is running.
 pub(crate) const QUEUED: i64 = 32;
 pub(crate) const DEFAULT_TURNS: usize = 2_000;
+/// How many jobs may be between the inbox and their turn's first event. If a burst of messages all started at once,
+/// their answers would all arrive at once too, and each delta would wait behind the others.
+pub(crate) const STARTING_JOBS: usize = 8;
+/// The most times that a starting job lets the running turns go first.
+pub(crate) const START_YIELDS: usize = 256;
+/// A turn that takes longer to start, such as one that waits for an MCP server, no longer holds the others up.
+pub(crate) const START_TIME: Duration = Duration::from_millis(250);
 pub(crate) const READERS: usize = 10_000;
 /// How far a reader may fall behind the turn before its stream is ended.
 pub(crate) const BACKLOG_BYTES: usize = 4 << 20;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::future::pending;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -226,12 +227,14 @@ impl ServerBuilder {
 
     /// Deletes the sessions whose metadata has `"source": "run"` this long after their last event. The packages for
     /// TypeScript and Python give that to a session which they made for one turn.
+    #[doc(hidden)]
     pub fn keep_runs(mut self, time: Duration) -> Self {
         self.keep.runs = Some(time.max(Duration::from_secs(1)));
         self
     }
 
     /// Has this agent answer the gateway's requests for a model that is unknown or has no key, as in a demonstration.
+    #[doc(hidden)]
     pub fn stand_in(mut self, slug: impl Into<String>) -> Self {
         self.stand_in = Some(slug.into());
         self
@@ -255,6 +258,18 @@ impl ServerBuilder {
     /// Fails if the store cannot be opened, the token could not be sent in a header, two agents share a slug, or an
     /// allowed host or origin is malformed.
     pub async fn open(self, store: impl AsRef<OsStr>) -> Result<Server, Error> {
+        let place = store.as_ref();
+        self.open_with(async { Ok((Store::open(place).await?, Database::open(place).await?)) }).await
+    }
+
+    /// The same on a temporary file, as [`Store::open_unsynced`] does.
+    pub async fn open_unsynced(self, path: impl AsRef<Path>) -> Result<Server, Error> {
+        let path = path.as_ref();
+        self.open_with(async { Ok((Store::open_unsynced(path).await?, Database::open_unsynced(path).await?)) }).await
+    }
+
+    /// Checks the settings before `opening` touches the store.
+    async fn open_with(self, opening: impl Future<Output = Result<(Store, Database), Error>>) -> Result<Server, Error> {
         let token = self.token.trim();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::usage("the token must be printable ASCII with no spaces, and not empty"));
@@ -269,8 +284,7 @@ impl ServerBuilder {
             }
         }
 
-        let place = store.as_ref();
-        let (store, database) = (Store::open(place).await?, Database::open(place).await?);
+        let (store, database) = opening.await?;
         let relay = match &database {
             Database::Postgres { pool, channel } => Some(Arc::new(Relay::new(pool, channel))),
             Database::Sqlite(_) => None,
@@ -284,6 +298,7 @@ impl ServerBuilder {
             database,
             cooldown: outboard::Cooldown::new(limits::COOLDOWN),
             workers: Workers::new(self.max_turns),
+            starts: Semaphore::new(limits::STARTING_JOBS),
             live: Arc::new(Live::new(relay.clone())),
             readers: Arc::new(Semaphore::new(limits::READERS)),
             metrics: Arc::new(Metrics::new()),

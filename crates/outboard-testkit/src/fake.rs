@@ -5,6 +5,7 @@ use std::{fmt, io};
 use bytes::Bytes;
 use http::Response;
 
+use crate::background::Run;
 use crate::body::Body;
 use crate::file::{Download, File, Upload};
 use crate::provider::{Provider, State, lock};
@@ -20,7 +21,7 @@ use crate::usage::Usage;
 /// Clones share one script and one record. The server stops when the last clone is dropped.
 #[derive(Clone, Default)]
 pub struct Fake {
-    provider: Arc<Provider>,
+    pub(crate) provider: Arc<Provider>,
     server: Option<Arc<Server>>,
 }
 
@@ -96,8 +97,30 @@ impl Fake {
     }
 
     /// The sum of the usage reported by replies, leaving out those that a scripted fault kept from finishing.
+    ///
+    /// A background run counts whether or not anyone has read it.
     pub fn usage(&self) -> Usage {
-        self.state().usage
+        let state = self.state();
+        let mut usage = state.usage;
+        state.runs.iter().for_each(|run| usage += run.usage());
+        usage
+    }
+
+    /// The background runs that requests have started.
+    pub fn runs(&self) -> Vec<Run> {
+        self.state().runs.clone()
+    }
+
+    /// Has the background runs so far end now. A stream that is already open keeps its old pace.
+    pub fn finish_runs(&self) -> &Self {
+        self.state().runs.iter_mut().for_each(Run::finish);
+        self
+    }
+
+    /// Forgets the background runs so far, as a provider does in time. A request about one gets a 404.
+    pub fn expire_runs(&self) -> &Self {
+        self.state().runs.iter_mut().for_each(Run::expire);
+        self
     }
 
     /// The base URL of a search service on this fake.
@@ -156,6 +179,12 @@ impl Fake {
     /// Refuses requests above this many tokens with the wire's overflow error. A token is four bytes of the body.
     pub fn context_limit(&self, tokens: u64) -> &Self {
         self.state().context_limit = Some(tokens);
+        self
+    }
+
+    /// Gives the [`context_limit`](Self::context_limit) to a client that asks for a description of this model.
+    pub fn describe_model(&self, model: impl Into<String>) -> &Self {
+        self.state().described_model = Some(model.into());
         self
     }
 

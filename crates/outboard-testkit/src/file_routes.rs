@@ -124,7 +124,7 @@ fn not_found(id: &str) -> (u16, String) {
 }
 
 /// The named fields of a `multipart/form-data` body (RFC 7578), up to the first malformed one.
-fn form_fields(body: &Bytes, boundary: &str) -> Vec<(String, File)> {
+pub(crate) fn form_fields(body: &Bytes, boundary: &str) -> Vec<(String, File)> {
     let delimiter = format!("\r\n--{boundary}");
     let mut rest = split(body, &delimiter[2..]).map(|(_, rest)| rest);
     std::iter::from_fn(|| {

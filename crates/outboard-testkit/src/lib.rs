@@ -1,9 +1,9 @@
-//! A strict, scripted fake of six model-provider APIs, for testing agents with no key and no network.
+//! A strict, scripted fake of seven model-provider APIs, for testing agents with no key and no network.
 //!
-//! A [`Fake`] speaks Anthropic Messages, OpenAI Responses, Chat Completions, Gemini, Bedrock Converse and Ollama,
-//! picking the [`Wire`] from the path. You script it with wire-neutral [`Reply`] values and read back each
-//! [`Request`]. A request that the real provider would refuse gets that provider's error and is kept as a
-//! [`Rejection`]. It also plays each [`SearchService`].
+//! A [`Fake`] speaks Anthropic Messages, OpenAI Responses, Chat Completions, Gemini's `generateContent` and
+//! Interactions, Bedrock Converse and Ollama, picking the [`Wire`] from the path. You script it with wire-neutral
+//! [`Reply`] values and read back each [`Request`]. A request that the real provider would refuse gets that provider's
+//! error and is kept as a [`Rejection`]. It also plays each [`SearchService`].
 //!
 //! ```
 //! use outboard_testkit::{Fake, Reply};
@@ -20,12 +20,16 @@
 //! # }
 //! ```
 
+mod background;
+mod batch;
+mod batch_controls;
 mod body;
 mod fake;
 mod file;
 mod file_routes;
 mod json;
 mod ledger;
+mod model_routes;
 mod protocol;
 mod provider;
 mod rejection;
@@ -38,6 +42,8 @@ mod step;
 mod usage;
 mod wire;
 
+pub use background::Run;
+pub use batch::{BatchFault, ReceivedBatch};
 pub use body::Body;
 pub use fake::Fake;
 pub use file::Upload;

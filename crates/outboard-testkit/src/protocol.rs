@@ -16,9 +16,12 @@ pub enum Wire {
     Bedrock,
     /// Ollama: `/api/chat`.
     Ollama,
+    /// Gemini's Interactions API: `…/interactions`.
+    Interactions,
 }
 
 impl Wire {
     /// Every wire, for tests that run on all of them.
-    pub const ALL: &[Self] = &[Self::Anthropic, Self::Responses, Self::Chat, Self::Google, Self::Bedrock, Self::Ollama];
+    pub const ALL: &[Self] =
+        &[Self::Anthropic, Self::Responses, Self::Chat, Self::Google, Self::Bedrock, Self::Ollama, Self::Interactions];
 }

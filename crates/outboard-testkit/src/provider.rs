@@ -6,9 +6,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use http::{Method, Response};
 
+use crate::background::{self, Run};
+use crate::batch::Batches;
 use crate::body::Body;
 use crate::file_routes;
 use crate::ledger::Ledger;
+use crate::model_routes;
 use crate::protocol::Wire;
 use crate::rejection::{Failure, Rejection, Verdict, require};
 use crate::reply::Reply;
@@ -25,6 +28,7 @@ pub(crate) struct Provider {
     pub(crate) state: Mutex<State>,
     /// Locked apart from the state, so that a responder may inspect the fake.
     pub(crate) responder: Mutex<Option<Responder>>,
+    pub(crate) batches: Batches,
 }
 
 #[derive(Default)]
@@ -34,8 +38,11 @@ pub(crate) struct State {
     pub(crate) rejections: Vec<Rejection>,
     pub(crate) usage: Usage,
     pub(crate) ledger: Ledger,
+    pub(crate) runs: Vec<Run>,
     pub(crate) services: Services,
     pub(crate) context_limit: Option<u64>,
+    /// The model whose description gives `context_limit`.
+    pub(crate) described_model: Option<String>,
     pub(crate) lenient: bool,
     pub(crate) unrecorded: bool,
 }
@@ -43,9 +50,22 @@ pub(crate) struct State {
 impl Provider {
     pub(crate) async fn handle(&self, request: http::Request<Bytes>) -> Response<Body> {
         let (head, body) = request.into_parts();
+        match self.batches.handle(&head, &body, |request| self.answer(request)).await {
+            Some(response) => response,
+            None => self.answer(http::Request::from_parts(head, body)).await,
+        }
+    }
+
+    async fn answer(&self, request: http::Request<Bytes>) -> Response<Body> {
+        let (head, body) = request.into_parts();
         let Some(wire) = Wire::from_path(head.uri.path()).filter(|_| head.method == Method::POST) else {
             let state = &mut *lock(&self.state);
-            return state.search(&head, &body).unwrap_or_else(|| file_routes::handle(&head, &body, &mut state.ledger));
+            let described = state.described_model.as_deref().zip(state.context_limit);
+            let description = described.and_then(|(model, tokens)| model_routes::handle(&head, model, tokens));
+            return description
+                .or_else(|| state.search(&head, &body))
+                .or_else(|| state.background(&head))
+                .unwrap_or_else(|| file_routes::handle(&head, &body, &mut state.ledger));
         };
         let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let mut request = Request::new(wire, path, head.headers, &body, wire.dialect().summarize);
@@ -60,8 +80,11 @@ impl Provider {
             }
         };
         let response = {
-            let mut state = lock(&self.state);
+            let state = &mut *lock(&self.state);
             let (response, usage) = match &reply {
+                Some(reply) if request.is_background() => {
+                    (reply.start_run(&request, &mut state.ledger, &mut state.runs), None)
+                }
                 Some(reply) => reply.respond(&request, &mut state.ledger),
                 None => (wire.error_response(Failure::new(400, EMPTY_SCRIPT)), None),
             };
@@ -103,6 +126,13 @@ impl State {
     /// The response of a search service, if the path is one's.
     fn search(&mut self, head: &http::request::Parts, body: &[u8]) -> Option<Response<Body>> {
         let (response, rejection) = self.services.handle(head, body)?;
+        self.rejections.extend(rejection);
+        Some(response)
+    }
+
+    /// The response about a background run, if the path is one's.
+    fn background(&mut self, head: &http::request::Parts) -> Option<Response<Body>> {
+        let (response, rejection) = background::handle(head, &mut self.runs)?;
         self.rejections.extend(rejection);
         Some(response)
     }

@@ -119,7 +119,7 @@ impl Request {
         self.rejection.as_ref()
     }
 
-    /// What the reply to this request added to [`Fake::usage`](crate::Fake::usage).
+    /// What the reply to this request added to [`Fake::usage`](crate::Fake::usage). A [`Run`](crate::Run) has its own.
     pub fn usage(&self) -> Option<Usage> {
         self.usage
     }
@@ -134,6 +134,11 @@ impl Request {
         self.summary().streamed
     }
 
+    /// Whether it starts a background run.
+    pub fn is_background(&self) -> bool {
+        matches!(self.wire(), Wire::Responses | Wire::Interactions) && self.body()["background"] == true
+    }
+
     /// The text of the last user message that has any. Several parts are joined by newlines.
     pub fn last_user_text(&self) -> Option<&str> {
         self.summary().user_text.as_deref()
@@ -142,6 +147,12 @@ impl Request {
     /// Whether the history ends in answers to the model's calls.
     pub fn ends_in_tool_results(&self) -> bool {
         self.summary().ends_in_results
+    }
+
+    /// Whether it asks for Anthropic's or OpenAI's own compaction. The reply's text then becomes the summary.
+    pub fn is_compaction(&self) -> bool {
+        self.path().ends_with("/responses/compact")
+            || self.wire() == Wire::Anthropic && self.body()["compaction"].is_object()
     }
 
     /// The names of the declared functions, in order.

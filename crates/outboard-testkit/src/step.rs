@@ -15,7 +15,8 @@ pub enum Stop {
     MaxTokens,
     /// The model or a safety filter declined.
     Refusal,
-    /// Anthropic's `pause_turn`. Other wires, and replies that call a function, end as usual.
+    /// Anthropic's `pause_turn`, and `requires_continuation` on Interactions. Other wires, and replies that call a
+    /// function, end as usual.
     Pause,
 }
 
@@ -67,6 +68,11 @@ pub(crate) struct Turn<'a> {
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) stop: Option<Stop>,
     pub(crate) usage: Option<Usage>,
+}
+
+/// All the text of a response.
+pub(crate) fn text_of(steps: &[Step]) -> String {
+    steps.iter().filter_map(|step| if let Step::Text { text, .. } = step { Some(&**text) } else { None }).collect()
 }
 
 impl Turn<'_> {

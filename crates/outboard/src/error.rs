@@ -1,6 +1,6 @@
 //! The library's one error type.
 
-use std::{any::Any, error::Error as StdError, fmt, sync::Arc};
+use std::{any::Any, error::Error as StdError, fmt, io, path::Path, sync::Arc};
 
 /// The result of anything that can fail in this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -73,6 +73,10 @@ impl Error {
     pub(crate) fn with_status(mut self, status: Option<u16>) -> Self {
         Arc::make_mut(&mut self.0).status = status;
         self
+    }
+
+    pub(crate) fn cannot_read(path: &Path, cause: io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot read {}", path.display())).caused_by(cause)
     }
 
     pub(crate) fn with_detail(mut self, detail: impl Any + Send + Sync) -> Self {

@@ -23,10 +23,14 @@
 //! - A [`Turn`] streams [`Event`]s and ends in a [`Report`].
 //! - A [`Conversation`] is a list of [`Message`]s that you can keep yourself, edit, and give to the next run.
 //! - A [`Session`] keeps a conversation in a [`Store`], across processes. Its [ledger](Store::ledger) has the bill.
+//! - A [`Batch`](batch::Batch) runs an agent on each row of a CSV or JSON Lines file.
 //!
-//! Everything runs on tokio. The features `aws`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
+//! Everything runs on tokio. The features `aws`, `fetch`, `gcp`, `mcp` and `sqlite` are on by default, and `postgres` is not.
+//!
+//! Items that are hidden from this reference serve Outboard's other crates. They are no part of the API.
 
 mod agent;
+pub mod batch;
 mod config;
 mod cost;
 mod definition;
@@ -34,6 +38,8 @@ mod error;
 pub mod event;
 mod history;
 mod json;
+#[doc(hidden)]
+pub mod listing;
 pub mod message;
 mod model;
 mod provider;
@@ -51,7 +57,7 @@ pub use agent::{
     Agent, AgentBuilder, Canceller, Check, Cooldown, FunctionCheck, ModelCheck, Permission, Policy, Report, ServedTool,
     Session, ToolCheck, Turn, Verdict,
 };
-pub use config::{Config, HostAccess, TurnOptions};
+pub use config::{Compaction, Config, HostAccess, TurnOptions};
 pub use cost::{Cost, CostParts, CostStatus, ParseUsdError, Prices, Usd};
 pub use definition::Definition;
 #[doc(hidden)]
@@ -59,7 +65,9 @@ pub use definition::json_schemas;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Decision, Event, EventKind, Status};
 pub use json::Json;
-pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage, footnoted};
+#[doc(hidden)]
+pub use message::footnoted;
+pub use message::{Attachment, Conversation, File, FinishReason, Input, Message, Part, Role, Source, Usage};
 pub use model::Model;
 pub use model::middleware;
 pub use session::SessionLog;

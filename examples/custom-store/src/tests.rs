@@ -17,13 +17,16 @@ async fn it_passes_the_suite() -> Result<()> {
 #[tokio::test]
 async fn a_conversation_goes_on_after_a_restart() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    let open = || JsonFile::open(folder.path().join("sessions.json")).map(Store::new);
+    let path = folder.path().join("sessions.json");
+    let open = || JsonFile::open(&path).map(Store::new);
     let fake = Fake::new();
     fake.script([Reply::new().thinking("A name.").text("Hello, Ada."), Reply::say("You are Ada.")]);
     let model = Model::new("anthropic/claude-opus-5").base_url("http://127.0.0.1:1").api_key("not-a-real-key");
     let agent = Agent::builder().model(model.transport(fake.transport())).build()?;
 
-    agent.session("chat", &open()?).send("I am Ada.").await?;
+    let store = Store::new(JsonFile::open(&path)?);
+    agent.session("chat", &store).send("I am Ada.").await?;
+    drop(store);
     let report = agent.session("chat", &open()?).send("Who am I?").await?;
 
     assert_eq!(report.text(), "You are Ada.");

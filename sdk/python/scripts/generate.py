@@ -48,6 +48,7 @@ def main() -> None:
     text = subprocess.run(
         [sys.executable, "-m", "datamodel_code_generator", *FLAGS.split(), "--custom-file-header", HEADER],
         input=json.dumps(DESCRIPTION | {"paths": {}, "components": {"schemas": found}}),
+        cwd=HERE.parent,  # The line length comes from the pyproject.toml there.
         stdout=subprocess.PIPE,
         text=True,
         check=True,

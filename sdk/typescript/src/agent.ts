@@ -47,7 +47,7 @@ export class Agent<Output = unknown> {
     const { history, text } = typeof input === "string" ? { history: undefined, text: input } : splitLast(input);
     const session = this.session(undefined, { history, metadata: { source: "run", ...metadata } });
     if (history) session.hasOwnQuestion = true;
-    return session.send(text, options);
+    return session.run(text, options);
   }
 
   /** A conversation that the engine or the server keeps. With no `id`, it is a new one. */

@@ -27,7 +27,7 @@ export class Driver {
 
   constructor(
     private readonly connection: Connection,
-    readonly session: SessionInfo,
+    readonly session: Pick<SessionInfo, "id" | "lastSeq" | "metadata" | "status">,
     private readonly signal: AbortSignal,
     private readonly tools: readonly AnyTool[],
     private readonly approve?: Approver,
@@ -52,13 +52,17 @@ export class Driver {
     await this.call("POST", ["calls", callId], answer);
   }
 
-  /** `start` asks for the turn. It gives a report if the turn is at rest already. */
+  /** Begins to follow the session. With `run`, that request also creates it and sends its message. */
+  async follow(run?: object): Promise<void> {
+    await this.#events.open(run);
+  }
+
+  /** `start` follows the session and asks for the turn. It gives a report if the turn is at rest already. */
   async *run(start: () => Promise<Schemas["Report"] | undefined>): AsyncGenerator<Event[], Schemas["Report"]> {
     if (this.signal.aborted) throw new AbortError();
     const done = new AbortController();
     this.connection.turns += 1;
     try {
-      await this.#events.open();
       const resting = await start();
       const stopped = this.#stopOnAbort(done.signal);
       if (resting && !(await this.#goesOn(resting))) return resting;
@@ -75,7 +79,7 @@ export class Driver {
             this.#answered.size === 0
           ) {
             yield shown.splice(0);
-            const report = await this.report(this.turn ?? "last");
+            const report = (await this.#events.takeReport()) ?? (await this.report(this.turn ?? "last"));
             if (!report || (!isOver && (await this.#goesOn(report, event)))) continue;
             if (!isOver) yield [event];
             return report;
@@ -85,7 +89,7 @@ export class Driver {
       }
     } finally {
       this.connection.turns -= 1;
-      done.abort();
+      done.abort(null);
       this.#events.close();
     }
   }

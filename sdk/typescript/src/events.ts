@@ -2,7 +2,7 @@
 
 import { type Connection, path } from "./connection.js";
 import type { Reply } from "./transport.js";
-import type { Event, Source } from "./types.js";
+import type { Event, Schemas, Source } from "./types.js";
 
 /** The server writes something every 15 seconds, so a longer silence means that the link is dead. */
 const SILENCE_MILLISECONDS = 35_000;
@@ -15,6 +15,8 @@ export class EventStream {
   #unfinished = "";
   /** How many bytes of each text have been given. After a reconnection, the server starts a text again. */
   #given = new Map<string, number>();
+  /** What follows the event that ended the turn. For a run, that is the report. */
+  #rest?: Promise<string>;
 
   constructor(
     private readonly connection: Connection,
@@ -22,13 +24,23 @@ export class EventStream {
     private after: number,
   ) {}
 
-  async open(): Promise<Reply> {
-    const route = `sessions/${path(this.session)}/events?after=${this.after}`;
-    const options = { headers: { accept: "text/event-stream" } };
+  /** With `run`, the one request also creates the session and sends its message. */
+  async open(run?: object): Promise<Reply> {
+    const events = `sessions/${path(this.session)}/events?after=${this.after}&oneTurn=true`;
+    const [method, route] = run ? ["POST", "runs"] : ["GET", events];
+    const options = { json: run, headers: { accept: "text/event-stream" } };
     [this.#decoder, this.#unfinished] = [new TextDecoder(), ""];
-    this.#reply = await this.connection.request("GET", route, options, (reply) => reply);
+    this.#reply = await this.connection.request(method, route, options, (reply) => reply);
     if (this.#isClosed) this.#reply.cancel();
     return this.#reply;
+  }
+
+  /** The report that followed the last event, if one did. */
+  async takeReport(): Promise<Schemas["Report"] | undefined> {
+    const rest = this.#rest;
+    this.#rest = undefined;
+    const json = /^event: report\ndata:([^\n]*)\n/m.exec((await rest) ?? "")?.[1];
+    return json === undefined ? undefined : (JSON.parse(json) as Schemas["Report"]);
   }
 
   close(): void {
@@ -40,11 +52,15 @@ export class EventStream {
   async read(): Promise<Event[]> {
     for (let failures = 0; !this.#isClosed; failures += 1) {
       const reply = this.#reply ?? (await this.open());
-      const timer = setTimeout(() => reply.cancel(), SILENCE_MILLISECONDS);
-      const chunk = await reply.read().catch(() => undefined);
-      clearTimeout(timer);
-      if (chunk) return this.#parse(this.#decoder.decode(chunk, { stream: true }));
+      const text = await readText(reply, this.#decoder);
+      const events = text === undefined ? undefined : this.#parse(text);
+      if (events && !events.some(endsStream)) return events;
       this.#reply = undefined;
+      if (events) {
+        // Reading it to its end also frees the connection for the next request.
+        this.#rest = readRest(reply, this.#decoder, this.#unfinished);
+        return events;
+      }
       if (!this.#isClosed) await this.connection.pause(failures, new Error("the stream of events broke off"));
     }
     return [];
@@ -54,8 +70,15 @@ export class EventStream {
   #parse(text: string): Event[] {
     const lines = text.split("\n");
     lines[0] = this.#unfinished + lines[0];
-    this.#unfinished = lines.pop() ?? "";
-    return lines.flatMap((line) => (line.startsWith("data:") ? this.#accept(JSON.parse(line.slice(5)) as Event) : []));
+    const events: Event[] = [];
+    let read = 0;
+    for (const line of lines.slice(0, -1)) {
+      if (line === "event: report") break;
+      if (line.startsWith("data:")) events.push(...this.#accept(JSON.parse(line.slice(5)) as Event));
+      read += 1;
+    }
+    this.#unfinished = lines.slice(read).join("\n");
+    return events;
   }
 
   #accept(event: Event): Event[] {
@@ -74,6 +97,24 @@ export class EventStream {
     if (event.offset >= given) return [event];
     return [{ ...event, offset: given, text: new TextDecoder().decode(bytes.subarray(given - event.offset)) }];
   }
+}
+
+/** Nothing once the response has ended, broken off or fallen silent. */
+async function readText(reply: Reply, decoder: TextDecoder): Promise<string | undefined> {
+  const timer = setTimeout(() => reply.cancel(), SILENCE_MILLISECONDS);
+  const chunk = await reply.read().catch(() => undefined);
+  clearTimeout(timer);
+  return chunk && decoder.decode(chunk, { stream: true });
+}
+
+async function readRest(reply: Reply, decoder: TextDecoder, begun: string): Promise<string> {
+  let [rest, text] = [begun, await readText(reply, decoder)];
+  for (; text !== undefined; text = await readText(reply, decoder)) rest += text;
+  return rest;
+}
+
+function endsStream(event: Event): boolean {
+  return event.type === "turn.completed" && event.status !== "waiting";
 }
 
 /** Makes `start` and `end` index a JavaScript string. */

@@ -30,6 +30,7 @@ export interface components {
         AgentFile: {
             /** @description Where an editor finds this schema. Outboard ignores it. */
             $schema?: string | null;
+            compaction?: components["schemas"]["compaction"];
             /** @description The models to try next, in order. */
             fallback?: components["schemas"]["model"][] | components["schemas"]["model"];
             limits?: components["schemas"]["limits"];
@@ -437,9 +438,9 @@ export interface components {
             deleted: number;
         };
         /** @description The kinds of `SessionError`. */
-        ErrorKind: "request_rejected" | "tool_unsupported" | "tool_skipped" | "setting_unsupported" | "tool_unavailable" | "file_unsupported" | "result_unreadable" | "not_replayed" | "history_repaired" | "missing_credentials" | "request_failed" | "limit_reached" | "budget_spent" | "output_invalid" | "download_failed" | "other";
+        ErrorKind: "request_rejected" | "tool_unsupported" | "tool_skipped" | "setting_unsupported" | "tool_unavailable" | "file_unsupported" | "result_unreadable" | "not_replayed" | "history_repaired" | "summary_failed" | "missing_credentials" | "request_failed" | "limit_reached" | "budget_spent" | "output_invalid" | "download_failed" | "other";
         /** @description One thing that happened in a session. It serialises and deserialises with `serde_json` only. */
-        Event: components["schemas"]["AgentMessageEvent"] | components["schemas"]["AgentMessageDeltaEvent"] | components["schemas"]["AgentReasoningDeltaEvent"] | components["schemas"]["FileDeltaEvent"] | components["schemas"]["MessageCompletedEvent"] | components["schemas"]["ModelRequestCompletedEvent"] | components["schemas"]["ModelRequestFailedEvent"] | components["schemas"]["ModelRequestReservedEvent"] | components["schemas"]["ModelRequestStartedEvent"] | components["schemas"]["PartCitedEvent"] | components["schemas"]["PartCompletedEvent"] | components["schemas"]["PartDeltaEvent"] | components["schemas"]["PartStartedEvent"] | components["schemas"]["PartWithdrawnEvent"] | components["schemas"]["SessionErrorEvent"] | components["schemas"]["SessionImportedEvent"] | components["schemas"]["ToolCallCompletedEvent"] | components["schemas"]["ToolCallDecidedEvent"] | components["schemas"]["ToolCallDeltaEvent"] | components["schemas"]["ToolCallPendingEvent"] | components["schemas"]["ToolCallStartedEvent"] | components["schemas"]["TurnCompletedEvent"] | components["schemas"]["TurnUndoneEvent"] | components["schemas"]["UserMessageEvent"];
+        Event: components["schemas"]["AgentMessageEvent"] | components["schemas"]["AgentMessageDeltaEvent"] | components["schemas"]["AgentReasoningDeltaEvent"] | components["schemas"]["FileDeltaEvent"] | components["schemas"]["HistoryCompactedEvent"] | components["schemas"]["MessageCompletedEvent"] | components["schemas"]["ModelRequestAcceptedEvent"] | components["schemas"]["ModelRequestCompletedEvent"] | components["schemas"]["ModelRequestFailedEvent"] | components["schemas"]["ModelRequestReservedEvent"] | components["schemas"]["ModelRequestStartedEvent"] | components["schemas"]["PartCitedEvent"] | components["schemas"]["PartCompletedEvent"] | components["schemas"]["PartDeltaEvent"] | components["schemas"]["PartStartedEvent"] | components["schemas"]["PartWithdrawnEvent"] | components["schemas"]["SessionErrorEvent"] | components["schemas"]["SessionImportedEvent"] | components["schemas"]["ToolCallCompletedEvent"] | components["schemas"]["ToolCallDecidedEvent"] | components["schemas"]["ToolCallDeltaEvent"] | components["schemas"]["ToolCallPendingEvent"] | components["schemas"]["ToolCallStartedEvent"] | components["schemas"]["TurnCompletedEvent"] | components["schemas"]["TurnUndoneEvent"] | components["schemas"]["UserMessageEvent"];
         EventPage: {
             events: components["schemas"]["Event"][];
             /**
@@ -532,6 +533,82 @@ export interface components {
         History: {
             messages: unknown[];
         } | unknown[];
+        /**
+         * @description From now on, one model is sent a summary in place of the oldest part of the conversation.
+         *
+         *     The attempt before this event wrote the summary, and has its cost.
+         */
+        HistoryCompacted: {
+            /** @description The provider's own compaction made it. */
+            byProvider: boolean;
+            /** @description The model's name. */
+            model: string;
+            /** @description The provider's label. */
+            provider: string;
+            /**
+             * Format: uint64
+             * @description How many responses of the next turn it also stands for.
+             */
+            steps: number;
+            /** @description The summary. There is none where the provider encrypts it, as OpenAI does. */
+            summary?: string | null;
+            /**
+             * Format: uint64
+             * @description How many whole turns it stands for, from the first.
+             */
+            turns: number;
+        };
+        /**
+         * @description `history.compacted`:
+         *     a summary takes the place of old turns.
+         */
+        HistoryCompactedEvent: {
+            /**
+             * Format: date-time
+             * @description When it happened.
+             */
+            at: string;
+            /** @description The provider's own compaction made it. */
+            byProvider: boolean;
+            /** @description The model's name. */
+            model: string;
+            /** @description The provider's label. */
+            provider: string;
+            /**
+             * Format: uint64
+             * @description The number in the session of the HTTP attempt that this came from.
+             */
+            request?: number | null;
+            /**
+             * Format: uint64
+             * @description The place in the session's log, from 1 with no gaps. Deltas have none.
+             */
+            seq?: number | null;
+            /** @description The session's id. */
+            session: string;
+            /**
+             * Format: uint64
+             * @description How many responses of the next turn it also stands for.
+             */
+            steps: number;
+            /** @description The summary. There is none where the provider encrypts it, as OpenAI does. */
+            summary?: string | null;
+            /**
+             * Format: uint64
+             * @description The turn's number, from 1. That of a turn which was taken back is not used again.
+             */
+            turn: number;
+            /**
+             * Format: uint64
+             * @description How many whole turns it stands for, from the first.
+             */
+            turns: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "history.compacted";
+        };
         /** @description A call that the provider ran, such as a web search. */
         HostedCall: {
             /** @description The id that its result names. */
@@ -735,6 +812,41 @@ export interface components {
             type: "message.completed";
         };
         /**
+         * @description `model.request.accepted`:
+         *     the attempt runs in the background.
+         */
+        ModelRequestAcceptedEvent: {
+            /**
+             * Format: date-time
+             * @description When it happened.
+             */
+            at: string;
+            /**
+             * Format: uint64
+             * @description The number in the session of the HTTP attempt that this came from.
+             */
+            request?: number | null;
+            /** @description The provider's id for the run. */
+            runId: string;
+            /**
+             * Format: uint64
+             * @description The place in the session's log, from 1 with no gaps. Deltas have none.
+             */
+            seq?: number | null;
+            /** @description The session's id. */
+            session: string;
+            /**
+             * Format: uint64
+             * @description The turn's number, from 1. That of a turn which was taken back is not used again.
+             */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "model.request.accepted";
+        };
+        /**
          * @description `model.request.completed`:
          *     an attempt gave a whole response.
          */
@@ -795,6 +907,8 @@ export interface components {
             at: string;
             /** @description A partial cost, if the provider may have billed it. */
             cost?: components["schemas"]["Cost"] | null;
+            /** @description Its background run goes on. The attempt that attaches to the run or cancels it has the usage and the cost. */
+            detached?: boolean;
             /** @description What went wrong. */
             message: string;
             /** @description What happens now. */
@@ -878,6 +992,8 @@ export interface components {
             at: string;
             /** @description It only asks for the typed answer, so its text is JSON and no part of the conversation. */
             forOutput?: boolean;
+            /** @description It only asks for a summary of old turns, so it has no deltas and no `agent.message`. */
+            forSummary?: boolean;
             /** @description The model's name. */
             model: string;
             /** @description The provider's label. */
@@ -1408,6 +1524,11 @@ export interface components {
             turn: number;
             usage: components["schemas"]["Usage"];
         };
+        /** @description The attempt runs in the background at the provider. After a crash, a new attempt has the same id. */
+        RequestAccepted: {
+            /** @description The provider's id for the run. */
+            runId: string;
+        };
         /** @description One trip to a model that gave a whole response. */
         RequestCompleted: {
             /** @description What it cost, hosted tools included. */
@@ -1431,6 +1552,8 @@ export interface components {
         RequestFailed: {
             /** @description A partial cost, if the provider may have billed it. */
             cost?: components["schemas"]["Cost"] | null;
+            /** @description Its background run goes on. The attempt that attaches to the run or cancels it has the usage and the cost. */
+            detached?: boolean;
             /** @description What went wrong. */
             message: string;
             /** @description What happens now. */
@@ -1458,6 +1581,8 @@ export interface components {
         RequestStarted: {
             /** @description It only asks for the typed answer, so its text is JSON and no part of the conversation. */
             forOutput?: boolean;
+            /** @description It only asks for a summary of old turns, so it has no deltas and no `agent.message`. */
+            forSummary?: boolean;
             /** @description The model's name. */
             model: string;
             /** @description The provider's label. */
@@ -2284,6 +2409,8 @@ export interface components {
             type: "user.message";
         };
         command: (string | number | boolean)[];
+        /** @description What becomes of the oldest part of a conversation that outgrows a model's context. The log always keeps it. */
+        compaction: "auto" | "summary" | "drop";
         /** @description A function of your own: run as a `command`, posted to a `url`, or run by the caller. */
         function: {
             /** @description A label for people, such as `Looking up the order`. The model never sees it. */
@@ -2391,10 +2518,16 @@ export interface components {
              * @example messages
              * @example responses
              * @example chat
+             * @example interactions
              */
             api?: string | null;
             /** @description The variable that holds the key, in place of the provider's usual one. */
             apiKeyEnv?: components["schemas"]["variable"] | null;
+            /**
+             * @description `true` runs requests in the background at the provider, so that they outlive a cut or a crash. Deep-research
+             *     models have it by default.
+             */
+            background?: boolean | null;
             /** @description The base URL, read as the vendor's own SDK reads it. */
             baseUrl?: string | null;
             /**

@@ -78,6 +78,7 @@ export class Session<Output = unknown> {
   ): Turn<OutputOf<Own, Output>> {
     const { files = [], ...rest } = options;
     return this.#turn(rest, async (driver, connection) => {
+      await driver.follow();
       const upload = (file: File) =>
         connection.json<Schemas["StoredFile"]>("POST", `${this.#path("files")}?name=${encodeURIComponent(file.name)}`, {
           body: file.slice(0, file.size, "application/octet-stream"),
@@ -90,9 +91,24 @@ export class Session<Output = unknown> {
     });
   }
 
+  /** @internal The same in one request, for a new session that nobody else knows of. */
+  run<Own extends Schema | undefined>(text: string, options: SendOptions<Own>): Turn<OutputOf<Own, Output>> {
+    if (options.files?.length) return this.send(text, options);
+    const start: Start = async (driver) => {
+      // The messages of a history have no key.
+      driver.isFirst = (event) => event.type === "user.message" && Boolean(event.key);
+      await driver.follow({ id: this.id, agent: this.#behind.agent, ...this.#options, text, options: toJson(options) });
+      [this.#isNew, this.#isCurrent] = [false, true];
+      return undefined;
+    };
+    const planned = { id: this.id, lastSeq: 0, metadata: this.#options.metadata ?? {}, status: "idle" } as const;
+    return this.#turn(options, start, planned);
+  }
+
   /** Takes the last turn back, and asks its message again. */
   retry<Own extends Schema | undefined = undefined>(options: TurnOptions<Own> = {}): Turn<OutputOf<Own, Output>> {
     return this.#turn({ ...this.#last, ...options }, async (driver) => {
+      await driver.follow();
       let isUndone = false;
       driver.isFirst = (event) => (isUndone ||= event.type === "turn.undone") && event.type === "user.message";
       return void (await driver.call("POST", ["retry"], { options: toJson(options) }));
@@ -102,6 +118,7 @@ export class Session<Output = unknown> {
   /** Continues the last turn, whether it waits, failed, was cancelled or is still running. If it is over, this gives its report. */
   resume({ approve = [], deny = {}, results = {}, ...options }: Answers = {}): Turn<Output> {
     return this.#turn({ ...this.#last, ...options }, async (driver) => {
+      await driver.follow();
       const { status } = driver.session;
       const report = status === "running" ? undefined : await driver.report("last");
       driver.turn = report?.turn;
@@ -173,6 +190,7 @@ export class Session<Output = unknown> {
   #turn<Answer>(
     { tools = [], output, signal, onApproval }: TurnOptions<Schema | undefined>,
     start: Start,
+    planned?: Driver["session"],
   ): Turn<Answer> {
     const { client, ...agent } = this.#behind;
     const prepare = (connection: Connection) => this.#prepare(connection);
@@ -191,7 +209,8 @@ export class Session<Output = unknown> {
     return new Turn<Answer>(async function* (signal) {
       if (signal.aborted) throw new AbortError();
       const connection = await client.connect();
-      const driver = new Driver(connection, await prepare(connection), signal, [...tools, ...agent.tools], onApproval);
+      const session = planned ?? (await prepare(connection));
+      const driver = new Driver(connection, session, signal, [...tools, ...agent.tools], onApproval);
       return finish(yield* driver.run(() => start(driver, connection)), signal);
     }, signal);
   }

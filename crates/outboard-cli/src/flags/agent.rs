@@ -56,6 +56,17 @@ impl AgentFlags {
         Self { agent: Some(path), model, tools, earlier_tools, via, config }
     }
 
+    /// As if `-m` had named this model.
+    pub(crate) fn with_model(self, model: &str) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
+    /// As if one more `-T` had been given.
+    pub(crate) fn with_tool(mut self, tool: &str) -> Self {
+        self.tools.push(tool.into());
+        self
+    }
+
     pub(crate) fn definition(&self) -> Outcome<Definition> {
         let config = self.config.load()?;
         let definition = match (&self.agent, self.model.as_deref().or(config.default_model())) {

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use futures_util::future::try_join_all;
 use outboard::{Attachment, Input};
 
-use crate::exit::Outcome;
+use crate::{attach, exit::Outcome};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -23,14 +24,14 @@ pub(crate) struct OutputFlags {
 
 #[derive(Args)]
 pub(crate) struct AttachmentFlags {
-    /// Attach an image, a PDF or a data file
+    /// Attach an image, a PDF or a data file, from a path or a URL
     #[arg(short = 'f', long = "file", value_name = "ATTACHMENT")]
     attachments: Vec<PathBuf>,
 }
 
 impl AttachmentFlags {
-    pub(crate) fn read(&self) -> Outcome<Vec<Attachment>> {
-        Ok(self.attachments.iter().map(Attachment::read).collect::<Result<_, _>>()?)
+    pub(crate) async fn read(&self) -> Outcome<Vec<Attachment>> {
+        try_join_all(self.attachments.iter().map(|place| attach::read(place.as_os_str()))).await
     }
 }
 

@@ -26,9 +26,9 @@ pub(crate) struct OptionFlags {
     /// Ask for an answer in JSON that fits this JSON Schema
     #[arg(long, value_name = "FILE-OR-JSON")]
     schema: Option<String>,
-    /// Stop the turn once it has cost this many US dollars
+    /// The most that the turn may cost, in US dollars
     #[arg(long, value_name = "USD")]
-    max_cost: Option<Usd>,
+    pub(crate) max_cost: Option<Usd>,
     /// A model setting: temperature, topP, maxTokens, stop, toolChoice, effort or user
     #[arg(short = 'o', long = "option", value_name = "NAME=VALUE", value_parser = SettingParser)]
     settings: Vec<(String, String)>,

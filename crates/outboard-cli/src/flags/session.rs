@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, ValueHint};
 use etcetera::BaseStrategy;
-use outboard::{SessionInfo, SessionQuery, Store};
+use outboard::Store;
 use reqwest::Url;
 
 use crate::{
@@ -79,16 +79,25 @@ pub(crate) struct SessionFlags {
     pub(crate) store: StoreFlag,
 }
 
-/// The session with this id, or with none, the latest. It is bad usage if there is no such session.
-pub(crate) async fn find_session(store: &Store, id: Option<&str>) -> Outcome<SessionInfo> {
-    let found = match id {
-        Some(id) => {
-            store.info(id).await?.ok_or_else(|| format!("there is no session {id:?}: `outboard sessions` lists them"))
-        }
-        None => {
-            let latest = store.sessions(SessionQuery::new().limit(1)).await?.pop();
-            latest.ok_or_else(|| "there are no sessions yet: `outboard run` starts one".into())
-        }
-    };
-    found.map_err(Failure::usage)
+/// What becomes of a session that does not exist yet.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfNew {
+    Create,
+    /// It is made in memory, and ends with the command.
+    CreateUnstored,
+    Refuse,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Session")]
+pub(crate) struct NoStoreFlag {
+    /// Keep nothing: no session, and no cost in `outboard usage`
+    #[arg(long, conflicts_with_all = ["session", "latest"])]
+    no_store: bool,
+}
+
+impl NoStoreFlag {
+    pub(crate) fn if_new(&self) -> IfNew {
+        if self.no_store { IfNew::CreateUnstored } else { IfNew::Create }
+    }
 }

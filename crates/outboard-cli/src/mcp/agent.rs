@@ -10,7 +10,12 @@ use outboard::{Agent, Cost, Error, ErrorKind, Report, Status, Store};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{advice, exit::Outcome, flags::AgentFlags, hint::Commands, opened::new_id};
+use crate::{
+    advice,
+    exit::Outcome,
+    flags::{AgentFlags, new_id},
+    hint::Commands,
+};
 
 /// How much of the agent's instructions its description quotes.
 const INSTRUCTION_BYTES: usize = 500;

@@ -14,7 +14,8 @@ const BAR_COLUMNS: usize = 16;
 
 pub(super) fn print(report: &Report) -> io::Result<()> {
     if report.rows.is_empty() {
-        terminal::tell(&Line::new().dim("Nothing has been used."));
+        let note = if report.by == Grouping::Tool { "No tool has been used." } else { "Nothing has been used." };
+        terminal::tell(&Line::new().dim(note));
         return Ok(());
     }
     let key = report.by.name().to_uppercase();

@@ -63,7 +63,7 @@ impl Document {
         self.blocks.extend(end.output.iter().map(|output| format!("```json\n{output}\n```")));
         end.files.iter().for_each(|file| self.item(&format!("produced {}", file.name)));
         let status = (end.status != Status::Done).then(|| end.status.to_string());
-        let figures: Vec<_> = status.into_iter().chain(summary::bill(&models, end)).collect();
+        let figures: Vec<_> = status.into_iter().chain(summary::bill(&models, &end.usage, &end.cost)).collect();
         self.blocks.extend((!figures.is_empty()).then(|| format!("*{}*", escape(&figures.join(" · ")))));
     }
 

@@ -1,5 +1,6 @@
 //! Turns a session's events into what a person or a program reads.
 
+pub(crate) mod batch;
 mod call;
 pub(crate) mod figures;
 mod markdown;

@@ -93,7 +93,8 @@ impl Story {
             EventKind::UserMessage(message) => self.begin(message)?,
             EventKind::RequestStarted(request) => {
                 turn.model = format!("{}/{}", request.provider, request.model);
-                turn.doing = Line::new().dim(format!("asking {}", turn.model));
+                let doing = if request.for_summary { "summarising with" } else { "asking" };
+                turn.doing = Line::new().dim(format!("{doing} {}", turn.model));
                 (turn.is_for_output, turn.streamed, turn.end) = (request.for_output, String::new(), None);
             }
             EventKind::ReasoningDelta(_) => turn.doing = Line::new().dim("thinking"),
@@ -120,6 +121,11 @@ impl Story {
             EventKind::SessionError(error) if error.kind == Problem::ToolSkipped && !self.is_transcript => {}
             EventKind::SessionError(error) => {
                 let line = if error.fatal { Line::error(describe(error)) } else { Line::warning(describe(error)) };
+                self.screen.line(Block::Activity, &line)?;
+            }
+            EventKind::HistoryCompacted(_) => {
+                let line =
+                    Line::new().dim(format!("≡ Old turns were summarised to fit the context of {}.", turn.model));
                 self.screen.line(Block::Activity, &line)?;
             }
             EventKind::FileDelta(progress) => turn.doing = saving(progress),
@@ -240,7 +246,7 @@ impl Story {
         }
         if let Some(end) = end {
             end.files.iter().try_for_each(|file| self.screen.line(Block::Files, &summary::file(file)))?;
-            let bill = summary::bill(&models, &end).into_iter().map(|text| Line::new().dim(text));
+            let bill = summary::bill(&models, &end.usage, &end.cost).into_iter().map(|text| Line::new().dim(text));
             for line in summary::status(end.status, &stop_reason).into_iter().chain(bill) {
                 self.screen.line(Block::Summary, &line)?;
             }

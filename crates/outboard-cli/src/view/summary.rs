@@ -1,6 +1,6 @@
 //! The end of a turn: its files and its bill.
 
-use outboard::{Cost, CostStatus, File, Status, Usage, Usd, event::TurnCompleted};
+use outboard::{Cost, CostStatus, File, Status, Usage, Usd};
 
 use super::figures::{count, counted, dollars, size};
 use crate::terminal::Line;
@@ -26,14 +26,14 @@ pub(super) fn status(status: Status, stop_reason: &str) -> Option<Line> {
     }
 }
 
-/// What was used, then what it cost. Nothing, for a turn that never reached a model.
-pub(super) fn bill(models: &[String], end: &TurnCompleted) -> Vec<String> {
-    if end.usage.is_empty() && end.cost == Cost::default() {
+/// The `facts` and what was used, then what it cost. Nothing, for a turn that never reached a model.
+pub(crate) fn bill(facts: &[String], used: &Usage, spent: &Cost) -> Vec<String> {
+    if used.is_empty() && *spent == Cost::default() {
         return Vec::new();
     }
-    let used = models.iter().cloned().chain(usage(&end.usage)).collect::<Vec<_>>().join(" · ");
-    let missing = if end.cost.missing.is_empty() { "" } else { "not priced: " };
-    [used, cost(&end.cost), missing.to_owned() + &end.cost.missing.join(", ")]
+    let used = facts.iter().cloned().chain(usage(used)).collect::<Vec<_>>().join(" · ");
+    let missing = if spent.missing.is_empty() { "" } else { "not priced: " };
+    [used, cost(spent), missing.to_owned() + &spent.missing.join(", ")]
         .into_iter()
         .filter(|line| !line.is_empty())
         .collect()

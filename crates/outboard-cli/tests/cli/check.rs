@@ -47,3 +47,26 @@ async fn the_file_may_be_named_without_its_flag() {
     assert_eq!(scene.run("check agent.json").await.exits(0).stdout, scene.run("check -a agent.json").await.stdout);
     scene.run("check agent.json -a agent.json").await.exits(2);
 }
+
+#[tokio::test]
+async fn a_misspelt_model_or_pin_fails_with_the_nearest_name_and_a_new_one_passes() {
+    let scene = Scene::new(json!({})).await;
+    scene.run("check -m claude-opsu-5").await.exits(2).tells("did you mean anthropic/claude-opus-5?");
+    scene.run("check -m anthropic/claude-opus-9").await.exits(0).prints("is not in the price table");
+    scene.run("check -m ollama/claude-opsu-5").await.exits(0);
+    scene.agent(json!({"model": scene.model("claude-opsu-5"), "fallback": ["openai/gtp-5.6"]}));
+    let run = scene.run("check agent.json --json").await.exits(2).tells("did you mean openai/gpt-5.6?");
+    assert_eq!(run.events()[0]["mistakes"].as_array().unwrap().len(), 1);
+
+    let pinned = |pin| json!({"tools": [{"definition": {"type": "web_search"}, "provider": pin}]});
+    scene.agent(pinned("opnai"));
+    scene
+        .run("check agent.json")
+        .await
+        .exits(2)
+        .tells("`opnai`, which is not a known provider: did you mean `openai`?");
+    scene.write("config.yaml", "providers: {opnai: {api: chat, baseUrl: 'http://127.0.0.1:1'}}");
+    scene.run("check agent.json --config config.yaml").await.exits(0);
+    scene.agent(pinned("warehouse"));
+    scene.run("check agent.json").await.exits(0).prints("so it is never sent");
+}

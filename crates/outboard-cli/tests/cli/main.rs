@@ -3,14 +3,19 @@
 
 mod advice;
 mod approvals;
+mod batch;
 mod budget;
+mod chat;
 mod check;
 mod configuration;
 mod connection;
 mod databases;
+mod doctor;
+mod everyday;
 mod failover;
 mod generate;
 mod history;
+mod ids;
 mod keys;
 mod later;
 mod options;

@@ -1,5 +1,7 @@
 //! Kills, interrupts, closed pipes and a second process.
 
+mod background;
+
 use std::path::PathBuf;
 
 use outboard_testkit::{Reply, Wire};

@@ -3,25 +3,34 @@
 #[path = "../../../../releases/0.1/program.rs"]
 #[rustfmt::skip]
 mod v0_1;
+#[path = "../../../../releases/0.2/program.rs"]
+#[rustfmt::skip]
+mod v0_2;
 
 mod freeze;
 mod migration;
 
 use std::{fs, path::PathBuf};
 
-use outboard::{Agent, Status, Store};
+use outboard::{Agent, Conversation, SessionLog, Status, Store};
 use outboard_testkit::{Fake, Reply};
-use reqwest::Method;
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use crate::{
     databases::{self, Database, on_each_database},
-    replica::{Api, Replica},
+    replica::{Api, Replica, TOKEN},
     scene::Scene,
 };
 
 /// Oldest first.
-const RELEASES: [Release; 1] = [Release { name: "0.1", agent: v0_1::agent, session: v0_1::SESSION }];
+const RELEASES: [Release; 2] = [
+    Release { name: "0.1", agent: v0_1::agent, session: v0_1::SESSION },
+    Release { name: "0.2", agent: v0_2::agent, session: v0_2::SESSION },
+];
+
+/// By default the gateway's conversations expire after 30 days, and the samples are older.
+const KEEP_ALL: &[&str] = &["--keep-days", "18000"];
 
 struct Release {
     name: &'static str,
@@ -53,10 +62,12 @@ impl Release {
 
     /// The server answers from `store` as this release did, and the turn that waits goes on.
     async fn check_whole(&self, store: &str, database: Database, scene: &Scene) {
-        let replica = Replica::start(store, &scene.fake.url(), &[]).await;
+        let replica = Replica::start(store, &scene.fake.url(), KEEP_ALL).await;
         let kind = if database == Database::Postgres { "postgres" } else { "sqlite" };
-        for (path, old) in self.json("responses.json")[kind].as_object().unwrap() {
-            assert_eq!(lost(old, &get(&replica.api, path).await, &["check"]), None, "{kind} {path}");
+        let responses = self.json("responses.json");
+        check_responses(&replica.api, TOKEN, &responses[kind]).await;
+        for (secret, responses) in responses["bySecret"][kind].as_object().into_iter().flatten() {
+            check_responses(&replica.api, secret, responses).await;
         }
         assert_eq!(self.go_on(store).await, self.json("request.json")[kind]);
     }
@@ -72,9 +83,28 @@ impl Release {
     }
 }
 
-/// A body that is not JSON is given as a string.
-async fn get(api: &Api, path: &str) -> Value {
-    let body = api.request(Method::GET, path).send().await.unwrap().error_for_status().unwrap().text().await.unwrap();
+/// Whoever has `secret` still gets these responses, which are by path.
+///
+/// `providerData` is opaque, so it may change. What an older release exported must still be imported, though.
+async fn check_responses(api: &Api, secret: &str, responses: &Value) {
+    for (path, old) in responses.as_object().unwrap() {
+        assert_eq!(lost(old, &get(api, secret, path).await, &["check", "providerData"]), None, "{path}");
+        if path.ends_with("/messages") {
+            let exported: Conversation = serde_json::from_str(&old.to_string()).unwrap();
+            SessionLog::new(&Store::memory(), "s").import("agent", Default::default(), &exported).await.unwrap();
+        }
+    }
+}
+
+async fn get(api: &Api, secret: &str, path: &str) -> Value {
+    answer(api.client.get(format!("{}{path}", api.url)).bearer_auth(secret)).await
+}
+
+/// The request must succeed. A body that is not JSON is given as a string.
+async fn answer(request: RequestBuilder) -> Value {
+    let response = request.send().await.unwrap();
+    let (status, url, body) = (response.status(), response.url().clone(), response.text().await.unwrap());
+    assert!(status.is_success(), "{url}: {body}");
     serde_json::from_str(&body).unwrap_or(Value::String(body))
 }
 
@@ -112,9 +142,14 @@ async fn their_stores_open_whole_and_go_on(database: Database) {
 #[tokio::test]
 async fn their_agent_files_pass_the_check() {
     let scene = Scene::new(json!({})).await;
-    for file in RELEASES.iter().flat_map(|release| fs::read_dir(release.path("agents")).unwrap()) {
-        let output = scene.command("check --agent").arg(file.unwrap().path()).output().await.unwrap();
-        assert!(output.status.success(), "{output:?}");
+    for release in RELEASES {
+        let config = Some(release.path("config.yaml")).filter(|config| config.exists());
+        for file in fs::read_dir(release.path("agents")).unwrap() {
+            let mut check = scene.command("check --agent");
+            check.arg(file.unwrap().path()).envs(config.iter().map(|config| ("OUTBOARD_CONFIG", config)));
+            let output = check.output().await.unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
     }
 }
 
@@ -122,15 +157,16 @@ async fn their_agent_files_pass_the_check() {
 async fn their_routes_and_flags_are_still_there() {
     let scene = Scene::new(json!({})).await;
     let replica = Replica::start(scene.path("sessions.db"), &scene.fake.url(), &[]).await;
-    let (routes, flags) = (get(&replica.api, "/openapi.json").await, flags(&scene).await);
+    let (routes, flags) = (get(&replica.api, TOKEN, "/openapi.json").await, flags(&scene).await);
     for release in RELEASES {
-        let promised = without_rewritten(release.json("openapi.json"), &routes);
+        let described = release.json("openapi.json");
+        let promised = if release.name == "0.1" { without_rewritten(described, &routes) } else { described };
         assert_eq!(lost(&promised, &routes, &["description", "info", "summary"]), None);
         assert_eq!(lost(&release.json("flags.json"), &flags, &[]), None);
     }
 }
 
-/// Takes out what has been widened, or is now derived from the library's types. Each must still have all its fields.
+/// Takes out of 0.1's description what is now wider, or derived from the library's types. Each must keep its fields.
 ///
 /// The stored responses show that the JSON itself is the same.
 fn without_rewritten(mut old: Value, new: &Value) -> Value {
@@ -149,15 +185,20 @@ fn without_rewritten(mut old: Value, new: &Value) -> Value {
     old
 }
 
-/// The flags that each command's help lists.
+/// The flags that the help of each command and subcommand lists.
 async fn flags(scene: &Scene) -> Value {
     let help = async |line: &str| String::from_utf8(scene.command(line).output().await.unwrap().stdout).unwrap();
-    let (overview, mut flags) = (help("--help").await, json!({}));
-    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
-    for command in commands.map_while(|line| line.split_whitespace().next()).filter(|command| *command != "help") {
+    let (mut commands, mut flags) = (commands_in(&help("--help").await), json!({}));
+    while let Some(command) = commands.pop() {
         let help = help(&format!("{command} -h")).await;
+        commands.extend(commands_in(&help).iter().map(|name| format!("{command} {name}")));
         let named = help.lines().flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
         flags[command] = named.map(|flag| flag.trim_end_matches(',')).filter(|flag| *flag != "-").collect();
     }
     flags
+}
+
+fn commands_in(help: &str) -> Vec<String> {
+    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    lines.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help").map(Into::into).collect()
 }

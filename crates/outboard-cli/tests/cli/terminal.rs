@@ -1,6 +1,6 @@
 //! What a person sees and types, on a pseudo-terminal.
 
-use std::{ffi::OsStr, os::unix::ffi::OsStrExt, process::Stdio};
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, process::Stdio, time::Duration};
 
 use outboard_testkit::Reply;
 use rustix::{
@@ -14,6 +14,7 @@ use tokio::{
     fs::File,
     io::AsyncReadExt,
     process::{Child, Command},
+    time::timeout,
 };
 
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
     scene::{PAGE, Scene},
 };
 
-struct Terminal {
+pub(crate) struct Terminal {
     child: Child,
     screen: File,
     keyboard: std::fs::File,
@@ -33,7 +34,7 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn start(mut command: Command) -> Self {
+    pub(crate) fn start(mut command: Command) -> Self {
         let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         fcntl_setfd(&ours, FdFlags::CLOEXEC).and_then(|()| grantpt(&ours)).and_then(|()| unlockpt(&ours)).unwrap();
         let name = ptsname(&ours, Vec::new()).unwrap();
@@ -47,10 +48,13 @@ impl Terminal {
 
     /// Whether there was more to read. Linux gives an error, and not an end, once the other side has closed.
     async fn read(&mut self) -> bool {
-        self.screen.read_buf(&mut self.seen).await.is_ok_and(|bytes| bytes > 0)
+        let Ok(read) = timeout(Duration::from_secs(90), self.screen.read_buf(&mut self.seen)).await else {
+            panic!("the command hangs after {:?}", String::from_utf8_lossy(&self.seen));
+        };
+        read.is_ok_and(|bytes| bytes > 0)
     }
 
-    async fn until(&mut self, text: &str) {
+    pub(crate) async fn until(&mut self, text: &str) {
         loop {
             if let Some(at) = self.seen[self.passed..].windows(text.len()).position(|it| it == text.as_bytes()) {
                 self.passed += at + text.len();
@@ -60,17 +64,17 @@ impl Terminal {
         }
     }
 
-    async fn answer(&mut self, prompt: &str, keys: &str) {
+    pub(crate) async fn answer(&mut self, prompt: &str, keys: &str) {
         self.until(prompt).await;
         std::io::Write::write_all(&mut self.keyboard, keys.as_bytes()).unwrap();
     }
 
-    fn interrupt(&self) {
+    pub(crate) fn interrupt(&self) {
         kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), Signal::INT).unwrap();
     }
 
     /// Everything that was written.
-    async fn exits(mut self, code: i32) -> String {
+    pub(crate) async fn exits(mut self, code: i32) -> String {
         while self.read().await {}
         let seen = String::from_utf8(self.seen).unwrap();
         assert_eq!(self.child.wait().await.unwrap().code(), Some(code), "{seen}");

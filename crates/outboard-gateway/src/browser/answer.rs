@@ -71,7 +71,7 @@ impl Answer {
                 let (provider, model) = (started.provider.clone(), started.model.clone());
                 self.attempts.push(Attempt { after_steps, provider, model, usage: Usage::default() });
                 self.is_for_output = started.for_output;
-                if !started.for_output {
+                if !started.for_output && !started.for_summary {
                     self.open_step().request = event.request;
                 }
             }

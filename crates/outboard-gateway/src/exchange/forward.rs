@@ -15,6 +15,7 @@ use crate::{
     json::{Field, Node},
     memory::{Answers, NewAnswer},
     problem::{Kind, Problem, Result},
+    responses::background,
     tokens,
 };
 
@@ -22,6 +23,7 @@ use crate::{
 struct Frames<'a> {
     forwarding: &'a Forwarding,
     is_streamed: bool,
+    is_background: bool,
     held: Vec<Frame>,
     is_closing: bool,
 }
@@ -67,6 +69,9 @@ impl Exchange<'_> {
                 body.set(self.dialect.history_key, history);
             }
         }
+        if let Some(id) = self.previous.as_ref().and_then(|it| it.provider_id.as_deref()).filter(|_| !needs_inlined) {
+            body.set("previous_response_id", id);
+        }
         (forwarding.complete)(self.request, container, &mut body);
         if let Some(most) = agent.model_facts().max_tokens {
             let key = self.cap_key();
@@ -104,7 +109,8 @@ impl Exchange<'_> {
             Forward { path_suffix: dialect.forwarding.path_suffix, headers: self.headers.clone(), body, size };
         let turn = ProxyTurn::forwarded(agent, request, &self.shared.cooldown);
         let (forwarding, is_streamed) = (&dialect.forwarding, self.request.is_streamed);
-        let mut frames = Frames { forwarding, is_streamed, held: Vec::new(), is_closing: false };
+        let is_background = self.request.is_background;
+        let mut frames = Frames { forwarding, is_streamed, is_background, held: Vec::new(), is_closing: false };
         self.outlet.set_header("x-outboard-dropped", "");
         let ran = self.run(agent, turn, &mut frames).await;
 
@@ -181,6 +187,7 @@ impl Relay for Frames<'_> {
         }
         let mut has_content = false;
         for frame in batch.frames {
+            let frame = if self.is_background && self.is_streamed { background::as_event(frame) } else { frame };
             let place = (self.forwarding.place)(&frame);
             self.is_closing |= matches!(place, Place::Closing | Place::Last) || frame.name.is_none();
             let is_due = place == Place::Content || sent.content || has_content;

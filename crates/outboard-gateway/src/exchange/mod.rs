@@ -1,6 +1,8 @@
 //! Answers one request: asks the models in turn, stores what came of it, and only then ends the response.
 
+mod background;
 mod forward;
+mod job;
 mod options;
 mod state;
 mod translate;
@@ -68,7 +70,14 @@ async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Ask
         sent: Default::default(),
         has_asked: false,
         cost: Default::default(),
+        usage: Default::default(),
+        job: None,
     };
+    if request.is_background && exchange.is_stored() {
+        return exchange.answer_in_background(tenant, &targets).await;
+    } else if request.is_background && !request.is_streamed {
+        return Err(written.require("background")?.invalid("needs `stream`, since this response is not stored"));
+    }
     let outcome = exchange.ask(&targets).await;
     exchange.end(tenant, outcome).await;
     Ok(())

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use outboard::{
-    Agent, Cost, EventKind, Json, Report,
+    Agent, Cost, EventKind, Json, Report, Usage,
     event::Problem as Notice,
     proxy::{Batch, Entries, Frame, Progress, ProxyTurn},
 };
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
+use super::job::Job;
 use crate::{
     answer::Answer,
     dialect::Dialect,
@@ -29,6 +30,8 @@ const FIRST_FLUSH: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_secs(5);
 /// How long a gateway that has been stopped waits for a client to read.
 const LAST_WRITE: Duration = Duration::from_millis(200);
+/// How long a background response waits for a client to read, before it goes on without it.
+const BACKGROUND_WRITE: Duration = Duration::from_secs(10);
 
 pub(super) struct Exchange<'a> {
     pub(super) shared: &'a Shared,
@@ -51,6 +54,9 @@ pub(super) struct Exchange<'a> {
     pub(super) has_asked: bool,
     /// Of all the models that were asked.
     pub(super) cost: Cost,
+    pub(super) usage: Usage,
+    /// Only if it runs in the background.
+    pub(super) job: Option<Job>,
 }
 
 /// What the client's stream has had so far.
@@ -111,7 +117,7 @@ pub(super) trait Relay {
 }
 
 impl Exchange<'_> {
-    /// Runs `turn` to its end, which a client that hangs up brings about at once.
+    /// Runs `turn` to its end, which a client that hangs up brings about at once. In the background only a cancel does.
     pub(super) async fn run(
         &mut self,
         agent: &Agent,
@@ -124,13 +130,15 @@ impl Exchange<'_> {
         let has_budget = payer.as_ref().is_some_and(|payer| payer.has_budget());
         let (mut turn, mut observe) = (turn.payer(payer), self.shared.host.observer(agent.slug()));
         let (canceller, mut revoked) = (turn.canceller(), self.caller.revoked());
+        let cancellation = self.job.as_ref().map(|job| job.cancellation.clone()).unwrap_or_default();
         let (mut is_cut_off, mut is_revoked) = (false, false);
         let (mut tick, mut last_sent) = (std::pin::pin!(sleep_until(Instant::now() + FIRST_FLUSH)), Instant::now());
         loop {
-            let written = self.events.count;
+            let (written, is_detached) = (self.events.count, self.job.as_ref().is_some_and(|job| job.is_accepted));
             tokio::select! {
                 biased;
-                () = self.outlet.closed(), if !is_cut_off => is_cut_off = true,
+                () = self.outlet.closed(), if !is_cut_off && !is_detached => is_cut_off = true,
+                () = cancellation.cancelled(), if !is_cut_off && is_detached => is_cut_off = true,
                 () = self.shared.stopped.cancelled(), if !is_cut_off => is_cut_off = true,
                 () = &mut revoked, if !is_cut_off => (is_cut_off, is_revoked) = (true, true),
                 progress = turn.next() => {
@@ -140,18 +148,21 @@ impl Exchange<'_> {
                     if self.note_request(&batch) && has_budget {
                         self.flush_transcript(turn.take_entries()).await;
                     }
+                    if self.has_asked {
+                        self.accept_job().await;
+                    }
                     if relay.write(batch, &mut self.sent, &mut self.events) {
                         self.sent.content = true;
                         turn.mark_sent();
                     }
-                    if self.events.count > written && !is_cut_off {
+                    if self.events.count > written && !self.events.is_empty() && !is_cut_off {
                         last_sent = self.send().await;
                     }
                 }
                 () = &mut tick => {
                     tick.as_mut().reset(Instant::now() + TICK);
                     self.flush_transcript(turn.take_entries()).await;
-                    if self.request.is_streamed && last_sent.elapsed() >= limits::SILENCE {
+                    if self.request.is_streamed && (is_detached || self.job.is_none()) && last_sent.elapsed() >= limits::SILENCE {
                         relay.keep_alive(&mut self.sent, &mut self.events);
                         last_sent = self.send().await;
                     }
@@ -163,7 +174,10 @@ impl Exchange<'_> {
         }
         self.recorder.add(turn.take_entries());
         let (report, refusal) = turn.report().await;
-        report.as_ref().map_or_else(|error| error.report(), Some).iter().for_each(|report| self.cost += report.cost());
+        if let Some(report) = report.as_ref().map_or_else(|error| error.report(), Some) {
+            self.cost += report.cost();
+            self.usage += report.usage();
+        }
         match report {
             Ok(report) if report.status() == outboard::Status::Cancelled && is_cut_off => {
                 Err(Failed::for_good(match is_revoked {
@@ -184,15 +198,17 @@ impl Exchange<'_> {
 
     /// Sends the events that have been written, and returns when.
     pub(super) async fn send(&mut self) -> Instant {
-        let bytes = self.events.take();
+        self.job.iter_mut().for_each(|job| job.log.rewrite(&job.id, &mut self.events));
+        let (bytes, is_background) = (self.events.take(), self.request.is_background && self.is_stored());
         let has_stopped = async {
             self.shared.stopped.cancelled().await;
-            tokio::time::sleep(LAST_WRITE).await;
+            sleep(LAST_WRITE).await;
         };
         tokio::select! {
             biased;
             () = self.outlet.stream(bytes) => {}
             () = has_stopped => {}
+            () = async { sleep(BACKGROUND_WRITE).await }, if is_background => self.outlet.close(),
         }
         Instant::now()
     }
@@ -204,10 +220,14 @@ impl Exchange<'_> {
         model: Option<String>,
     ) -> Option<NewResponse> {
         let body = &self.request.body;
-        let is_stored = self.dialect.stores_responses && body.get("store").is_none_or(|store| store.raw() == "true");
         let has_whole_input =
             body.get("conversation").is_none() && self.previous.as_ref().is_none_or(|it| it.is_inlined);
-        Some(NewResponse { response: is_stored.then(response)??, model, has_whole_input })
+        let response = self.is_stored().then(response)??;
+        Some(NewResponse { response, model, provider_id: None, events: None, has_whole_input })
+    }
+
+    pub(super) fn is_stored(&self) -> bool {
+        self.dialect.stores_responses && self.request.body.get("store").is_none_or(|store| store.raw() == "true")
     }
 
     /// Says whether a request to a provider begins in `batch`.

@@ -32,6 +32,9 @@ struct Stored {
     input: Option<String>,
     /// The model whose provider has stored it too.
     model: Option<String>,
+    /// That provider's id for it, if the client has another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provider_id: Option<String>,
 }
 
 /// The items that a request added to an earlier one's input.
@@ -48,12 +51,18 @@ pub(crate) struct Previous {
     pub(crate) is_inlined: bool,
     /// The provider that has it too.
     pub(crate) provider: Option<String>,
+    /// That provider's id for it, if the client has another.
+    pub(crate) provider_id: Option<String>,
 }
 
 pub(crate) struct NewResponse {
     pub(crate) response: Json,
     /// The model that it was forwarded from.
     pub(crate) model: Option<String>,
+    /// That provider's id for it, if the client has another.
+    pub(crate) provider_id: Option<String>,
+    /// Its stream, if the client may ask for that again.
+    pub(crate) events: Option<Vec<Json>>,
     /// The request's input is all that came before.
     pub(crate) has_whole_input: bool,
 }
@@ -76,20 +85,27 @@ impl<'a> StoredResponses<'a> {
         Ok(Some(response.to_json()))
     }
 
+    /// The events of a background response that was streamed.
+    pub(crate) async fn events(&self, id: &str) -> Result<Option<Vec<Json>>> {
+        self.read(self.events_key(id)).await
+    }
+
     /// Deletes it at its provider too.
     pub(crate) async fn delete(&self, id: &str) -> Result<Option<()>> {
         let Some(stored) = self.read::<Stored>(self.key(id)).await? else { return Ok(None) };
+        let theirs = stored.provider_id.as_deref().unwrap_or(id);
         if let Some(model) =
-            stored.model.filter(|_| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)))
+            stored.model.filter(|_| theirs.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)))
         {
             let agent = self.shared.models.plain(&*self.shared.host, &model)?;
-            match agent.ask_provider(Method::DELETE, &format!("/responses/{id}"), &HeaderMap::new(), None).await {
+            match agent.ask_provider(Method::DELETE, &format!("/responses/{theirs}"), &HeaderMap::new(), None).await {
                 Err(error) if error.status() != Some(404) => {
                     return Err(Problem::of_turn(&error, Refusal::of(&error), true));
                 }
                 _ => {}
             }
         }
+        self.shared.records.delete(&self.events_key(id)).await?;
         Ok(Some(self.shared.records.delete(&self.key(id)).await?))
     }
 
@@ -99,8 +115,9 @@ impl<'a> StoredResponses<'a> {
         if let Some(id) = body.string("previous_response_id")? {
             let stored = self.read::<Stored>(self.key(&id)).await?;
             let items = if let Some(stored) = &stored { self.history(stored).await? } else { None };
+            let provider_id = stored.as_ref().and_then(|stored| stored.provider_id.clone());
             let provider = stored.and_then(|stored| Some(stored.model?.split_once('/')?.0.to_owned()));
-            previous = Some(Previous { is_inlined: items.is_some(), provider });
+            previous = Some(Previous { is_inlined: items.is_some(), provider, provider_id });
             earlier = items.unwrap_or_default();
         }
         let (mut items, mut is_changed) = (Vec::from_iter(earlier.iter().map(Node::from)), !earlier.is_empty());
@@ -145,10 +162,12 @@ impl<'a> StoredResponses<'a> {
             setup: setup_key.clone(),
             input: input.clone(),
             model: new.model.clone(),
+            provider_id: new.provider_id.clone(),
         };
         let mut records =
             vec![record(&self.key(&id.to_text()), to_json(&stored)), record(&setup_key, setup.get().into())];
         records.extend(segment.map(|(key, segment)| record(&key, to_json(&segment))));
+        records.extend(new.events.iter().map(|events| record(&self.events_key(&id.to_text()), to_json(events))));
         (records, input)
     }
 
@@ -205,6 +224,10 @@ impl<'a> StoredResponses<'a> {
 
     async fn read<T: DeserializeOwned>(&self, key: String) -> Result<Option<T>> {
         Ok(get(self.shared, vec![key]).await?.values().find_map(|value| serde_json::from_str(value).ok()))
+    }
+
+    fn events_key(&self, id: &str) -> String {
+        Key::new("events", self.tenant).and(id).finish()
     }
 
     fn key(&self, id: &str) -> String {

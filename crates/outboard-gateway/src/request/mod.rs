@@ -24,6 +24,8 @@ pub(crate) struct Request<'a> {
     pub(crate) body: Object<'a>,
     pub(crate) model: Option<Cow<'a, str>>,
     pub(crate) is_streamed: bool,
+    /// The client wants it to go on without a connection.
+    pub(crate) is_background: bool,
     pub(crate) system: Vec<String>,
     pub(crate) history: History<'a>,
     pub(crate) tools: Tools<'a>,
@@ -75,8 +77,23 @@ impl<'a> Request<'a> {
     pub(crate) fn empty(body: Object<'a>) -> Self {
         let (model, is_streamed, system, history, tools, settings, stop, schema, hints, extra, obstacle) =
             Default::default();
-        let user = String::new();
-        Self { body, model, is_streamed, system, history, tools, settings, user, stop, schema, hints, extra, obstacle }
+        let (user, is_background) = Default::default();
+        Self {
+            body,
+            model,
+            is_streamed,
+            is_background,
+            system,
+            history,
+            tools,
+            settings,
+            user,
+            stop,
+            schema,
+            hints,
+            extra,
+            obstacle,
+        }
     }
 
     pub(crate) fn set<T>(&mut self, value: Option<T>, setter: impl FnOnce(ModelSettings, T) -> ModelSettings) {

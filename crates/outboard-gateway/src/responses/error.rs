@@ -18,13 +18,18 @@ fn event(shown: &Shown<'_>, opening: Option<&Frame>, problem: &Problem, events: 
     let opening = opening.and_then(|frame| frame.data.parse::<Json>().ok());
     let begun = opening.as_ref().and_then(|event| Node::from(event).take("response"));
     let mut failed = begun.unwrap_or_else(|| response(shown, "failed"));
+    failed.set("status", "failed");
+    failed.set("error", in_response(problem));
+    send("response.failed", object! {"response": failed}, events);
+}
+
+/// The `error` of a response that has failed.
+pub(super) fn in_response(problem: &Problem) -> Node<'_> {
     let code = match problem.kind {
         Kind::Overflow | Kind::RateLimit | Kind::Account | Kind::Unavailable => error::describe(problem.kind).2,
         _ => Some("invalid_prompt"),
     };
-    failed.set("status", "failed");
-    failed.set("error", object! {"code": code, "message": &problem.message});
-    send("response.failed", object! {"response": failed}, events);
+    object! {"code": code, "message": &problem.message}
 }
 
 /// Codex, the client that sends `client_metadata`, recognises an overflow or spent credit only in `response.failed`.

@@ -1,5 +1,6 @@
 //! OpenAI's Responses API, and Open Responses.
 
+pub(crate) mod background;
 mod compact;
 mod error;
 mod export;

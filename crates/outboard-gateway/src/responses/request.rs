@@ -72,12 +72,8 @@ pub(super) fn read(body: Object<'_>) -> Result<Request<'_>> {
     if body.is("truncation", "auto") {
         request.hint("truncation");
     }
-    if body.flag("background")? == Some(true) {
-        if !request.is_streamed {
-            return Err(body
-                .require("background")?
-                .invalid("needs `stream`, since the gateway must see a response to bill it"));
-        }
+    request.is_background = body.flag("background")? == Some(true);
+    if request.is_background && body.flag("store")? == Some(false) {
         request.hint("background");
     }
     Ok(request)

@@ -22,7 +22,8 @@ pub(crate) const GEMINI: &str = "google/gemini-3-pro";
 pub(crate) const OLLAMA: &str = "ollama/qwen3";
 pub(crate) const GROQ: &str = "groq/openai/gpt-oss-120b";
 pub(crate) const NOVA: &str = "bedrock/us.amazon.nova-2-lite-v1:0";
-pub(crate) const MODELS: [&str; 6] = [CLAUDE, GPT, GEMINI, OLLAMA, GROQ, NOVA];
+pub(crate) const INTERACTIONS: &str = "gemini-on-interactions";
+pub(crate) const MODELS: [&str; 7] = [CLAUDE, GPT, GEMINI, INTERACTIONS, OLLAMA, GROQ, NOVA];
 pub(crate) const PROVIDER_KEY: &str = "the-providers-secret-key";
 pub(crate) const PAGE: (&str, &str) = ("https://example.com/tides", "Tides");
 
@@ -31,6 +32,7 @@ models:
   claude-first: [anthropic/claude-opus-5, openai/gpt-5.6]
   gpt-first: [openai/gpt-5.6, anthropic/claude-opus-5]
   capped: { provider: anthropic, model: claude-opus-5, maxTokens: 100 }
+  gemini-on-interactions: { provider: google, model: gemini-3-pro, api: interactions }
 ";
 
 pub(crate) struct World {

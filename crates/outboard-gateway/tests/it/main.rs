@@ -1,6 +1,7 @@
 //! The gateway against the strict fake, in one process and on virtual time. Every fixture is synthetic.
 
 mod agents;
+mod background;
 mod claude_code;
 mod client;
 mod codex;

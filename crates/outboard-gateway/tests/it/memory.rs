@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{APIS, Api, Read, user},
-    harness::{CLAUDE, GEMINI, GPT, PAGE, World, request, with},
+    harness::{CLAUDE, GEMINI, GPT, INTERACTIONS, PAGE, World, request, with},
 };
 
 const LONG: &str = "The tide is high at noon, and low again six hours later. That holds for all of this week, and for most of the next one too.";
@@ -27,12 +27,14 @@ fn follow_up(api: Api, model: &str, answer: Vec<Value>) -> Value {
 /// Whether the provider was sent opaque state of its own.
 fn has_state(world: &World) -> bool {
     let sent = world.sent().to_string();
-    [r#""encrypted_content":"#, "thoughtSignature"].iter().any(|key| sent.contains(key))
+    [r#""encrypted_content":"#, "thoughtSignature", r#""type":"google_search_call""#]
+        .iter()
+        .any(|key| sent.contains(key))
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_provider_gets_its_blocks_back_on_another_replica_whatever_the_client_kept() {
-    for (api, model) in APIS.into_iter().flat_map(|api| [CLAUDE, GPT, GEMINI].map(|model| (api, model))) {
+    for (api, model) in APIS.into_iter().flat_map(|api| [CLAUDE, GPT, GEMINI, INTERACTIONS].map(|model| (api, model))) {
         let world = World::new();
         let read = searched(&world, api, model).await;
         assert_eq!(read.urls, [PAGE.0]);

@@ -11,7 +11,7 @@ import { codeBlock } from "./payload.js";
 import { Sources } from "./sources.js";
 import { searchSuggestions } from "./suggestions.js";
 import { TurnFooter } from "./turn-footer.js";
-import { notice } from "./widgets.js";
+import { disclosure, notice } from "./widgets.js";
 
 const AFTER_FAILURE = { retry: "Retrying.", fallback: "Falling back to the next model." };
 
@@ -73,6 +73,8 @@ export class Turn {
         return this.#call(event).handle(event);
       case "tool.call.decided":
         return this.#calls.get(event.callId)?.handle(event);
+      case "history.compacted":
+        return this.#flow.append(compaction(event));
       case "session.error":
         return this.#flow.append(problem(event));
       case "turn.completed":
@@ -157,4 +159,13 @@ function problem({ kind, message, tools, fatal }) {
   if (kind === "tool_skipped") return h("p", "skipped-tool", message);
   const chips = tools.length > 0 && h("div", "chips", ...tools.map((tool) => h("span", "chip", tool)));
   return notice(fatal ? "danger" : "warning", "alert", `${words(kind)}:`, message, chips);
+}
+
+/** @param {SessionEvent<"history.compacted">} event */
+function compaction({ provider, model, summary, turns, steps }) {
+  const whole = turns === 1 ? "the first turn" : `the first ${turns} turns`;
+  const replaced = [turns > 0 && whole, steps > 0 && `the start of turn ${turns + 1}`].filter(Boolean).join(" and ");
+  const text = summary && disclosure("Summary", () => h("p", { class: "reasoning", dir: "auto" }, summary));
+  const what = `${provider}/${model} is now sent a summary in place of ${replaced}.`;
+  return notice("info", "minus", "Summarised.", what, text ?? " The provider encrypts it.");
 }

@@ -150,6 +150,7 @@ interface Payloads {
   "tool.call.started": Call & { input: unknown; textOffset?: number };
   "tool.call.completed": Call & { output: unknown; isError: boolean; errorKind?: string; usage?: Usage; cost?: Cost };
   "session.error": { kind: string; message: string; tools: string[]; fatal: boolean };
+  "history.compacted": { provider: string; model: string; summary?: string; turns: number; steps: number };
   "session.imported": { messages: number };
   "turn.undone": object;
   "turn.completed": { status: Ending; usage: Usage; cost: Cost; output?: unknown; files: StoredFile[] };

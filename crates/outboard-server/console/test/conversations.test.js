@@ -73,6 +73,26 @@ test("a skipped tool is a quiet line, and an error shows the tools that it names
   assert.deepEqual(await texts(".notice .chip"), ["image_generation"]);
 });
 
+test("a summary of old turns is shown as text, apart from the answer", async () => {
+  const turn = [
+    { role: "user", content: "And then?" },
+    { role: "assistant", content: "A long story. ".repeat(160) },
+  ];
+  await open({ agent: "small", history: [...turn, ...turn, ...turn, ...turn] });
+  await ask(page, "How does it end?");
+  let reply = await stage.provider.next();
+  for (; said(reply).includes("Summarise the conversation"); reply = await stage.provider.next()) {
+    reply.say("It was <b>long</b>.").end();
+  }
+  reply.say("Happily.").end();
+  await see("Happily.");
+
+  await see("is now sent a summary in place of the first");
+  await transcript.getByText("Summary", { exact: true }).last().click();
+  await see("It was <b>long</b>.");
+  assert.equal((await texts(".prose p")).at(-1), "Happily.");
+});
+
 const KEPT = ".turn:not(.undone) :is(.bubble, .prose p)";
 const said = (reply) => JSON.stringify(reply.request.messages);
 

@@ -39,7 +39,8 @@ function agents(baseUrl) {
   const shopper = { model: analyst.model, tools: [locate] };
   const elsewhere = { definition: { type: "x_search" }, provider: "xai" };
   const mixed = { model: analyst.model, tools: [elsewhere] };
-  return { analyst, grounded, mixed, researcher, shopper };
+  const small = { model: { ...analyst.model, contextWindow: 2000 }, compaction: "summary" };
+  return { analyst, grounded, mixed, researcher, shopper, small };
 }
 
 export function launchBrowser() {

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use outboard::database::{self, Connected, Migrating, Tables};
 use sqlx::postgres::PgPool;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Connection, Executor};
 
 pub(crate) use self::bindings::Binding;
@@ -66,12 +66,18 @@ impl Database {
     pub(crate) async fn open(place: &OsStr) -> Result<Database, Error> {
         match place.to_str().filter(|place| place.contains("://")) {
             Some(url) => Database::open_postgres(url).await,
-            None => Database::open_sqlite(Path::new(place)).await,
+            None => Database::open_sqlite(Path::new(place), SqliteSynchronous::Full).await,
         }
     }
 
-    async fn open_sqlite(path: &Path) -> Result<Database, Error> {
-        let options = SqliteConnectOptions::new().filename(path).busy_timeout(SQLITE_BUSY_TIMEOUT);
+    /// The same for [`outboard::Store::open_unsynced`].
+    pub(crate) async fn open_unsynced(path: &Path) -> Result<Database, Error> {
+        Database::open_sqlite(path, SqliteSynchronous::Off).await
+    }
+
+    async fn open_sqlite(path: &Path, synchronous: SqliteSynchronous) -> Result<Database, Error> {
+        let options =
+            SqliteConnectOptions::new().filename(path).busy_timeout(SQLITE_BUSY_TIMEOUT).synchronous(synchronous);
         // SQLite has one writer, and a queue for one connection is fairer than its busy handler.
         let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false).connect_lazy_with(options);
         let mut connection = pool.acquire().await.map_err(cannot_open)?;

@@ -52,8 +52,9 @@ impl Waiting {
         {
             self.bytes += next.text.len();
         } else {
+            let signal = signal.to_relayed();
             self.bytes += signal.size();
-            signals.push(signal.clone());
+            signals.push(signal);
         }
     }
 

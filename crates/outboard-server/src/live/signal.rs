@@ -9,7 +9,9 @@ use outboard_gateway::browser::Answer;
 use serde::{Deserialize, Serialize};
 
 /// A larger event is only announced, and each reader gets it from the store.
-const INLINE_BYTES: usize = 4096;
+const INLINE_BYTES: usize = 64 << 10;
+/// The same for readers on other replicas, since every replica hears every signal.
+const RELAYED_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Signal {
@@ -31,6 +33,16 @@ pub(crate) enum Signal {
 impl Signal {
     pub(super) fn stored(seq: u64, json: String) -> Signal {
         Signal::Stored { seq, json: (json.len() <= INLINE_BYTES).then(|| json.into()) }
+    }
+
+    /// What the other replicas are sent of it.
+    pub(super) fn to_relayed(&self) -> Signal {
+        match self {
+            Signal::Stored { seq, json: Some(json) } if json.len() > RELAYED_BYTES => {
+                Signal::Stored { seq: *seq, json: None }
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Roughly the memory that it takes.

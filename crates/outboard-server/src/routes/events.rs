@@ -1,30 +1,27 @@
 //! Reading a session's events, as a page or live.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use axum::http::{HeaderMap, header};
-use axum::response::{IntoResponse, Response, Sse, sse};
-use futures_util::{StreamExt, stream};
-use outboard::{Event, EventKind};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use outboard::Event;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
+use super::event_stream::{follow, respond, to_events, until_a_turn_ends, use_own_ids, wants_stream};
 use super::guard::SessionId;
 use super::openapi;
 use crate::access::Caller;
 use crate::app::App;
 use crate::extract::page_size;
 use crate::limits;
-use crate::live::{Frame, Reader};
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Span {
     /// Only events whose `seq` is above this.
     #[param(default = 0)]
@@ -32,6 +29,9 @@ pub(super) struct Span {
     /// The size of a page. A stream has no limit.
     #[param(minimum = 1, maximum = 1000, default = 1000)]
     limit: Option<usize>,
+    /// Ends a stream with the first turn that ends and does not wait, so that its connection can be used again.
+    #[param(default = false)]
+    one_turn: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -74,51 +74,15 @@ pub(super) async fn read_events(
         None => Some(span.after.unwrap_or(0)),
     };
     let after = after.ok_or_else(|| Problem::bad_request("Last-Event-ID must be an event's `seq`"))?;
-    let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    if accepted.any(|types| types.contains("text/event-stream")) {
-        return follow(&app, caller, id, after).await;
+    if wants_stream(&headers) {
+        app.info(&id).await?;
+        let frames = follow(&app, &id, after)?;
+        let frames = if span.one_turn == Some(true) { until_a_turn_ends(frames) } else { frames };
+        return Ok(respond(to_events(caller, id, frames)));
     }
     let mut events = app.store.events_page(&id, after, limit + 1).await?;
     let next = events.get(limit).and_then(|_| events[limit - 1].seq);
     events.truncate(limit);
     events.iter_mut().for_each(|event| use_own_ids(&caller, event));
     Ok(Json(EventPage { events, next }).into_response())
-}
-
-/// A stream's place among this replica's readers, until it is dropped.
-pub(super) fn reader_slot(app: &App) -> Result<OwnedSemaphorePermit> {
-    let slot = app.readers.clone().try_acquire_owned();
-    slot.map_err(|_| Problem::too_many(format!("this replica already has {} readers", limits::READERS)))
-}
-
-async fn follow(app: &App, caller: Caller, id: String, after: u64) -> Result<Response> {
-    app.info(&id).await?;
-    let slot = reader_slot(app)?;
-    let reader = Reader::new(app.live.clone(), app.store.clone(), id.clone(), after);
-    let frames =
-        stream::unfold((reader, slot), async |(mut reader, slot)| Some((reader.next().await?, (reader, slot))));
-    // The first frame makes proxies and clients pass the response on while the session is still quiet.
-    let events = stream::iter([Frame::KeepAlive]).chain(frames).map(move |frame| {
-        Ok::<_, Infallible>(match frame {
-            Frame::Stored { seq, json } => sse::Event::default().id(seq.to_string()).data(with_own_ids(&caller, json)),
-            Frame::Delta(delta) => sse::Event::default().data(delta.to_event(caller.shown_id(&id))),
-            Frame::KeepAlive => sse::Event::DEFAULT_KEEP_ALIVE,
-        })
-    });
-    let unbuffered = [("x-accel-buffering", "no")];
-    Ok((unbuffered, Sse::new(events)).into_response())
-}
-
-/// A tenant knows its sessions by ids without its name.
-fn use_own_ids(caller: &Caller, event: &mut Event) {
-    event.session = caller.shown_id(&event.session).into();
-    if let EventKind::SessionImported(imported) = &mut event.kind {
-        imported.forked_from = imported.forked_from.as_deref().map(|original| caller.shown_id(original).to_owned());
-    }
-}
-
-fn with_own_ids(caller: &Caller, json: Arc<str>) -> Arc<str> {
-    let Some(mut event) = caller.key().and_then(|_| serde_json::from_str(&json).ok()) else { return json };
-    use_own_ids(caller, &mut event);
-    serde_json::to_string(&event).map_or(json, Into::into)
 }

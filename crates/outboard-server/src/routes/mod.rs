@@ -5,6 +5,7 @@ mod browser;
 mod calls;
 mod create;
 mod erasure;
+mod event_stream;
 mod events;
 mod files;
 mod guard;

@@ -1,25 +1,29 @@
-//! One turn in one request, for a client that does not follow events.
+//! One turn in one request.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use outboard::Conversation;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response, sse};
+use futures_util::{StreamExt, future, stream};
 use outboard::event::Problem as ErrorKind;
+use outboard::{Conversation, Status};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::create::{Creation, NewSession, new_id};
+use super::event_stream::{self, Frames};
 use super::openapi;
 use super::queue::{IdempotencyKey, KeyHeader, Submission, place, wait_while};
 use super::report::Report;
 use crate::access::Caller;
 use crate::app::App;
-use crate::database::{Command, Receipt, digest_of};
+use crate::database::{Command, Receipt, digest_of, to_json};
 use crate::extract::LargeObject;
-use crate::log::Log;
+use crate::live::Frame;
+use crate::log::{Log, place_of};
 use crate::permissions;
 use crate::problem::{Problem, Result};
 
@@ -50,8 +54,11 @@ pub(super) struct NewRun {
 ///
 /// The answer comes when the turn ends or begins to wait. The turn goes on if the client hangs up, and a repeat with
 /// the same `id` or `Idempotency-Key` waits for that same turn.
+///
+/// With `Accept: text/event-stream` the answer is the turn's events, and stays open while the turn waits. When the turn
+/// has ended, its report follows as an event named `report`.
 #[utoipa::path(post, path = "/v1/runs", tag = "turns", request_body = NewRun, params(KeyHeader), responses(
-    (status = 200, description = "What the turn came to, even if it failed.", body = Report),
+    (status = 200, description = "What the turn came to, even if it failed.", content((Report = "application/json"), ("text/event-stream"))),
     (status = 404, description = "The session was deleted, or the turn taken back, before the answer."),
     (status = 409, description = "A different request has used the id or the key."),
     (status = 422, description = "A field is not valid, or the agent or the options are not allowed."),
@@ -60,8 +67,9 @@ pub(super) async fn run_turn(
     State(app): State<Arc<App>>,
     caller: Caller,
     IdempotencyKey(key): IdempotencyKey,
+    headers: HeaderMap,
     LargeObject(request): LargeObject<NewRun>,
-) -> Result<Json<Report>> {
+) -> Result<Response> {
     let NewRun { agent, text, options, id, title, metadata, history } = request;
     if text.trim().is_empty() {
         return Err(Problem::refused("the message is empty"));
@@ -80,9 +88,11 @@ pub(super) async fn run_turn(
         permissions::check_turn(&app, &caller, creation.wanted(&agent, options.as_ref())).await?;
         app.require_room(&id)?;
     }
-    creation.create(&app).await?;
+    let is_new = creation.create(&app).await?;
 
     let (command, seen) = (Command::Message { text, files: Vec::new(), options }, app.info(&id).await?.last_seq);
+    let follow = || event_stream::follow(&app, &id, if is_new { seen } else { 0 });
+    let frames = event_stream::wants_stream(&headers).then(follow).transpose()?;
     let submission = Submission { session: &id, key: "run".into(), command, seen, refusal: None };
     let place = match submission.submit(&app, &caller).await? {
         Receipt::Clash => {
@@ -90,9 +100,35 @@ pub(super) async fn run_turn(
         }
         receipt => place(receipt)?,
     };
+    if let Some(frames) = frames {
+        return Ok(stream_turn(app, caller, id, place, frames));
+    }
     // A repeat may find the turn running again, after a call was answered.
     wait_while(&app, &id, |job| job.place <= place || job.is_decision).await?;
-    report(&app, &caller, &id, place).await.map(Json)
+    Ok(Json(report(&app, &caller, &id, place).await?).into_response())
+}
+
+/// The events of the turn that the message at `place` begins, and then its report.
+fn stream_turn(app: Arc<App>, caller: Caller, id: String, place: i64, frames: Frames) -> Response {
+    let turn = Arc::new(OnceLock::new());
+    let begun = turn.clone();
+    let own = frames.filter(move |frame| {
+        if let Some(event) = event_stream::stored_event(frame, "user.message").filter(|it| place_of(it) == Some(place))
+        {
+            begun.get_or_init(|| event.turn);
+        }
+        future::ready(begun.get().is_some() || *frame == Frame::KeepAlive)
+    });
+    let events = event_stream::to_events(caller.clone(), id.clone(), event_stream::until_a_turn_ends(own.boxed()));
+    let last = stream::once(async move {
+        let turn = *turn.get()?;
+        let report = app.session(&id).await.ok()?.0.report(turn).await.ok()?;
+        // The events also stop when the replica does, or when their reader falls behind.
+        let is_over = report.has_ended() && report.status() != Status::Waiting;
+        let json = is_over.then(|| to_json(&Report::new(caller.shown_id(&id), turn, &report)))?;
+        Some(sse::Event::default().event("report").data(json))
+    });
+    event_stream::respond(events.chain(last.filter_map(future::ready)))
 }
 
 async fn report(app: &App, caller: &Caller, id: &str, place: i64) -> Result<Report> {

@@ -10,18 +10,19 @@ use outboard::{
 };
 use outboard_gateway::browser::CallAnswer;
 use outboard_gateway::{Records, claim};
+use tokio::sync::Notify;
 
 use super::cancel::is_unfinished;
-use super::chat;
+use super::{chat, yield_to_running_turns};
 use crate::access::Caller;
 use crate::app::App;
 use crate::database::{Command, Job, message_key};
 use crate::live::Delta;
 use crate::log::{Log, chat_key, is_mid_turn};
 use crate::problem::{Problem, Result};
-use crate::produced;
 use crate::telemetry::in_trace;
 use crate::workers::Slot;
+use crate::{limits, produced};
 
 pub(super) enum Progress {
     Made,
@@ -29,7 +30,8 @@ pub(super) enum Progress {
     None,
 }
 
-pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
+/// `started` is notified when its turn has stored an event, or is taking long to.
+pub(super) async fn run_next(app: &App, slot: &Slot, started: &Notify) -> Result<Progress> {
     let id = slot.session();
     let Some(mut job) = Job::next(&app.database.open_jobs(id).await?) else { return Ok(Progress::None) };
     // Read in this order, `info` has all that earlier jobs did, and nothing of later ones.
@@ -49,8 +51,9 @@ pub(super) async fn run_next(app: &App, slot: &Slot) -> Result<Progress> {
             Err(error) => return Err(error.into()),
         }
     }
-    let run = Run { app, slot, session, agent, caller, job, info };
+    let run = Run { app, slot, started, session, agent, caller, job, info };
     let outcome = in_trace(sender.traceparent, run.execute(command)).await?;
+    started.notify_one();
     match outcome {
         Ok(ending) => run.finish(ending).await?,
         Err(error) if error.kind() == ErrorKind::Busy => return Ok(Progress::None),
@@ -78,6 +81,7 @@ type Outcome = outboard::Result<Option<Event>>;
 struct Run<'a> {
     app: &'a App,
     slot: &'a Slot,
+    started: &'a Notify,
     session: Session,
     agent: Agent,
     /// Who sent the job.
@@ -244,6 +248,8 @@ impl Run<'_> {
         let (mut after, mut ending, mut call_names) = (0, None, HashMap::new());
         let (mut observe, canceller) = (self.app.metrics.observer(self.agent.slug()), turn.canceller());
         let mut revoked = pin!(self.caller.revoked().fuse());
+        yield_to_running_turns(self.app).await;
+        let mut slow_start = pin!(tokio::time::sleep(limits::START_TIME).fuse());
         loop {
             let event = tokio::select! {
                 biased;
@@ -252,6 +258,10 @@ impl Run<'_> {
                     continue;
                 }
                 event = turn.next() => event,
+                () = &mut slow_start => {
+                    self.started.notify_one();
+                    continue;
+                }
             };
             let Some(event) = event else { break };
             let event = event.inspect_err(|_| self.app.live.abandon(self.id()))?;
@@ -269,6 +279,7 @@ impl Run<'_> {
                 continue;
             };
             after = seq;
+            self.started.notify_one();
             if let EventKind::UserMessage(_) = event.kind {
                 self.slot.set_turn(event.turn);
             }

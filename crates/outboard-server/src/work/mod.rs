@@ -8,11 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use tokio::sync::Notify;
 use tokio::time::sleep;
 
 pub(crate) use self::cancel::cancel;
 use self::job::Progress;
 use crate::app::App;
+use crate::limits;
 use crate::problem::Result;
 use crate::workers::Slot;
 
@@ -31,7 +33,7 @@ pub(crate) fn wake(app: &Arc<App>, id: &str) {
 
 async fn work(app: Arc<App>, slot: Slot) {
     while !app.draining.is_cancelled() {
-        match job::run_next(&app, &slot).await {
+        match in_order(&app, &slot).await {
             Ok(Progress::Made) => {}
             Ok(Progress::None) if slot.leave_unless_woken() => return,
             Ok(Progress::None) => {}
@@ -42,6 +44,32 @@ async fn work(app: Arc<App>, slot: Slot) {
                 return;
             }
         }
+    }
+}
+
+/// Runs the session's next job once few enough others are starting.
+async fn in_order(app: &App, slot: &Slot) -> Result<Progress> {
+    let permit = app.starts.acquire().await;
+    if app.draining.is_cancelled() {
+        return Ok(Progress::Made);
+    }
+    let started = Notify::new();
+    // Boxed, so that a job which waits above takes little memory.
+    let mut job = Box::pin(job::run_next(app, slot, &started));
+    tokio::select! {
+        progress = &mut job => return progress,
+        () = started.notified() => drop(permit),
+    }
+    job.await
+}
+
+/// Lets the turns that are running go first. It takes next to no time unless they keep the processor busy.
+///
+/// Starting a turn takes the scheduler a few steps, and reading an answer takes it one for each delta. Without this, a
+/// busy replica would start turns faster than it reads their answers, and every delta would wait behind the others.
+async fn yield_to_running_turns(app: &App) {
+    for _ in 1..app.workers.count().min(limits::START_YIELDS) {
+        tokio::task::yield_now().await;
     }
 }
 

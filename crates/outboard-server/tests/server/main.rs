@@ -5,6 +5,7 @@
 mod ag_ui;
 mod agents;
 mod approvals;
+mod background;
 mod browser;
 mod budgets;
 mod cancels;

@@ -58,3 +58,21 @@ async fn a_shutdown_lets_the_turn_end_and_then_ends_the_stream(world: World) {
     assert_eq!(stream.next().await, None);
     stopped.await.unwrap();
 }
+
+#[tokio::test]
+async fn the_example_in_the_manual_serves_until_its_shutdown() -> Result<(), Box<dyn std::error::Error>> {
+    let (folder, listener) = (tempfile::tempdir()?, tokio::net::TcpListener::bind("127.0.0.1:0").await?);
+    let (token, path) = ("synthetic-token", folder.path().join("sessions.db"));
+    let agent = outboard::Agent::builder().model("anthropic/claude-opus-5").build()?;
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    let health = client.get(format!("http://{}/agents/healthz", listener.local_addr()?)).send();
+    let (tell, told) = tokio::sync::oneshot::channel();
+    let shutdown = async move { drop(tell.send(health.await.map(|response| response.status()))) };
+
+    let server = outboard_server::Server::builder(token).agent(agent).open(path).await?;
+    let application = axum::Router::new().nest_service("/agents", server.router());
+    axum::serve(listener, application).with_graceful_shutdown(server.run(shutdown)).await?;
+
+    assert_eq!(told.await??, 200);
+    Ok(())
+}

@@ -1,13 +1,14 @@
 use outboard_testkit::Reply;
 use serde_json::json;
 
-use crate::harness::{World, call, on_each_store};
+use crate::harness::{Stream, World, call, each, on_each_store};
 
 on_each_store!(
     a_run_gives_the_text_with_its_sources_and_cost,
     a_run_takes_a_definition_a_history_and_a_schema,
     a_repeat_gets_the_answer_of_the_same_turn,
     a_run_that_waits_or_fails_says_why,
+    a_streamed_run_gives_its_own_turn_and_then_the_report,
     a_run_that_a_shutdown_cuts_off_is_answered_by_the_next_start,
 );
 
@@ -73,4 +74,31 @@ async fn a_run_that_a_shutdown_cuts_off_is_answered_by_the_next_start(world: Wor
 
     assert_eq!(first.await.unwrap().0, 503);
     assert_eq!(world.start().await.post("/v1/runs", run).await.1["text"], "Done.");
+}
+
+async fn a_streamed_run_gives_its_own_turn_and_then_the_report(world: World) {
+    let server = world.start().await;
+    world.fake.script([call("refund"), Reply::say("Refunded."), Reply::say("Later.")]);
+    let history = json!([{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hi."}]);
+    let run = json!({"agent": "assistant", "id": "r", "history": history, "text": "Go."});
+    let open = || Stream::open(server.request(reqwest::Method::POST, "/v1/runs").body(run.to_string()));
+
+    let mut first = open().await;
+    let pending = first.until("tool.call.pending").await;
+    assert_eq!(first.status().await, "waiting");
+    let decision = format!("/v1/sessions/r/calls/{}", pending["callId"].as_str().unwrap());
+    server.post(&decision, json!({"decision": "approve"})).await;
+    first.expect_text("Refunded.").await;
+    assert_eq!(first.status().await, "done");
+    let report = first.next().await.unwrap();
+    assert_eq!((&report, first.next().await), (&server.get("/v1/sessions/r/turns/last").await.1, None));
+
+    server.ask("/v1/sessions/r", json!({"text": "More."})).await;
+    let mut repeat = open().await;
+    while repeat.next().await.is_some() {}
+    for stream in [first, repeat] {
+        assert_eq!(each(&stream.seen, "user.message", "text"), ["Go."]);
+        assert_eq!(stream.seen.last(), Some(&report));
+    }
+    assert_eq!(world.fake.requests().len(), 3);
 }

@@ -7,6 +7,7 @@ use crate::harness::{Stream, World, on_each_store, unfinished};
 on_each_store!(
     a_reader_who_joins_in_mid_answer_gets_the_text_so_far,
     a_stream_resumes_from_any_event_with_no_gap_or_repeat,
+    a_stream_of_one_turn_outlasts_a_wait_and_ends_with_that_turn,
 );
 
 fn stored(events: &[Value]) -> Vec<Value> {
@@ -50,4 +51,16 @@ async fn a_stream_resumes_from_any_event_with_no_gap_or_repeat(world: World) {
         resumed.status().await;
         assert_eq!(resumed.seen, events[last..]);
     }
+}
+
+async fn a_stream_of_one_turn_outlasts_a_wait_and_ends_with_that_turn(world: World) {
+    let server = world.start().await;
+    let (session, _, _) = world.waiting_with_a_queued_message(&server).await;
+    let mut stream = Stream::open(server.request(Method::GET, &format!("{session}/events?oneTurn=true"))).await;
+    assert_eq!(stream.status().await, "waiting");
+
+    server.post(&format!("{session}/cancel"), Value::Null).await;
+
+    assert_eq!(stream.status().await, "cancelled");
+    assert_eq!(stream.next().await, None);
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
 use super::Reply;
+use crate::background::{Run, Timing};
 use crate::body::{Action, Body};
 use crate::ledger::Ledger;
 use crate::rejection::Failure;
@@ -21,6 +22,8 @@ pub(crate) struct Delivery {
     error_after: Option<(usize, u16, String)>,
     headers: HeaderMap,
     break_at: Option<(usize, Break)>,
+    break_after: Option<(usize, Break)>,
+    runs_for: Duration,
     pings: Option<(Duration, Duration)>,
     pub(crate) delay: Option<Duration>,
     pace: Option<Duration>,
@@ -82,6 +85,21 @@ impl Reply {
         self.deliver(|delivery| delivery.break_at = Some((bytes, Break::Stall)))
     }
 
+    /// Like [`cut_at`](Self::cut_at), after this many events. A plain response is one event.
+    pub fn cut_after(self, events: usize) -> Self {
+        self.deliver(|delivery| delivery.break_after = Some((events, Break::Close)))
+    }
+
+    /// Like [`stall_at`](Self::stall_at), after this many events.
+    pub fn stall_after(self, events: usize) -> Self {
+        self.deliver(|delivery| delivery.break_after = Some((events, Break::Stall)))
+    }
+
+    /// Has a background run go on for this long after its last content. Other replies are not delayed.
+    pub fn runs_for(self, time: Duration) -> Self {
+        self.deliver(|delivery| delivery.runs_for = time)
+    }
+
     /// Ends a stream with the wire's error event for `status` after this many events, and at the latest in place
     /// of the closing ones. A plain request gets the HTTP error.
     pub fn error_after(self, events: usize, status: u16, message: impl Into<String>) -> Self {
@@ -138,8 +156,36 @@ impl Reply {
         let (mut head, events) = response.into_parts();
         head.headers.extend(delivery.headers.clone());
         let ping = if request.is_streamed() && head.status.is_success() { request.wire().dialect().ping } else { "" };
-        let (body, whole) = delivery.schedule(events, ping);
+        let (body, whole) = delivery.schedule(delivery.paced(events), ping);
         (Response::from_parts(head, body), usage.filter(|_| whole))
+    }
+
+    /// Starts a background run, unless the reply is an error or raw. A broken connection does not end the run.
+    pub(crate) fn start_run(&self, request: &Request, ledger: &mut Ledger, runs: &mut Vec<Run>) -> Response<Body> {
+        let (delivery, dialect) = (&self.delivery, request.wire().dialect());
+        if delivery.instead.is_some() {
+            return self.respond(request, ledger).0;
+        }
+        let (steps, mut turn) = self.plan(request, ledger);
+        let document = (dialect.render)(&steps, &mut turn);
+        let mut events = (dialect.stream)(&document, request, delivery.delta_size.unwrap_or(DEFAULT_DELTA_SIZE));
+        let failure = delivery.error_after.as_ref().map(|(after, status, message)| {
+            // The first event has the run's id.
+            events.content.truncate(1.max(*after));
+            (events.closing, turn.usage) = ((dialect.stream_error)(Failure::new(*status, message)), None);
+            (dialect.error)(Failure::new(*status, message))["error"].take()
+        });
+        let timing = Timing { pace: delivery.pace.unwrap_or_default(), last_wait: delivery.runs_for };
+        let run = Run::start(request, (document, turn.usage), events, failure, timing);
+        let (content_type, actions) = match request.is_streamed() {
+            true => (dialect.stream_type, run.stream(0)),
+            false => ("application/json", vec![Action::Send(run.unfinished("queued").to_string().into())]),
+        };
+        runs.push(run);
+        let ping = if request.is_streamed() { dialect.ping } else { "" };
+        let mut response = response(200, content_type, delivery.schedule(actions, ping).0);
+        response.headers_mut().extend(delivery.headers.clone());
+        response
     }
 
     fn generate(&self, request: &Request, ledger: &mut Ledger) -> (Response<Vec<Bytes>>, Option<Usage>) {
@@ -168,20 +214,30 @@ impl Reply {
 }
 
 impl Delivery {
-    /// Lays the events out in time, and says whether all their bytes are sent.
-    fn schedule(&self, events: Vec<Bytes>, ping: &'static str) -> (Body, bool) {
-        let length: usize = events.iter().map(Bytes::len).sum();
-        let broken = self.break_at.filter(|(at, _)| *at < length);
+    fn paced(&self, events: Vec<Bytes>) -> Vec<Action> {
+        let with_wait =
+            |(index, event)| self.pace.filter(|_| index > 0).map(Action::Wait).into_iter().chain([Action::Send(event)]);
+        events.into_iter().enumerate().flat_map(with_wait).collect()
+    }
+
+    /// Applies the faults and the chunk size to events and the waits between them. Says whether all bytes are sent.
+    fn schedule(&self, events: Vec<Action>, ping: &'static str) -> (Body, bool) {
+        let sizes =
+            || events.iter().filter_map(|it| if let Action::Send(event) = it { Some(event.len()) } else { None });
+        let length: usize = sizes().sum();
+        let after_events = self.break_after.map(|(events, how)| (sizes().take(events).sum(), how));
+        let broken = self.break_at.or(after_events).filter(|(at, _)| *at < length);
         let mut budget = broken.map_or(length, |(at, _)| at);
 
         let mut actions = Vec::with_capacity(events.len());
         actions.extend(self.pings.map(|(every, left)| Action::Ping { ping: ping.into(), every, left }));
-        for (index, mut event) in events.into_iter().enumerate() {
+        for action in events {
+            let Action::Send(mut event) = action else {
+                actions.extend((budget > 0).then_some(action));
+                continue;
+            };
             event.truncate(budget);
             budget -= event.len();
-            if index > 0 && !event.is_empty() {
-                actions.extend(self.pace.map(Action::Wait));
-            }
             while let Some(size) = self.chunk_size.filter(|size| *size < event.len()) {
                 actions.push(Action::Send(event.split_to(size)));
             }

@@ -138,7 +138,7 @@ impl Reply {
         self.step(Step::Block(block))
     }
 
-    /// Ends with `pause_turn` on Anthropic.
+    /// Ends with `pause_turn` on Anthropic, and with `requires_continuation` on Interactions.
     pub fn pause(self) -> Self {
         self.stop(Stop::Pause)
     }

@@ -48,7 +48,8 @@ impl Reply {
 
     fn allowed_steps(&self, request: &Request, ledger: &mut Ledger) -> Vec<Step> {
         let (wire, hosted) = (request.wire(), &request.summary().hosted);
-        let enabled = wire != Wire::Ollama && (wire == Wire::Google || !request.tools_disabled());
+        let is_allowed = matches!(wire, Wire::Google | Wire::Interactions) || !request.tools_disabled();
+        let enabled = wire != Wire::Ollama && is_allowed && !request.is_compaction();
         let mut left = Allowance::new(request, enabled);
         let mut steps = Vec::new();
         for step in &self.steps {

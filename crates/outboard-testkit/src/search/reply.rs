@@ -1,11 +1,15 @@
 //! What a search service is scripted to answer.
 
-/// A page that the fake search services can find and fetch.
-#[derive(Debug, Clone, PartialEq, Eq)]
+use serde::Deserialize;
+
+/// A page that the fake search services can find and fetch. In JSON it has `url`, `title`, and maybe `text` and `date`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
 pub struct WebPage {
     pub(super) url: String,
     pub(super) title: String,
+    #[serde(default)]
     pub(super) text: String,
     pub(super) date: Option<String>,
 }
@@ -16,6 +20,16 @@ impl WebPage {
         Self { url: url.into(), title: title.into(), text: text.into(), date: None }
     }
 
+    /// Its address.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Its title.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
     /// Sets when it was published. Every service gives this text as it is.
     pub fn date(self, date: impl Into<String>) -> Self {
         Self { date: Some(date.into()), ..self }
@@ -23,7 +37,10 @@ impl WebPage {
 }
 
 /// One answer of a search service to a search or a fetch. Errors have that service's status and envelope.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// In JSON it is the variant's name in camel case, such as `"badKey"` or `{"pages": […]}`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum SearchReply {
     /// These pages, up to the number asked for, whatever domains or URL the request names.

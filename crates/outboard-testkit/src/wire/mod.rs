@@ -1,4 +1,4 @@
-//! The six wires. Each has the same files:
+//! The seven wires. Each has the same files:
 //!
 //! - `mod.rs` summarizes a request and words errors;
 //! - `response.rs` renders steps as the plain response;
@@ -10,6 +10,7 @@ mod bedrock;
 mod chat;
 mod claude;
 mod google;
+mod interactions;
 mod ollama;
 mod responses;
 mod schema;
@@ -25,6 +26,7 @@ use crate::protocol::Wire;
 use crate::rejection::{Failure, Rejection, Verdict};
 use crate::request::{Request, Summarize};
 use crate::step::{Step, Turn};
+use crate::usage::Usage;
 
 /// The time of every response, as Unix seconds and as text.
 pub(crate) const CREATED: u64 = 1_767_225_600;
@@ -42,7 +44,7 @@ pub(crate) struct Dialect {
     pub(crate) stream_error: fn(Failure) -> Vec<Bytes>,
     pub(crate) ping: &'static str,
     pub(crate) request_id_header: Option<&'static str>,
-    error: fn(Failure) -> Value,
+    pub(crate) error: fn(Failure) -> Value,
 }
 
 /// The framed events of a stream.
@@ -61,6 +63,7 @@ impl Wire {
             Self::Google => &google::DIALECT,
             Self::Bedrock => &bedrock::DIALECT,
             Self::Ollama => &ollama::DIALECT,
+            Self::Interactions => &interactions::DIALECT,
         }
     }
 
@@ -76,6 +79,16 @@ impl Wire {
             response.headers_mut().insert("x-amzn-errortype", kind);
         }
         response
+    }
+}
+
+/// Puts `usage` into a response of one of the two wires that have background runs.
+pub(crate) fn set_usage(wire: Wire, document: &mut Value, usage: Usage) {
+    if wire == Wire::Responses {
+        document["usage"] = responses::usage(usage);
+        document["tool_usage"]["web_search"]["num_requests"] = usage.searches.into();
+    } else {
+        document["usage"] = interactions::usage(usage);
     }
 }
 

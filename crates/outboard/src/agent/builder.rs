@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 
 use super::{Agent, Candidate, Limits, Parts, Policy, Toolbox, toolbox};
 use crate::{
-    config::Config,
+    config::{Compaction, Config},
     cost::Usd,
     error::{Error, Result},
     json::Json,
@@ -37,6 +37,7 @@ pub struct AgentBuilder {
     policy: Policy,
     limits: Limits,
     settings: ModelSettings,
+    compaction: Compaction,
     output: Option<Json>,
     hidden: Vec<String>,
     config: Option<Config>,
@@ -106,6 +107,12 @@ impl AgentBuilder {
         self
     }
 
+    /// Sets what becomes of the oldest turns once a conversation outgrows a model's context. By default they are summarised.
+    pub fn compaction(mut self, compaction: Compaction) -> Self {
+        self.compaction = compaction;
+        self
+    }
+
     /// Limits the responses of one turn, paused ones included. The default is 20.
     pub fn max_steps(mut self, steps: u32) -> Self {
         self.limits.steps = steps;
@@ -146,7 +153,20 @@ impl AgentBuilder {
         self.tools.iter().try_for_each(toolbox::check_input)?;
         #[cfg(feature = "mcp")]
         let servers = super::mcp::Servers::joined(None, &self.tools);
-        let Self { slug, system, model, fallbacks, tools, policy, limits, settings, output, mut hidden, config } = self;
+        let Self {
+            slug,
+            system,
+            model,
+            fallbacks,
+            tools,
+            policy,
+            limits,
+            settings,
+            compaction,
+            output,
+            mut hidden,
+            config,
+        } = self;
         let model = model.ok_or_else(|| Error::usage("an agent needs a model"))?;
         settings.check()?;
         let toolbox = Toolbox::new(tools, config.as_ref())?;
@@ -183,6 +203,7 @@ impl AgentBuilder {
             policy,
             limits,
             settings,
+            compaction,
             output,
             hidden: hidden.into(),
             config,

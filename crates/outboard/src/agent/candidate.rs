@@ -36,6 +36,8 @@ pub(super) struct Candidate {
     /// The link before any tool's secrets are added to it.
     link: Arc<OnceLock<Link>>,
     connection: Arc<OnceLock<Arc<Connection>>>,
+    /// What the provider said of the context's size, once it has been asked.
+    told_window: Arc<OnceLock<Option<u64>>>,
     skips: Arc<Once>,
     /// For each provider tool, the place of the first of its ways that has not been given up.
     first_ways: Vec<usize>,
@@ -93,6 +95,7 @@ impl Candidate {
             rates,
             link: Arc::default(),
             connection: Arc::default(),
+            told_window: Arc::default(),
             skips: Arc::new(Once::new()),
             successors: first_ways.iter().map(|_| OnceLock::new()).collect(),
             first_ways,
@@ -146,7 +149,25 @@ impl Candidate {
 
     /// How many tokens the model is taken to read.
     pub(super) fn context_window(&self) -> Option<u64> {
-        self.model.context_window.or_else(|| self.rates.context_window())
+        self.model.context_window.or_else(|| self.own_window())
+    }
+
+    /// How many it can read. A `contextWindow` under the model's own size only asks for a shorter history.
+    pub(super) fn largest_window(&self) -> Option<u64> {
+        self.model.context_window.max(self.own_window())
+    }
+
+    fn own_window(&self) -> Option<u64> {
+        self.rates.context_window().or_else(|| *self.told_window.get()?)
+    }
+
+    /// Whether the size is unknown, and the provider has not been asked for it.
+    pub(super) fn may_ask_context_size(&self) -> bool {
+        self.context_window().is_none() && self.told_window.get().is_none()
+    }
+
+    pub(super) fn set_context_size(&self, tokens: Option<u64>) {
+        self.told_window.get_or_init(|| tokens);
     }
 
     /// Fails, naming the variable, if a secret is not set.
@@ -172,7 +193,7 @@ impl Candidate {
     /// Uses the credentials that a cloud has issued to `other`, which is the same model with other tools.
     pub(super) fn share_credentials(&mut self, other: &Self) {
         if std::ptr::eq(self.spec, other.spec) {
-            self.link = other.link.clone();
+            (self.link, self.told_window) = (other.link.clone(), other.told_window.clone());
         }
     }
 

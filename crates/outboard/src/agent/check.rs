@@ -1,5 +1,7 @@
 //! What an agent would send to each of its models.
 
+mod names;
+
 use serde::Serialize;
 
 use super::{
@@ -18,6 +20,9 @@ pub struct Check {
     pub functions: Vec<FunctionCheck>,
     /// What else to know, such as which tools the policy cannot govern.
     pub notes: Vec<String>,
+    /// The names of models and providers that look misspelt, each with the nearest known one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mistakes: Vec<String>,
 }
 
 /// One of an agent's functions.
@@ -82,7 +87,8 @@ impl Agent {
         }
         let note = (self.0.policy.restricts() && !hosted.is_empty())
             .then(|| format!("The policy cannot govern calls that the provider runs: {}.", hosted.join(", ")));
-        let notes = note.into_iter();
+        let names::Findings { notes, mistakes } = names::check(&self.0);
+        let notes = note.into_iter().chain(notes);
         #[cfg(feature = "mcp")]
         let notes = notes.chain(self.0.servers.iter().flat_map(|servers| &servers.list).map(|server| {
             format!("The tools of {server} are listed at the first turn, and their names are checked then.")
@@ -97,7 +103,13 @@ impl Agent {
             functions: functions.collect(),
             models: self.0.candidates.iter().map(|candidate| self.check_candidate(candidate)).collect(),
             notes: notes.collect(),
+            mistakes,
         }
+    }
+
+    /// How many tokens the first model is taken to read.
+    pub(crate) fn context_window(&self) -> Option<u64> {
+        self.0.candidates[0].context_window()
     }
 
     fn check_candidate(&self, candidate: &Candidate) -> ModelCheck {

@@ -1,5 +1,6 @@
 //! An agent: its definition, and the machine that runs its turns.
 
+mod batch;
 mod binding;
 mod builder;
 mod candidate;
@@ -50,7 +51,7 @@ use self::{
     toolbox::Toolbox,
 };
 use crate::{
-    config::Config,
+    config::{Compaction, Config},
     error::Result,
     message::Input,
     model::Model,
@@ -92,6 +93,7 @@ struct Parts {
     policy: Policy,
     limits: Limits,
     settings: ModelSettings,
+    compaction: Compaction,
     output: Option<Schema>,
     /// The variables that commands do not get.
     hidden: Arc<[String]>,

@@ -30,6 +30,7 @@ impl Agent {
     ///
     /// A model with a `baseUrl` or an `apiKeyEnv` of its own is left as it is, so that no key goes astray.
     #[must_use]
+    #[doc(hidden)]
     pub fn map_option_models(self, change: impl Fn(Model) -> Model + Send + Sync + 'static) -> Self {
         Self(Arc::new(Parts { map_option_models: Some(Arc::new(change)), ..Arc::unwrap_or_clone(self.0) }))
     }
@@ -85,6 +86,7 @@ impl Parts {
             policy: self.policy.clone(),
             limits: self.limits.clone(),
             settings,
+            compaction: self.compaction,
             output: self.output.clone(),
             hidden,
             config: self.config.clone(),

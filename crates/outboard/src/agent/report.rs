@@ -50,7 +50,7 @@ pub struct Report {
 impl Report {
     /// The report of the turn with this `id`.
     pub(super) fn new(agent: &Agent, mut history: History, id: u64, given: Given) -> Self {
-        history.turns.retain(|turn| turn.id <= id);
+        history.truncate(history.turns.partition_point(|turn| turn.id <= id));
         let turn = &*history.turns.last().expect("the turn is in the history").clone();
         let (text, sources) = joined(turn);
         Self {

@@ -15,7 +15,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     event::{CallPending, Decision, Event},
     message::{Conversation, File, Input},
-    session::SessionLog,
+    session::{Outbox, SessionLog},
     spending::Payer,
     tool::Output,
 };
@@ -89,7 +89,8 @@ impl Session {
 
     /// Continues a turn that is waiting, failed, or was cancelled or killed.
     ///
-    /// A stored response is not asked for again. A call that had started is not run again: it gets an error result.
+    /// A stored response is not asked for again, and a [background](crate::Model::background) run is not started again.
+    /// A call that had started is not run again: it gets an error result.
     pub fn resume(&self) -> Turn {
         self.turn(Start::Resume)
     }
@@ -99,9 +100,15 @@ impl Session {
         self.turn(Start::Retry)
     }
 
-    /// Takes back the last turn. See [`SessionLog::undo`].
+    /// Takes back the last turn, and cancels a background run that it left behind. See [`SessionLog::undo`].
     pub async fn undo(&self) -> Result<Vec<Event>> {
-        self.log.undo().await
+        let outbox = Outbox::default();
+        let mut journal = self.log.open(None, outbox.clone()).await?;
+        if let Some(agent) = journal.history().turns.last().map(|turn| self.agent.with_options_of(turn)) {
+            journal.set_payer(self.payer.as_ref());
+            driver::abandon_run(&agent, &mut journal, self.payer.as_ref(), "its turn was taken back").await;
+        }
+        self.log.finish_change(journal, outbox, SessionLog::undo_in).await
     }
 
     /// The conversation so far. See [`SessionLog::export`].

@@ -81,6 +81,7 @@ pub(super) fn of_agent<'a>(agent: &AgentKeys, root: &Field<'a>) -> Uses<'a> {
         policies: _,
         limits: _,
         settings: _,
+        compaction: _,
         _schema,
     } = agent;
     let mut uses = Uses::default();
@@ -101,6 +102,7 @@ impl<'a> Uses<'a> {
             body,
             api: _,
             stream: _,
+            background: _,
             max_retries: _,
             idle_timeout: _,
             timeout: _,

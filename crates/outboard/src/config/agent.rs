@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
+    compaction::Compaction,
     model::ModelItem,
     scalars::{Dollars, Object},
     tool::ToolItem,
@@ -35,6 +36,8 @@ pub(crate) struct AgentKeys {
     pub(crate) limits: LimitKeys,
     #[serde(default)]
     pub(crate) settings: ModelSettings,
+    #[serde(default)]
+    pub(crate) compaction: Compaction,
     /// Where an editor finds this schema. Outboard ignores it.
     #[serde(rename = "$schema")]
     #[schemars(with = "Option<String>")]

@@ -7,13 +7,18 @@ use super::{
     agent::AgentKeys,
     field::Field,
     reader, secrets,
-    source::{Source, unreadable},
+    source::Source,
     target::{self, Target},
     tool,
     value::{Flaw, Kind, Read, Value},
     way::Scope,
 };
-use crate::{error::Result, json::Json, model::Model, tool::AnyTool};
+use crate::{
+    error::{Error, Result},
+    json::Json,
+    model::Model,
+    tool::AnyTool,
+};
 
 pub(crate) struct AgentFile {
     pub(crate) keys: AgentKeys,
@@ -29,7 +34,7 @@ impl AgentFile {
     /// Also gives the folder that the file is in.
     pub(crate) fn load(path: &Path) -> Result<(Self, Option<PathBuf>)> {
         let file = Self::read(Source::of_file(path)?)?;
-        let absolute = std::path::absolute(path).map_err(|error| unreadable(path, error))?;
+        let absolute = std::path::absolute(path).map_err(|error| Error::cannot_read(path, error))?;
         Ok((file, absolute.parent().map(Path::to_owned)))
     }
 

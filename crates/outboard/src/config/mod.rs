@@ -7,6 +7,7 @@
 mod access;
 mod agent;
 mod aliases;
+mod compaction;
 mod field;
 mod file;
 mod host;
@@ -34,6 +35,7 @@ pub(crate) use self::pattern::Pattern;
 pub use access::HostAccess;
 pub(crate) use agent::AgentKeys;
 pub(crate) use agent::{Rule, ToolCalls};
+pub use compaction::Compaction;
 pub(crate) use file::AgentFile;
 pub(crate) use host::Host;
 pub(crate) use options::CheckedOptions;

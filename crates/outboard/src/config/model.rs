@@ -38,7 +38,7 @@ pub(super) struct ModelKeys {
 #[serde(rename_all = "camelCase")]
 pub(super) struct SharedKeys {
     /// The API to use, where the provider has a choice.
-    #[schemars(extend("examples" = ["messages", "responses", "chat"]))]
+    #[schemars(extend("examples" = ["messages", "responses", "chat", "interactions"]))]
     pub(super) api: Option<String>,
     /// The base URL, read as the vendor's own SDK reads it.
     pub(super) base_url: Option<String>,
@@ -47,6 +47,9 @@ pub(super) struct SharedKeys {
     /// `false` asks for whole responses.
     #[schemars(extend("default" = true))]
     pub(super) stream: Option<bool>,
+    /// `true` runs requests in the background at the provider, so that they outlive a cut or a crash. Deep-research
+    /// models have it by default.
+    pub(super) background: Option<bool>,
     /// Retries of a transient failure before the next model is tried.
     #[schemars(extend("default" = 2))]
     pub(super) max_retries: Option<u32>,
@@ -164,6 +167,7 @@ impl SharedKeys {
             base_url: own.base_url.or(other.base_url),
             api_key_env: own.api_key_env.or(other.api_key_env),
             stream: own.stream.or(other.stream),
+            background: own.background.or(other.background),
             max_retries: own.max_retries.or(other.max_retries),
             idle_timeout: own.idle_timeout.or(other.idle_timeout),
             timeout: own.timeout.or(other.timeout),
@@ -184,6 +188,7 @@ impl SharedKeys {
             .with(&self.base_url, Model::base_url)
             .with(self.key_variable(), Model::api_key_env)
             .with(self.stream, Model::streaming)
+            .with(self.background, Model::background)
             .with(self.max_retries, Model::max_retries)
             .with(self.idle_timeout, |model, seconds| model.idle_timeout(seconds.0))
             .with(self.timeout, |model, seconds| model.timeout(seconds.0))

@@ -10,7 +10,7 @@ use super::{
     value::{Flaw, MAX_BYTES, Read, Value, too_large},
     yaml,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 pub(super) struct Source {
     text: String,
@@ -28,7 +28,7 @@ impl Source {
     pub(super) fn of_file(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|error| unreadable(path, error))?;
+        read.map_err(|error| Error::cannot_read(path, error))?;
         let text = match str::from_utf8(&bytes) {
             _ if bytes.len() > MAX_BYTES => Err(too_large()),
             Ok(text) if !text.contains('\0') => Ok(text),
@@ -54,8 +54,4 @@ impl Source {
             None => format!("line {line}, column {column}: {}", flaw.message),
         })
     }
-}
-
-pub(super) fn unreadable(path: &Path, error: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot read {}", path.display())).caused_by(error)
 }

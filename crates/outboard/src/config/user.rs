@@ -130,6 +130,7 @@ impl Config {
 
     /// Changes each model that `presets` borrows, such as to give it a key or middleware.
     #[must_use]
+    #[doc(hidden)]
     pub fn map_borrowed_models(self, mut change: impl FnMut(Model) -> Model) -> Self {
         let mut presets = Arc::unwrap_or_clone(self.presets);
         for ways in presets.values_mut() {

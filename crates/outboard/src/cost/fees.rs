@@ -61,8 +61,8 @@ fn anthropic(kind: &str) -> Fee {
 /// <https://ai.google.dev/gemini-api/docs/pricing>
 fn gemini(model: &str, kind: &str) -> Fee {
     let version = model.split_once("gemini-").and_then(|(_, rest)| rest.split(['.', '-']).next()?.parse::<u32>().ok());
-    // An alias such as `gemini-flash-latest` stands for a current model.
-    match (kind, version.or(model.ends_with("-latest").then_some(3))) {
+    // An alias such as `gemini-flash-latest` stands for a current model, and the Deep Research agents run on one.
+    match (kind, version.or((model.ends_with("-latest") || model.starts_with("deep-research")).then_some(3))) {
         ("web_search" | "maps", Some(3..)) => Some(14_00),
         ("web_search", Some(_)) => Some(35_00),
         ("maps", Some(_)) => Some(25_00),

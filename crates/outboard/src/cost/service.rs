@@ -105,7 +105,7 @@ pub(super) fn tier_percent(vendor: &str, model: &str, tier: &str, token: Token) 
         // Some Gemini models halve the price of cached tokens too, and some do not.
         (_, "flex") if is_gemini => (!token.is_cache_read()).then_some(50),
         ("bedrock", "priority") => Some(175),
-        ("bedrock" | "openai" | "azure", "flex") => Some(50),
+        ("bedrock" | "openai" | "azure", "flex") | ("anthropic" | "openai", "batch") => Some(50),
         _ => None,
     }
 }
@@ -141,7 +141,7 @@ pub(super) fn region_percent(vendor: &str, model: &str, region: &str) -> Option<
 /// A bound for a budget, in percent, where a tier's price is not known: the most that any vendor lists for its kind.
 pub(super) fn tier_bound(tier: &str) -> u64 {
     match tier {
-        "flex" => LIST_PRICE,
+        "flex" | "batch" => LIST_PRICE,
         "priority" | "fast" => 250,
         _ => 600,
     }

@@ -136,6 +136,7 @@ impl Definition {
 
     /// Serves `preset` by these ways in place of its `via`, in the file and in each [`tool`](Self::tool).
     #[must_use]
+    #[doc(hidden)]
     pub fn via(mut self, preset: impl Into<String>, ways: impl IntoIterator<Item = Via>) -> Self {
         self.ways.insert(preset.into(), ways.into_iter().collect());
         self
@@ -166,6 +167,7 @@ impl Definition {
             .with(keys.limits.max_steps, AgentBuilder::max_steps)
             .with(keys.limits.max_cost(), AgentBuilder::max_cost)
             .with(keys.limits.max_server_tool_requests, AgentBuilder::max_server_tool_requests)
+            .compaction(keys.compaction)
             .settings(keys.settings.clone()))
     }
 

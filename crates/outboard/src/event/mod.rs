@@ -4,6 +4,7 @@
 //! `.delta` are not stored, and neither are [part events](crate::Turn::with_part_events).
 
 mod call;
+mod compaction;
 pub(crate) mod later;
 mod message;
 mod part;
@@ -21,9 +22,10 @@ use serde_json::value::RawValue;
 pub use call::{
     CallCompleted, CallDecided, CallDelta, CallError, CallPending, CallStarted, Charge, Decision, Executor, Needs,
 };
+pub use compaction::HistoryCompacted;
 pub use message::{AgentMessage, Delta, UserMessage};
 pub use part::{MessageBuilder, MessageCompleted, PartCited, PartCompleted, PartDelta, PartStarted, PartWithdrawn};
-pub use request::{Next, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
+pub use request::{Next, RequestAccepted, RequestCompleted, RequestFailed, RequestReserved, RequestStarted};
 pub use session::{SessionImported, TurnUndone};
 pub use turn::{FileDelta, Problem, SessionError, Status, TurnCompleted};
 
@@ -84,6 +86,8 @@ kinds! {
     "user.message" => UserMessage(UserMessage),
     /// an HTTP attempt begins.
     "model.request.started" => RequestStarted(RequestStarted),
+    /// the attempt runs in the background.
+    "model.request.accepted" => RequestAccepted(RequestAccepted),
     /// part of the budget is set aside for the attempt.
     "model.request.reserved" => RequestReserved(RequestReserved),
     /// more of the answer.
@@ -118,6 +122,8 @@ kinds! {
     "model.request.completed" => RequestCompleted(Box<RequestCompleted>),
     /// an attempt failed, which withdraws its deltas.
     "model.request.failed" => RequestFailed(Box<RequestFailed>),
+    /// a summary takes the place of old turns.
+    "history.compacted" => HistoryCompacted(Box<HistoryCompacted>),
     /// something went wrong, or had to be left out.
     "session.error" => SessionError(SessionError),
     /// more of a produced file was saved.

@@ -21,6 +21,18 @@ pub struct RequestStarted {
     /// It only asks for the typed answer, so its text is JSON and no part of the conversation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub for_output: bool,
+    /// It only asks for a summary of old turns, so it has no deltas and no `agent.message`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub for_summary: bool,
+}
+
+/// The attempt runs in the background at the provider. After a crash, a new attempt has the same id.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RequestAccepted {
+    /// The provider's id for the run.
+    pub run_id: String,
 }
 
 /// How much of the turn's budget is set aside for an attempt. It is raised as the response grows.
@@ -78,6 +90,9 @@ pub struct RequestFailed {
     pub request_id: Option<String>,
     /// What happens now.
     pub next: Next,
+    /// Its background run goes on. The attempt that attaches to the run or cancels it has the usage and the cost.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub detached: bool,
     /// What it had reported using before it broke off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,

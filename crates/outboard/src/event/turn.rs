@@ -50,6 +50,8 @@ pub enum Problem {
     NotReplayed,
     /// Part of the history was left off the wire to make a request acceptable.
     HistoryRepaired,
+    /// Old turns could not be summarised.
+    SummaryFailed,
     /// A key or another secret is missing, or was refused.
     MissingCredentials,
     /// No attempt gave a whole response.

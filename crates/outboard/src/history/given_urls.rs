@@ -37,7 +37,7 @@ impl History {
     /// `url` as the conversation gave it, if it did. Fetch that form: a model can hide data in its spelling.
     pub(crate) fn given_url(&self, url: &str, instructions: Option<&str>) -> Option<String> {
         let mut texts = Vec::from_iter(instructions.map(|text| Text::User(text.into())));
-        for turn in &self.turns {
+        for turn in self.turns.iter() {
             let files = turn.attachments.iter().filter_map(|attached| attached.file.text()).map(str::to_owned);
             texts.extend(turn.text.iter().map(|text| text.to_text().into_owned()).chain(files).map(Text::User));
             turn.steps_in_history().for_each(|step| add_step(&mut texts, step, turn));

@@ -11,6 +11,7 @@ use super::{
     as_text::TextForm,
     record::Upload,
     selection::Selection,
+    summary::Position,
     turn::{Step, TurnLog},
 };
 use crate::{
@@ -36,6 +37,10 @@ pub(crate) struct Target<'a> {
     pub(crate) tool_set: &'a ToolSet,
     /// The request asks for the typed answer alone. It declares no tools, so calls go as text.
     pub(crate) for_output: bool,
+    /// The model may call no tool.
+    pub(crate) forbids_tools: bool,
+    /// The history ends here, since it is for the provider to compact.
+    pub(crate) until: Option<Position>,
 }
 
 #[derive(Default)]
@@ -45,6 +50,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) open: Vec<&'a str>,
     /// A fingerprint of all that the response's reasoning will be signed over.
     pub(crate) prefix: u64,
+    /// Some step is left out or put into words.
+    pub(crate) has_gap: bool,
     /// The tools whose hosted results go as text.
     pub(crate) as_text: Vec<&'a str>,
     /// The latest attempt whose signed reasoning is left out because what came before it has changed.
@@ -74,22 +81,21 @@ struct Planner<'a, 't> {
     /// none for a step that goes as text. Their content is fixed by the log, and edits are found when it is imported.
     prefix: Fingerprint,
     signed: Vec<Signed>,
-    /// Some step so far is left out or put into words.
-    has_gap: bool,
 }
 
 /// The history for the next request of the last turn. Every client call in the log must have its outcome.
 pub(crate) fn plan<'a>(history: &'a History, target: &Target<'_>) -> Plan<'a> {
-    let (prefix, first_turn) = (declarations(target), target.selection.first_turn);
-    let plan = Plan { messages: Vec::with_capacity(2 * history.turns.len()), ..Plan::default() };
-    let mut planner =
-        Planner { target, turns: &history.turns, plan, prefix, signed: Vec::new(), has_gap: first_turn > 1 };
-    for turn in history.turns.iter().skip_while(|turn| turn.number < first_turn) {
+    let (prefix, first) = (declarations(target), target.selection.first);
+    let plan = Plan { has_gap: first > Position::START, ..Plan::default() };
+    let mut planner = Planner { target, turns: &history.turns, plan, prefix, signed: Vec::new() };
+    planner.summary();
+    let is_wanted = |turn: &&TurnLog| target.until.is_none_or(|until| Position::before(turn.number) < until);
+    for turn in history.turns_from(first.turn).take_while(is_wanted) {
         if target.selection.skips(turn) {
             planner.mark(format_args!("without turn {}", turn.number));
-            planner.has_gap = true;
+            planner.plan.has_gap = true;
         } else {
-            planner.turn(turn, turn.number == history.turns.len() as u64);
+            planner.turn(turn, turn.number == history.turns.len() as u64 && target.until.is_none());
         }
     }
     planner.drop_invalid_reasoning();
@@ -97,9 +103,12 @@ pub(crate) fn plan<'a>(history: &'a History, target: &Target<'_>) -> Plan<'a> {
 }
 
 fn declarations(target: &Target<'_>) -> Fingerprint {
-    let mut prefix = Fingerprint::of(target.selection.first_turn.to_le_bytes());
+    let mut prefix = Fingerprint::of(target.selection.first.turn.to_le_bytes());
     if target.wire.traits().signs_reasoning_over_history {
         prefix = prefix.and(target.system.unwrap_or_default());
+        if target.forbids_tools && !target.wire.can_forbid_tools() && !target.tool_set.is_empty() {
+            return prefix.and("tools left out");
+        }
         for provider_tool in &target.tool_set.provider_tools {
             prefix = prefix.and(provider_tool.definition.get());
         }
@@ -112,10 +121,24 @@ fn declarations(target: &Target<'_>) -> Fingerprint {
 }
 
 impl<'a> Planner<'a, '_> {
+    fn summary(&mut self) {
+        let selection = self.target.selection;
+        if selection.first.step > 0 {
+            self.mark(format_args!("from step {}", selection.first.step));
+        }
+        if let Some(sent) = selection.summary() {
+            self.mark(format_args!("summary until {:?} {} {}", sent.summary.until, sent.is_native, sent.weight()));
+            self.plan.messages.extend(sent.messages());
+        }
+    }
+
     fn turn(&mut self, turn: &'a TurnLog, is_current: bool) {
         self.user(turn);
         let open = if is_current && !self.target.selection.ends_open_calls { self.resumable(turn) } else { Vec::new() };
-        let mut forms: Vec<_> = turn.steps_in_history().map(|step| self.first_form(step)).collect();
+        let Target { selection, until, .. } = *self.target;
+        let end = until.filter(|until| until.turn == turn.number).map_or(usize::MAX, |until| until.step);
+        let steps = selection.steps(turn).take(end.saturating_sub(selection.first.steps_before(turn.number)));
+        let mut forms: Vec<_> = steps.map(|step| self.first_form(step)).collect();
         while self.prune(&mut forms, &open) {}
 
         let count = forms.len();
@@ -263,7 +286,8 @@ impl<'a> Planner<'a, '_> {
             let is_valid = whole && !asked.follows_edit && asked.prefix == self.prefix.0;
             self.signed.push(Signed { message: self.plan.messages.len(), request: step.request, is_valid });
         }
-        let may_lack_results = asked.follows_edit || self.has_gap && asked.prefix != self.prefix.0;
+        let has_moved = (self.plan.has_gap || asked.had_gap) && asked.prefix != self.prefix.0;
+        let may_lack_results = asked.follows_edit || has_moved;
         // Stored fingerprints were made with this count, so it must not change.
         self.prefix = self.prefix.and((blocks.len() + 1).to_le_bytes());
         self.plan.open.extend(blocks.iter().filter_map(|block| match &block.role {
@@ -302,7 +326,7 @@ impl<'a> Planner<'a, '_> {
         if !for_output {
             self.note_as_text(turn, step);
         }
-        (self.prefix, self.has_gap) = (self.prefix.and([]), true);
+        (self.prefix, self.plan.has_gap) = (self.prefix.and([]), true);
         let text = step.as_text(if for_output { TextForm::Everything } else { TextForm::Answer }, turn, selection);
         if text.is_some() || !calls.is_empty() {
             self.plan.messages.push(Message::Foreign { text, calls });
@@ -322,7 +346,7 @@ impl<'a> Planner<'a, '_> {
             && (!self.target.wire.cites_results(&selection.origin.model) || selection.refuses_result(&call.id))
         {
             self.mark(format_args!("results as text"));
-            self.has_gap = true;
+            self.plan.has_gap = true;
         }
         selection.outcome(log)
     }

@@ -167,9 +167,10 @@ fn and_message(hash: Fingerprint, turn: &TurnLog) -> Fingerprint {
 
 fn and_response(hash: Fingerprint, step: &Step, turn: &TurnLog) -> Fingerprint {
     let mut hash = step.reply.blocks.iter().fold(hash.and(&step.message.text), |hash, block| hash.and(block.raw.get()));
-    for call in
-        step.reply.finished_hosted.iter().filter_map(|id| turn.call(id)).filter(|_| step.reply.blocks.is_empty())
-    {
+    // One that began in an earlier response is lost with an edit of that, though the blocks here stay the same.
+    let finished = || step.reply.finished_hosted.iter().filter_map(|id| turn.call(id));
+    hash = hash.and((finished().filter(|call| call.started.is_some()).count() as u64).to_le_bytes());
+    for call in finished().filter(|_| step.reply.blocks.is_empty()) {
         let (input, output) = (call.started.as_ref().map(|it| &it.input), call.completed.as_ref().map(|it| &it.output));
         hash = input.into_iter().chain(output).fold(hash, |hash, json| hash.and(json.get()));
     }

@@ -21,6 +21,8 @@ pub(crate) enum Record {
     Attachments(Vec<Attachment>),
     /// With `model.request.started`: files newly put on this turn's message.
     Uploads(Vec<Upload>),
+    /// With `model.request.accepted`.
+    Run(Box<BackgroundRun>),
     /// With `model.request.completed`, or with `model.request.failed` if we stopped a response that had begun.
     Reply(Box<Reply>),
     /// With `model.request.failed`: how many uses of metered tools it had made.
@@ -129,6 +131,9 @@ pub(crate) struct Asked {
     /// What came before it has been edited since, so its reasoning and citations may rest on what is gone.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) follows_edit: bool,
+    /// Its history lacked a step or had one in words, so results that it cites by their place may now have another.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) had_gap: bool,
     /// Our own count of its tokens, if there was a budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) estimated_tokens: Option<u64>,
@@ -142,6 +147,21 @@ pub(crate) struct Asked {
     /// It asked for nothing else, so the reply is no part of later history.
     #[serde(alias = "aside")]
     pub(crate) for_output: bool,
+}
+
+/// A background run that a turn has started, and whose end it has not stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct BackgroundRun {
+    pub(crate) id: String,
+    pub(crate) origin: Origin,
+    pub(crate) was_streamed: bool,
+    pub(crate) asked: Asked,
+    /// The attempt that started it.
+    pub(crate) request: u64,
+    /// The most that the budget has set aside for it in the attempts that have let go of it.
+    #[serde(skip)]
+    pub(crate) reserved: Usd,
 }
 
 /// An attachment that a provider holds.

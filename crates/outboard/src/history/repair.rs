@@ -1,8 +1,10 @@
 //! Changes to what one model is sent, which make a request acceptable without touching the log.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+
+use super::summary::{Position, Summary};
 
 /// An attachment: the turn that it came with, and its place among that turn's files.
 pub(crate) type FileIndex = (u64, usize);
@@ -40,6 +42,12 @@ pub(crate) enum Repair {
     },
     /// No turn before this one is sent.
     Trim { model: String, from: u64 },
+    /// A summary takes the place of all that comes before its end. Unlike the others, it is stored once it is written.
+    Summary { model: String, summary: Arc<Summary> },
+    /// What has been left out before this place could not be summarised, and is not tried again.
+    Unsummarised { model: String, until: Position },
+    /// The summaries so far are not sent.
+    NoSummary { model: String },
     /// These turns, which were never answered, are not sent.
     Turns { model: String, turns: Vec<u64> },
     /// A note takes the place of each of these attachments.
@@ -72,6 +80,9 @@ impl fmt::Display for Repair {
             Self::Unanswered => f.write_str("the hosted call that has no result is left out"),
             Self::Field { path, .. } => write!(f, "the field `{path}` is left out"),
             Self::Trim { from, .. } => write!(f, "turns before turn {from} are left out"),
+            Self::Summary { .. } => f.write_str("a summary takes the place of old turns"),
+            Self::Unsummarised { .. } => f.write_str("old turns are left out with no summary"),
+            Self::NoSummary { .. } => f.write_str("the summary of old turns is left out"),
             Self::Turns { turns, .. } => write!(f, "what was never answered is left out ({})", numbered(turns.iter())),
             Self::Files { files, .. } => {
                 write!(f, "notes take the place of attachments ({})", numbered(files.iter().map(|(turn, _)| turn)))

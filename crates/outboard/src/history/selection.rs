@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
 };
 
 use jiff::{SignedDuration, Timestamp};
@@ -11,6 +11,7 @@ use super::{
     History,
     record::Upload,
     repair::{FileIndex, Repair},
+    summary::{Position, SentSummary, Summary},
     turn::{CallLog, Step, TurnLog},
 };
 use crate::{
@@ -33,7 +34,13 @@ pub(crate) struct Selection {
     /// The model as repairs name it.
     pub(crate) model: String,
     pub(crate) max_output_tokens: Option<u64>,
-    pub(super) first_turn: u64,
+    /// Nothing before this is sent, but for a summary.
+    pub(crate) first: Position,
+    /// The latest summary, with the attempt that wrote it, and the latest that has text.
+    latest_summary: Option<(u64, Arc<Summary>)>,
+    readable_summary: Option<Arc<Summary>>,
+    /// Nothing before this is to be summarised any more.
+    given_up: Position,
     /// The block types and paths of the fields to leave off.
     pub(super) refused_fields: Vec<(Option<String>, String)>,
     /// A repair that is being tried gives up the open hosted calls. A stored one has closed them already.
@@ -57,7 +64,10 @@ impl Selection {
             origin: origin.clone(),
             model: format!("{}/{}", origin.provider, origin.model),
             max_output_tokens: None,
-            first_turn: 1,
+            first: Position::START,
+            latest_summary: None,
+            readable_summary: None,
+            given_up: Position::START,
             refused_fields: Vec::new(),
             ends_open_calls: false,
             skipped_turns: HashSet::new(),
@@ -68,12 +78,17 @@ impl Selection {
             refuses_other_keys: false,
             now,
         };
-        history
-            .turns
-            .iter()
-            .flat_map(|turn| &turn.repairs)
-            .for_each(|(request, repair)| selection.apply(repair, *request));
+        history.repairs().for_each(|(request, repair)| selection.apply(repair, *request));
+        // An imported repair can name any turn, and the current one is always sent.
+        if selection.first.turn > history.turns.len() as u64 {
+            selection.first = Position::before(history.turns.len() as u64);
+        }
         selection
+    }
+
+    /// The same without the repairs that are only being tried.
+    pub(crate) fn stored(&self, history: &History) -> Self {
+        Self::new(history, &self.origin, self.now)
     }
 
     /// Adds a repair for the next attempt alone.
@@ -94,7 +109,20 @@ impl Selection {
             Repair::Field { account, block, path } if *account == self.origin.account => {
                 self.refused_fields.push((block.clone(), path.clone()));
             }
-            Repair::Trim { model, from } if *model == self.model => self.first_turn = self.first_turn.max(*from),
+            Repair::Trim { model, from } if *model == self.model => {
+                self.first = self.first.max(Position::before(*from))
+            }
+            Repair::Summary { model, summary } if *model == self.model => {
+                self.first = self.first.max(summary.until);
+                self.latest_summary = Some((request, summary.clone()));
+                if summary.text.is_some() {
+                    self.readable_summary = Some(summary.clone());
+                }
+            }
+            Repair::Unsummarised { model, until } if *model == self.model => self.given_up = self.given_up.max(*until),
+            Repair::NoSummary { model } if *model == self.model => {
+                (self.given_up, self.latest_summary, self.readable_summary) = (self.unsummarised(), None, None);
+            }
             Repair::Turns { model, turns } if *model == self.model => self.skipped_turns.extend(turns),
             Repair::Files { model, files } if *model == self.model => self.noted_files.extend(files),
             Repair::Results { model, calls, only_images } if *model == self.model => {
@@ -109,7 +137,56 @@ impl Selection {
 
     /// The turns that are sent. The last is the current one.
     pub(crate) fn turns<'a>(&self, history: &'a History) -> impl DoubleEndedIterator<Item = &'a TurnLog> {
-        history.turns.iter().map(|turn| &**turn).filter(|turn| turn.number >= self.first_turn && !self.skips(turn))
+        history.turns_from(self.first.turn).filter(|turn| !self.skips(turn))
+    }
+
+    /// The responses of `turn` that are sent.
+    pub(crate) fn steps<'a>(&self, turn: &'a TurnLog) -> impl Iterator<Item = &'a Step> + use<'a> {
+        turn.steps_in_history().skip(self.first.steps_before(turn.number))
+    }
+
+    /// The summary that is sent before the turns. One in the provider's own blocks goes only where a response's would.
+    pub(crate) fn summary(&self) -> Option<SentSummary<'_>> {
+        let native = self.latest_summary.as_ref().filter(|(request, summary)| {
+            !summary.blocks.is_empty() && *request >= self.first_opaque && self.can_read(&summary.origin)
+        });
+        let native = native.map(|(_, summary)| SentSummary { summary, is_native: true });
+        native.or(self.readable_summary.as_deref().map(|summary| SentSummary { summary, is_native: false }))
+    }
+
+    /// Whether a summary has been written since this attempt.
+    pub(crate) fn is_summarised_after(&self, request: u64) -> bool {
+        self.latest_summary.as_ref().is_some_and(|(written, _)| *written > request)
+    }
+
+    /// Where a new summary has to take the history up.
+    pub(crate) fn unsummarised(&self) -> Position {
+        self.summary().map_or(Position::START, |sent| sent.summary.until).max(self.given_up)
+    }
+
+    /// The summary to build on: this model's own, or a later one of another model's that has no more than `weight`.
+    pub(crate) fn best_summary<'a>(
+        &'a self,
+        history: &'a History,
+        goal: Position,
+        weight: u64,
+    ) -> Option<SentSummary<'a>> {
+        let written = history.repairs_from(self.unsummarised().turn).filter_map(|(_, repair)| match repair {
+            Repair::Summary { summary, .. } if summary.text.is_some() && !summary.has_gaps => {
+                Some(SentSummary { summary, is_native: false })
+            }
+            _ => None,
+        });
+        let is_later = |until| self.unsummarised() < until && until <= goal;
+        let later = written.filter(|sent| is_later(sent.summary.until) && sent.weight() <= weight);
+        later.max_by_key(|sent| sent.summary.until).or(self.summary())
+    }
+
+    /// Whether a summary for this model would lack something that the history has.
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.given_up > Position::START
+            || !(self.skipped_turns.is_empty() && self.noted_files.is_empty() && self.noted_results.is_empty())
+            || self.summary().is_some_and(|sent| sent.summary.has_gaps)
     }
 
     /// Whether the turn is left out for what it holds, and not for its age.
@@ -141,7 +218,10 @@ impl Selection {
 
     /// Whether the provider may know the response. After a change of key that is worth a try.
     pub(crate) fn is_own(&self, step: &Step) -> bool {
-        let writer = &step.reply.origin;
+        self.can_read(&step.reply.origin)
+    }
+
+    fn can_read(&self, writer: &Origin) -> bool {
         writer.account == self.origin.account || !self.refuses_other_keys && writer.shares_endpoint(&self.origin)
     }
 
@@ -157,7 +237,8 @@ impl Selection {
 
     /// The latest response that has a container to go on in.
     pub(crate) fn container<'a>(&self, history: &'a History) -> Option<&'a Step> {
-        let latest = history.steps().rfind(|step| step.reply.container.is_some() && self.is_own(step));
+        let mut steps = history.lasting_turns().flat_map(TurnLog::steps_in_history);
+        let latest = steps.rfind(|step| step.reply.container.is_some() && self.is_own(step));
         latest.filter(|step| !self.lost_container(step))
     }
 

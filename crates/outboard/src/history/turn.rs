@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{
-    record::{Reply, Upload},
+    record::{BackgroundRun, Reply, Upload},
     repair::Repair,
     served::{SandboxRun, Served},
 };
@@ -36,6 +36,8 @@ pub(crate) struct TurnLog {
     pub(crate) calls: Vec<CallLog>,
     /// The attempt that has started and not ended.
     pub(crate) attempt: Option<OpenAttempt>,
+    /// It outlasts an attempt that was killed or lost its connection.
+    pub(crate) run: Option<Box<BackgroundRun>>,
     /// `None` while it runs, and after it was killed.
     pub(crate) status: Option<Status>,
     pub(crate) usage: Usage,
@@ -183,6 +185,13 @@ impl TurnLog {
     pub(crate) fn numbered_results(&self) -> impl Iterator<Item = (u32, &Page)> {
         let findings = self.calls.iter().filter_map(|call| call.outcome.as_ref()?.findings.as_ref());
         findings.flat_map(|findings| findings.hits()).filter_map(|hit| Some((hit.number()?, &hit.page)))
+    }
+
+    /// The hosted calls that its background run has been seen to finish.
+    pub(crate) fn finished_in_run(&self) -> impl Iterator<Item = (&CallStarted, &CallCompleted)> {
+        let first = self.run.as_ref().map_or(u64::MAX, |run| run.request);
+        let calls = self.calls.iter().filter(move |call| call.request >= Some(first) && !call.abandoned);
+        calls.filter_map(|call| call.started.as_ref().zip(call.completed.as_ref()))
     }
 
     pub(crate) fn attempt_number(&self) -> Option<u64> {

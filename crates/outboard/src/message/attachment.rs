@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{File, media};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// A file that goes with a message: an image, a PDF, or data for the provider's code sandbox.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ impl Attachment {
         let mut data = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut data))
-            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {}", path.display())).caused_by(error))?;
+            .map_err(|error| Error::cannot_read(path, error))?;
         if data.len() > Self::MAX_BYTES {
             return Err(too_large(path.display()));
         }

@@ -28,6 +28,8 @@ pub(crate) use media::IMAGE_TOKENS;
 pub use origin::Origin;
 pub use part::{HostedCall, HostedResult, Image, Part, Reasoning, Text, ToolCall, ToolResult};
 pub(crate) use record::{Block, BlockRole, Call, Outcome, Stop};
-pub use source::{Source, footnoted};
+pub use source::Source;
+#[doc(hidden)]
+pub use source::footnoted;
 pub(crate) use span::{SpanCounter, measure_spans};
 pub use usage::Usage;

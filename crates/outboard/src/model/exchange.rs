@@ -6,12 +6,17 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use http::Request;
 
-use super::{Failure, Link, middleware::Delivery, reading::Reading};
+use super::{
+    Failure, Link,
+    middleware::Delivery,
+    reading::Reading,
+    run::{Run, RunState},
+};
 use crate::{
     cost::{Bill, Cost, CostParts, Rates},
     json::{Json, RequestBody},
     message::Usage,
-    wire::{Draft, Family, Setting},
+    wire::{Draft, Family, Setting, background::BackgroundApi},
 };
 
 /// How a partial cost names an attempt that may have been billed.
@@ -23,6 +28,8 @@ pub(crate) struct Exchange<'a> {
     link: &'a Link,
     rates: Rates,
     reading: Option<Reading<'a>>,
+    /// Only if the request runs in the background.
+    run: Option<Run<'a>>,
     /// The response so far.
     pub(crate) draft: Draft,
     delivery: Delivery,
@@ -36,6 +43,7 @@ impl<'a> Exchange<'a> {
             link,
             rates,
             reading: None,
+            run: None,
             draft: Draft::new(setting),
             delivery: Delivery::Sent,
             finished: BTreeMap::new(),
@@ -46,7 +54,40 @@ impl<'a> Exchange<'a> {
     pub(crate) async fn send(&mut self, request: Request<RequestBody>) -> Result<(), Failure> {
         let (reading, delivery) = Reading::open(self.link, request).await?;
         (self.reading, self.delivery) = (Some(reading), delivery);
+        self.run.take_if(|_| delivery != Delivery::Sent);
         Ok(())
+    }
+
+    /// Says that the request with this `body` runs in the background. Call it before sending.
+    pub(crate) fn expect_run(&mut self, api: &'static BackgroundApi, body: &RequestBody) {
+        self.run = Some(Run::new(self.link, api, body));
+    }
+
+    /// In place of sending, reads the expected run from its start. An earlier attempt has started it and stored its `id`.
+    pub(crate) fn attach(&mut self, id: &str, was_streamed: bool) {
+        self.run.iter_mut().for_each(|run| run.identify(id, was_streamed));
+        self.reading = Some(Reading::unconnected(self.link));
+    }
+
+    pub(crate) fn run_id(&self) -> Option<&str> {
+        self.run.as_ref()?.id.as_deref()
+    }
+
+    /// `None` unless the request runs in the background.
+    pub(crate) fn run_state(&self) -> Option<&RunState> {
+        self.run.as_ref().map(|run| &run.state)
+    }
+
+    /// Sets whether the run's id is in a store, so that the run should go on if this is dropped. Gives the old value.
+    pub(crate) fn set_run_stored(&mut self, is_stored: bool) -> bool {
+        self.run.as_mut().is_some_and(|run| std::mem::replace(&mut run.is_stored, is_stored && run.id.is_some()))
+    }
+
+    /// Cancels the run, if one is running, and reads what it used. Call [`stop`](Self::stop) next.
+    pub(crate) async fn cancel_run(&mut self) {
+        if let (Some(reading), Some(run)) = (&mut self.reading, &mut self.run) {
+            Box::pin(reading.cancel(run, &mut self.draft)).await;
+        }
     }
 
     /// Whether middleware answered with nothing sent, so that nothing is billed.
@@ -57,7 +98,7 @@ impl<'a> Exchange<'a> {
     /// Reads the next chunk into the draft, and says whether there may be more. After `false` the draft is complete.
     pub(crate) async fn advance(&mut self) -> Result<bool, Failure> {
         let reading = self.reading.as_mut().expect("the request has been sent");
-        let has_more = reading.advance(&mut self.draft).await;
+        let has_more = reading.advance(self.run.as_mut(), &mut self.draft).await;
         if !matches!(has_more, Ok(true)) {
             self.reading = None;
         }
@@ -105,6 +146,10 @@ impl<'a> Exchange<'a> {
             self.draft.fees.entry(tool).or_insert(fee);
         }
         let (usage, known) = (!self.draft.usage.is_empty()).then(|| self.bill()).unzip();
+        let has_ended = matches!(self.run_state(), Some(RunState::Cancelled | RunState::Ended));
+        if has_ended && self.draft.has_final_usage {
+            return (usage, known);
+        }
         let has_output = usage.is_some() || !self.draft.hosted_calls.is_empty() || !self.draft.text.is_empty();
         let may_be_billed = failure.may_have_run || has_output;
         (usage, may_be_billed.then(|| known.into_iter().chain([Cost::unknown(BROKEN_OFF)]).sum()))
@@ -121,6 +166,13 @@ impl<'a> Exchange<'a> {
         }
         let usage = uses.map(|uses| Usage { server_tool_requests: [(tool.into(), uses)].into(), ..Usage::default() });
         (usage, uses.filter(|uses| *uses > 0).map(|uses| self.rates().price_tool(tool, declared.fee(), uses)))
+    }
+
+    /// Counts a finished call of a tool that the request no longer declares, by the `usage` that was logged for it.
+    pub(crate) fn bill_undeclared(&mut self, usage: &Usage) {
+        for (tool, uses) in &usage.server_tool_requests {
+            self.finished.entry(tool.clone()).or_insert_with(|| (tool.clone(), 0)).1 += uses;
+        }
     }
 
     /// The uses that count towards `maxServerToolRequests`: those that the response counts, else those that were seen.

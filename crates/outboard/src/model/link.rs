@@ -13,7 +13,10 @@ use crate::{
         transport::{self, Body, header_map, header_value},
     },
     variables::{Secrets, Variables},
-    wire::{ApiError, BodyCaps, Encoded, Prompt, Wire},
+    wire::{
+        ApiError, BodyCaps, Encoded, Prompt, Wire,
+        background::{self, BackgroundApi},
+    },
 };
 
 /// How much of an error's body is read.
@@ -30,6 +33,8 @@ pub(crate) struct Link {
     /// The values of the variables that bodies and tools name, which middleware must not see.
     pub(super) body_secrets: Vec<SecretString>,
     pub(super) headers: HeaderMap,
+    /// Only if its requests run in the background.
+    pub(crate) background: Option<&'static BackgroundApi>,
 }
 
 impl Link {
@@ -53,7 +58,8 @@ impl Link {
         };
         let body_caps = body.as_ref().map(BodyCaps::read).unwrap_or_default();
         let body_secrets = model.body.iter().flat_map(|body| secrets_in(body, model)).collect();
-        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, body_secrets, headers })
+        let background = model.background_api(spec)?;
+        Ok(Self { model: model.clone(), endpoint, origin, secrets, body, body_caps, body_secrets, headers, background })
     }
 
     /// `json` with the secrets that it names filled in. They are kept out of messages from then on.
@@ -91,18 +97,15 @@ impl Link {
         extra: Option<&Json>,
     ) -> Result<Request<RequestBody>> {
         let mut encoded = self.wire().encode(prompt);
+        if prompt.in_background {
+            encoded.body.merge(Node::Raw(background::FIELDS.into()));
+        }
         for (key, value) in extra.and_then(Json::fields).into_iter().flatten() {
             if encoded.body.get(&key).is_none() && !self.wire().traits().reserved.contains(&&*key) {
                 *encoded.body.entry(key.into_owned()) = value.into();
             }
         }
-        for json in prompt
-            .tool_set
-            .provider_tools
-            .iter()
-            .filter_map(|provider_tool| provider_tool.body.as_ref())
-            .chain(&self.body)
-        {
+        for json in prompt.bodies() {
             let mut fields = Node::from(json);
             if let Some(cap) = prompt.max_tokens.filter(|_| is_lowered) {
                 BodyCaps::read(json).lower(&mut fields, cap);

@@ -1,11 +1,14 @@
 //! A model, and one attempt to get a response from it.
 
+mod context_size;
+mod divert;
 mod exchange;
 mod failure;
 mod files;
 mod link;
 pub mod middleware;
 mod reading;
+mod run;
 mod timeouts;
 
 use std::{fmt, io, sync::Arc, time::Duration};
@@ -16,6 +19,7 @@ pub(crate) use failure::Failure;
 use futures_core::Stream;
 pub(crate) use link::Link;
 use middleware::Middleware;
+pub(crate) use run::RunState;
 use secrecy::SecretString;
 
 use crate::{
@@ -24,6 +28,7 @@ use crate::{
     json::{Json, Node},
     provider::{self, ProviderSpec, transport::Transport},
     variables::Variables,
+    wire::background::BackgroundApi,
 };
 
 /// A model at a provider, and how to reach it. All models on one tokio runtime share their connections.
@@ -53,6 +58,7 @@ pub struct Model {
     middleware: Vec<Arc<dyn Middleware>>,
     pub(crate) variables: Variables,
     pub(crate) streaming: bool,
+    background: Option<bool>,
     pub(crate) max_retries: u32,
     pub(crate) max_tokens: Option<u64>,
     pub(crate) context_window: Option<u64>,
@@ -88,6 +94,7 @@ impl Model {
             middleware: Vec::new(),
             variables: Variables::default(),
             streaming: true,
+            background: None,
             max_retries: 2,
             max_tokens: None,
             context_window: None,
@@ -108,7 +115,7 @@ impl Model {
         &self.name
     }
 
-    /// Chooses `messages`, `responses` or `chat`, where the provider has a choice.
+    /// Chooses `messages`, `responses`, `chat` or `interactions`, where the provider has a choice.
     pub fn api(mut self, api: impl Into<String>) -> Self {
         self.api = Some(api.into());
         self
@@ -144,6 +151,16 @@ impl Model {
         self
     }
 
+    /// Whether requests run in the background at the provider, which then stores them. By default only those of
+    /// deep-research models do.
+    ///
+    /// Such a run outlives a broken connection, and in a stored session a crash: Outboard attaches to it again and does
+    /// not start another. It needs OpenAI's Responses API or Gemini's Interactions API.
+    pub fn background(mut self, background: bool) -> Self {
+        self.background = Some(background);
+        self
+    }
+
     /// Sets how often a transient failure is retried before the next model is tried. The default is 2.
     pub fn max_retries(mut self, retries: u32) -> Self {
         self.max_retries = retries;
@@ -170,7 +187,7 @@ impl Model {
         self
     }
 
-    /// Sets how many tokens the model can read, in place of the built-in figure. Old turns are left out to fit.
+    /// Sets how many tokens the model can read, in place of the built-in figure. Old turns are summarised to fit.
     pub fn context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
         self
@@ -231,6 +248,7 @@ impl Model {
     ///
     /// Use it for models from a [`Config`](crate::Config), so that a key which `change` gives to a provider's models
     /// does not go to another URL, nor a configured key to the URL that `change` sets.
+    #[doc(hidden)]
     pub fn map_keeping_connection(self, change: impl FnOnce(Self) -> Self) -> Self {
         match self.base_url.is_some() || self.api_key_env.is_some() {
             true => change(self.clone()).reached_like(&self),
@@ -265,11 +283,25 @@ impl Model {
                 .resolve(self.base_url.as_deref(), &self.variables)
                 .map(drop)
                 .or_else(|error| if error.kind() == crate::error::ErrorKind::Usage { Err(error) } else { Ok(()) })?;
+            self.background_api(spec)?;
             self.body.iter().try_for_each(|body| check_body(body, spec))?;
             self.headers.iter().try_for_each(crate::provider::transport::check_headers)
         };
         checked().map_err(|error| Error::usage(format!("{self}: {error}")))?;
         Ok(spec)
+    }
+
+    /// `None` unless its requests run in the background. Fails if it cannot run as the user asks.
+    fn background_api(&self, spec: &ProviderSpec) -> Result<Option<&'static BackgroundApi>> {
+        match (self.background, spec.wire.background(&self.name)) {
+            (Some(true), None) => {
+                Err(Error::usage("`background` needs OpenAI's Responses API, or Gemini with `api: interactions`"))
+            }
+            (Some(false), Some(background)) if background.is_required => {
+                Err(Error::usage("`background` cannot be false, since this model runs only in the background"))
+            }
+            (asked, background) => Ok(background.filter(|it| asked.unwrap_or(it.is_default)).map(|it| it.api)),
+        }
     }
 
     /// The variables that hold this model's own secrets.

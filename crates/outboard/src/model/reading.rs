@@ -1,5 +1,7 @@
 //! Feeds a response's bytes to its wire's decoder.
 
+mod background;
+
 use std::{pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
@@ -9,6 +11,7 @@ use serde::de::IgnoredAny;
 use super::{
     Failure, Link, failure,
     middleware::{self, Delivery, Recorder},
+    run::Run,
     timeouts::Timeouts,
 };
 use crate::{
@@ -64,8 +67,12 @@ impl<'a> Reading<'a> {
     }
 
     /// Reads the next chunk into `draft`, and says whether there may be more. After `false` the draft is complete.
-    pub(super) async fn advance(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
-        self.read(draft).await.map_err(|failure| {
+    pub(super) async fn advance(&mut self, run: Option<&mut Run<'_>>, draft: &mut Draft) -> Result<bool, Failure> {
+        let read = match run {
+            Some(run) => Box::pin(self.read_run(run, draft)).await,
+            None => self.read(None, draft).await,
+        };
+        read.map_err(|failure| {
             self.decoder.break_off(draft);
             draft.unread_bytes = self.unread;
             Failure { request_id: self.request_id.take(), ..failure }
@@ -74,14 +81,14 @@ impl<'a> Reading<'a> {
 
     /// Reads no further, and says whether the response was complete all the same.
     pub(super) fn stop(mut self, draft: &mut Draft) -> bool {
-        let is_complete = draft.stopped.is_some() && self.finish(draft).is_ok();
+        let is_complete = draft.stopped.is_some() && self.finish(None, draft).is_ok();
         if !is_complete {
             self.decoder.break_off(draft);
         }
         is_complete
     }
 
-    async fn read(&mut self, draft: &mut Draft) -> Result<bool, Failure> {
+    async fn read(&mut self, run: Option<&mut Run<'_>>, draft: &mut Draft) -> Result<bool, Failure> {
         let chunk = match self.timeouts.wait(self.body.try_next()).await {
             Ok(Ok(chunk)) => chunk,
             // What follows the closing event does not matter, and the response is paid for.
@@ -91,13 +98,13 @@ impl<'a> Reading<'a> {
         };
         let has_more = chunk.is_some();
         let read = match chunk {
-            Some(chunk) => self.push(&chunk, draft),
-            None => self.finish(draft),
+            Some(chunk) => self.push(&chunk, run, draft),
+            None => self.finish(run, draft),
         };
         read.map(|()| has_more).map_err(|fault| Failure::of(fault, self.link.wire()))
     }
 
-    fn push(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<(), Fault> {
+    fn push(&mut self, chunk: &[u8], mut run: Option<&mut Run<'_>>, draft: &mut Draft) -> Result<(), Fault> {
         self.size += chunk.len();
         self.unread = memchr::memrchr(b'\n', chunk).map_or(self.unread + chunk.len(), |at| chunk.len() - at - 1);
         let limit = if matches!(self.shape, Shape::Stream(_)) { MAX_STREAM_BYTES } else { MAX_EVENT_BYTES };
@@ -106,24 +113,24 @@ impl<'a> Reading<'a> {
         }
         self.recorder.iter_mut().for_each(|recorder| recorder.push(chunk));
         match &mut self.shape {
-            Shape::Stream(frames) => {
-                frames.push(chunk, |name, data| decode(&mut *self.decoder, self.link, Some(name), data, draft))?
-            }
+            Shape::Stream(frames) => frames.push(chunk, |name, data| {
+                decode(&mut *self.decoder, self.link, run.as_deref_mut(), Some(name), data, draft)
+            })?,
             Shape::Plain(bytes) => bytes.extend_from_slice(chunk),
         }
         Ok(())
     }
 
-    fn finish(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+    fn finish(&mut self, mut run: Option<&mut Run<'_>>, draft: &mut Draft) -> Result<(), Fault> {
         let cut = || Fault::Broken("the response ended before it was complete".into());
         match &mut self.shape {
             Shape::Stream(frames) => {
                 match frames.finish(|name, data| {
                     // The last event lacks its end, so it may be only the start of one, which must not be passed on.
-                    if draft.setting.is_forwarded && data != "[DONE]" {
+                    if (draft.setting.is_forwarded || run.is_some()) && data != "[DONE]" {
                         serde_json::from_str::<IgnoredAny>(data)?;
                     }
-                    decode(&mut *self.decoder, self.link, Some(name), data, draft)
+                    decode(&mut *self.decoder, self.link, run.as_deref_mut(), Some(name), data, draft)
                 }) {
                     Err(Fault::Broken(_)) if draft.stopped.is_none() => return Err(cut()),
                     Err(Fault::Broken(_)) => {}
@@ -132,7 +139,7 @@ impl<'a> Reading<'a> {
             }
             Shape::Plain(bytes) => {
                 let body = String::from_utf8_lossy(bytes);
-                decode(&mut *self.decoder, self.link, None, &mend_surrogates(&body), draft)?
+                decode(&mut *self.decoder, self.link, run, None, &mend_surrogates(&body), draft)?
             }
         }
         tolerate(self.decoder.end(draft), draft)?;
@@ -151,14 +158,24 @@ impl<'a> Reading<'a> {
 fn decode(
     decoder: &mut dyn Decoder,
     link: &Link,
+    mut run: Option<&mut Run<'_>>,
     name: Option<&str>,
     data: &str,
     draft: &mut Draft,
 ) -> Result<(), Fault> {
+    let is_new = match run.as_deref_mut() {
+        Some(run) if name.is_none() => run.note_body(data).map(|()| true)?,
+        Some(run) if data != "[DONE]" => run.note_event(data)?,
+        _ => true,
+    };
+    if !is_new {
+        return Ok(());
+    }
     let decoded = match name {
         Some(name) => decoder.event(name, data, draft),
         None => decoder.plain(data, draft),
     };
+    run.filter(|_| decoded.is_err()).into_iter().for_each(Run::stop_streaming);
     if draft.setting.is_forwarded {
         if decoded.is_err() {
             serde_json::from_str::<IgnoredAny>(data)?;

@@ -26,6 +26,11 @@ impl Timeouts {
         self.timer.set(sleep(idle.min(self.whole.saturating_sub(self.began.elapsed()))));
     }
 
+    /// How long the whole request may still take.
+    pub(super) fn left(&self) -> Duration {
+        self.whole.saturating_sub(self.began.elapsed())
+    }
+
     /// Waits for the `next` thing from the provider, unless a time-out comes first.
     pub(super) async fn wait<T>(&mut self, mut next: impl Future<Output = T> + Unpin) -> Result<T, Failure> {
         let Self { idle, whole, began, .. } = *self;

@@ -48,7 +48,9 @@ pub(crate) fn spec(label: &str, model: &str, api: Option<&str>) -> Result<&'stat
     let known = specs_of(label).filter(speaks).find(|spec| model.starts_with(spec.models));
     let generic = || specs_of(specs::GENERIC).find(speaks).filter(|_| api.is_some());
     known.or_else(|| specs_of(label).rfind(speaks)).or_else(generic).ok_or_else(|| match api {
-        Some(api) => Error::usage(format!("unknown api `{api}`: use messages, responses or chat")),
+        Some(api) => {
+            Error::usage(format!("unknown api `{api}`: use messages, responses or chat, or on Gemini interactions"))
+        }
         None => {
             let labels = labels().join(", ");
             Error::usage(format!("unknown provider `{label}`: use one of {labels}, or give its `api` and `baseUrl`"))

@@ -6,7 +6,7 @@
 const FAMILIES: &[(&str, &[&str])] = &[
     ("anthropic", &["claude-"]),
     ("openai", &["gpt-", "o#", "chatgpt-", "codex-"]),
-    ("google", &["gemini-"]),
+    ("google", &["gemini-", "deep-research-"]),
     ("xai", &["grok-"]),
     ("deepseek", &["deepseek-"]),
     ("mistral", &["mistral-", "codestral-", "devstral-", "magistral-", "ministral-", "pixtral-"]),

@@ -4,12 +4,12 @@ use super::Journal;
 use crate::{
     cost::Cost,
     event::{
-        CallCompleted, CallDecided, CallError, Decision, EventKind, Executor, Next, RequestFailed, Status,
-        TurnCompleted, TurnUndone,
+        CallCompleted, CallDecided, CallError, Decision, EventKind, Executor, Next, RequestAccepted, RequestFailed,
+        RequestStarted, Status, TurnCompleted, TurnUndone,
     },
     history::{CallLog, Record},
     json::Json,
-    message::File,
+    message::{File, Usage},
 };
 
 impl Journal {
@@ -21,10 +21,34 @@ impl Journal {
             let cost = Some([&attempt.fees, &Cost::unknown(RequestFailed::BROKEN_OFF)].into_iter().sum());
             let metered = Record::Metered(attempt.usage.server_tool_requests.values().sum());
             self.interrupt(Executor::Provider, WHY, |call| call.request == request);
-            let failed = RequestFailed { status: None, message: WHY.into(), request_id: None, next, usage, cost };
+            let detached = self.turn().run.is_some();
+            let (usage, cost) = if detached { (None, None) } else { (usage, cost) };
+            let failed =
+                RequestFailed { status: None, message: WHY.into(), request_id: None, next, detached, usage, cost };
             self.add(EventKind::RequestFailed(failed.into()), request, Some(metered));
         }
         self.interrupt(Executor::Application, WHY, |_| true);
+    }
+
+    /// Ends the turn's background run, which no attempt is reading, with an attempt that has its `bill`.
+    ///
+    /// With no bill, the fees of the hosted calls that it was seen to finish are all that is known.
+    pub(crate) fn close_run(&mut self, message: String, next: Next, bill: Option<(Usage, Cost)>) {
+        let Some(run) = self.turn().run.clone() else { return };
+        let (usage, cost) = bill.unwrap_or_else(|| {
+            let (calls, unknown) = (|| self.turn().finished_in_run(), Cost::unknown(RequestFailed::BROKEN_OFF));
+            let fees = calls().flat_map(|(_, end)| &end.cost);
+            (calls().flat_map(|(_, end)| &end.usage).sum(), fees.chain([&unknown]).sum())
+        });
+        let (request, for_output) = (Some(self.history().requests + 1), run.asked.for_output);
+        let started =
+            RequestStarted { provider: run.origin.provider, model: run.origin.model, for_output, for_summary: false };
+        self.add(EventKind::RequestStarted(started), request, None);
+        self.add(EventKind::RequestAccepted(RequestAccepted { run_id: run.id }), request, None);
+        let metered = Record::Metered(usage.server_tool_requests.values().sum());
+        let (usage, cost) = (Some(usage).filter(|it| !it.is_empty()), Some(cost));
+        let failed = RequestFailed { status: None, message, request_id: None, next, detached: false, usage, cost };
+        self.add(EventKind::RequestFailed(failed.into()), request, Some(metered));
     }
 
     /// Ends some of the calls that are running. For a hosted one, no result is made up for the model.
@@ -59,6 +83,7 @@ impl Journal {
     pub(crate) fn undo(&mut self) {
         const WHY: &str = "its turn was taken back";
         self.close_running(Next::Stop);
+        self.close_run(format!("{WHY}, and its background run was not cancelled"), Next::Stop, None);
         self.deny_pending(WHY);
         self.interrupt(Executor::Provider, WHY, |_| true);
         if self.turn().status.is_none() {

@@ -160,6 +160,10 @@ impl Journal {
         }
     }
 
+    pub(crate) fn is_stored(&self) -> bool {
+        self.writer.is_some()
+    }
+
     pub(crate) fn state(&self) -> &State {
         &self.snapshot.state
     }

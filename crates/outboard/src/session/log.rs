@@ -98,16 +98,18 @@ impl SessionLog {
 
     /// Takes back the last turn, and returns the events that this stored. The log and the ledger keep the turn.
     ///
-    /// What its tools did is not reversed. Fails with [`ErrorKind::Usage`] if there is no turn.
+    /// What its tools did is not reversed, and a background run that it left behind is not cancelled, as it is by
+    /// [`Session::undo`](crate::Session::undo). Fails with [`ErrorKind::Usage`] if there is no turn.
     pub async fn undo(&self) -> Result<Vec<Event>> {
-        self.change(None, |journal| {
-            if journal.history().turns.is_empty() {
-                return Err(Error::usage("there is nothing to undo: the session has no turn"));
-            }
-            journal.undo();
-            Ok(())
-        })
-        .await
+        self.change(None, Self::undo_in).await
+    }
+
+    pub(crate) fn undo_in(journal: &mut Journal) -> Result<()> {
+        if journal.history().turns.is_empty() {
+            return Err(Error::usage("there is nothing to undo: the session has no turn"));
+        }
+        journal.undo();
+        Ok(())
     }
 
     async fn begin_with(
@@ -141,7 +143,16 @@ impl SessionLog {
         change: impl FnOnce(&mut Journal) -> Result<()>,
     ) -> Result<Vec<Event>> {
         let outbox = Outbox::default();
-        let mut journal = self.open(agent, outbox.clone()).await?;
+        self.finish_change(self.open(agent, outbox.clone()).await?, outbox, change).await
+    }
+
+    /// The same, for a `journal` that was [opened](Self::open) with `outbox`.
+    pub(crate) async fn finish_change(
+        &self,
+        mut journal: Journal,
+        outbox: Outbox,
+        change: impl FnOnce(&mut Journal) -> Result<()>,
+    ) -> Result<Vec<Event>> {
         if let Err(error) = change(&mut journal) {
             journal.abandon().await;
             return Err(error);

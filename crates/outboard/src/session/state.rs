@@ -57,18 +57,20 @@ impl State {
             EventKind::TurnUndone(_) => return self.undo(),
             _ => {}
         }
-        let History { turns, requests, .. } = &mut self.history;
-        let Some(turn) = turns.last_mut().map(Arc::make_mut) else { return };
+        if let EventKind::RequestStarted(_) = event.kind {
+            self.history.requests = event.request.unwrap_or(self.history.requests);
+        }
+        let request = self.history.requests;
+        let Some(turn) = self.history.last_turn_mut() else { return };
         turn.status = None;
         match (&event.kind, record) {
             (EventKind::RequestStarted(_), record) => {
-                *requests = event.request.unwrap_or(*requests);
-                let request = *requests;
                 turn.attempt = Some(OpenAttempt { number: request, ..OpenAttempt::default() });
                 if let Some(Record::Uploads(uploads)) = record {
                     turn.uploads.extend(uploads.into_iter().map(|upload| Upload { request, ..upload }));
                 }
             }
+            (EventKind::RequestAccepted(_), Some(Record::Run(run))) => turn.run = Some(run),
             (EventKind::RequestReserved(reserved), _) => {
                 turn.attempt.iter_mut().for_each(|it| it.reserved = reserved.usd)
             }
@@ -96,6 +98,7 @@ impl State {
                 log.reserved = if let Some(Record::Reserved(usd)) = record { Some(usd) } else { None };
             }
             (EventKind::CallCompleted(call), record) => self.complete(call, record),
+            (EventKind::HistoryCompacted(_), Some(Record::Repair(repair))) => self.repair(repair),
             (EventKind::SessionError(error), record) => {
                 turn.errors.push(error.clone());
                 match record {
@@ -124,18 +127,19 @@ impl State {
         }
         self.keys.extend(message.key.clone().map(|key| (key, self.turns_begun)));
         let files = if let Some(Record::Attachments(files)) = record { files } else { Vec::new() };
-        self.history.turns.push(Arc::new(TurnLog {
+        self.history.push(TurnLog {
             number,
             id: self.turns_begun,
             text: (!message.text.trim().is_empty()).then(|| Json::string(&message.text)),
             options: message.options.clone(),
             attachments: files.into_iter().map(Attached::new).collect(),
             ..TurnLog::default()
-        }));
+        });
     }
 
     fn undo(&mut self) {
-        let undone = self.history.turns.pop().map(|turn| turn.id);
+        let undone = self.history.turns.last().map(|turn| turn.id);
+        self.history.truncate(self.history.turns.len().saturating_sub(1));
         self.keys.retain(|_, turn| Some(*turn) != undone);
     }
 
@@ -174,6 +178,10 @@ impl State {
     fn fail(&mut self, failed: &RequestFailed, record: Option<Record>) {
         self.spend(failed.usage.as_ref(), failed.cost.as_ref());
         let Some(turn) = self.history.last_turn_mut() else { return };
+        if failed.detached {
+            let reserved = turn.attempt.take().map(|attempt| attempt.reserved).unwrap_or_default();
+            return turn.run.iter_mut().for_each(|run| run.reserved = run.reserved.max(reserved));
+        }
         end_attempt(turn, failed.cost.as_ref());
         match record {
             Some(Record::Metered(uses)) => turn.metered = turn.metered.saturating_add(uses),
@@ -239,8 +247,9 @@ impl State {
 
 /// `partial` is the attempt's cost if it may have been billed for tokens that were never reported.
 fn end_attempt(turn: &mut TurnLog, partial: Option<&Cost>) {
+    let earlier = turn.run.take().map(|run| run.reserved).unwrap_or_default();
     if let Some((attempt, cost)) = turn.attempt.take().zip(partial) {
-        turn.unreported += attempt.reserved.saturating_sub(cost.usd.unwrap_or_default());
+        turn.unreported += attempt.reserved.max(earlier).saturating_sub(cost.usd.unwrap_or_default());
     }
 }
 

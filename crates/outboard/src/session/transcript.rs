@@ -81,6 +81,8 @@ impl Transcript {
             let request = self.request.filter(|(theirs, _)| event.request == Some(*theirs)).map(|(_, ours)| ours);
             // Repairs and uploads name turns by their places in the client's history, which may differ here.
             let record = record.filter(|it| !matches!(it, Record::Repair(_) | Record::Uploads(_) | Record::Once(_)));
+            // Nobody resumes a transcript, so a background run in it must not wait for that.
+            let record = record.filter(|it| !matches!(it, Record::Run(_)));
             self.journal.set_time(event.at);
             match event.kind {
                 EventKind::TurnCompleted(end) => self.journal.complete_turn(end.status, end.output, end.files),

@@ -22,7 +22,11 @@ const STALE: &str = "SELECT id, title, last_seq FROM outboard_sessions WHERE ind
 pub(super) const SQLITE_HAS_WORDS: &str =
     "(SELECT number FROM outboard_search WHERE session = id) IN (SELECT rowid FROM outboard_words($?))";
 #[cfg(feature = "postgres")]
-pub(super) const POSTGRES_HAS_WORDS: &str = "id IN (SELECT session FROM outboard_search WHERE words @@ $?::tsquery)";
+pub(super) const POSTGRES_HAS_WORDS: &str = "(SELECT words @@ $?::tsquery FROM outboard_search WHERE session = id)";
+/// The same condition in a form that starts from the words, and not from the sessions.
+#[cfg(feature = "postgres")]
+pub(super) const POSTGRES_HAS_RARE_WORDS: &str =
+    "id = ANY(ARRAY(SELECT session FROM outboard_search WHERE words @@ $?::tsquery))";
 
 /// A session with its words. If its title has changed by the time they are stored, it stays stale.
 #[derive(Serialize)]

@@ -44,6 +44,17 @@ impl Listing {
         self
     }
 
+    /// Keeps to about the newest `count` of the sessions that meet the conditions so far.
+    #[cfg(feature = "postgres")]
+    pub(super) fn among_newest(mut self, count: usize) -> Listing {
+        let (conditions, count) = (self.conditions.join(" AND "), sql::integer(count));
+        self.conditions.push(format!(
+            "updated >= coalesce((SELECT updated FROM outboard_sessions WHERE {conditions}
+                                  ORDER BY updated DESC OFFSET {count} LIMIT 1), 0)"
+        ));
+        self
+    }
+
     /// The statement that starts with `select`, and its parameters.
     pub(super) fn after(self, select: &str) -> (AssertSqlSafe<String>, Vec<String>) {
         let (conditions, limit) = (self.conditions.join(" AND "), self.limit);

@@ -36,6 +36,7 @@ mod tally;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod unmigrated;
 mod words;
+mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -44,12 +45,12 @@ use std::sync::Arc;
 
 pub use self::backend::{Backend, Lease, StoreFuture, busy_error};
 pub use self::info::SessionInfo;
-use self::ledger::Entries;
 pub use self::ledger::{LedgerEntry, LedgerFilter, LedgerKey, LedgerKind, LedgerQuery};
 pub use self::log::{Batch, Page, Row};
 pub use self::query::{SessionFilter, SessionQuery};
 pub use self::session::{SessionUpdate, StoredSession, Summary, split_session_id, tenant_session_id};
 pub(crate) use self::tally::Tally;
+pub(crate) use self::writer::Writer;
 use crate::{
     error::{Error, ErrorKind, Result},
     event::Event,
@@ -116,8 +117,15 @@ impl Store {
                 Err(Error::new(ErrorKind::Usage, message))
             }
             None if place.is_empty() => Err(Error::new(ErrorKind::Usage, "the store's path is empty")),
-            None => Store::open_file(Path::new(place)).await,
+            None => Store::open_file(Path::new(place), true).await,
         }
+    }
+
+    /// Opens a SQLite file whose commits are not synced to the disk, which takes less CPU and time.
+    ///
+    /// It survives the death of its process. A crash of the machine can destroy it, so it is for temporary data alone.
+    pub async fn open_unsynced(path: impl AsRef<Path>) -> Result<Store> {
+        Store::open_file(path.as_ref(), false).await
     }
 
     #[cfg(feature = "postgres")]
@@ -131,12 +139,12 @@ impl Store {
     }
 
     #[cfg(feature = "sqlite")]
-    async fn open_file(path: &Path) -> Result<Store> {
-        Ok(Store { backend: sqlite::Sqlite::open(path).await? })
+    async fn open_file(path: &Path, is_synced: bool) -> Result<Store> {
+        Ok(Store { backend: sqlite::Sqlite::open(path, is_synced).await? })
     }
 
     #[cfg(not(feature = "sqlite"))]
-    async fn open_file(_path: &Path) -> Result<Store> {
+    async fn open_file(_path: &Path, _is_synced: bool) -> Result<Store> {
         Err(Error::new(ErrorKind::Usage, "a store in a file needs outboard's `sqlite` feature"))
     }
 
@@ -281,8 +289,7 @@ impl Store {
         metadata: BTreeMap<String, String>,
     ) -> Result<Writer> {
         let (session, lease) = self.backend.lease(new_session(id, agent, metadata)?).await?;
-        let StoredSession { agent, tenant, metadata, last_seq, .. } = session;
-        Ok(Writer { agent, tenant, metadata, payer: String::new(), began_empty: last_seq == 0, lease })
+        Ok(Writer::new(session, lease))
     }
 
     async fn update(&self, id: &str, update: SessionUpdate) -> Result<()> {
@@ -308,48 +315,6 @@ fn new_session(id: &str, agent: &str, metadata: BTreeMap<String, String>) -> Res
 
 fn not_found(id: &str) -> Error {
     Error::new(ErrorKind::NotFound, format!("there is no session {id:?}"))
-}
-
-/// The right to append to one session. It ends when this is dropped or the process dies.
-#[derive(Debug)]
-pub(crate) struct Writer {
-    agent: String,
-    tenant: String,
-    metadata: BTreeMap<String, String>,
-    /// Whom the entries that it stores are put down to.
-    pub(crate) payer: String,
-    /// The log had no row when the right was taken.
-    pub(crate) began_empty: bool,
-    lease: Box<dyn Lease>,
-}
-
-impl Writer {
-    pub(crate) fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.metadata
-    }
-
-    /// Stores all of `rows` durably, with their ledger entries and the summary if there is one, or else nothing.
-    ///
-    /// The rows must continue the log with no gap or repeat. A lost lease is [`ErrorKind::Busy`].
-    pub(crate) async fn append(
-        &mut self,
-        rows: Vec<Row>,
-        entries: Vec<LedgerEntry>,
-        summary: Option<Summary>,
-    ) -> Result<()> {
-        let mut latest = Entries::default();
-        for entry in entries {
-            let (agent, tenant, payer) = (self.agent.clone(), self.tenant.clone(), self.payer.clone());
-            let user = self.metadata.get(LedgerEntry::USER).cloned().unwrap_or_default();
-            latest.put(LedgerEntry { agent, tenant, payer, user, ..entry });
-        }
-        self.lease.append(Batch::new(rows, latest.into_vec(), summary)?).await
-    }
-
-    /// Gives the session up, and waits until any process can take it.
-    pub(crate) async fn release(self) {
-        self.lease.release().await;
-    }
 }
 
 #[cfg(test)]

@@ -28,6 +28,8 @@ use super::{
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_CONNECTIONS: u32 = 8;
+/// A search reads this many pages' worth of sessions before it turns to the index of words.
+const RECENT_PAGES: usize = 20;
 const HAS_METADATA: &str = "metadata @> $?::jsonb";
 
 const TABLES: Tables = Tables {
@@ -203,7 +205,16 @@ impl Backend for Postgres {
     fn search<'a>(&'a self, filter: &'a SessionFilter, text: &'a str) -> StoreFuture<'a, Vec<StoredSession>> {
         Box::pin(async move {
             self.update_index().await?;
-            self.list(Listing::new(filter, HAS_METADATA).and(index::POSTGRES_HAS_WORDS, index::tsquery(text))).await
+            // The planner cannot tell how common the start of a word is. A common one fills the page from recent sessions.
+            let (listing, words) = (|| Listing::new(filter, HAS_METADATA), index::tsquery(text));
+            if let Some(limit) = filter.limit {
+                let recent = listing().among_newest(limit.saturating_mul(RECENT_PAGES));
+                let found = self.list(recent.and(index::POSTGRES_HAS_WORDS, &words)).await?;
+                if found.len() == limit {
+                    return Ok(found);
+                }
+            }
+            self.list(listing().and(index::POSTGRES_HAS_RARE_WORDS, words)).await
         })
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, fs, io, mem};
 
-use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, Connection, QueryBuilder};
 use tokio::sync::oneshot;
 
@@ -82,7 +82,7 @@ struct Append {
 }
 
 impl Sqlite {
-    pub(super) async fn open(given: &Path) -> Result<Arc<dyn Backend>> {
+    pub(super) async fn open(given: &Path, is_synced: bool) -> Result<Arc<dyn Backend>> {
         let name = format!("the store at {}", given.display());
         let cannot_open = || Error::new(ErrorKind::Store, format!("cannot open {name}"));
         let foreign =
@@ -94,6 +94,7 @@ impl Sqlite {
 
         let path = create_file(given).map_err(|error| cannot_open().caused_by(error))?;
         let options = SqliteConnectOptions::new().filename(&path).busy_timeout(BUSY_TIMEOUT);
+        let options = if is_synced { options } else { options.synchronous(SqliteSynchronous::Off) };
         let mut connection = SqliteConnection::connect_with(&options).await.map_err(failed)?;
         let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                       FROM pragma_application_id, pragma_user_version";

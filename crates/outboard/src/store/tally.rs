@@ -45,6 +45,10 @@ impl Tally {
                 cost: request.cost.clone(),
                 ..self.end_request(event)
             }),
+            // The attempt that ends its background run has the whole bill.
+            EventKind::RequestFailed(failed) if failed.detached => {
+                Some(LedgerEntry { usage: Usage::default(), cost: Cost::default(), ..self.end_request(event) })
+            }
             EventKind::RequestFailed(failed) => {
                 let hosted = self.end_request(event);
                 let (usage, cost) = (failed.usage.clone().unwrap_or_default(), failed.cost.clone().unwrap_or_default());

@@ -58,11 +58,6 @@ impl Output {
         Self { is_error: true, ..Self::text(message) }
     }
 
-    /// Makes this result a failure, such as one whose details are JSON.
-    pub fn into_error(self) -> Self {
-        Self { is_error: true, ..self }
-    }
-
     /// Adds an image, such as a screenshot, for the model to see.
     pub fn image(mut self, media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         self.images.push(Image { media_type: media_type.into(), data: BASE64_STANDARD.encode(bytes) });

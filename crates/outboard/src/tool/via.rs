@@ -35,6 +35,7 @@ impl Via {
     }
 
     /// Whether it is a way for this preset at all. Whether a model has the hosted tool is checked with the agent.
+    #[doc(hidden)]
     pub fn serves(&self, preset: &str) -> bool {
         match &self.0 {
             Way::Service(service) => service.serves(preset),

@@ -94,6 +94,8 @@ pub(crate) struct Draft {
     pub(crate) container: Option<String>,
     /// Keep it current as the stream goes on: an attempt that breaks off is billed by it.
     pub(crate) usage: Usage,
+    /// The usage came with the response's end, so it is all that is billed even if the response failed.
+    pub(crate) has_final_usage: bool,
     /// The prompt's size in the provider's last round, only where that is known. Billed tokens are a sum over rounds.
     pub(crate) context_tokens: Option<u64>,
     /// The model that answered, where a provider may serve, and bill, another than was asked for.

@@ -35,6 +35,7 @@ const POLICY: &[&str] = &[
     "recitation",
     "language",
     "blocklist",
+    "content_blocked",
     "prohibited_content",
     "spii",
     "model_armor",
@@ -63,12 +64,20 @@ pub(super) fn is_finished(reason: &str) -> bool {
     is_among(FINISHED, reason)
 }
 
+pub(super) fn is_policy(reason: &str) -> bool {
+    is_among(POLICY, reason)
+}
+
+pub(super) fn is_failed_generation(reason: &str) -> bool {
+    let is_malformed = reason.get(.."malformed".len()).is_some_and(|start| start.eq_ignore_ascii_case("malformed"));
+    is_malformed || is_among(FAILED, reason)
+}
+
 /// How the response in `draft` ended. Fails if it is worth asking again, so call it once the usage has been read.
 pub(super) fn judge(reason: &str, draft: &Draft) -> Result<Stop, Fault> {
-    let is_malformed = reason.get(.."malformed".len()).is_some_and(|start| start.eq_ignore_ascii_case("malformed"));
-    if is_malformed || is_among(FAILED, reason) || is_among(UNEXPLAINED, reason) && draft.is_empty() {
+    if is_failed_generation(reason) || is_among(UNEXPLAINED, reason) && draft.is_empty() {
         Err(Fault::Broken(format!("the provider ended the response with `{}`", clip(reason, 100))))
-    } else if is_among(POLICY, reason) {
+    } else if is_policy(reason) {
         Ok(Stop::Policy)
     } else if !is_finished(reason) {
         Ok(Stop::Incomplete)

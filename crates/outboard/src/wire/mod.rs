@@ -4,6 +4,7 @@
 //! (events to whole blocks), `response` (whole blocks to the draft), `usage` and `error`.
 
 pub(crate) mod anthropic;
+pub(crate) mod background;
 pub(crate) mod bedrock;
 mod cache;
 mod call;
@@ -17,6 +18,7 @@ mod fault;
 mod frame;
 mod framing;
 pub(crate) mod google;
+pub(crate) mod interactions;
 mod numbered;
 pub(crate) mod ollama;
 pub(crate) mod openai;
@@ -65,6 +67,11 @@ pub(crate) trait Wire: Send + Sync {
         None
     }
 
+    /// Whether the model can be given functions at all.
+    fn takes_functions(&self) -> bool {
+        true
+    }
+
     /// Whether the provider would go on with an open hosted call of this name and provider tool, given `tool_set`.
     fn can_resume(&self, _call: &str, _tool: &str, _tool_set: &ToolSet) -> bool {
         true
@@ -99,6 +106,11 @@ pub(crate) trait Wire: Send + Sync {
         false
     }
 
+    /// Whether a request can declare tools and forbid their use. If not, it leaves them out.
+    fn can_forbid_tools(&self) -> bool {
+        true
+    }
+
     /// Whether `model` takes a served call's results in a form that it cites itself. Any other cites them by number.
     fn cites_results(&self, _model: &str) -> bool {
         false
@@ -110,9 +122,24 @@ pub(crate) trait Wire: Send + Sync {
     /// schema out, so a wire that has no form for it sends none.
     fn combines_schema(&self, model: &str, schema: &Json, tool_set: &ToolSet, has_pdf: bool) -> bool;
 
+    /// How the provider takes a [`Prompt::compaction`] for `model`, if it does.
+    fn compaction(&self, _model: &str) -> Option<CompactionApi> {
+        None
+    }
+
+    /// The path of a description of `model`, or of a list that has one, which may give the size of its context.
+    fn description_path(&self, _model: &str) -> Option<String> {
+        None
+    }
+
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
+
+    /// `None` if `model` cannot run in the background.
+    fn background(&self, _model: &str) -> Option<background::Background> {
+        None
+    }
 
     /// What the provider's error means, where its status does not say it all.
     fn diagnose(&self, api_error: &ApiError) -> Option<Cause>;
@@ -137,6 +164,15 @@ pub(crate) struct Traits {
     pub(crate) blocks_hold_container_id: bool,
     /// Earlier reasoning and hosted results count towards the context of later turns.
     pub(crate) rereads_blocks: bool,
+}
+
+/// How a provider is asked to compact a history.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum CompactionApi {
+    /// In a usual request, with the conversation's tools and extra fields.
+    InRequest,
+    /// At a route that takes none of those, and does not stream.
+    OwnRoute,
 }
 
 /// A provider's own limit on the uses of a hosted tool in one request.
@@ -170,6 +206,8 @@ pub(crate) struct Encoded<'a> {
 }
 
 /// Reads one response. A stream's frames go to `event`, a plain body to `plain`; `end` follows either.
+///
+/// Where a response can run in the background, `plain` may also follow any part of its stream.
 pub(crate) trait Decoder: Send {
     /// `name` is the SSE event's or the AWS frame's, else empty.
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault>;

@@ -22,6 +22,7 @@ const CAP_FIELDS: &[&str] = &[
     "/max_completion_tokens",
     "/max_output_tokens",
     "/generationConfig/maxOutputTokens",
+    "/generation_config/max_output_tokens",
     "/inferenceConfig/maxTokens",
     "/options/num_predict",
 ];

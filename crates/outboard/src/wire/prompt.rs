@@ -11,7 +11,7 @@ use crate::{
 pub(crate) struct Prompt<'a> {
     pub(crate) model: &'a str,
     pub(crate) system: Option<&'a str>,
-    /// Starts with a user message. Two messages of one side may follow each other.
+    /// Starts with a user message, or with the provider's own compaction. Two messages of one side may follow each other.
     pub(crate) messages: Vec<Message<'a>>,
     pub(crate) tool_set: &'a ToolSet,
     pub(crate) stream: bool,
@@ -36,6 +36,9 @@ pub(crate) struct Prompt<'a> {
     pub(crate) context_window: Option<u64>,
     /// The model's own `body`.
     pub(crate) body: Option<&'a Json>,
+    pub(crate) in_background: bool,
+    /// Asks the provider to [compact](super::Wire::compaction) the messages, with these instructions, and not to answer.
+    pub(crate) compaction: Option<&'a str>,
 }
 
 impl Prompt<'_> {
@@ -46,7 +49,7 @@ impl Prompt<'_> {
     }
 
     /// The user's top-level fields, in the order in which they are merged into the encoded request.
-    pub(super) fn bodies(&self) -> impl Iterator<Item = &Json> {
+    pub(crate) fn bodies(&self) -> impl Iterator<Item = &Json> {
         self.tool_set.provider_tools.iter().filter_map(|provider_tool| provider_tool.body.as_ref()).chain(self.body)
     }
 }
@@ -62,6 +65,14 @@ pub(crate) enum Message<'a> {
     },
     /// One answer for each client call of the message before, in their order.
     Answers(Vec<Answer<'a>>),
+}
+
+impl Message<'_> {
+    /// The token, as JSON, by which Gemini continues this response. It is in a last block that starts with `opening`.
+    pub(super) fn continuation(&self, opening: &str) -> Option<&str> {
+        let Message::Native(blocks) = self else { return None };
+        blocks.last()?.json.get().strip_prefix(opening)?.strip_suffix('}')
+    }
 }
 
 pub(crate) enum Part<'a> {

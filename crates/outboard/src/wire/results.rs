@@ -46,7 +46,11 @@ fn read_pages(output: &Value, is_fetch: bool) -> Vec<Page> {
 
 fn read_page(item: &Value, is_fetch: bool) -> Option<Page> {
     let status = first_text(item, &["/status", "/urlRetrievalStatus", "/url_retrieval_status"]);
-    if status.is_some_and(|status| status.starts_with("URL_RETRIEVAL_STATUS_") && !status.ends_with("SUCCESS")) {
+    let has_failed = |status: String| match status.strip_prefix("URL_RETRIEVAL_STATUS_") {
+        Some(status) => status != "SUCCESS",
+        None => matches!(&*status, "error" | "paywall" | "unsafe"),
+    };
+    if status.is_some_and(has_failed) {
         return None;
     }
     // Anthropic gives a fetched PDF as base64.

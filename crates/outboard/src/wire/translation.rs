@@ -28,6 +28,7 @@ const EFFORT_FIELDS: &[&str] = &[
     "/think",
     "/generationConfig/thinkingConfig/thinkingLevel",
     "/generationConfig/thinkingConfig/thinkingBudget",
+    "/generation_config/thinking_level",
 ];
 
 /// An agent's settings as one model takes them. It is made once, when the agent is built.

@@ -23,6 +23,10 @@ fn ending(wire: Wire, text: &str, reason: &str) -> Reply {
             "candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}],
             "usageMetadata": {"promptTokenCount": 9},
         }),
+        Wire::Interactions => json!({
+            "status": reason, "steps": [{"type": "model_output", "content": [{"type": "text", "text": text}]}],
+            "usage": {"total_input_tokens": 9},
+        }),
         Wire::Bedrock => json!({
             "output": {"message": {"content": [{"text": text}]}}, "stopReason": reason, "usage": {"inputTokens": 9},
         }),

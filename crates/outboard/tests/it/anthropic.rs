@@ -31,10 +31,6 @@ fn pair(name: &str, content: Value) -> [Value; 2] {
     ]
 }
 
-fn content_of(world: &World, message: usize) -> Value {
-    world.last_request().body()["messages"][message]["content"].clone()
-}
-
 #[tokio::test]
 async fn claudes_calls_run_only_when_it_stops_for_them() {
     for (model, reason, status, runs) in [

@@ -10,10 +10,6 @@ use crate::harness::*;
 
 const CLAUDE: &str = "bedrock/us.anthropic.claude-sonnet-5";
 
-fn content_of(world: &World, message: usize) -> Value {
-    world.last_request().body()["messages"][message]["content"].clone()
-}
-
 #[tokio::test]
 async fn grounding_ends_after_one_request_with_its_citations_and_no_invented_counter() {
     for streaming in [true, false] {

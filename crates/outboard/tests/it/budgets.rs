@@ -29,6 +29,7 @@ fn output_cap(request: &Request) -> u64 {
         Wire::Responses => "/max_output_tokens",
         Wire::Chat => "/max_completion_tokens",
         Wire::Google => "/generationConfig/maxOutputTokens",
+        Wire::Interactions => "/generation_config/max_output_tokens",
         Wire::Bedrock => "/inferenceConfig/maxTokens",
         _ => "/options/num_predict",
     };

@@ -260,3 +260,28 @@ async fn a_typed_answer_uses_the_best_format_that_the_host_has() {
         assert_eq!(sent, formats, "{model}");
     }
 }
+
+#[tokio::test]
+async fn nothing_is_lost_of_a_chunk_that_is_much_like_the_last() {
+    let chunk = |tier: &str, delta: &str, rest: &str| {
+        format!(r#"data: {{"service_tier":"{tier}","choices":[{{"delta":{{{delta}}}}}]{rest}}}"#) + "\n\n"
+    };
+    let body = [
+        chunk("default", r#""content":"a""#, ""),
+        chunk("default", r#""content":"\u00e9""#, ""),
+        chunk("default", r#""content":"b","reasoning":"Hm.""#, ""),
+        chunk("default", r#""content":"c","reasoning":"Hm.""#, ""),
+        chunk("default", r#""content":"d""#, ""),
+        chunk("default", r#""content":7"#, ""),
+        chunk("flex", r#""content":"e""#, ""),
+        chunk("flex", r#""content":"f""#, r#","usage":{"prompt_tokens":1000,"completion_tokens":100}"#),
+        "data: [DONE]\n\n".into(),
+    ];
+    let world = World::new();
+    world.fake.push(Reply::raw(200, "text/event-stream", body.concat()));
+
+    let report = on(&world, "openai/gpt-5").build().unwrap().run("Hi").await.unwrap();
+
+    assert_eq!((report.text(), &*report.cost().to_string()), ("aébcd7ef", "$0.001125"));
+    assert_eq!(json!(report.messages()).to_string().matches(r#""text":"Hm.""#).count(), 2);
+}

@@ -1,6 +1,6 @@
-//! Histories that outgrow the model.
+//! Histories that outgrow the model, and are cut with no summary.
 
-use outboard::Status;
+use outboard::{Compaction, Status};
 use outboard_testkit::{Reply, Wire};
 use serde_json::json;
 
@@ -19,7 +19,14 @@ async fn every_budget_gives_a_legal_request_that_ends_in_the_current_turn() {
     for (wire, window) in WIRES.into_iter().flat_map(|wire| [1, 200, 400, 700].map(|window| (wire, window))) {
         let world = World::new();
         let model = world.model(wire).context_window(window);
-        let agent = world.agent(wire).model(model).tool(search()).tool(lookup().0).build().unwrap();
+        let agent = world
+            .agent(wire)
+            .model(model)
+            .compaction(Compaction::Drop)
+            .tool(search())
+            .tool(lookup().0)
+            .build()
+            .unwrap();
         busy(&world);
 
         for turn in 1..=8 {
@@ -36,7 +43,12 @@ async fn every_budget_gives_a_legal_request_that_ends_in_the_current_turn() {
 #[tokio::test]
 async fn turns_are_left_out_in_large_steps() {
     let world = World::new();
-    let agent = world.agent(Wire::Anthropic).model(world.model(Wire::Anthropic).context_window(5_000)).build().unwrap();
+    let agent = world
+        .agent(Wire::Anthropic)
+        .model(world.model(Wire::Anthropic).context_window(5_000))
+        .compaction(Compaction::Drop)
+        .build()
+        .unwrap();
     world.fake.context_limit(5_000).respond_with(|_| Reply::say("word ".repeat(100)));
     let (session, mut trims) = (world.session(&agent), 0);
 
@@ -51,7 +63,7 @@ async fn turns_are_left_out_in_large_steps() {
 async fn an_overflow_is_retried_once_with_fewer_turns_and_remembered() {
     for wire in WIRES.into_iter().filter(|wire| *wire != Wire::Ollama) {
         let mut world = World::new();
-        let agent = world.agent(wire).build().unwrap();
+        let agent = world.agent(wire).compaction(Compaction::Drop).build().unwrap();
         world.fake.respond_with(|_| Reply::say("word ".repeat(200)));
         for _ in 0..8 {
             world.say(&agent, "More.").await;

@@ -10,8 +10,8 @@ use outboard::{Agent, AgentBuilder, Error, Model, ProviderTool, Report, Session,
 use outboard_testkit::{Fake, Request, Wire};
 use serde_json::{Value, json};
 
-pub(crate) const WIRES: [Wire; 6] =
-    [Wire::Anthropic, Wire::Responses, Wire::Chat, Wire::Google, Wire::Bedrock, Wire::Ollama];
+pub(crate) const WIRES: [Wire; 7] =
+    [Wire::Anthropic, Wire::Responses, Wire::Chat, Wire::Google, Wire::Bedrock, Wire::Ollama, Wire::Interactions];
 pub(crate) const KEY: &str = "synthetic-test-key";
 pub(crate) const PAGE: (&str, &str) = ("https://example.com/release", "Release notes");
 
@@ -34,6 +34,7 @@ impl World {
             Wire::Responses => self.connect(Model::new("openai/gpt-5.6"), "/v1"),
             Wire::Chat => self.connect(Model::new("groq/openai/gpt-oss-120b"), "/v1"),
             Wire::Google => self.connect(Model::new("google/gemini-3-flash-preview"), ""),
+            Wire::Interactions => self.model(Wire::Google).api("interactions"),
             Wire::Bedrock => self.connect(Model::new("bedrock/us.amazon.nova-premier-v1:0"), ""),
             _ => self.connect(Model::new("ollama/qwen3"), ""),
         }
@@ -112,6 +113,11 @@ impl Run {
     pub(crate) fn problems(&self) -> Value {
         self.each("session.error", "kind")
     }
+}
+
+/// The `content` of one message of the last request.
+pub(crate) fn content_of(world: &World, message: usize) -> Value {
+    world.last_request().body()["messages"][message]["content"].clone()
 }
 
 /// Web search wherever a model has it.

@@ -30,6 +30,8 @@ const LAYERS: &[&str] = &[
     "agent",
     "definition",
     "proxy",
+    "batch",
+    "listing",
 ];
 
 fn read(name: &str) -> Crate {

@@ -3,13 +3,15 @@
 mod answers;
 mod anthropic;
 mod approvals;
+mod background;
+mod batch;
 mod bedrock;
 mod budgets;
 mod caller_tools;
 mod cancels;
 mod chat;
-#[cfg(any(feature = "aws", feature = "gcp", feature = "mcp"))]
 mod child;
+mod compaction;
 mod configuration;
 mod context;
 mod conversations;
@@ -27,6 +29,7 @@ mod gateways;
 mod google;
 mod harness;
 mod histories;
+mod interactions;
 mod kimi;
 mod layers;
 mod limits;

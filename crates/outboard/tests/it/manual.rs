@@ -1,13 +1,44 @@
-//! The Rust examples of the README and the guides in `docs/`. Those that name a real provider are only compiled.
+//! Runs the Rust examples of the README and the guides in `docs/`.
 
-use outboard_testkit::{Reply, Wire};
+use std::{fs, path::Path};
+
+use outboard_testkit::{Fake, Reply, Wire};
 use serde_json::json;
 
-use crate::harness::{PAGE, World};
+use crate::{
+    child,
+    harness::{KEY, PAGE, World},
+};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
-#[expect(dead_code, reason = "it would call a real provider")]
+/// Runs `example` as a user would: in a folder and a process of its own, whose variables name the fake.
+///
+/// The fake has to be asked for each of the `answers`.
+async fn as_program(answers: &[&str], example: impl AsyncFnOnce() -> Outcome) -> Outcome {
+    if child::is_child() {
+        let folder = tempfile::tempdir()?;
+        std::env::set_current_dir(&folder)?;
+        return example().await;
+    }
+    let fake = Fake::start().await;
+    fake.script(answers.iter().copied().map(Reply::say));
+    let (anthropic, openai) = (fake.url(), fake.url() + "/v1");
+    let urls = [("ANTHROPIC_BASE_URL", anthropic.as_ref()), ("OPENAI_BASE_URL", openai.as_ref())];
+    child::rerun(&[urls, [("ANTHROPIC_API_KEY", KEY.as_ref()), ("OPENAI_API_KEY", KEY.as_ref())]].concat()).await;
+    assert_eq!((fake.remaining(), fake.rejections()), (0, Vec::new()));
+    Ok(())
+}
+
+fn claude() -> outboard::Result<outboard::Agent> {
+    outboard::Agent::builder().model("anthropic/claude-opus-5").build()
+}
+
+#[tokio::test]
+async fn the_readme_asks_a_question() -> Outcome {
+    as_program(&["A release."], async || Ok(readme().await?)).await
+}
+
 async fn readme() -> outboard::Result<()> {
     use outboard::{Agent, ProviderTool};
 
@@ -35,7 +66,6 @@ fn a_preset_is_given_its_ways() -> Outcome {
     Ok(())
 }
 
-#[expect(dead_code, reason = "it would call a real provider")]
 mod first_program {
     use outboard::{Agent, ProviderTool, Tool};
 
@@ -63,6 +93,37 @@ mod first_program {
         println!("{}\n{}", report.markdown(), report.cost());
         Ok(())
     }
+
+    #[tokio::test]
+    async fn it_runs() -> super::Outcome {
+        super::as_program(&["No."], async || Ok(tokio::task::spawn_blocking(main).await??)).await
+    }
+}
+
+#[tokio::test]
+async fn the_tutorial_loads_an_agent() -> Outcome {
+    use outboard::{Agent, Store};
+
+    as_program(&["About half."], async || {
+        fs::write("researcher.yaml", "model: anthropic/claude-opus-5")?;
+        let session = Agent::load("researcher.yaml")?.session("wind", &Store::memory());
+        println!("{}", session.send("How much of Denmark's power comes from wind?").await?.markdown());
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_session_gets_a_title() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::say("Soon."));
+    let (agent, store) = (world.agent(Wire::Anthropic).build()?, &world.store);
+    agent.session("ticket-42", store).send("Where is it?").await?;
+
+    store.set_title("ticket-42", "A late parcel").await?;
+
+    assert_eq!(store.info("ticket-42").await?.unwrap().title, "A late parcel");
+    Ok(())
 }
 
 #[tokio::test]
@@ -112,7 +173,12 @@ async fn a_refund_waits_for_approval() -> Outcome {
 }
 
 #[cfg(feature = "sqlite")]
-#[expect(dead_code, reason = "it would write to the current folder")]
+#[tokio::test]
+async fn a_session_is_kept_in_a_file() -> Outcome {
+    as_program(&["In Oslo.", "Today."], async || sessions(claude()?).await).await
+}
+
+#[cfg(feature = "sqlite")]
 async fn sessions(agent: outboard::Agent) -> Outcome {
     use outboard::Store;
 
@@ -327,7 +393,16 @@ async fn settings_are_sent() -> Outcome {
     Ok(())
 }
 
-#[expect(dead_code, reason = "it would call a real provider")]
+#[tokio::test]
+async fn a_turn_has_options() -> Outcome {
+    as_program(&["Rien."], async || {
+        let report = options(claude()?.session("s", &outboard::Store::memory())).await?;
+        assert_eq!(report.trips()[0].provider, "openai");
+        Ok(())
+    })
+    .await
+}
+
 async fn options(session: outboard::Session) -> outboard::Result<outboard::Report> {
     use outboard::TurnOptions;
 
@@ -354,7 +429,16 @@ fn each_example_of_a_configuration_is_valid() {
     examples.into_iter().for_each(|example| drop(outboard::Config::parse(example).unwrap()));
 }
 
-#[expect(dead_code, reason = "it would read and write in the current folder")]
+#[tokio::test]
+async fn a_file_is_attached() -> Outcome {
+    as_program(&["It rises."], async || {
+        fs::write("sales.csv", "month,total\nMay,2\n")?;
+        assert_eq!(files(claude()?).await?.conversation().messages[0].parts[0].name(), "file");
+        Ok(())
+    })
+    .await
+}
+
 async fn files(agent: outboard::Agent) -> outboard::Result<outboard::Report> {
     use outboard::{Attachment, Input};
 
@@ -407,7 +491,17 @@ async fn part_events_build_a_message() -> Outcome {
     Ok(())
 }
 
-#[expect(dead_code, reason = "it only prints")]
+#[tokio::test]
+async fn an_error_is_told_by_its_kind() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::error(529, "Overloaded."));
+
+    errors(outboard::Agent::builder().model(world.model(Wire::Anthropic).max_retries(0)).build()?).await;
+
+    assert_eq!(world.fake.remaining(), 0);
+    Ok(())
+}
+
 async fn errors(agent: outboard::Agent) {
     use outboard::ErrorKind;
 
@@ -418,13 +512,46 @@ async fn errors(agent: outboard::Agent) {
     }
 }
 
-#[expect(dead_code, reason = "it only sets prices")]
+#[tokio::test]
+async fn a_model_has_its_own_prices() -> Outcome {
+    let world = World::new();
+    world.fake.push(Reply::say("Hi.").usage(100_000, 1_000));
+
+    let report = prices(world.model(Wire::Ollama))?.run("Hello.").await?;
+
+    assert_eq!(report.cost().usd, Some("0.135".parse()?));
+    Ok(())
+}
+
 fn prices(model: outboard::Model) -> outboard::Result<outboard::Agent> {
     use outboard::Prices;
 
     let prices = Prices::new().input("1.25".parse()?).output("10".parse()?);
     let model = model.prices(prices.server_tool("web_search", "0.01".parse()?));
     outboard::Agent::builder().model(model).build()
+}
+
+#[tokio::test]
+async fn a_batch_runs_each_row() -> Outcome {
+    as_program(&["Ada."], async || {
+        fs::write("companies.csv", "company\nAcme\n")?;
+        batch(outboard::Agent::builder().model("anthropic/claude-opus-5").build()?).await?;
+        assert!(fs::read_to_string("leaders.csv")?.contains("Acme,done,Ada."));
+        Ok(())
+    })
+    .await
+}
+
+#[rustfmt::skip]
+async fn batch(agent: outboard::Agent) -> Outcome {
+    use outboard::batch::Batch;
+
+    let batch = Batch::new(&agent, "companies.csv", "leaders.csv").prompt("Who leads {company}?").max_cost("5".parse()?);
+    println!("about {}", batch.estimate().await?.cost);
+
+    let summary = batch.on_progress(|progress| eprintln!("{} of {}", progress.done, progress.rows)).run().await?;
+    println!("{:?}: {} rows failed", summary.ending, summary.progress.failed);
+    Ok(())
 }
 
 /// The blocks of `page` that open with `fence`.
@@ -434,20 +561,22 @@ fn code_blocks<'a>(page: &'a str, fence: &str) -> Vec<&'a str> {
 
 #[test]
 fn each_example_in_the_manual_is_in_a_test() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let read = |path: &Path| fs::read_to_string(root.join(path)).unwrap();
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-    for (page, tests) in [
-        (include_str!("../../../../README.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/conversations.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/cost.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/errors.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/events.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/library.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/middleware.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/tools.md"), include_str!("manual.rs")),
-        (include_str!("../../../../docs/testing.md"), include_str!("testing_guide.rs")),
-    ] {
-        let examples = code_blocks(page, "```rust");
-        assert!(!examples.is_empty());
-        examples.iter().for_each(|example| assert!(unindented(tests).contains(&unindented(example)), "{example}"));
-    }
+    let tests = [
+        "crates/outboard/tests/it/manual.rs",
+        "crates/outboard/tests/it/testing_guide.rs",
+        "crates/outboard-server/tests/server/mounted.rs",
+        "examples/custom-store/src/tests.rs",
+    ];
+    let tests = unindented(&tests.map(|path| read(path.as_ref())).concat());
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension() == Some("md".as_ref())).chain(["README.md".into()]);
+    let manual: String = pages.map(|path| read(&path)).collect();
+
+    let examples = code_blocks(&manual, "```rust");
+
+    assert!(examples.len() > 30);
+    examples.iter().for_each(|example| assert!(tests.contains(&unindented(example)), "{example}"));
 }

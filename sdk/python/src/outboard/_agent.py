@@ -3,7 +3,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Self, TypeAlias, TypeVar, Unpack
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, Unpack
 
 from pydantic import TypeAdapter
 
@@ -40,6 +40,7 @@ class Agent(Generic[Output]):
         policies: Mapping[str, Any] | None = None,
         limits: Mapping[str, Any] | None = None,
         settings: Mapping[str, Any] | None = None,
+        compaction: Literal["auto", "summary", "drop"] | None = None,
         slug: str | None = None,
         client: Outboard | None = None,
     ) -> None:
@@ -51,6 +52,7 @@ class Agent(Generic[Output]):
             "policies": policies,
             "limits": limits,
             "settings": settings,
+            "compaction": compaction,
         }
         own = as_tools(tools)
         adapter = None if output is None or isinstance(output, Mapping) else TypeAdapter(output)

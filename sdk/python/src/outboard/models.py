@@ -213,6 +213,59 @@ class FileDeltaEvent(Model):
     type: Literal["file.delta"]
 
 
+class HistoryCompactedEvent(Model):
+    """
+    `history.compacted`:
+    a summary takes the place of old turns.
+    """
+
+    at: AwareDatetime
+    """
+    When it happened.
+    """
+    by_provider: bool
+    """
+    The provider's own compaction made it.
+    """
+    model: str
+    """
+    The model's name.
+    """
+    provider: str
+    """
+    The provider's label.
+    """
+    request: int | None = None
+    """
+    The number in the session of the HTTP attempt that this came from.
+    """
+    seq: int | None = None
+    """
+    The place in the session's log, from 1 with no gaps. Deltas have none.
+    """
+    session: str
+    """
+    The session's id.
+    """
+    steps: int
+    """
+    How many responses of the next turn it also stands for.
+    """
+    summary: str | None = None
+    """
+    The summary. There is none where the provider encrypts it, as OpenAI does.
+    """
+    turn: int
+    """
+    The turn's number, from 1. That of a turn which was taken back is not used again.
+    """
+    turns: int
+    """
+    How many whole turns it stands for, from the first.
+    """
+    type: Literal["history.compacted"]
+
+
 FinishReason = TypeAliasType(
     "FinishReason", Literal["stop", "tool_calls", "pause", "length", "content_filter", "cancelled"]
 )
@@ -277,6 +330,39 @@ class MessageCompletedEvent(Model):
     The turn's number, from 1. That of a turn which was taken back is not used again.
     """
     type: Literal["message.completed"]
+
+
+class ModelRequestAcceptedEvent(Model):
+    """
+    `model.request.accepted`:
+    the attempt runs in the background.
+    """
+
+    at: AwareDatetime
+    """
+    When it happened.
+    """
+    request: int | None = None
+    """
+    The number in the session of the HTTP attempt that this came from.
+    """
+    run_id: str
+    """
+    The provider's id for the run.
+    """
+    seq: int | None = None
+    """
+    The place in the session's log, from 1 with no gaps. Deltas have none.
+    """
+    session: str
+    """
+    The session's id.
+    """
+    turn: int
+    """
+    The turn's number, from 1. That of a turn which was taken back is not used again.
+    """
+    type: Literal["model.request.accepted"]
 
 
 class CostParts(Model):
@@ -469,6 +555,10 @@ class ModelRequestFailedEvent(Model):
     """
     A partial cost, if the provider may have billed it.
     """
+    detached: bool | None = None
+    """
+    Its background run goes on. The attempt that attaches to the run or cancels it has the usage and the cost.
+    """
     message: str
     """
     What went wrong.
@@ -554,6 +644,10 @@ class ModelRequestStartedEvent(Model):
     for_output: bool | None = None
     """
     It only asks for the typed answer, so its text is JSON and no part of the conversation.
+    """
+    for_summary: bool | None = None
+    """
+    It only asks for a summary of old turns, so it has no deltas and no `agent.message`.
     """
     model: str
     """
@@ -1061,6 +1155,7 @@ ErrorKind = TypeAliasType(
         "result_unreadable",
         "not_replayed",
         "history_repaired",
+        "summary_failed",
         "missing_credentials",
         "request_failed",
         "limit_reached",
@@ -1617,7 +1712,9 @@ Event = TypeAliasType(
         | AgentMessageDeltaEvent
         | AgentReasoningDeltaEvent
         | FileDeltaEvent
+        | HistoryCompactedEvent
         | MessageCompletedEvent
+        | ModelRequestAcceptedEvent
         | ModelRequestCompletedEvent
         | ModelRequestFailedEvent
         | ModelRequestReservedEvent

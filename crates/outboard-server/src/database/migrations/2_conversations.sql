@@ -46,6 +46,7 @@ CREATE TABLE outboard_totals (
     until      bigint NOT NULL,
     late       text NOT NULL,
     sums       text NOT NULL,
+    tenants    text NOT NULL,
     PRIMARY KEY (day, grouped_by)
 );
 

@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::extract::{Prefix, read_body};
 use crate::limits;
 use crate::problem::Result;
-use crate::routes::events::reader_slot;
+use crate::routes::event_stream::reader_slot;
 
 /// Answer an AG-UI client
 ///

@@ -21,7 +21,7 @@ use crate::database::Command;
 use crate::extract::{Prefix, read_body};
 use crate::limits;
 use crate::problem::Result;
-use crate::routes::events::reader_slot;
+use crate::routes::event_stream::reader_slot;
 use crate::routes::queue::{IdempotencyKey, KeyHeader};
 
 /// Answer `useChat`

@@ -1,5 +1,6 @@
 //! Anthropic Messages.
 
+mod compaction;
 mod history;
 mod response;
 mod rules;
@@ -17,7 +18,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     summarize,
     check: rules::check,
     overflow,
-    render: response::render,
+    render: |steps, turn| match turn.request.is_compaction() {
+        true => compaction::render(steps, turn),
+        false => response::render(steps, turn),
+    },
     stream: stream::events,
     stream_type: "text/event-stream; charset=utf-8",
     stream_error: |failure| vec![named_event(&error(failure))],

@@ -201,7 +201,7 @@ fn page(url: &str, text: &str) -> Value {
 }
 
 /// `input_tokens` excludes the cache.
-fn usage(used: Usage) -> Value {
+pub(super) fn usage(used: Usage) -> Value {
     let tokens = json!({
         "input_tokens": used.input, "output_tokens": used.output,
         "cache_read_input_tokens": used.cache_read, "cache_creation_input_tokens": used.cache_write,

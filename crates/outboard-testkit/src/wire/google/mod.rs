@@ -7,8 +7,8 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::{Dialect, model_in_path};
-use crate::json::{Json, fingerprint, hash, text_of};
-use crate::rejection::{Failure, Rejection};
+use crate::json::{Json, fingerprint, hash, is_identifier, text_of};
+use crate::rejection::{Failure, Rejection, Verdict, require};
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {
@@ -89,7 +89,16 @@ fn is_legacy(model: &str) -> bool {
     model.starts_with("gemini-1") || model.starts_with("gemini-2")
 }
 
-fn overflow(tokens: u64, limit: u64) -> Rejection {
+pub(super) fn function_name(at: &str, name: &str) -> Verdict {
+    require!(
+        is_identifier(name, "_.:-", 128) && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
+        "invalid-name",
+        "{at}.name: Invalid function name. Must start with a letter or an underscore."
+    );
+    Ok(())
+}
+
+pub(super) fn overflow(tokens: u64, limit: u64) -> Rejection {
     let message = format!("The input token count ({tokens}) exceeds the maximum number of tokens allowed ({limit}).");
     Rejection::new("context-overflow", message)
 }

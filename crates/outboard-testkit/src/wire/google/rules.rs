@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::{field, functions, is_legacy, is_named, parts, signed_content, tools};
-use crate::json::{Json, contains, duplicate, is_identifier, is_one_of};
+use crate::json::{Json, contains, duplicate, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Verdict, refuse, require};
 use crate::request::Request;
@@ -86,12 +86,7 @@ fn declarations(body: &Value) -> Verdict {
 }
 
 fn function_name(at: &str, name: &str) -> Verdict {
-    require!(
-        is_identifier(name, "_.:-", 128) && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
-        "invalid-name",
-        "* GenerateContentRequest.{at}.name: Invalid function name. Must start with a letter or an underscore."
-    );
-    Ok(())
+    super::function_name(&format!("* GenerateContentRequest.{at}"), name)
 }
 
 /// `thinking` and `function-calling`

@@ -1,22 +1,27 @@
 //! OpenAI Responses.
 
+mod compaction;
 mod response;
 pub(super) mod rules;
 mod stream;
 
 use serde_json::{Value, json};
 
+pub(super) use self::response::usage;
 use super::Dialect;
 use crate::json::{Json, text_of};
 use crate::rejection::{Failure, Rejection};
 use crate::request::{Hosted, Summary};
 
 pub(super) static DIALECT: Dialect = Dialect {
-    path_endings: &["/responses"],
+    path_endings: &["/responses", "/responses/compact"],
     summarize,
     check: rules::check,
     overflow,
-    render: response::render,
+    render: |steps, turn| match turn.request.is_compaction() {
+        true => compaction::render(steps, turn),
+        false => response::render(steps, turn),
+    },
     stream: stream::events,
     stream_type: "text/event-stream; charset=utf-8",
     stream_error: stream::error,

@@ -216,7 +216,7 @@ fn sandbox_link(file: &Value) -> String {
 }
 
 /// `input_tokens` includes the cache.
-fn usage(used: Usage) -> Value {
+pub(in crate::wire) fn usage(used: Usage) -> Value {
     json!({
         "input_tokens": used.total_input(),
         "input_tokens_details": {"cached_tokens": used.cache_read, "cache_write_tokens": used.cache_write},

@@ -19,6 +19,8 @@ pub(super) struct Attempt<'r> {
     pub(super) meter: Option<Meter<'r>>,
     /// Only if the request has numbered results for the model to cite.
     pub(super) markers: Option<Markers>,
+    /// It reads a background run that an earlier attempt started.
+    pub(super) is_attached: bool,
 }
 
 /// A hosted call that began in this attempt.

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::{Driver, attempt::Attempt};
+use super::{Driver, attempt::Attempt, background};
 use crate::{
     agent::spans,
     cost::Cost,
@@ -10,7 +10,7 @@ use crate::{
     history::{Record, Reply},
     json::Json,
     message::{BlockRole, Origin, Stop, Usage, measure_spans},
-    model::Failure,
+    model::{Failure, RunState},
     text::clip,
     wire::Family,
 };
@@ -18,8 +18,10 @@ use crate::{
 /// A failed attempt whose `model.request.failed` waits for the decision on what comes next.
 pub(super) struct Broken {
     pub(super) failure: Failure,
-    /// A hosted MCP call had begun, so asking again could repeat what it did.
-    pub(super) has_acted: bool,
+    /// Why asking again could repeat what it did, such as that a hosted MCP call had begun.
+    pub(super) bars_repeat: Option<&'static str>,
+    /// Its background run goes on, and is billed when it ends.
+    detached: bool,
     usage: Option<Usage>,
     cost: Option<Cost>,
     metered: u64,
@@ -32,16 +34,18 @@ impl Broken {
             &attempt.span,
             &failure.status.map_or_else(|| "broken".into(), |status| status.to_string()),
         );
-        let exchange = &mut attempt.exchange;
-        let (usage, cost) = exchange.partial_bill(&failure);
+        let (of_run, exchange) = (background::bars_repeat(attempt, &failure), &mut attempt.exchange);
+        let detached = exchange.run_state() == Some(&RunState::Running);
+        let (usage, cost) = if detached { (None, None) } else { exchange.partial_bill(&failure) };
         let has_acted = exchange.draft.hosted_calls.contains(&Family::MCP);
-        Self { failure, has_acted, usage, cost, metered: exchange.metered().max(exchange.metered_calls()) }
+        let bars_repeat = of_run.or(has_acted.then_some("a hosted MCP call had begun"));
+        Self { failure, bars_repeat, detached, usage, cost, metered: exchange.metered().max(exchange.metered_calls()) }
     }
 
     fn event(self, next: Next) -> EventKind {
-        let Self { failure: Failure { status, message, request_id, .. }, usage, cost, .. } = self;
+        let Self { failure: Failure { status, message, request_id, .. }, detached, usage, cost, .. } = self;
         let request_id = request_id.map(Into::into);
-        EventKind::RequestFailed(RequestFailed { status, message, request_id, next, usage, cost }.into())
+        EventKind::RequestFailed(RequestFailed { status, message, request_id, next, detached, usage, cost }.into())
     }
 }
 

@@ -4,7 +4,9 @@ use std::{collections::HashMap, pin::pin};
 
 use tracing::{Instrument, Span};
 
-use super::{CANCELLED, Driver, Halt, attempt::Attempt, attempt_end::Broken, request::Request};
+use super::{
+    CANCELLED, Driver, Halt, attempt::Attempt, attempt_end::Broken, background::WAIT_FOR_ID, request::Request,
+};
 use crate::{
     agent::{Candidate, limits::Meter, spans},
     cost::Usd,
@@ -13,7 +15,7 @@ use crate::{
     history::Record,
     json::RequestBody,
     message::{Page, Source},
-    model::{Exchange, Failure},
+    model::{Exchange, Failure, RunState},
     wire::{Markers, Setting},
 };
 
@@ -33,6 +35,7 @@ impl From<Error> for Interruption {
 impl Driver<'_> {
     /// The outer error ends the turn.
     pub(super) async fn attempt(&mut self, request: &mut Request<'_>) -> Result<Result<(), Broken>, Halt> {
+        self.drop_other_run(request).await;
         let number = self.journal.history().requests + 1;
         let span = spans::request(&request.candidate.model, number);
         self.run_attempt(number, span.clone(), request).instrument(span).await
@@ -54,10 +57,12 @@ impl Driver<'_> {
 
         let origin = &request.connection.link.origin;
         let (provider, model) = (origin.provider.clone(), origin.model.clone());
-        let started = RequestStarted { provider, model: model.clone(), for_output: request.output_request.is_some() };
+        let for_output = request.output_request.is_some();
+        let started = RequestStarted { provider, model: model.clone(), for_output, for_summary: false };
         let uploads = (!uploads.is_empty()).then_some(Record::Uploads(uploads));
         self.journal.add(EventKind::RequestStarted(started), Some(number), uploads);
         let encoded = uploaded.and_then(|()| Ok(self.encode(request)?));
+        self.journal.turn().run.iter().for_each(|run| request.asked = run.asked.clone());
 
         let previous = self.journal.turn().steps_in_history().next_back().and_then(|step| step.trip.as_ref());
         let previous = previous.map(|trip| trip.provider_metadata.clone());
@@ -72,18 +77,22 @@ impl Driver<'_> {
         };
         let exchange = Exchange::new(&request.connection.link, request.candidate.rates(), setting);
         let mut meter = request.budget.as_ref().map(Meter::new);
+        // A background run goes on while nobody watches it.
+        let is_unwatched = !request.candidate.model.streaming || request.connection.link.background.is_some();
         let reserved = meter.as_mut().and_then(|meter| match request.output_cap.tokens {
-            Some(cap) if !request.candidate.model.streaming => Some(meter.reserve_all(cap)),
+            Some(cap) if is_unwatched => Some(meter.reserve_all(cap)),
             _ => meter.reserve(),
         });
-        let (hosted, finished_hosted, layout) = Default::default();
+        let (hosted, finished_hosted, layout, is_attached) = Default::default();
         let markers = self.markers(request);
-        let mut attempt = Attempt { number, span, request, exchange, hosted, finished_hosted, layout, meter, markers };
+        let mut attempt =
+            Attempt { number, span, request, exchange, hosted, finished_hosted, layout, meter, markers, is_attached };
+        self.prepare_run(&mut attempt);
         self.reserve(reserved, number);
         self.journal.commit().await?;
 
         let unsent = |failure| Failure { may_have_run: false, ..failure };
-        if self.cancellation.is_cancelled() {
+        if self.cancellation.is_cancelled() && !attempt.is_attached {
             self.fail(Broken::new(&mut attempt, unsent(Failure::broken(CANCELLED))), Next::Stop, None);
             return Err(Halt::Cancelled);
         }
@@ -91,6 +100,7 @@ impl Driver<'_> {
             Ok(encoded) => self.read(encoded, &mut attempt).await,
             Err(failure) => Err(Interruption::Failed(unsent(failure))),
         };
+        self.report_uncancelled_run(&attempt);
         if !matches!(read, Err(Interruption::Failed(_))) {
             self.finish_markers(&mut attempt);
         }
@@ -112,20 +122,33 @@ impl Driver<'_> {
         attempt: &mut Attempt<'_>,
     ) -> Result<(), Interruption> {
         let mut cancel = pin!(self.cancellation.clone().cancelled_owned());
-        tokio::select! {
-            biased;
-            () = &mut cancel => return Err(Interruption::Stopped(Halt::Cancelled)),
-            sent = attempt.exchange.send(encoded) => sent.map_err(Interruption::Failed)?,
+        let cancellation = self.cancellation.clone();
+        let mut late_cancel = pin!(async {
+            cancellation.cancelled().await;
+            tokio::time::sleep(WAIT_FOR_ID).await;
+        });
+        let awaits_id = |attempt: &Attempt<'_>| attempt.exchange.run_state() == Some(&RunState::Unidentified);
+        if !attempt.is_attached {
+            let awaits_id = awaits_id(attempt);
+            tokio::select! {
+                biased;
+                () = &mut cancel, if !awaits_id => return Err(Interruption::Stopped(Halt::Cancelled)),
+                () = &mut late_cancel, if awaits_id => return Err(Interruption::Stopped(Halt::Cancelled)),
+                sent = attempt.exchange.send(encoded) => sent.map_err(Interruption::Failed)?,
+            }
         }
         if attempt.exchange.is_replayed() {
             attempt.meter = None;
         }
         let halt = loop {
+            let awaits_id = awaits_id(attempt);
             let has_more = tokio::select! {
                 biased;
-                () = &mut cancel => break Halt::Cancelled,
+                () = &mut cancel, if !awaits_id => break Halt::Cancelled,
+                () = &mut late_cancel, if awaits_id => break Halt::Cancelled,
                 has_more = attempt.exchange.advance() => has_more,
             };
+            self.log_run(attempt);
             self.emit_pieces(attempt);
             if matches!(has_more, Ok(false)) {
                 return Ok(());
@@ -137,8 +160,9 @@ impl Driver<'_> {
             {
                 break Halt::Limit(self.agent.0.limits.cost_reached(self.journal.turn()));
             }
-            self.journal.commit().await?;
+            self.commit_run(attempt).await?;
         };
+        attempt.exchange.cancel_run().await;
         let is_complete = attempt.exchange.stop();
         self.emit_pieces(attempt);
         if is_complete { Ok(()) } else { Err(Interruption::Stopped(halt)) }

@@ -38,8 +38,9 @@ pub(super) enum Sequel {
 impl<'a> Driver<'a> {
     /// Adds one step to the turn. `output_request` is the message that asks for the typed answer alone.
     pub(super) async fn ask(&mut self, output_request: Option<&Json>) -> Result<(), Halt> {
-        let order =
+        let mut order =
             self.pinned().filter(|_| output_request.is_none()).map_or_else(|| self.order(), |place| vec![place]);
+        self.prefer_run(&mut order);
         let mut reasons = Vec::new();
         for (index, &place) in order.iter().enumerate() {
             let (candidate, others) = (self.candidate(place), &order[index + 1..]);
@@ -124,6 +125,11 @@ impl<'a> Driver<'a> {
             .unzip();
         if !tools.is_empty() {
             return Err(failure(Problem::ToolUnsupported, unsupported(reasons.join("; ")), tools));
+        }
+        if let Some(function) = candidate.tool_set.functions.first().filter(|_| !candidate.spec.wire.takes_functions())
+        {
+            let message = format!("cannot call functions such as `{}`", function.name);
+            return Err(failure(Problem::ToolUnsupported, unsupported(message), vec![function.name.clone()]));
         }
         if let Some(obstacle) = self.setting_obstacle(candidate) {
             return Err(failure(Problem::SettingUnsupported, unsupported(obstacle.clone()), Vec::new()));

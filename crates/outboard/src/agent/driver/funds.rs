@@ -101,7 +101,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Says whether it got at least the least.
-    async fn reserve_funds(&mut self, need: Need) -> Result<bool, Halt> {
+    pub(super) async fn reserve_funds(&mut self, need: Need) -> Result<bool, Halt> {
         let Some(budget) = self.funds.as_ref().map(|funds| funds.budget) else { return Ok(true) };
         // The wait can be long, so the user's message and all else so far are stored first.
         self.journal.commit().await?;

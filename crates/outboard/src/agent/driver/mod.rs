@@ -4,8 +4,10 @@ mod answers;
 mod attempt;
 mod attempt_end;
 mod attempt_run;
+mod background;
 mod call_events;
 mod calls;
+mod compaction;
 mod fallback;
 mod forwarded_caps;
 mod funds;
@@ -24,8 +26,10 @@ mod retry;
 mod saving;
 mod served;
 mod settings;
+mod summary_attempt;
 mod turn_request;
 mod uploads;
+mod waits;
 
 use std::{path::PathBuf, sync::OnceLock};
 
@@ -37,6 +41,7 @@ pub use self::proxy::{Forward, ForwardSize};
 use self::recovery::Beginning;
 pub(super) use self::{
     answers::{Answer, accept},
+    background::abandon_run,
     proxy::Proxy,
     turn_request::{Start, TurnRequest},
 };
@@ -47,7 +52,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    event::{EventKind, Problem, SessionError, Status},
+    event::{EventKind, Next, Problem, SessionError, Status},
     history::{Given, Record},
     json::Json,
     session::{Journal, Outbox},
@@ -70,6 +75,8 @@ struct Driver<'a> {
     rejected: Vec<(usize, String)>,
     /// The models whose presets have given way in this turn, as they are bound now, by the same places.
     rebound: Vec<(usize, &'a Candidate)>,
+    /// The models that failed to write a summary in this turn, as repairs name them.
+    failed_summaries: Vec<String>,
     /// Only if the caller asked for them.
     part_events: Option<part_events::PartEvents>,
     /// Only for a gateway's client.
@@ -134,10 +141,12 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
         folder,
         rejected,
         rebound,
+        failed_summaries: Vec::new(),
         part_events,
         proxy,
     };
 
+    driver.leave_run(&start, payer.as_ref()).await;
     // A turn that failed for wrong typed answers gets new tries when it is resumed.
     let failed = driver.journal.history().turns.last().filter(|turn| turn.status == Some(Status::Failed));
     let steps_before_resume = failed.filter(|_| matches!(start, Start::Resume)).map_or(0, |turn| turn.steps.len());
@@ -182,6 +191,10 @@ impl Driver<'_> {
     /// Takes the last turn to its `turn.completed`, and returns why it failed if it did.
     async fn run(&mut self, steps_before_resume: usize, span: &Span) -> Result<Option<Error>> {
         let advanced = self.advance(steps_before_resume).await;
+        // A turn that failed keeps its background run for a resume.
+        if !matches!(advanced, Err(Halt::Failed(_) | Halt::Store(_))) {
+            background::cancel_run(self.agent, &mut self.journal, "its turn has ended", Next::Stop).await;
+        }
         self.settle().await;
         let (status, output, failure) = match advanced {
             Ok((status, output)) => (status, output, None),

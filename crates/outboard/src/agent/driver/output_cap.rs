@@ -43,9 +43,7 @@ impl OutputCap {
         let default = default.map(|cap| body.thinking.filter(|it| *it >= cap).map_or(cap, |it| it + ANSWER_TOKENS));
         let Some(wanted) = body.output.or(candidate.settings.max_tokens).or(default) else { return Self::default() };
 
-        // A `contextWindow` under the model's own only asks for a shorter history.
-        let window = model.context_window.max(candidate.rates().context_window());
-        let room = window.map(|window| window.saturating_sub(prompt_tokens + prompt_tokens / 20));
+        let room = candidate.largest_window().map(|window| window.saturating_sub(prompt_tokens + prompt_tokens / 20));
         let allowed = room.filter(|room| *room >= MIN_ROOM).into_iter().chain(selection.max_output_tokens);
         let allowed = allowed.map(|cap| cap.max(lowest)).fold(wanted, u64::min);
         let cap = affordable.map_or(allowed, |affordable| affordable.min(allowed));

@@ -74,12 +74,15 @@ impl Driver<'_> {
             .or_else(|| of_family().map(|provider_tool| provider_tool.name.clone()))
             .unwrap_or_else(|| name.clone());
         let provider_tool = self.agent.0.toolbox.provider_tool(&tool, &attempt.request.connection.link.origin);
-        let id = self.new_id(&key, attempt.number);
+        let logged = self.logged_call(&key, attempt);
+        let id = logged.clone().unwrap_or_else(|| self.new_id(&key, attempt.number));
         let call = CallStarted::new(id.clone(), name, tool, Executor::Provider, input)
             .after_text(attempt.layout.text_length());
         let call = provider_tool.into_iter().fold(call, |call, provider_tool| provider_tool.runner.label(call));
-        attempt.hosted.push(Begun { key, id: id.clone(), span: Some(spans::call(&call)) });
-        self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
+        attempt.hosted.push(Begun { key, id: id.clone(), span: logged.is_none().then(|| spans::call(&call)) });
+        if logged.is_none() {
+            self.journal.add(EventKind::CallStarted(call.into()), Some(attempt.number), None);
+        }
         self.stream_hosted(attempt, &id, CallLog::hosted_call);
         attempt.layout.push(Segment::HostedCall { id });
     }

@@ -104,7 +104,7 @@ impl Driver<'_> {
             let text = Input::new(turn.text.as_ref().map(|text| text.to_text()).unwrap_or_default());
             turn.attachments.iter().map(|attached| attached.file.clone()).fold(text, Input::file)
         });
-        let nothing = || Error::usage("there is nothing to retry: the session has no message from the user");
+        let nothing = || Error::usage("there is nothing to retry: the last turn has no message from the user");
         let input = input.filter(|input| !input.is_empty()).ok_or_else(nothing)?;
         self.journal.undo();
         Ok(input)

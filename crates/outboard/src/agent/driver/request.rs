@@ -15,7 +15,7 @@ use crate::{
     cost::Usd,
     error::Result,
     event::Problem,
-    history::{Asked, Plan, Record, Repair, Selection, Step, Target, Weights, plan},
+    history::{Asked, History, Plan, Position, Record, Repair, Selection, Step, Target, Weights, plan},
     json::{Json, RequestBody},
     message::BlockRole,
     spending::Need,
@@ -24,7 +24,7 @@ use crate::{
 
 /// Old turns are left out once the history takes this share of the context, until it takes the lower one.
 /// The gap keeps the prompt's start the same, and so cached, for many turns.
-const TRIM_ABOVE: f64 = 0.9;
+pub(super) const TRIM_ABOVE: f64 = 0.9;
 const TRIM_TO: f64 = 0.6;
 
 /// One attempt, as far as it has been prepared. Nothing in it is stored until the provider has accepted it.
@@ -38,6 +38,9 @@ pub(super) struct Request<'a> {
     pub(super) refusal: Option<String>,
     /// The repairs that make it fit the context or the budget.
     pub(super) fitted: Vec<Repair>,
+    /// The size of its prompt, and what that was before it was fitted to the context.
+    pub(super) tokens: u64,
+    pub(super) untrimmed_tokens: u64,
     pub(super) terms: Terms,
     pub(super) budget: Option<Budget>,
     pub(super) output_cap: OutputCap,
@@ -60,6 +63,10 @@ impl Request<'_> {
     /// The names of the provider tools in it.
     pub(super) fn declared(&self) -> Vec<String> {
         self.terms.tool_set.provider_tools.iter().map(|provider_tool| provider_tool.name.clone()).collect()
+    }
+
+    fn forbids_tools(&self) -> bool {
+        self.terms.forbid_tools || self.candidate.settings.forbids_tools
     }
 }
 
@@ -93,6 +100,8 @@ impl<'a> Driver<'a> {
             trial,
             refusal,
             fitted,
+            tokens: 0,
+            untrimmed_tokens: 0,
             terms,
             budget,
             output_cap,
@@ -101,7 +110,7 @@ impl<'a> Driver<'a> {
             losses,
         };
 
-        let tokens = self.fit_context(&mut request);
+        self.fit_context(&mut request);
         money.into_iter().try_for_each(|money| self.fit_budget(&mut request, money))?;
         self.cap_tools(&mut request);
         request.output_cap = OutputCap::new(
@@ -109,7 +118,7 @@ impl<'a> Driver<'a> {
             self.body_caps(&request),
             &request.selection,
             request.budget.as_ref(),
-            tokens,
+            request.tokens,
         );
         if request.output_cap.is_too_low {
             return Err(Halt::Limit(agent.limits.cost_reached(self.journal.turn())));
@@ -149,19 +158,20 @@ impl<'a> Driver<'a> {
         request.fitted.len() > before
     }
 
-    /// Leaves turns out if the history has outgrown the model, and returns the tokens of what is left.
+    /// Leaves turns out if the history has outgrown the model, and counts the tokens of what is left.
     ///
     /// A gateway's client does that itself, once the provider has refused the request.
-    fn fit_context(&self, request: &mut Request<'_>) -> u64 {
+    fn fit_context(&self, request: &mut Request<'_>) {
         let (history, candidate) = (self.journal.history(), request.candidate);
         let window = candidate.context_window().unwrap_or(u64::MAX) as f64;
         let mut has_cut = false;
         loop {
             let weights = self.weights(request);
             let tokens = weights.tokens(history, &request.selection);
-            request.asked.weight = weights.total();
+            (request.asked.weight, request.tokens) = (weights.total(), tokens);
+            request.untrimmed_tokens = request.untrimmed_tokens.max(tokens);
             if has_cut || tokens as f64 <= window * TRIM_ABOVE || self.proxy.is_some() {
-                return tokens;
+                return;
             }
             let unanswered = Unproven::find(history, &request.selection).heavy(&weights);
             if !self.fit(request, unanswered) {
@@ -260,17 +270,36 @@ impl<'a> Driver<'a> {
             system,
             tool_set: &terms.tool_set,
             for_output: output_request.is_some(),
+            forbids_tools: request.forbids_tools(),
+            until: None,
         };
         let mut plan = plan(self.journal.history(), &target);
         plan.messages.extend(output_request.map(|text| Message::User(vec![Part::Text(Cow::Borrowed(text))])));
         plan
     }
 
+    /// The messages before `until`, for the provider of `request` to compact.
+    pub(super) fn plan_until<'h>(
+        &self,
+        history: &'h History,
+        request: &Request<'_>,
+        selection: &Selection,
+        until: Position,
+    ) -> Vec<Message<'h>> {
+        let (wire, system, tool_set) =
+            (request.candidate.spec.wire, self.agent.0.system.as_deref(), &request.connection.tool_set);
+        plan(
+            history,
+            &Target { wire, selection, system, tool_set, for_output: false, forbids_tools: false, until: Some(until) },
+        )
+        .messages
+    }
+
     pub(super) fn encode(&self, request: &mut Request<'_>) -> Result<http::Request<RequestBody>> {
         let Request { candidate: Candidate { model, .. }, connection, terms, output_request, output_cap, .. } =
             &*request;
         let agent = &self.agent.0;
-        let Plan { messages, open, prefix, as_text, dropped_reasoning } = self.plan(request);
+        let Plan { messages, open, prefix, has_gap, as_text, dropped_reasoning } = self.plan(request);
         let container = request.selection.container(self.journal.history()).map(|step| &step.reply);
         let prompt = Prompt {
             model: model.name(),
@@ -281,7 +310,7 @@ impl<'a> Driver<'a> {
             cache: model.cache.unwrap_or(true) && output_request.is_none(),
             max_tokens: output_cap.to_send,
             max_tool_calls: terms.max_tool_calls,
-            forbid_tools: terms.forbid_tools || request.candidate.settings.forbids_tools,
+            forbid_tools: request.forbids_tools(),
             settings: self.setting_fields(request),
             forces_call: self.forces_call(request),
             container: container.and_then(|reply| reply.container.as_deref()).filter(|_| output_request.is_none()),
@@ -289,6 +318,8 @@ impl<'a> Driver<'a> {
             schema: agent.output.as_ref().filter(|_| request.asked.typed).map(|schema| &schema.json),
             context_window: request.candidate.context_window(),
             body: connection.link.body.as_ref(),
+            in_background: self.background_api(request).is_some(),
+            compaction: None,
         };
         let link = &connection.link;
         let encoded = match self.proxy.map(|proxy| (proxy, &proxy.forward)) {
@@ -302,7 +333,8 @@ impl<'a> Driver<'a> {
         let calls = self.journal.turn().open().into_iter().map(|call| call.id.clone());
         let calls = calls.filter(|id| !open.contains(&&**id)).collect();
         let losses = Losses { calls, as_text: as_text.into_iter().map(str::to_owned).collect(), dropped_reasoning };
-        (request.asked.prefix, request.losses, request.body) = (prefix, losses, encoded.body().clone());
+        (request.asked.prefix, request.asked.had_gap) = (prefix, has_gap);
+        (request.losses, request.body) = (losses, encoded.body().clone());
         Ok(encoded)
     }
 
@@ -324,11 +356,12 @@ impl<'a> Driver<'a> {
             let message = format!("earlier hosted results go to {model} as text, not in their own form");
             self.notice("not replayed".into(), Problem::NotReplayed, message, as_text.clone());
         }
-        if let Some(latest) = dropped_reasoning {
+        // Every summary has that effect, and has its own event.
+        if let Some(latest) = dropped_reasoning.filter(|latest| !request.selection.is_summarised_after(*latest)) {
             let message = "earlier thinking is left out, because the prompt that it was signed over has changed".into();
             self.notice(format!("unbound {latest}"), Problem::HistoryRepaired, message, Vec::new());
         }
-        let refused = self.journal.history().turns.iter().rfind(|turn| turn.broke_policy);
+        let refused = self.journal.history().lasting_turns().rfind(|turn| turn.broke_policy);
         if let Some((id, number)) = refused.map(|turn| (turn.id, turn.number)) {
             let message = format!("turn {number} is left out, because it was refused on grounds of policy");
             self.notice(format!("policy {id}"), Problem::HistoryRepaired, message, Vec::new());

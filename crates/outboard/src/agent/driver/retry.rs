@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-
 use super::{
     Driver, Halt,
     attempt_end::Broken,
@@ -11,6 +9,7 @@ use super::{
     proxy::suits_client,
     rejected_tool::{refused_native_way, refused_tool},
     request::Request,
+    waits::Waits,
 };
 use crate::{
     agent::{
@@ -27,11 +26,6 @@ use crate::{
     wire::Cause,
 };
 
-/// A provider that asks for a longer wait is treated as down.
-const MAX_WAIT: Duration = Duration::from_secs(120);
-/// A gateway's client is told of a longer wait, and can show it or give up.
-const MAX_CLIENT_WAIT: Duration = Duration::from_secs(10);
-
 impl Driver<'_> {
     /// Returns why the model at `place` gave no response, if it gave none. `others` can be asked after it.
     pub(super) async fn try_model(
@@ -41,17 +35,24 @@ impl Driver<'_> {
         others: &[usize],
         output_request: Option<&Json>,
     ) -> Result<Option<ModelFailure>, Halt> {
-        let retries = self.agent.0.candidates[place].model.max_retries as usize;
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_jitter();
-        let mut waits = backoff.with_max_delay(Duration::from_secs(8)).with_max_times(retries).build();
+        let (mut waits, mut may_compact) = (Waits::new(&self.agent.0.candidates[place].model), true);
         let (mut trials, mut first_refusal, mut refused_bodies) = (Trials::default(), None::<Failure>, Vec::new());
         loop {
             let connection = &*next_connection.clone();
             let mut request = self.funded_request(place, connection, output_request, trials.repairs()).await?;
+            if self.learn_context_size(&request).await? {
+                continue;
+            }
+            if let Some(window) = (may_compact && !trials.have_begun()).then(|| self.crowded_window(&request)).flatten()
+                && self.compact(&request, window).await?
+            {
+                may_compact = false;
+                continue;
+            }
             self.report_spent_tools(&request.terms.spent);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
             let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
-            let (failure, may_repeat) = (&broken.failure, !broken.has_acted && !self.has_sent());
+            let (failure, may_repeat) = (&broken.failure, broken.bars_repeat.is_none() && !self.has_sent());
             let may_change = may_repeat && !self.is_forwarded();
 
             if let Some(name) = self.rejected_setting(&request, failure).filter(|_| may_change) {
@@ -82,17 +83,9 @@ impl Driver<'_> {
                 self.rejected.push((place, name));
                 continue;
             }
-            let is_in_stream = failure.status.is_none();
-            let may_pass = failure.cause == Cause::Transient || failure.cause == Cause::Unrecognized && is_in_stream;
-            let wait =
-                (may_repeat && may_pass).then(|| waits.next()).flatten().map(|wait| failure.wait.unwrap_or(wait));
-            if let Some(wait) =
-                wait.filter(|wait| *wait <= if self.proxy.is_some() { MAX_CLIENT_WAIT } else { MAX_WAIT })
-            {
+            if let Some(wait) = may_repeat.then(|| waits.after(failure, self.proxy.is_some())).flatten() {
                 self.fail(broken, Next::Retry, None);
-                self.settle().await;
-                self.journal.commit().await?;
-                self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)?;
+                self.wait(wait).await?;
                 continue;
             }
             if may_change && self.may_be_about_history(failure, others) {
@@ -103,14 +96,29 @@ impl Driver<'_> {
                             .would_send(place, connection, output_request, repairs)
                             .is_some_and(|it| refused_bodies.contains(&it))
                 };
-                if trials.advance(&self.refused(&request, failure), is_new) {
+                let refused = self.refused(&request, failure);
+                let window = self.overflowed_window(&request, &refused).filter(|_| !trials.have_begun());
+                if trials.advance(&refused, is_new) {
                     first_refusal.get_or_insert_with(|| failure.clone());
                     self.fail(broken, Next::Retry, None);
+                    if let Some(window) = window
+                        && self.compact(&request, window).await?
+                        && !self.failed_summaries.contains(&request.selection.model)
+                    {
+                        trials.start_over();
+                    }
                     continue;
                 }
             }
             return Ok(Some(self.give_up(&request, broken, first_refusal, others.is_empty())));
         }
+    }
+
+    /// Waits before a retry, with all so far stored and no money reserved.
+    pub(super) async fn wait(&mut self, wait: Duration) -> Result<(), Halt> {
+        self.settle().await;
+        self.journal.commit().await?;
+        self.cancellation.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Halt::Cancelled)
     }
 
     fn has_sent(&self) -> bool {
@@ -158,7 +166,7 @@ impl Driver<'_> {
     ) -> ModelFailure {
         let sequel = match broken.failure.cause {
             Cause::Policy => Sequel::EndByPolicy,
-            _ if broken.has_acted || self.has_sent() => Sequel::End,
+            _ if broken.bars_repeat.is_some() || self.has_sent() => Sequel::End,
             Cause::Transient | Cause::Unrecognized => Sequel::NextModel,
             Cause::CannotServe => Sequel::NextModelWithNotice,
             _ => Sequel::End,
@@ -169,7 +177,7 @@ impl Driver<'_> {
             ErrorKind::Rejected => (Problem::RequestRejected, request.declared()),
             _ => (Problem::RequestFailed, Vec::new()),
         };
-        let aftermath = if broken.has_acted { " (not retried, because a hosted MCP call had begun)" } else { "" };
+        let aftermath = broken.bars_repeat.map(|why| format!(" (not retried, because {why})")).unwrap_or_default();
         let id = failure.request_id.as_ref().map(|id| format!(" (request id {id})")).unwrap_or_default();
         let error = Error::new(failure.kind, format!("{}{id}{aftermath}", failure.message)).with_status(failure.status);
 

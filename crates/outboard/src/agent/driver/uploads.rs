@@ -11,7 +11,7 @@ impl Driver<'_> {
     pub(super) async fn upload(&self, request: &Request<'_>, uploads: &mut Vec<Upload>) -> Result<(), Failure> {
         let (history, current) = (self.journal.history(), self.journal.turn());
         let (link, selection) = (&request.connection.link, &request.selection);
-        for turn in history.turns.iter().filter(|turn| !selection.skips(turn)) {
+        for turn in history.lasting_turns().filter(|turn| !selection.skips(turn)) {
             for (index, attached) in turn.attachments.iter().enumerate() {
                 let file = (turn.number, index);
                 let Intake::Upload { path, fields } = link.wire().takes(&attached.file, &request.terms.tool_set) else {

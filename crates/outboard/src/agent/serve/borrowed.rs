@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Task, attempt::Attempt, findings};
 use crate::{
     agent::{Agent, Parts, files::Produced, limits::Limits},
-    cost::Usd,
+    cost::{CostStatus, Usd},
     error::{Error, ErrorKind},
     event::Status,
     history::{History, SandboxRun, TurnLog},
@@ -67,6 +67,12 @@ pub(super) async fn ask(agent: &Agent, task: &Task, money: Option<Usd>, stop: &C
         let counted = usage.server_tool_requests.entry(ways.name.clone()).or_default();
         (*counted, uses) = (1.max(*counted), uses.max(1));
     }
+    let mut unreported = turn.unreported;
+    // A request that was cut off may have used its tool, and all its money, unseen.
+    if report.status() == Status::Cancelled && report.cost().status == CostStatus::Partial {
+        let unspent = money.unwrap_or_default().saturating_sub(report.cost().usd.unwrap_or_default());
+        (uses, unreported) = (uses.max(1), unreported.max(unspent));
+    }
     let unused = || Error::new(ErrorKind::Unavailable, format!("its {} gave no result", ways.preset.name()));
     let model = &agent.0.candidates[0].model;
     Attempt {
@@ -74,7 +80,7 @@ pub(super) async fn ask(agent: &Agent, task: &Task, money: Option<Usd>, stop: &C
         usage,
         cost: report.cost().clone(),
         uses,
-        unreported: turn.unreported,
+        unreported,
         run: run.flatten(),
         is_over_budget: report.status() == Status::Limit && turn.steps.len() < MAX_STEPS as usize,
         ..Attempt::new(found.ok_or_else(|| error.unwrap_or_else(unused)))

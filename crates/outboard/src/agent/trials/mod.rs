@@ -36,6 +36,17 @@ pub(super) struct Refused<'a> {
     pub(super) may_lack_room: bool,
 }
 
+impl Refused<'_> {
+    /// The share of the prompt that would have fitted, if the provider says.
+    pub(super) fn fitting_share(&self) -> Option<f64> {
+        Sizes::read(self).fitting_share
+    }
+
+    pub(super) fn is_about_cap(&self) -> bool {
+        Sizes::read(self).is_about_cap
+    }
+}
+
 /// The trials of one step on one model.
 #[derive(Default)]
 pub(super) struct Trials {
@@ -51,6 +62,11 @@ pub(super) struct Trials {
 impl Trials {
     pub(super) fn have_begun(&self) -> bool {
         self.made > 0
+    }
+
+    /// Forgets what was planned, because the history has changed. The next request still counts as a trial.
+    pub(super) fn start_over(&mut self) {
+        *self = Self { made: self.made, ..Self::default() };
     }
 
     /// The repairs for the next request.

@@ -10,7 +10,7 @@ use super::{
     unproven::{Unproven, has_result, last_results},
 };
 use crate::{
-    history::{CallLog, Repair, Step, TurnLog, Weights},
+    history::{CallLog, Repair, Step, Summary, TurnLog, Weights},
     message::BlockRole,
     wire::Cause,
 };
@@ -95,6 +95,7 @@ pub(super) fn everything(refused: &Refused<'_>) -> Vec<Repair> {
     repairs.extend(refused.opaque().filter(|_| current.steps_in_history().any(|step| selection.replays(step))));
     repairs.extend(refused.results(current.calls.iter().filter(|call| has_result(call, selection)), false));
     repairs.extend((!files.is_empty()).then(|| Repair::Files { model: selection.model.clone(), files }));
+    repairs.extend(selection.summary().map(|_| Repair::NoSummary { model: selection.model.clone() }));
     if has_earlier || !repairs.is_empty() && current.number > 1 {
         repairs.insert(0, Repair::Trim { model: selection.model.clone(), from: current.number });
     }
@@ -182,7 +183,7 @@ impl Refused<'_> {
 
     fn opaque(&self) -> Option<Repair> {
         let (account, model) = (self.selection.origin.account.clone(), Some(self.selection.model.clone()));
-        (self.replayed().next().is_some() || self.has_old_uploads()).then_some(Repair::Opaque { account, model })
+        (self.replayed().next().is_some() || self.has_opaque_state()).then_some(Repair::Opaque { account, model })
     }
 
     /// Whether the request has more than plain text and calls in the provider's own form.
@@ -190,6 +191,11 @@ impl Refused<'_> {
         let mut roles = self.replayed().flat_map(Step::roles);
         roles.any(|role| !matches!(role, BlockRole::Text | BlockRole::Call | BlockRole::Unsendable))
             || self.has_old_uploads()
+            || self.native_summary().is_some()
+    }
+
+    fn native_summary(&self) -> Option<&Summary> {
+        self.selection.summary().filter(|sent| sent.is_native).map(|sent| sent.summary)
     }
 
     fn has_old_uploads(&self) -> bool {
@@ -199,8 +205,9 @@ impl Refused<'_> {
 
     fn other_keys(&self) -> Option<Repair> {
         let account = self.selection.origin.account.clone();
-        let mut steps = self.replayed().chain(self.selection.container(self.history));
-        steps.any(|step| step.reply.origin.account != account).then_some(Repair::OtherKeys { account })
+        let steps = self.replayed().chain(self.selection.container(self.history));
+        let mut origins = steps.map(|step| &step.reply.origin).chain(self.native_summary().map(|it| &it.origin));
+        origins.any(|origin| origin.account != account).then_some(Repair::OtherKeys { account })
     }
 
     /// Notes for the oldest of the earlier attachments and tools' images. `how_many` is given the number of all.
@@ -240,7 +247,7 @@ impl Refused<'_> {
     fn replayed(&self) -> impl Iterator<Item = &Step> {
         self.selection
             .turns(self.history)
-            .flat_map(TurnLog::steps_in_history)
+            .flat_map(|turn| self.selection.steps(turn))
             .filter(|step| self.selection.replays(step))
     }
 

@@ -15,6 +15,7 @@ const EVERYTHING: &str = r#"
 $schema: agent.schema.json
 slug: everything
 system: Be brief.
+compaction: summary
 output: { type: object }
 model:
   provider: anthropic

@@ -16,11 +16,13 @@ use crate::{
 };
 
 /// A provider on each wire.
-const WIRES: [&str; 6] = ["anthropic", "openai", "groq", "google", "bedrock", "ollama"];
+/// A provider on each wire, with the `api` after a space where that is not its default.
+const WIRES: [&str; 7] = ["anthropic", "openai", "groq", "google", "google interactions", "bedrock", "ollama"];
 
 fn judge_with(label: &str, status: Option<u16>, body: &str, headers: &[(&'static str, &str)]) -> Failure {
     let headers: HeaderMap = headers.iter().map(|(name, it)| (name.parse().unwrap(), it.parse().unwrap())).collect();
-    Failure::said(ApiError::read(status, body), &headers, provider::spec(label, "small", None).unwrap().wire)
+    let (label, api) = label.split_once(' ').map_or((label, None), |(label, api)| (label, Some(api)));
+    Failure::said(ApiError::read(status, body), &headers, provider::spec(label, "small", api).unwrap().wire)
 }
 
 fn judge(label: &str, status: impl Into<Option<u16>>, body: &Value) -> Failure {

@@ -9,7 +9,8 @@ use crate::json::{Json, Node};
 type Edit<'a> = dyn FnMut(&str) -> String + 'a;
 
 /// The top-level keys that hold the system prompt and the history.
-const CONVERSATION: &[&str] = &["system", "instructions", "systemInstruction", "messages", "input", "contents"];
+const CONVERSATION: &[&str] =
+    &["system", "instructions", "systemInstruction", "system_instruction", "messages", "input", "contents"];
 
 /// The keys whose value is text, or leads to text.
 const TEXT: &[&str] = &[
@@ -17,6 +18,7 @@ const TEXT: &[&str] = &[
     "content",
     "parts",
     "output",
+    "result",
     "stdout",
     "stderr",
     "reason",
@@ -51,6 +53,9 @@ const TYPES: &[&str] = &[
     "local_shell_call_output",
     "apply_patch_call_output",
     "mcp_approval_response",
+    "user_input",
+    "model_output",
+    "function_result",
 ];
 
 pub(super) fn map_conversation(body: &Json, edit: &mut Edit<'_>) -> Json {
@@ -99,6 +104,7 @@ fn is_editable(block: &mut Node<'_>) -> bool {
     let is_stand_in = |signature: String| BASE64_STANDARD.decode(signature).is_ok_and(|it| it.starts_with(b"skip_"));
     text_of(block, "type").is_none_or(|kind| TYPES.contains(&&*kind))
         && text_of(block, "thoughtSignature").is_none_or(is_stand_in)
+        && block.get("signature").is_none()
         && block.get("thought").is_none()
 }
 
@@ -145,6 +151,9 @@ mod tests {
             {"parts":[{"text":"x","thoughtSignature":"x"},{"inlineData":{"data":"x"}},{"text":"OPEN"},
                 {"functionResponse":{"name":"x","response":{"x":"OPEN"}}}]},
             {"content":[{"toolResult":{"content":[{"json":{"x":"OPEN"}},{"image":{"source":{"bytes":"x"}}}]}}]},
+            {"type":"thought","summary":[{"type":"text","text":"x"}],"signature":"x"},
+            {"type":"code_execution_result","result":"x"},{"type":"function_result","name":"x","result":"OPEN"},
+            {"type":"model_output","content":[{"type":"text","text":"OPEN"},{"type":"image","data":"x"}]},
             {"content":"OPEN","images":["x"]}]}"#;
         let parse = |open| body.replace("OPEN", open).parse::<Json>().unwrap();
 

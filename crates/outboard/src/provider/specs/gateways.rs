@@ -40,7 +40,7 @@ pub(super) const SPECS: &[ProviderSpec] = &[
 ];
 
 /// Neither gateway passes on the Files API.
-const OPENAI_MODEL: Responses = Responses { files: false, ..Responses::OPENAI };
+const OPENAI_MODEL: Responses = Responses { files: false, compacts: false, background: false, ..Responses::OPENAI };
 const ANY_MODEL: Responses =
     Responses { includes: &[Include::REASONING], mixes_vendors: true, ..Responses::COMPATIBLE };
 const OPENAI_PRESETS: &[Recipe] = &[openai::WEB_SEARCH, openai::CODE_EXECUTION];
@@ -88,7 +88,13 @@ const VERCEL_XAI: ProviderSpec = ProviderSpec {
 };
 
 const VERCEL_MESSAGES: ProviderSpec = ProviderSpec {
-    wire: &Messages { files: false, caches_request: false, refusals: VERCEL_TOOLS, ..Messages::ANTHROPIC },
+    wire: &Messages {
+        files: false,
+        caches_request: false,
+        compacts: false,
+        refusals: VERCEL_TOOLS,
+        ..Messages::ANTHROPIC
+    },
     base: Base::Url { default: "https://ai-gateway.vercel.sh", variable: "AI_GATEWAY_BASE_URL" },
     presets: &[],
     ..VERCEL
@@ -122,6 +128,7 @@ const OPENROUTER_MESSAGES: ProviderSpec = ProviderSpec {
         files: false,
         beta_headers: &["anthropic-beta", "x-anthropic-beta"],
         caches_request: false,
+        compacts: false,
         refusals: &[APPLY_PATCH],
         ..Messages::ANTHROPIC
     },

@@ -17,7 +17,12 @@ pub(super) const SPECS: &[ProviderSpec] = &[
     ProviderSpec { wire: &CHAT, presets: &[], ..AZURE },
     // It may be a proxy for OpenAI, and a server that is not ignores `include`.
     ProviderSpec {
-        wire: &Responses { includes: Responses::OPENAI.includes, mixes_vendors: true, ..Responses::COMPATIBLE },
+        wire: &Responses {
+            includes: Responses::OPENAI.includes,
+            mixes_vendors: true,
+            background: true,
+            ..Responses::COMPATIBLE
+        },
         ..ANY
     },
     ProviderSpec { wire: &Chat::COMPATIBLE, ..ANY },
@@ -36,7 +41,7 @@ const OPENAI: ProviderSpec = ProviderSpec {
 
 const AZURE: ProviderSpec = ProviderSpec {
     label: "azure",
-    wire: &Responses { has_deployments: true, ..Responses::OPENAI },
+    wire: &Responses { has_deployments: true, compacts: false, ..Responses::OPENAI },
     base: Base::Origin { default: None, variable: "AZURE_OPENAI_ENDPOINT", path: "/openai/v1" },
     keys: &["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"],
     auth: Auth::Header { name: "api-key", bearer_variable: "AZURE_OPENAI_AD_TOKEN" },

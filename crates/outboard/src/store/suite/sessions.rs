@@ -88,6 +88,12 @@ pub(super) async fn a_search_finds_words_in_titles_and_messages(store: Store, ot
     for text in ["refund", "'two' \"AND\" a:b*", "or"] {
         assert_eq!(find(text).await, ["b"], "{text}");
     }
+    for number in 0..30 {
+        say(&format!("later-{number:02}"), 1, "user.message", "Thanks.").await;
+    }
+    for (text, newest) in [("thanks", "later-29"), ("parcel", "ticket-42")] {
+        assert_eq!(ids(&other, SessionQuery::new().text(text).limit(1)).await, [newest], "{text}");
+    }
     other.set_title("b", "Other").await.unwrap();
     store.delete("ticket-42").await.unwrap();
     store.create("ticket-42", "agent", BTreeMap::new()).await.unwrap();

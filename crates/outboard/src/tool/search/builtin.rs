@@ -59,7 +59,7 @@ impl Builtin {
     }
 
     /// The names that [`new`](Self::new) takes.
-    pub fn names() -> impl Iterator<Item = &'static str> {
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         api::VENDORS.iter().map(|vendor| vendor.name).chain([LOCAL])
     }
 

@@ -57,7 +57,7 @@ impl Domains {
     }
 
     /// Fails, naming it, if an entry is unreadable.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Some(entry) = self.allowed.iter().chain(&self.blocked).find(|entry| Site::parse(entry).is_none()) else {
             return Ok(());
         };

@@ -8,8 +8,12 @@ mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals,
-    SettingRules, ToolSet, Traits, Wire, cache::is_claude, schema::StrictMode,
+    ApiError, Cap, Cause, CompactionApi, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt,
+    Refusals, SettingRules, ToolSet, Traits, Wire,
+    cache::is_claude,
+    schema::StrictMode,
+    segment,
+    setting_rules::{has_any, version},
 };
 use crate::{json::Json, message::Attachment};
 
@@ -23,12 +27,20 @@ pub(crate) struct Messages {
     pub(crate) beta_headers: &'static [&'static str],
     /// The host passes on a `cache_control` for the whole request. If not, the last block is marked.
     pub(crate) caches_request: bool,
+    /// The host has compaction on demand.
+    pub(crate) compacts: bool,
     pub(crate) refusals: Refusals,
 }
 
 impl Messages {
-    pub(crate) const ANTHROPIC: Self =
-        Self { vertex: false, files: true, beta_headers: &["anthropic-beta"], caches_request: true, refusals: &[] };
+    pub(crate) const ANTHROPIC: Self = Self {
+        vertex: false,
+        files: true,
+        beta_headers: &["anthropic-beta"],
+        caches_request: true,
+        compacts: true,
+        refusals: &[],
+    };
 }
 
 const TRAITS: Traits = Traits {
@@ -102,6 +114,16 @@ impl Wire for Messages {
 
     fn setting_rules(&self, model: &str) -> SettingRules {
         settings::rules(model)
+    }
+
+    fn compaction(&self, model: &str) -> Option<CompactionApi> {
+        let oldest = if model.contains("haiku") { (5, 5) } else { (4, 6) };
+        let is_able = has_any(model, &["fable", "mythos"]) || version(model, "claude").is_some_and(|it| it >= oldest);
+        (self.compacts && is_able).then_some(CompactionApi::InRequest)
+    }
+
+    fn description_path(&self, model: &str) -> Option<String> {
+        (!self.vertex).then(|| format!("/v1/models/{}", segment(model)))
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

@@ -10,6 +10,9 @@ use crate::{
     },
 };
 
+/// For the request that asks for a compaction, and for every later one, whose history starts with its block.
+const COMPACTION_BETA: &str = "compact-2026-09-04";
+
 const CALLS: CallFormat = CallFormat { arguments: "input", ..CallFormat::USUAL };
 
 pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a> {
@@ -43,6 +46,7 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
         "container": container_id.map(|id| container(id, tool_set)),
         "output_config": format.map(|format| object! {"format": format}),
         "tool_choice": (prompt.forbid_tools && !tool_set.is_empty()).then(|| object! {"type": "none"}),
+        "compaction": prompt.compaction.map(|instructions| object! {"type": "summarize", "instructions": instructions}),
         "system": system,
         "tools": (!tool_set.is_empty()).then_some(tools),
         "messages": messages.collect::<List>(),
@@ -55,9 +59,11 @@ pub(super) fn encode<'a>(wire: &Messages, prompt: &'a Prompt<'a>) -> Encoded<'a>
             format!("/publishers/anthropic/models/{}:{method}", segment(prompt.model).to_string().replace("%40", "@"))
         }
     };
-    let betas =
-        wire.beta_headers.iter().filter(|_| !tool_set.betas.is_empty()).map(|name| (*name, tool_set.betas.join(",")));
-    Encoded { path, headers: betas.collect(), body }
+    let compacts = prompt.compaction.is_some() || matches!(prompt.messages.first(), Some(Message::Native(_)));
+    let betas = tool_set.betas.iter().map(String::as_str).chain(compacts.then_some(COMPACTION_BETA));
+    let betas = Vec::from_iter(betas).join(",");
+    let headers = wire.beta_headers.iter().filter(|_| !betas.is_empty()).map(|name| (*name, betas.clone()));
+    Encoded { path, headers: headers.collect(), body }
 }
 
 /// A provider tool's `container: {skills}` is merged in later, and would replace a bare id.

@@ -57,6 +57,10 @@ impl Wire for Converse {
         if is_claude(model) || model.starts_with("arn:") { function.for_claude() } else { function }
     }
 
+    fn can_forbid_tools(&self) -> bool {
+        false
+    }
+
     fn cites_results(&self, model: &str) -> bool {
         Quirks::of(model).cites_results
     }

@@ -97,7 +97,12 @@ impl<'a> History<'a> {
                 self.push("user", answers.iter().flat_map(|answer| self.answer(answer)).collect());
                 self.messages.last_mut().into_iter().for_each(|last| last.has_results = !self.calls_go_as_text);
             }
-            Message::Native(blocks) => self.push("assistant", blocks.iter().filter_map(|it| self.replay(it)).collect()),
+            Message::Native(blocks) => {
+                let last_signed = blocks.iter().rposition(|block| *block.role == BlockRole::Reasoning);
+                let is_signed = |index| Some(index) < last_signed && !self.calls_go_as_text;
+                let content = blocks.iter().enumerate().filter_map(|(index, it)| self.replay(it, is_signed(index)));
+                self.push("assistant", content.collect());
+            }
             Message::Foreign { text: words, calls } => {
                 let calls = calls.iter().map(|call| self.call(call));
                 self.push("assistant", words.as_deref().map(text).into_iter().chain(calls).collect());
@@ -142,7 +147,8 @@ impl<'a> History<'a> {
         }
     }
 
-    fn replay(&self, block: &'a Replayed<'a>) -> Option<Node<'a>> {
+    /// `is_signed` says that reasoning later in the message is signed over the block as it came.
+    fn replay(&self, block: &'a Replayed<'a>, is_signed: bool) -> Option<Node<'a>> {
         Some(match block.role {
             // Its signature covers the tools and the messages as they were.
             BlockRole::Reasoning if self.calls_go_as_text => return None,
@@ -162,7 +168,7 @@ impl<'a> History<'a> {
                 block
             }
             // Such a citation counts the results before it, which may be gone or have become text.
-            BlockRole::Text if block.json.get().contains(r#""searchResultLocation""#) => {
+            BlockRole::Text if !is_signed && block.json.get().contains(r#""searchResultLocation""#) => {
                 let cited = block.json.to_value();
                 let content = cited["citationsContent"]["content"].as_array();
                 let words: String = content.into_iter().flatten().filter_map(|it| it["text"].as_str()).collect();

@@ -8,8 +8,10 @@ mod hosted;
 mod request;
 mod response;
 mod stream;
+mod text_pattern;
 mod usage;
 
+pub(super) use self::request::function;
 use super::{
     ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Framing, Function, Intake, Prompt, Refusals, SettingRules,
     ToolSet, Traits, Wire, openai,
@@ -113,6 +115,10 @@ impl Wire for Chat {
 
     fn setting_rules(&self, model: &str) -> SettingRules {
         (self.settings)(model)
+    }
+
+    fn description_path(&self, _model: &str) -> Option<String> {
+        Some("/models".into())
     }
 
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {

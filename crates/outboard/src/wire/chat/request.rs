@@ -43,7 +43,8 @@ pub(super) fn encode<'a>(wire: &Chat, prompt: &'a Prompt<'a>) -> Encoded<'a> {
     Encoded { path: "/chat/completions".into(), headers: Vec::new(), body }
 }
 
-fn function(function: &Function) -> Node<'_> {
+/// Ollama declares a function in the same form.
+pub(in crate::wire) fn function(function: &Function) -> Node<'_> {
     let declaration =
         object! {"name": &function.name, "description": &function.description, "parameters": &function.input};
     object! {"type": "function", "function": function.with_body(declaration)}

@@ -25,7 +25,7 @@ use crate::{
 pub(super) struct Delta<'a> {
     /// A string, or on Mistral a list of chunks.
     #[serde(borrow)]
-    content: Option<&'a RawValue>,
+    pub(super) content: Option<&'a RawValue>,
     #[serde(default, deserialize_with = "lenient")]
     refusal: Option<String>,
     #[serde(default, deserialize_with = "lenient")]
@@ -126,7 +126,7 @@ impl Message {
         Ok(())
     }
 
-    fn add_text(&mut self, text: String, draft: &mut Draft) {
+    pub(super) fn add_text(&mut self, text: String, draft: &mut Draft) {
         self.content.push_str(&text);
         self.live.push_text(text, draft);
     }

@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{
     response::{Delta, Message},
+    text_pattern::TextPattern,
     usage::Meter,
 };
 use crate::{
@@ -22,6 +23,8 @@ pub(super) struct Stream {
     /// Perplexity repeats these two in every chunk.
     citations: Option<Box<RawValue>>,
     search_results: Option<Box<RawValue>>,
+    pattern: TextPattern,
+    tier: Option<Box<RawValue>>,
     has_choice: bool,
     /// It had a list of choices, if only an empty one.
     is_completion: bool,
@@ -84,7 +87,13 @@ impl Decoder for Stream {
             _ if draft.stopped.is_some() => Ok(()),
             _ if name == "error" => Err(Fault::in_stream(data)),
             "[DONE]" => self.settle(draft),
-            chunk if chunk.starts_with('{') => self.read(chunk, true, draft),
+            chunk if chunk.starts_with('{') => match self.pattern.text_of(chunk) {
+                Some(text) => {
+                    self.message.add_text(text, draft);
+                    Ok(())
+                }
+                None => self.read(chunk, true, draft),
+            },
             _ => Ok(()),
         }
     }
@@ -103,9 +112,11 @@ impl Decoder for Stream {
 impl Stream {
     fn read(&mut self, data: &str, is_streamed: bool, draft: &mut Draft) -> Result<(), Fault> {
         let chunk: Chunk = serde_json::from_str(data)?;
+        self.pattern.forget();
         self.is_completion |= chunk.choices.is_some();
-        // Every chunk repeats the tier.
-        if let Some(tier) = chunk.service_tier.filter(|_| !self.has_choice || chunk.usage.is_some()) {
+        if let Some(tier) = chunk.service_tier.filter(|tier| self.tier.as_ref().is_none_or(|it| it.get() != tier.get()))
+        {
+            self.tier = Some(tier.to_owned());
             draft.bill_details.service.note_tier(Json::from(tier).text_at("").as_deref());
         }
         let choice = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
@@ -133,7 +144,10 @@ impl Stream {
         let Some(choice) = choice else { return Ok(()) };
         // Perplexity sends both: the new piece, and everything so far.
         match (choice.delta, choice.message) {
-            (Some(delta), _) if is_streamed => self.message.add(*delta, true, draft)?,
+            (Some(delta), _) if is_streamed => {
+                delta.content.into_iter().for_each(|content| self.pattern.learn(data, content.get()));
+                self.message.add(*delta, true, draft)?;
+            }
             (_, Some(whole)) if !self.has_choice => {
                 self.message.add(serde_json::from_str(whole.get())?, false, draft)?
             }

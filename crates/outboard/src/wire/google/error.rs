@@ -5,7 +5,7 @@ use crate::wire::{ApiError, Cause};
 /// A model that is not in the account's tier has a quota of nothing. The other is for prepaid credit.
 const SPENT: &[&str] = &["limit: 0,", "credits are depleted"];
 
-pub(super) fn diagnose(api_error: &ApiError) -> Option<Cause> {
+pub(in crate::wire) fn diagnose(api_error: &ApiError) -> Option<Cause> {
     (is_out_for_the_day(api_error) || api_error.mentions(SPENT)).then_some(Cause::CannotServe)
 }
 

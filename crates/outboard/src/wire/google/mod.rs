@@ -1,11 +1,11 @@
 //! Gemini's `generateContent`, on the Gemini API and on Vertex.
 
-mod error;
+pub(super) mod error;
 mod grounding;
 mod request;
 mod response;
-mod schema;
-mod settings;
+pub(super) mod schema;
+pub(super) mod settings;
 mod stream;
 mod usage;
 
@@ -42,11 +42,7 @@ impl Wire for GenerateContent {
     }
 
     fn refuses(&self, model: &str, provider_tool: &DeclaredTool, tool_set: &ToolSet) -> Option<String> {
-        let function = tool_set.functions.first().filter(|_| is_legacy(model) && !is_computer(provider_tool))?;
-        Some(format!(
-            "{model} cannot combine the built-in tool `{}` with functions such as `{}`: use Gemini 3 or later",
-            provider_tool.name, function.name
-        ))
+        refuses_beside_functions(model, provider_tool, tool_set)
     }
 
     /// Gemini 2 bills for a whole response, so no call has a fee of its own.
@@ -78,6 +74,10 @@ impl Wire for GenerateContent {
         settings::rules(model)
     }
 
+    fn description_path(&self, model: &str) -> Option<String> {
+        (!self.vertex).then(|| request::resource(self, model))
+    }
+
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
         request::encode(self, prompt)
     }
@@ -91,13 +91,25 @@ impl Wire for GenerateContent {
     }
 }
 
+pub(super) fn refuses_beside_functions(
+    model: &str,
+    provider_tool: &DeclaredTool,
+    tool_set: &ToolSet,
+) -> Option<String> {
+    let function = tool_set.functions.first().filter(|_| is_legacy(model) && !is_computer(provider_tool))?;
+    Some(format!(
+        "{model} cannot combine the built-in tool `{}` with functions such as `{}`: use Gemini 3 or later",
+        provider_tool.name, function.name
+    ))
+}
+
 /// Whether a model is older than Gemini 3. An alias such as `gemini-flash-latest` is not.
-fn is_legacy(model: &str) -> bool {
+pub(super) fn is_legacy(model: &str) -> bool {
     let version = model.split_once("gemini-").and_then(|(_, rest)| rest.split(['.', '-']).next());
     matches!(version, Some("1" | "2"))
 }
 
 /// Computer use is the one keyed tool that we run. Its calls are function calls under names that nobody declared.
-fn is_computer(provider_tool: &DeclaredTool) -> bool {
+pub(super) fn is_computer(provider_tool: &DeclaredTool) -> bool {
     matches!(&*provider_tool.kind, "computerUse" | "computer_use")
 }

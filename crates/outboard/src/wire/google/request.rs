@@ -46,14 +46,14 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
     };
 
     // A response that has to be continued is asked for again by its token, without its output so far.
-    let hops = prompt.messages.iter().rev().map_while(continuation).count();
+    let hops = prompt.messages.iter().rev().map_while(|it| it.continuation(CONTINUATION)).count();
     let mut body = object! {
         "systemInstruction": prompt.system.map(|system| object! {"parts": vec![text(system)]}),
         "tools": (!tools.is_empty()).then_some(tools),
         "toolConfig": (shows_calls || forbids_functions).then_some(tool_config),
         "generationConfig": (prompt.max_tokens.is_some() || schema.is_some()).then_some(generation_config),
         "contents": contents(wire, prompt.model, tool_set, &prompt.messages[..prompt.messages.len() - hops]),
-        "continuationToken": prompt.messages.last().and_then(continuation).map(|token| Node::Raw(token.into())),
+        "continuationToken": prompt.messages.last().and_then(|it| it.continuation(CONTINUATION)).map(|token| Node::Raw(token.into())),
     };
     prompt.add_settings(&mut body);
     let method = if prompt.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
@@ -61,7 +61,7 @@ pub(super) fn encode<'a>(wire: &GenerateContent, prompt: &'a Prompt<'a>) -> Enco
 }
 
 /// A name with a slash, such as `tunedModels/mine` or `publishers/google/models/gemini-3-pro`, brings its own collection.
-fn resource(wire: &GenerateContent, model: &str) -> String {
+pub(super) fn resource(wire: &GenerateContent, model: &str) -> String {
     let name = model.strip_prefix("models/").unwrap_or(model);
     let collection = match name.contains('/') {
         true => "",
@@ -81,12 +81,6 @@ fn function(function: &Function) -> Node<'_> {
 
 fn has_hosted_call(message: &Message<'_>) -> bool {
     matches!(message, Message::Native(blocks) if blocks.iter().any(|block| matches!(block.role, BlockRole::Hosted(_))))
-}
-
-/// The token that continues `message`, as JSON.
-fn continuation<'a>(message: &'a Message<'a>) -> Option<&'a str> {
-    let Message::Native(blocks) = message else { return None };
-    blocks.last()?.json.get().strip_prefix(CONTINUATION)?.strip_suffix('}')
 }
 
 fn contents<'a>(wire: &GenerateContent, model: &str, tool_set: &ToolSet, messages: &'a [Message<'a>]) -> List<'a> {

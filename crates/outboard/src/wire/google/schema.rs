@@ -11,7 +11,7 @@ use crate::{
 const HONOURED: &str = "$anchor $defs $id $ref additionalProperties anyOf format items maxItems maximum minItems \
     minimum prefixItems properties propertyOrdering required title type";
 
-pub(super) fn adapt(schema: &Json) -> Json {
+pub(in crate::wire) fn adapt(schema: &Json) -> Json {
     let mut root = Tree::from(schema.clone());
     let recursive = schema::recursive_references(&mut root);
     for (name, definition) in root.get("$defs").into_iter().flat_map(entries) {

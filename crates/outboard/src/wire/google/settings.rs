@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// An alias such as `gemini-flash-latest` gets what every Gemini from 3 on takes.
-pub(super) fn rules(model: &str) -> SettingRules {
+pub(in crate::wire) fn rules(model: &str) -> SettingRules {
     let (version, is_pro) = (version(model, "gemini"), model.contains("-pro"));
     let efforts: &[Effort] = match version {
         // Pro cannot stop thinking.

@@ -4,7 +4,7 @@ use super::schema;
 use crate::{
     json::{Json, List, Node, object},
     message::BlockRole,
-    wire::{Answer, Encoded, Function, Message, Part, Prompt, ToolSet, call::CallFormat},
+    wire::{Answer, Encoded, Message, Part, Prompt, ToolSet, call::CallFormat, chat},
 };
 
 const CALLS: CallFormat = CallFormat { inside: Some("function"), ..CallFormat::USUAL };
@@ -44,7 +44,7 @@ pub(super) fn encode<'a>(prompt: &'a Prompt<'a>) -> Encoded<'a> {
         "shift": false,
         "options": prompt.max_tokens.or(context_window).map(|_| options),
         "format": prompt.schema.map(schema::format),
-        "tools": list(functions.iter().map(function).collect()),
+        "tools": list(functions.iter().map(chat::function).collect()),
         "messages": messages,
     };
     prompt.add_settings(&mut body);
@@ -56,12 +56,6 @@ fn system<'a>(prompt: &Prompt<'a>) -> Option<Node<'a>> {
     let Some(schema) = prompt.schema else { return prompt.system.map(Node::from) };
     let system = format!("{}\n\nAnswer with JSON that fits this schema:\n{schema}", prompt.system.unwrap_or_default());
     Some(system.trim_start().to_owned().into())
-}
-
-fn function(function: &Function) -> Node<'_> {
-    let declaration =
-        object! {"name": &function.name, "description": &function.description, "parameters": &function.input};
-    object! {"type": "function", "function": function.with_body(declaration)}
 }
 
 fn user<'a>(parts: &'a [Part<'a>]) -> Node<'a> {

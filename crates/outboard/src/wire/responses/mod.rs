@@ -1,5 +1,6 @@
-//! OpenAI's Responses API, used statelessly: every request has `store: false` and the whole history.
+//! OpenAI's Responses API, used statelessly: every request has the whole history, and only background runs are stored.
 
+mod background;
 mod client;
 mod error;
 mod hosted;
@@ -13,8 +14,8 @@ mod stream;
 mod usage;
 
 use super::{
-    ApiError, Cap, Cause, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt, Refusals,
-    SettingRules, ToolSet, Traits, Wire, openai,
+    ApiError, Cap, Cause, CompactionApi, DeclaredTool, Decoder, Encoded, Family, Framing, Function, Intake, Prompt,
+    Refusals, SettingRules, ToolSet, Traits, Wire, background::Background, openai, setting_rules::version,
 };
 use crate::{json::Json, message::Attachment};
 
@@ -38,6 +39,10 @@ pub(crate) struct Responses {
     /// The host has the Files API, so data can be uploaded into a container.
     pub(crate) files: bool,
     pub(crate) pdf: bool,
+    /// The host has `/responses/compact`.
+    pub(crate) compacts: bool,
+    /// The host can run a request in the background.
+    pub(crate) background: bool,
     /// A schema goes in `response_format`, as on Chat Completions, instead of `text.format`.
     pub(crate) response_format: bool,
     /// Which settings a model takes at this host.
@@ -83,6 +88,8 @@ impl Responses {
         most_calls: Some(u64::MAX),
         files: true,
         pdf: true,
+        compacts: true,
+        background: true,
         response_format: false,
         settings: openai::settings::openai,
         refusals: &[],
@@ -94,6 +101,8 @@ impl Responses {
         plain_reasoning: true,
         most_calls: None,
         files: false,
+        compacts: false,
+        background: false,
         settings: openai::settings::compatible,
         ..Self::OPENAI
     };
@@ -175,12 +184,26 @@ impl Wire for Responses {
         openai::settings::on_responses((self.settings)(model))
     }
 
+    fn compaction(&self, model: &str) -> Option<CompactionApi> {
+        let is_able = version(model, "gpt").is_some_and(|it| it >= (5, 0)) && !model.contains("-chat");
+        (self.compacts && is_able).then_some(CompactionApi::OwnRoute)
+    }
+
+    fn description_path(&self, _model: &str) -> Option<String> {
+        Some("/models".into())
+    }
+
     fn encode<'a>(&self, prompt: &'a Prompt<'a>) -> Encoded<'a> {
         request::encode(self, prompt)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::new(stream::Stream::new(*self))
+    }
+
+    fn background(&self, model: &str) -> Option<Background> {
+        let is_default = model.contains("deep-research");
+        self.background.then_some(Background { api: &background::API, is_default, is_required: false })
     }
 
     fn diagnose(&self, api_error: &ApiError) -> Option<Cause> {

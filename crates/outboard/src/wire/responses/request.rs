@@ -20,6 +20,11 @@ pub(super) fn encode<'a>(wire: &Responses, prompt: &'a Prompt<'a>) -> Encoded<'a
     let tools: Node = provider_tools.chain(tool_set.functions.iter().map(function)).collect();
     let mut input = List::default();
     prompt.messages.iter().for_each(|message| add(wire, message, tool_set, &mut input));
+    // This route has a prompt of its own, so `instructions` are the conversation's.
+    if prompt.compaction.is_some() {
+        let body = object! {"model": prompt.model, "instructions": prompt.system, "input": input};
+        return Encoded { path: "/responses/compact".into(), headers: Vec::new(), body };
+    }
 
     let format = prompt.schema.and_then(|schema| openai::request::json_schema(prompt.model, schema));
     let (text, response_format) = match format {

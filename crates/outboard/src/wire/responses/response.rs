@@ -251,6 +251,7 @@ impl Reader {
     pub(super) fn end(&mut self, response: Response<'_>, envelope: &str, draft: &mut Draft) -> Result<(), Fault> {
         self.merge(response.output.as_deref().unwrap_or_default(), draft)?;
         self.meter.end(response.usage.as_ref(), response.tool_usage.as_ref(), response.tools, draft);
+        draft.has_final_usage = draft.usage.input_tokens > Some(0);
         let tier = response.service_tier.as_ref().and_then(|tier| tier.text_at(""));
         draft.bill_details.service.note_tier(tier.as_deref());
         let status =

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::{
     Responses, client, hosted,
     item::Item,
+    message,
     response::{Reader, Response},
 };
 use crate::{
@@ -18,6 +19,8 @@ pub(super) struct Stream {
     live: Live,
     /// The item whose text is being shown.
     speaking: Option<u64>,
+    /// Where that text starts in the written answer.
+    speech_start: usize,
     /// The item and the part of its summary that are being shown.
     thinking: Option<(u64, u64)>,
 }
@@ -89,6 +92,7 @@ impl Decoder for Stream {
         if response.output.is_none() && !matches!(response.status.as_deref(), Some("completed" | "incomplete")) {
             return Err(Fault::in_stream(body));
         }
+        self.finish_speaking(&response, draft)?;
         self.reader.end(response, body, draft)
     }
 
@@ -103,7 +107,7 @@ impl Decoder for Stream {
 
 impl Stream {
     pub(super) fn new(wire: Responses) -> Self {
-        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, thinking: None }
+        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, speech_start: 0, thinking: None }
     }
 
     fn read(&mut self, event: Event<'_>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -114,7 +118,7 @@ impl Stream {
             ("output_text.delta" | "refusal.delta", ..) => {
                 if self.speaking.replace(index) != Some(index) {
                     self.reader.mark_shown(index);
-                    self.live = Live::default();
+                    (self.live, self.speech_start) = (Live::default(), draft.written_text().len());
                     draft.separate(Boundary::Message);
                 }
                 self.live.push_text(delta.into(), draft);
@@ -157,6 +161,16 @@ impl Stream {
             ("", ..) if detail()?.error.is_some() => return Err(Fault::in_stream(data)),
             _ => {}
         }
+        Ok(())
+    }
+
+    /// Shows the rest of the message in which the stream stopped, since what follows it is about to be shown.
+    fn finish_speaking(&mut self, response: &Response<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        let index = self.speaking.filter(|index| self.reader.stub(*index).is_some());
+        let Some(whole) = index.and_then(|index| response.output.as_ref()?.get(index as usize)) else { return Ok(()) };
+        let text = message::text(&Item::read((*whole).into())?)?;
+        let rest = draft.written_text().get(self.speech_start..).and_then(|shown| text.strip_prefix(shown));
+        draft.push_text(rest.unwrap_or_default());
         Ok(())
     }
 

@@ -5,7 +5,6 @@ use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use outboard_testkit::{Reply, Wire};
 use serde_json::{Value, json};
 
-use super::content_of;
 use crate::harness::*;
 
 /// What goes back after a stream of these deltas, each with its block's index, in which no block is ever closed.

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use outboard::{Agent, Handler, Model, Output, Permission, Policy, Prices, ProviderTool, Tool, Usd};
+use outboard::{Agent, Compaction, Handler, Model, Output, Permission, Policy, Prices, ProviderTool, Tool, Usd};
 use serde_json::{Value, json};
 
 use super::{
@@ -34,6 +34,8 @@ const MODELS: &[(&str, Option<&str>, &str)] = &[
     ("openrouter/google/gemini-3.6-flash", None, "/api/v1"),
     ("google/gemini-3.6-flash", None, ""),
     ("google/gemini-2.5-flash", None, ""),
+    ("google/gemini-3.6-flash", Some("interactions"), ""),
+    ("google/gemini-3.6-flash", Some("interactions"), ""),
     ("vertex/gemini-3.6-flash", None, ""),
     ("bedrock/us.amazon.nova-2-lite-v1:0", None, ""),
     ("bedrock/us.anthropic.claude-fable-5-2", None, ""),
@@ -65,6 +67,7 @@ pub(super) struct Definition {
     max_searches: Option<u64>,
     max_cents: Option<usize>,
     is_typed: bool,
+    compaction: Compaction,
 }
 
 /// What the checks need to know of the agent that made a request.
@@ -82,18 +85,22 @@ struct DrawnModel {
     model: (&'static str, Option<&'static str>, &'static str),
     account: usize,
     is_streamed: bool,
+    is_background: bool,
     retries: u32,
     context_window: Option<u64>,
 }
 
 impl DrawnModel {
     fn draw(chance: &Chance) -> Self {
+        let model @ (id, api, _) = chance.pick(MODELS);
+        let has_background = api == Some("interactions") || api.is_none() && id.starts_with("openai/");
         Self {
-            model: chance.pick(MODELS),
+            model,
+            is_background: has_background && chance.percent(50),
             account: usize::from(chance.percent(15)),
             is_streamed: chance.percent(80),
             retries: chance.within(0..3) as u32,
-            context_window: chance.percent(20).then(|| chance.within(300..3000) as u64),
+            context_window: chance.percent(30).then(|| chance.within(300..2000) as u64),
         }
     }
 
@@ -105,6 +112,7 @@ impl DrawnModel {
         let provider = provider.clone();
         (model.base_url(format!("http://127.0.0.1:1{path}")).api_key(key).variable("AWS_REGION", "us-east-1"))
             .streaming(self.is_streamed)
+            .background(self.is_background)
             .max_retries(self.retries)
             .prices(prices())
             .transport(move |request| provider.clone().handle(request, facts))
@@ -123,6 +131,7 @@ impl Definition {
             max_searches,
             max_cents,
             is_typed: chance.percent(12),
+            compaction: chance.pick(&[Compaction::Auto, Compaction::Auto, Compaction::Summary, Compaction::Drop]),
         }
     }
 
@@ -181,7 +190,7 @@ impl Definition {
             let properties = json!({"answer": {"type": "string"}});
             agent = agent.output_schema(json!({"type": "object", "properties": properties, "required": ["answer"]}));
         }
-        agent.policy(policy).build().unwrap()
+        agent.policy(policy).compaction(self.compaction).build().unwrap()
     }
 }
 

@@ -26,6 +26,14 @@ pub(super) struct Attempt<'a> {
     /// `None` if it never got to a model.
     pub(super) served: Option<&'a Served>,
     pub(super) end: Option<&'a EventKind>,
+    /// Its background run's. The attempts that attach to that run count as parts of this one.
+    pub(super) run_id: Option<&'a str>,
+    /// The last of its events.
+    pub(super) last_seq: u64,
+    /// The latest of its reservations that was stored.
+    reserved: f64,
+    /// Its turn ended after it.
+    is_last: bool,
     /// It was stopped by us, and its text was kept.
     is_kept: bool,
     searches_begun: usize,
@@ -36,8 +44,12 @@ pub(super) fn attempts<'a>(Stored { info, log }: &'a Stored, served: &'a [Served
     let (session, mut attempts) = (&*info.id, Vec::<Attempt>::new());
     for event in log {
         let (turn, seq) = (event.turn, event.seq.unwrap());
-        if let EventKind::RequestStarted(started) = &event.kind {
-            let (served, end, is_kept, searches_begun, hosted_results) = Default::default();
+        let is_detached =
+            |attempt: &&mut Attempt| matches!(attempt.end, Some(EventKind::RequestFailed(it)) if it.detached);
+        if let (EventKind::RequestStarted(_), Some(detached)) = (&event.kind, attempts.last_mut().filter(is_detached)) {
+            detached.end = None;
+        } else if let EventKind::RequestStarted(started) = &event.kind {
+            let (served, end, run_id, last_seq, is_kept, searches_begun, hosted_results) = Default::default();
             attempts.push(Attempt {
                 session,
                 turn,
@@ -45,15 +57,25 @@ pub(super) fn attempts<'a>(Stored { info, log }: &'a Stored, served: &'a [Served
                 started,
                 served,
                 end,
+                run_id,
+                last_seq,
+                reserved: 0.0,
+                is_last: false,
                 is_kept,
                 searches_begun,
                 hosted_results,
             });
         }
+        if let (EventKind::TurnCompleted(_), Some(last)) = (&event.kind, attempts.last_mut()) {
+            last.is_last = true;
+        }
         let Some(attempt) = attempts.last_mut().filter(|attempt| attempt.end.is_none()) else { continue };
         attempt.served = attempt.served.or_else(|| served.iter().find(|it| it.session == session && it.seq == seq));
+        attempt.last_seq = seq;
         match &event.kind {
+            EventKind::RequestAccepted(accepted) => attempt.run_id = attempt.run_id.or(Some(&accepted.run_id)),
             EventKind::RequestCompleted(_) | EventKind::RequestFailed(_) => attempt.end = Some(&event.kind),
+            EventKind::RequestReserved(reserved) => attempt.reserved = reserved.usd.to_f64(),
             EventKind::AgentMessage(message) => attempt.is_kept = message.stopped,
             EventKind::CallStarted(call) if call.tool == "web_search" => attempt.searches_begun += 1,
             EventKind::CallCompleted(call) if call.executed_by == Executor::Provider => {
@@ -76,11 +98,15 @@ impl Attempt<'_> {
 
     /// Whether the same process went on to ask the same model again.
     pub(super) fn is_repeated(&self) -> bool {
-        let is_crash = |message: &str| message.contains("its process ended");
-        matches!(self.end, Some(EventKind::RequestFailed(it)) if it.next == Next::Retry && !is_crash(&it.message))
+        matches!(self.end, Some(EventKind::RequestFailed(it)) if it.next == Next::Retry && !it.detached)
+            && !self.has_crashed()
     }
 
-    fn cost(&self) -> Option<&Cost> {
+    fn has_crashed(&self) -> bool {
+        matches!(self.end, Some(EventKind::RequestFailed(it)) if it.message.contains("its process ended"))
+    }
+
+    pub(super) fn cost(&self) -> Option<&Cost> {
         match self.end? {
             EventKind::RequestCompleted(trip) => Some(&trip.cost),
             EventKind::RequestFailed(failed) => failed.cost.as_ref(),
@@ -105,12 +131,13 @@ impl Attempt<'_> {
 
 pub(super) fn no_refusal_has_more_than_four_trials(attempts: &[Attempt<'_>]) -> Verdict {
     let (mut refusals, mut process) = (0, None);
-    for attempt in attempts {
+    for attempt in attempts.iter().filter(|attempt| !attempt.started.for_summary) {
         // A turn that was killed or cancelled starts afresh when it is resumed.
         let run = attempt.served.map(|served| served.run).or(process);
         refusals = if run == process { refusals } else { 0 };
         ensure!(refusals <= MAX_TRIALS, "event {} begins a fifth trial", attempt.seq);
-        refusals = if attempt.is_repeated() { refusals + usize::from(attempt.is_refused()) } else { 0 };
+        refusals =
+            if attempt.is_repeated() && !attempt.is_last { refusals + usize::from(attempt.is_refused()) } else { 0 };
         process = run;
     }
     Ok(())
@@ -130,7 +157,14 @@ pub(super) fn budgets_hold(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdi
         let has_results = served().any(|it| it.searches > 0) || uses().any(|used| used.has_results);
         let one_result = if has_results { RESULT_TOKENS as f64 * INPUT_PRICE / 1e6 } else { 0.0 };
         let spent: f64 = turn.iter().map(|attempt| attempt.true_cost()).chain(uses().map(|used| used.dollars)).sum();
-        let ratio = (spent - one_result) / budget;
+        // The fake can write a whole answer in one piece, which a process that dies before it is stored never counts.
+        let crashed = turn.iter().filter(|attempt| attempt.has_crashed());
+        let unstored: f64 = crashed.map(|attempt| (attempt.true_cost() - attempt.reserved).max(0.0)).sum();
+        let (whole, ratio) = ((spent - one_result) / budget, (spent - one_result - unstored) / budget);
+        if whole > BUDGET_TOLERANCE {
+            outcome.chance.note_highest("highest cost with output that a crash lost", (whole * 1000.0) as u64);
+            outcome.chance.count("turns over budget by output that a crash lost");
+        }
         outcome.chance.count("turns under a budget");
         outcome.chance.note_highest("highest cost, in thousandths of the budget", (ratio * 1000.0) as u64);
         ensure!(ratio <= BUDGET_TOLERANCE, "turn {} cost {ratio:.2} times its budget", turn[0].turn);
@@ -139,7 +173,7 @@ pub(super) fn budgets_hold(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdi
 }
 
 pub(super) fn finished_hosted_calls_are_billed(attempts: &[Attempt<'_>]) -> Verdict {
-    for attempt in attempts.iter().filter(|it| matches!(it.end, Some(EventKind::RequestFailed(_)))) {
+    for attempt in attempts.iter().filter(|it| matches!(it.end, Some(EventKind::RequestFailed(it)) if !it.detached)) {
         let own: Usd = attempt.hosted_results.iter().filter_map(|call| call.cost.as_ref()?.usd).sum();
         let billed: Usd = attempt.cost().iter().flat_map(|cost| cost.parts.server_tools.values()).sum();
         ensure!(billed >= own, "the attempt of event {} has fees of {billed}, and its calls of {own}", attempt.seq);

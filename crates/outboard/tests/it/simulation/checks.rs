@@ -11,7 +11,7 @@ use outboard_testkit::Wire;
 use super::{
     agents::{FORBIDDEN, NEEDS_APPROVAL},
     attempts::{self, Attempt},
-    contents, served,
+    background, contents, served,
     user::{Outcome, Stored},
 };
 
@@ -43,6 +43,7 @@ pub(super) fn check(outcome: &Outcome) -> Verdict {
     responses_are_requested_and_counted_once(outcome, &attempts)?;
     attempts::no_refusal_has_more_than_four_trials(&attempts)?;
     contents::requests_hold_the_conversation(outcome, &attempts)?;
+    background::check(outcome, &served, &attempts)?;
     attempts::budgets_hold(outcome, &attempts)?;
     attempts::finished_hosted_calls_are_billed(&attempts)
 }
@@ -66,6 +67,10 @@ fn what_was_shown_was_stored(Outcome { seen, chance, .. }: &Outcome, Stored { in
         ensure!(event.seq == Some(seq), "the log has a gap at {seq}");
         if matches!(&event.kind, EventKind::SessionError(error) if error.kind == Problem::HistoryRepaired) {
             chance.count("repairs and trims");
+        }
+        if let EventKind::HistoryCompacted(summary) = &event.kind {
+            chance.count(if summary.by_provider { "summaries by the provider" } else { "summaries asked for" });
+            (summary.steps > 0).then(|| chance.count("summaries inside a turn"));
         }
     }
     for event in seen.iter().filter(|event| *event.session == *info.id) {
@@ -144,9 +149,12 @@ fn responses_are_requested_and_counted_once(outcome: &Outcome, attempts: &[Attem
     for attempt in attempts {
         let Some(EventKind::RequestCompleted(trip)) = attempt.end else { continue };
         let (usage, served) = (&trip.usage, attempt.served.ok_or("a response was stored that was never served")?);
-        // A typed answer that was wrong is rightly asked for again in the same words.
+        // A typed answer that was wrong, or a summary that was of no use, is rightly asked for again in the same words.
         let is_new = answered.insert((attempt.session, attempt.turn, served.request.raw()));
-        ensure!(is_new || attempt.started.for_output, "a stored response was requested again");
+        ensure!(
+            is_new || attempt.started.for_output || attempt.started.for_summary,
+            "a stored response was requested again"
+        );
         if usage.output_tokens.is_none() {
             continue;
         }

@@ -31,6 +31,7 @@ impl Content {
 pub(super) fn requests_hold_the_conversation(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
     let contents: HashMap<_, _> = outcome.sessions.iter().map(|it| (&*it.info.id, contents(&it.log))).collect();
     let (mut lost, mut refused, mut is_first) = (HashMap::<_, HashSet<&str>>::new(), HashSet::new(), true);
+    let mut summarised = HashSet::<&str>::new();
     for attempt in attempts {
         if let Some(served) = attempt.served {
             let (request, contents) = (served.request.raw(), &contents[attempt.session]);
@@ -41,6 +42,16 @@ pub(super) fn requests_hold_the_conversation(outcome: &Outcome, attempts: &[Atte
             undone.iter().try_for_each(|it| Err(format!("{:?} was sent after it was taken back", it.text)))?;
 
             let lost = lost.entry((&attempt.started.provider, &attempt.started.model)).or_default();
+            // A model may build on the summary of another.
+            lost.extend(summarised.iter().filter(|_| request.contains("<conversation_summary>")));
+            if attempt.started.for_summary {
+                // What a summary was made of may be missing from now on, and an image is never in one.
+                let read = due().map(|it| &*it.text).filter(|it| request.contains(it) || it.starts_with(PNG_IN_BASE64));
+                let read = Vec::from_iter(read.filter(|_| attempt.is_accepted()));
+                lost.extend(&read);
+                summarised.extend(read);
+                continue;
+            }
             let is_blind = request.contains("this model cannot read it");
             let is_excused = |text: &&str| refused.contains(text) || is_blind && text.starts_with(PNG_IN_BASE64);
             let missing = due().map(|it| &*it.text).filter(|text| !request.contains(text) && !is_excused(text));
@@ -53,7 +64,7 @@ pub(super) fn requests_hold_the_conversation(outcome: &Outcome, attempts: &[Atte
             }
             lost.extend(missing.into_iter().filter(|_| attempt.is_accepted()));
         }
-        is_first = !attempt.is_repeated();
+        is_first = if attempt.started.for_summary { is_first } else { !attempt.is_repeated() };
     }
     Ok(())
 }

@@ -1,13 +1,14 @@
 //! A seeded simulation: the real driver, codecs and store against the strict fake, on virtual time.
 //!
 //! Each seed draws an agent (`agents`, `ways`), what its provider does (`provider`, `refusals`) and what its user does
-//! (`user`, `edits`). What must hold afterwards is in `checks`, `attempts`, `contents` and `served`.
+//! (`user`, `edits`). What must hold afterwards is in `checks`, `attempts`, `contents`, `served` and `background`.
 //!
 //! `OUTBOARD_SCHEDULES` and `OUTBOARD_SEED` set how many seeds run, and the first. A seed that
 //! runs alone prints its requests and events.
 
 mod agents;
 mod attempts;
+mod background;
 mod chance;
 mod checks;
 mod contents;

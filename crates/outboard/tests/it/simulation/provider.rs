@@ -10,9 +10,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use outboard::Store;
-use outboard_testkit::{Fake, Reply, Request, Stop, Wire};
+use outboard_testkit::{Fake, Reply, Request, Run, Stop, Wire};
 use serde_json::json;
 
 use super::{agents::Facts, chance::Chance, refusals::Refusals, ways::Outside};
@@ -58,6 +58,8 @@ pub(super) struct Served {
     /// At most.
     pub(super) searches: u64,
     pub(super) is_policy_refusal: bool,
+    /// The background run that it started, as that is when the schedule ends.
+    pub(super) background: Option<Run>,
     billing: Billing,
     /// How many letters of output the client took.
     delivered: Arc<AtomicU64>,
@@ -75,6 +77,9 @@ impl Served {
     /// The input tokens, output tokens and searches that it costs if the client did not get it whole.
     pub(super) fn billed(&self, searches_begun: u64) -> (u64, u64, u64) {
         let delivered = (self.delivered.load(Ordering::Relaxed) / 3).min(self.output);
+        if let Some(usage) = self.background.as_ref().map(Run::usage) {
+            return (usage.total_input(), usage.output(), usage.searches());
+        }
         match self.billing {
             Billing::Always if !self.request.is_streamed() => (self.input, self.output, self.searches),
             Billing::IfDelivered if delivered == 0 => (0, 0, 0),
@@ -130,13 +135,27 @@ impl Provider {
         self.is_calm.store(is_calm, Ordering::Relaxed);
     }
 
+    /// Gives each request the background run that it started.
+    pub(super) fn note_background_runs(&self) {
+        let mut served = self.served.lock().unwrap();
+        let starts = served.iter_mut().filter(|it| it.request.is_background() && it.billing != Billing::Nothing);
+        starts.zip(self.fake.runs()).for_each(|(served, run)| served.background = Some(run));
+    }
+
     pub(super) async fn handle(
         self,
         request: http::Request<Bytes>,
         agent: Facts,
     ) -> io::Result<http::Response<impl Stream<Item = io::Result<Bytes>>>> {
         self.chance.tell(format_args!("> {} {}", request.uri().path(), String::from_utf8_lossy(request.body())));
+        let mut chunks = usize::MAX;
         if !self.is_calm.load(Ordering::Relaxed) {
+            if request.method() == "GET" && self.chance.draws("fault: background runs cut again", self.hazard / 2) {
+                chunks = self.chance.within(0..12);
+            }
+            if request.method() == "GET" && self.chance.draws("fault: background runs expired", self.hazard / 25) {
+                self.fake.expire_runs();
+            }
             if self.chance.draws("fault: connections refused", self.hazard / 10) {
                 return Err(io::ErrorKind::ConnectionRefused.into());
             }
@@ -150,7 +169,7 @@ impl Provider {
         let response = self.fake.handle(request).await;
         let delivered = self.served.lock().unwrap().get(before).map(|it| it.delivered.clone()).unwrap_or_default();
         Ok(response.map(|body| {
-            body.inspect_ok(move |chunk| {
+            body.take(chunks).inspect_ok(move |chunk| {
                 delivered.fetch_add(chunk.iter().filter(|byte| **byte == b'Z').count() as u64, Ordering::Relaxed);
             })
         }))
@@ -160,7 +179,7 @@ impl Provider {
         let (chance, is_calm) = (&self.chance, self.is_calm.load(Ordering::Relaxed));
         let (seq, agent) = self.asking.lock().unwrap().expect("a request is being answered");
         let (request, run) = (request.clone(), self.run.load(Ordering::Relaxed));
-        let (input, output, searches, is_policy_refusal, delivered) = Default::default();
+        let (input, output, searches, is_policy_refusal, background, delivered) = Default::default();
         let (session, billing) = (self.session(), Billing::Nothing);
         let mut served = Served {
             request,
@@ -172,6 +191,7 @@ impl Provider {
             output,
             searches,
             is_policy_refusal,
+            background,
             billing,
             delivered,
         };
@@ -186,6 +206,10 @@ impl Provider {
             let cached = chance.pick(&[0, served.input / 2]);
             let reply = reply.usage(served.input - cached, served.output).cache_usage(cached, 0);
             let reply = reply.delta_size(chance.within(3..60));
+            let reply = match served.request.is_background() && chance.percent(70) {
+                true => reply.runs_for(Duration::from_secs(chance.pick(&[1, 20, 400]))),
+                false => reply,
+            };
             match chance.within(0..100) {
                 _ if is_calm => reply,
                 roll if roll < self.hazard => self.spoil(reply, &mut served),
@@ -204,7 +228,8 @@ impl Provider {
         let (chance, request) = (&self.chance, &served.request.clone());
         let is_anthropic = request.wire() == Wire::Anthropic;
         let mut reply = if chance.percent(50) { Reply::new().thinking("First, a plan.") } else { Reply::new() };
-        let may_search = request.declares_search() && (!request.tools_disabled() || request.wire() == Wire::Google);
+        let may_search = request.declares_search()
+            && (!request.tools_disabled() || matches!(request.wire(), Wire::Google | Wire::Interactions));
         let most_searches = if may_search { request.search_cap().unwrap_or(UNCAPPED_SEARCHES) } else { 0 };
         for _ in 0..chance.within(0..4) {
             reply = match chance.within(0..10) {
@@ -306,6 +331,7 @@ pub(super) fn output_cap(request: &Request) -> u64 {
         "/max_completion_tokens",
         "/max_output_tokens",
         "/generationConfig/maxOutputTokens",
+        "/generation_config/max_output_tokens",
         "/inferenceConfig/maxTokens",
         "/options/num_predict",
     ];
@@ -319,7 +345,7 @@ fn replay_refusal(wire: Wire, chance: &Chance) -> &'static str {
             "messages.1.content.0: Invalid `signature` in `thinking` block",
             "`web_search` tool use was found without a corresponding `web_search_tool_result` block",
         ]),
-        Wire::Google => "Invalid thought signature.",
+        Wire::Google | Wire::Interactions => "Invalid thought signature.",
         _ => "The encrypted content for item rs_1 could not be verified.",
     }
 }

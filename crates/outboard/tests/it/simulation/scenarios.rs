@@ -1,6 +1,6 @@
 //! The shortest form of each schedule that has broken a conversation.
 
-use outboard::{Agent, AgentBuilder, Model, Output, Policy, ProviderTool, Status, Tool};
+use outboard::{Agent, AgentBuilder, Compaction, Model, Output, Policy, ProviderTool, Status, Tool};
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ async fn an_open_call_whose_tool_was_removed_is_given_up_before_sending() {
 async fn a_citation_goes_back_only_while_its_search_does() {
     let world = World::new();
     let model = world.connect(Model::new("anthropic/claude-fable-5-2").context_window(1_000), "");
-    let agent = Agent::builder().model(model).tool(search()).build().unwrap();
+    let agent = Agent::builder().model(model).compaction(Compaction::Drop).tool(search()).build().unwrap();
     world.fake.script([
         Reply::new().search("a", &[PAGE]).text("Found.").usage(600, 1),
         Reply::new().cited("It says so.", PAGE.0, PAGE.1).usage(700, 1),

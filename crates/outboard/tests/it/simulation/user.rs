@@ -6,7 +6,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::StreamExt;
 use outboard::{
-    Attachment, Decision, ErrorKind, Event, Input, Output, Role, Session, SessionInfo, Status, Store, Turn,
+    Attachment, Decision, ErrorKind, Event, EventKind, Input, Output, Session, SessionInfo, Status, Store, Turn,
     event::Needs,
 };
 use tokio::time::timeout;
@@ -71,6 +71,7 @@ pub(super) async fn converse(chance: &Chance) -> Result<Outcome, String> {
     timeout(FOR_EVER, user.plain_turn()).await.map_err(|_| "the last turn never ended")??;
 
     let User { provider, runs, store, seen, interruptions, .. } = user;
+    provider.note_background_runs();
     let mut sessions = Vec::new();
     for id in provider.sessions() {
         let (info, log) = (store.info(&id).await.unwrap().unwrap(), store.events(&id, 0).await.unwrap());
@@ -148,14 +149,23 @@ impl User<'_> {
 
     /// It has none if an edit made the model speak first.
     async fn last_turn_has_message(&self) -> bool {
-        self.session().export().await.unwrap().messages.iter().any(|message| message.role == Role::User)
+        let events = self.store.events(&self.provider.session(), 0).await.unwrap();
+        let mut messages = Vec::new();
+        for event in &events {
+            match &event.kind {
+                EventKind::UserMessage(message) => messages.push((event.turn, message)),
+                EventKind::TurnUndone(_) => messages.retain(|(turn, _)| *turn != event.turn),
+                _ => {}
+            }
+        }
+        messages.last().is_some_and(|(_, message)| !message.text.is_empty() || !message.files.is_empty())
     }
 
     fn send(&self) -> Turn {
         let number = self.chance.count("messages");
         let (question, refusals) = (format!("Question {number}."), &self.provider.refusals);
         refusals.learn(&question);
-        let input = Input::new(format!("{question} {}", "Why? ".repeat(self.chance.pick(&[0, 0, 150]))));
+        let input = Input::new(format!("{question} {}", "Why? ".repeat(self.chance.pick(&[0, 0, 150, 300]))));
         self.session().send(match self.chance.within(0..10) {
             0 => {
                 refusals.learn(&format!("May {number},"));

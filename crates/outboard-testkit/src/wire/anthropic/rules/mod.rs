@@ -2,6 +2,7 @@
 //! lists of fields come from the request types of the `anthropic` Python SDK 2.25.0.
 
 mod blocks;
+mod compaction;
 mod pairs;
 mod state;
 mod tools;
@@ -25,6 +26,7 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     tools::check(request)?;
     blocks::check(request, &blocks, ledger)?;
     pairs::check(request, &blocks, ledger)?;
+    compaction::check(request, &blocks, ledger)?;
     let has_output_format = request.body()["output_config"].has("format");
     let context = search_results::Context { has_hosted_search: request.declares_search(), has_output_format };
     search_results::ANTHROPIC.check(request.body(), &context)?;

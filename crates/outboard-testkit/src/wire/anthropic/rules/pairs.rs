@@ -33,7 +33,12 @@ pub(super) fn check(request: &Request, blocks: &[Placed], ledger: &Ledger) -> Ve
         || block.kind() == "compaction"
         || ledger.paused.contains(&history::block_fingerprint(block))
         || ledger.served("pause_turn");
-    require!(paused || claude::takes_prefill(request.model()), "ends-on-assistant", "{}", claude::NO_PREFILL);
+    require!(
+        paused || request.is_compaction() || claude::takes_prefill(request.model()),
+        "ends-on-assistant",
+        "{}",
+        claude::NO_PREFILL
+    );
     Ok(())
 }
 

@@ -7,7 +7,7 @@ mod state;
 
 use serde_json::Value;
 
-use super::is_third_party;
+use super::{compaction, is_third_party};
 use crate::json::{Json, is_identifier, is_one_of};
 use crate::ledger::Ledger;
 use crate::rejection::{Rejection, Verdict, refuse, require};
@@ -44,7 +44,8 @@ pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
 /// <https://developers.openai.com/api/reference/resources/responses/methods/create>
 fn envelope(request: &Request) -> Verdict {
     let body = request.body();
-    if let Some(key) = body.unknown_key(FIELDS).filter(|_| !request.is_gateway()) {
+    let fields = if request.is_compaction() { compaction::FIELDS } else { FIELDS };
+    if let Some(key) = body.unknown_key(fields).filter(|_| !request.is_gateway()) {
         return Err(unknown_parameter(key));
     }
     let include = body.list("include").iter().find(|name| !is_one_of(name.as_str().unwrap_or_default(), INCLUDES));

@@ -8,7 +8,7 @@ use crate::protocol::Wire;
 use crate::rejection::{Rejection, Verdict, require};
 use crate::request::Request;
 use crate::seal::Seal;
-use crate::wire::responses::is_third_party;
+use crate::wire::responses::{compaction, is_third_party};
 
 pub(super) fn check(request: &Request, ledger: &Ledger) -> Verdict {
     let body = request.body();
@@ -65,6 +65,7 @@ fn stored(request: &Request, ledger: &Ledger) -> Verdict {
 fn encrypted(request: &Request, item: &Value, ledger: &Ledger) -> Verdict {
     let (value, content) = match item.kind() {
         "reasoning" if item.has("encrypted_content") => (item.str("encrypted_content"), item.str("id")),
+        "compaction" => compaction::sealed(item),
         "program" => (item.str("fingerprint"), item.str("code")),
         _ => return Ok(()),
     };

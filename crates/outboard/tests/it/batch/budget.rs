@@ -1,0 +1,62 @@
+//! One budget for all rows and all runs.
+
+use std::time::Duration;
+
+use outboard::{Agent, ErrorKind, Model, batch::Ending};
+use outboard_testkit::{Reply, Stop, Wire};
+
+use super::{Desk, echo, usd};
+
+#[tokio::test(start_paused = true)]
+async fn the_budget_is_nearly_used_never_passed_and_can_be_raised() {
+    let desk = Desk::with_rows(400);
+    desk.world.fake.respond_with(|request| echo(request).delay(Duration::from_secs(1)));
+    let batch = desk.batch(&desk.agent());
+    for _ in 0..2 {
+        let summary = batch.clone().max_cost(usd("0.3")).run().await.unwrap();
+        assert!(matches!(summary.ending, Ending::BudgetSpent));
+        assert!((294..=300).contains(&summary.progress.done), "{summary:?}");
+        assert_eq!((summary.progress.failed, desk.prompts_sent().len() as u64), (0, summary.progress.done));
+    }
+    batch.max_cost(usd("10")).run().await.unwrap();
+    desk.assert_all_answered(400);
+    assert_eq!(desk.prompts_sent().len(), 400);
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_that_all_run_to_their_caps_stay_within_the_budget() {
+    for is_at_provider in [false, true] {
+        let desk = Desk::with_rows(50);
+        desk.world.fake.respond_with(|request| {
+            let cap = request.body()["max_tokens"].as_u64().unwrap();
+            Reply::say("On and on").usage(10, cap).stop(Stop::MaxTokens).delay(Duration::from_secs(1))
+        });
+        let summary = desk.batch(&desk.agent()).provider_batch(is_at_provider).max_cost(usd("5")).run().await.unwrap();
+        let spent = summary.progress.cost.usd.unwrap();
+        assert!(usd("4") < spent && spent <= usd("5"), "{summary:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_the_budget_cut_short_is_marked_and_asked_for_again() {
+    let desk = Desk::with_rows(1);
+    desk.world.fake.push(Reply::say("Re").usage(10, 300).stop(Stop::MaxTokens));
+    let batch = desk.batch(&desk.agent());
+    batch.clone().max_cost(usd("0.01")).run().await.unwrap();
+    assert_eq!(desk.column("status"), ["limit"]);
+
+    batch.max_cost(usd("10")).run().await.unwrap();
+    desk.assert_all_answered(1);
+}
+
+#[tokio::test]
+async fn a_model_with_no_price_cannot_have_a_budget() {
+    let desk = Desk::with_rows(1);
+    let model = desk.world.connect(Model::new("anthropic/unheard-of"), "");
+    let error = desk.batch(&Agent::builder().model(model).build().unwrap()).max_cost(usd("1")).run().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Usage);
+
+    let with_fallback = desk.world.agent(Wire::Anthropic).fallback("anthropic/unheard-of").build().unwrap();
+    desk.batch(&with_fallback).max_cost(usd("1")).run().await.unwrap();
+    desk.assert_all_answered(1);
+}
