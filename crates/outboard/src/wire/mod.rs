@@ -30,6 +30,7 @@ pub(crate) mod results;
 pub(crate) mod schema;
 mod setting_rules;
 mod settings;
+mod text_pattern;
 mod tool_set;
 mod translation;
 

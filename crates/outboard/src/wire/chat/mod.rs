@@ -8,7 +8,6 @@ mod hosted;
 mod request;
 mod response;
 mod stream;
-mod text_pattern;
 mod usage;
 
 pub(super) use self::request::function;

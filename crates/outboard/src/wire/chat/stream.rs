@@ -5,13 +5,15 @@ use serde_json::value::RawValue;
 
 use super::{
     response::{Delta, Message},
-    text_pattern::TextPattern,
     usage::Meter,
 };
 use crate::{
     json::{Json, object},
     message::Source,
-    wire::{Decoder, Draft, Fault, ending},
+    wire::{
+        Decoder, Draft, Fault, ending,
+        text_pattern::{self, TextPattern},
+    },
 };
 
 #[derive(Default)]
@@ -48,6 +50,8 @@ struct Chunk<'a> {
     search_results: Option<&'a RawValue>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
+    #[serde(borrow)]
+    obfuscation: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -145,7 +149,9 @@ impl Stream {
         // Perplexity sends both: the new piece, and everything so far.
         match (choice.delta, choice.message) {
             (Some(delta), _) if is_streamed => {
-                delta.content.into_iter().for_each(|content| self.pattern.learn(data, content.get()));
+                if let Some(content) = delta.content.filter(|content| is_whole_delta(data, content)) {
+                    self.pattern.learn(data, content, &[chunk.obfuscation]);
+                }
                 self.message.add(*delta, true, draft)?;
             }
             (_, Some(whole)) if !self.has_choice => {
@@ -195,4 +201,10 @@ impl Stream {
         let title = |url: &String| results.iter().find(|result| result.url.as_ref() == Some(url))?.title.clone();
         urls.into_iter().map(|url| Source { title: title(&url), url: Some(url), ..Source::default() }).collect()
     }
+}
+
+/// Whether the delta has nothing but `content`, which is a slice of `chunk`.
+fn is_whole_delta(chunk: &str, content: &RawValue) -> bool {
+    let place = text_pattern::place(chunk, content);
+    chunk[..place.start].ends_with(r#"{"content":"#) && chunk[place.end..].starts_with('}')
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     json::{Json, Node},
-    wire::{Decoder, Draft, Fault, Str, openai::markers::Live, paragraphs::Boundary},
+    wire::{Decoder, Draft, Fault, Str, openai::markers::Live, paragraphs::Boundary, text_pattern::TextPattern},
 };
 
 pub(super) struct Stream {
@@ -21,6 +21,8 @@ pub(super) struct Stream {
     speaking: Option<u64>,
     /// Where that text starts in the written answer.
     speech_start: usize,
+    /// The first delta of that text.
+    pattern: TextPattern,
     /// The item and the part of its summary that are being shown.
     thinking: Option<(u64, u64)>,
 }
@@ -54,6 +56,17 @@ struct Detail<'a> {
     error: Option<&'a RawValue>,
 }
 
+/// The values in which one item's text deltas differ.
+#[derive(Deserialize)]
+struct Changing<'a> {
+    #[serde(borrow)]
+    delta: &'a RawValue,
+    #[serde(borrow)]
+    sequence_number: Option<&'a RawValue>,
+    #[serde(borrow)]
+    obfuscation: Option<&'a RawValue>,
+}
+
 /// The events whose `delta` or `response` is read.
 const READ: &[&str] = &[
     "output_text.delta",
@@ -77,9 +90,17 @@ fn is_read(event: &str) -> bool {
 
 impl Decoder for Stream {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if draft.stopped.is_some() {
+            return Ok(());
+        }
+        if name == "error" {
+            return Err(Fault::in_stream(data));
+        }
+        if let Some(text) = self.pattern.text_of(data) {
+            self.live.push_text(text, draft);
+            return Ok(());
+        }
         match serde_json::from_str::<Event>(data) {
-            _ if draft.stopped.is_some() => Ok(()),
-            _ if name == "error" => Err(Fault::in_stream(data)),
             Ok(event) => self.read(event, data, draft),
             // Only an event that we know has to have the shape that we know.
             Err(error) if error.is_data() && !is_read(data) || !data.starts_with('{') => Ok(()),
@@ -107,7 +128,8 @@ impl Decoder for Stream {
 
 impl Stream {
     pub(super) fn new(wire: Responses) -> Self {
-        Self { reader: Reader::new(wire), live: Live::default(), speaking: None, speech_start: 0, thinking: None }
+        let (live, speaking, speech_start, pattern, thinking) = Default::default();
+        Self { reader: Reader::new(wire), live, speaking, speech_start, pattern, thinking }
     }
 
     fn read(&mut self, event: Event<'_>, data: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -120,6 +142,13 @@ impl Stream {
                     self.reader.mark_shown(index);
                     (self.live, self.speech_start) = (Live::default(), draft.written_text().len());
                     draft.separate(Boundary::Message);
+                    // With no index, a delta of the next item could look the same.
+                    match serde_json::from_str(data).ok().filter(|_| event.output_index.is_some()) {
+                        Some(Changing { delta, sequence_number, obfuscation }) => {
+                            self.pattern.learn(data, delta, &[sequence_number, obfuscation])
+                        }
+                        None => self.pattern.forget(),
+                    }
                 }
                 self.live.push_text(delta.into(), draft);
             }
