@@ -65,7 +65,7 @@ impl<'a> Exchange<'a> {
 
     /// In place of sending, reads the expected run from its start. An earlier attempt has started it and stored its `id`.
     pub(crate) fn attach(&mut self, id: &str, was_streamed: bool) {
-        self.run.iter_mut().for_each(|run| run.identify(id, was_streamed));
+        self.run.iter_mut().for_each(|run| run.attach(id, was_streamed));
         self.reading = Some(Reading::unconnected(self.link));
     }
 

@@ -44,7 +44,7 @@ pub(super) struct Run<'a> {
     parameters: Vec<String>,
     pub(super) id: Option<String>,
     pub(super) state: RunState,
-    /// Its id is in a store, so another process can attach to it. Any other is cancelled when it is dropped.
+    /// Its id is in a store, so another process can attach to it. If not, dropping this cancels the run.
     pub(super) is_stored: bool,
     /// A connection is being read.
     pub(super) is_connected: bool,
@@ -52,7 +52,7 @@ pub(super) struct Run<'a> {
     /// The cursors of the events that have been read. A new stream may repeat some.
     seen: HashSet<String>,
     can_stream: bool,
-    /// The last stream brought nothing new, so the run's status has to be asked for.
+    /// Set when a stream is asked for and cleared by its first new event, so a poll follows a stream with nothing new.
     needs_poll: bool,
     /// Before the next connection.
     wait: Duration,
@@ -80,8 +80,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Makes it the stored run `id`, to be read from its start. Only one that began as a stream can be streamed.
-    pub(super) fn identify(&mut self, id: &str, was_streamed: bool) {
+    /// Prepares to read the stored run `id` from its start. Only one that began as a stream can be streamed.
+    pub(super) fn attach(&mut self, id: &str, was_streamed: bool) {
         (self.id, self.state, self.is_stored) = (Some(id.into()), RunState::Running, true);
         (self.is_connected, self.can_stream, self.wait) = (false, self.can_stream && was_streamed, Duration::ZERO);
     }
@@ -151,8 +151,9 @@ impl<'a> Run<'a> {
         let is_first = self.silence.is_none();
         let (since, refusals) = self.silence.get_or_insert((Instant::now(), 0));
         *refusals += u32::from(failure.cause != Cause::Transient);
-        let is_hopeless = *refusals >= MAX_REFUSALS || !is_first && since.elapsed() >= self.link.model.idle_timeout;
-        if is_hopeless { Err(failure) } else { Ok(()) }
+        // A run that is working can have a quiet stream, so only a poll shows that it is out of reach.
+        let is_out_of_reach = !is_first && !self.needs_poll && since.elapsed() >= self.link.model.idle_timeout;
+        if is_out_of_reach || *refusals >= MAX_REFUSALS { Err(failure) } else { Ok(()) }
     }
 
     /// Asks for the rest of the stream if that can work, and else for the run as a whole. Says whether it is a stream.

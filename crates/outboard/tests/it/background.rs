@@ -95,6 +95,19 @@ async fn a_run_that_is_too_old_to_stream_is_polled() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_whose_streams_stay_quiet_is_polled_and_not_given_up() {
+    for wire in WIRES {
+        let world = World::new();
+        world.fake.push(research().runs_for(MINUTE * 4));
+        // The fake's keep-alives are 30 seconds apart.
+        let run = world.say(&agent(world.model(wire).idle_timeout(SECOND * 20)), "News?").await;
+
+        assert_whole(&world, &run).await;
+        assert!(world.fake.runs()[0].polls() > 0, "{wire:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_model_that_does_not_stream_is_polled_and_its_steps_go_back() {
     for wire in WIRES {
         let world = World::new();

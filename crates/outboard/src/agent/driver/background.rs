@@ -24,14 +24,14 @@ impl Driver<'_> {
     /// Moves the model that has the turn's run to the front.
     pub(super) fn prefer_run(&self, order: &mut [usize]) {
         if let Some(run) = &self.journal.turn().run {
-            order.sort_by_key(|&place| !can_reach(&self.agent.0.candidates[place], run));
+            order.sort_by_key(|&place| !owns_run(&self.agent.0.candidates[place], run));
         }
     }
 
     /// Cancels the turn's run unless it is the answer to `request`, as after a change of the agent.
     pub(super) async fn drop_other_run(&mut self, request: &Request<'_>) {
         let is_other = |run: &BackgroundRun| {
-            !can_reach(request.candidate, run) || run.asked.for_output != request.output_request.is_some()
+            !owns_run(request.candidate, run) || run.asked.for_output != request.output_request.is_some()
         };
         if self.journal.turn().run.as_deref().is_some_and(is_other) {
             cancel_run(self.agent, &mut self.journal, "another request takes its place", Next::Fallback).await;
@@ -62,7 +62,10 @@ impl Driver<'_> {
         attempt.is_attached = true;
     }
 
-    /// A forwarded request runs as its client wrote it, and a run that has begun goes on whatever the agent now says.
+    /// `None` for an ordinary request.
+    ///
+    /// A forwarded request's own body decides. Otherwise the model's setting does, but a run that has begun is followed
+    /// even if that setting is now off.
     pub(super) fn background_api(&self, request: &Request<'_>) -> Option<&'static BackgroundApi> {
         let (link, model) = (&request.connection.link, request.candidate.model.name());
         let is_wanted = match self.proxy.and_then(|proxy| proxy.forward.as_ref()) {
@@ -88,7 +91,10 @@ impl Driver<'_> {
         self.journal.add(accepted, Some(attempt.number), Some(Record::Run(run.into())));
     }
 
-    /// Commits the journal. The run counts as stored from the start, since the turn can be dropped once its id is.
+    /// Commits the journal.
+    ///
+    /// The run is marked as stored first. The turn may be dropped during the commit with the id already written, and
+    /// the run must not then be cancelled.
     pub(super) async fn commit_run(&mut self, attempt: &mut Attempt<'_>) -> Result<()> {
         let was_stored = attempt.exchange.set_run_stored(self.journal.is_stored());
         self.journal.commit().await.inspect_err(|_| _ = attempt.exchange.set_run_stored(was_stored))
@@ -151,7 +157,7 @@ pub(super) async fn cancel_run(agent: &Agent, journal: &mut Journal, why: &str, 
 
 /// Gives the run's bill if anything is known of it, or why the run could not be cancelled.
 async fn ask_to_cancel(agent: &Agent, journal: &Journal, run: &BackgroundRun) -> Result<Option<(Usage, Cost)>, String> {
-    let candidate = agent.0.candidates.iter().find(|candidate| can_reach(candidate, run));
+    let candidate = agent.0.candidates.iter().find(|candidate| owns_run(candidate, run));
     let candidate = candidate.ok_or("the agent no longer has its model")?;
     let connection = candidate.connect().map_err(|error| error.to_string())?;
     let background = candidate.spec.wire.background(&run.origin.model).ok_or("its API has no background runs")?;
@@ -178,8 +184,9 @@ fn attach(exchange: &mut Exchange<'_>, run: &BackgroundRun, journal: &Journal) {
     }
 }
 
-/// A model whose key is missing counts, so that the turn fails for want of it and the run is kept.
-fn can_reach(candidate: &Candidate, run: &BackgroundRun) -> bool {
+/// Whether this model and endpoint started `run`. With no key the endpoint is not checked, so that the turn fails for
+/// want of the key and the run is kept.
+fn owns_run(candidate: &Candidate, run: &BackgroundRun) -> bool {
     candidate.wrote(&run.origin)
         && candidate.spec.wire.background(&run.origin.model).is_some()
         && candidate.connect().ok().is_none_or(|connection| connection.link.origin.shares_endpoint(&run.origin))
