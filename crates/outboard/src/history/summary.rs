@@ -94,16 +94,20 @@ impl SentSummary<'_> {
 }
 
 impl References {
-    /// Adds those of a later part of the history. The oldest sources, then the oldest files, give way to fit `bytes`.
+    /// Adds the files and sources of a later part of the history, and makes all fit in `bytes`.
     pub(crate) fn extend(&mut self, later: &Self, bytes: usize) {
-        let first_message = self.first_message.as_ref().or(later.first_message.as_ref());
-        self.first_message = first_message.map(|text| clip(text.trim_end_matches('…'), bytes / 3).into_owned());
         for (lines, later) in [(&mut self.files, &later.files), (&mut self.sources, &later.sources)] {
             for line in later {
                 lines.retain(|earlier| earlier != line);
                 lines.push(line.clone());
             }
         }
+        self.fit(bytes);
+    }
+
+    /// Cuts the first message to a third of `bytes`. Then the oldest sources give way, and then the oldest files.
+    pub(crate) fn fit(&mut self, bytes: usize) {
+        self.first_message = self.first_message.as_ref().map(|text| clip(text, bytes / 3).into_owned());
         let mut excess = self.bytes().saturating_sub(bytes);
         for lines in [&mut self.sources, &mut self.files] {
             lines.retain(|line| {

@@ -22,6 +22,14 @@ pub(crate) struct Passage {
 }
 
 impl History {
+    /// The user's first message, unless its turn was given up, when it may be what the provider refused.
+    pub(crate) fn first_references(&self, selection: &Selection) -> References {
+        let has_start = selection.unsummarised() == Position::START;
+        let first = self.turns_from(1).find(|turn| !selection.skips(turn)).filter(|_| has_start);
+        let first_message = first.and_then(|turn| turn.text.as_ref()).map(|text| text.to_text().into_owned());
+        References { first_message, ..References::default() }
+    }
+
     /// The passages in `range`, newest first. Each is written only when it is asked for.
     pub(crate) fn passages<'a>(
         &'a self,
@@ -69,9 +77,8 @@ impl Passage {
     }
 
     fn add_message(&mut self, turn: &TurnLog, selection: &Selection) {
-        let text = turn.text.as_ref().map(|text| text.to_text().into_owned());
+        let text = turn.text.as_ref().map(|text| text.to_text());
         let _ = writeln!(self.text, "\n[User]\n{}", text.as_deref().unwrap_or_default());
-        self.references.first_message = text;
         for (index, attached) in turn.attachments.iter().enumerate() {
             let is_readable = attached.file.text().is_some() && selection.sends_file((turn.number, index));
             let content = if is_readable { attached.as_text().clone() } else { attached.note("and is not shown") };

@@ -137,6 +137,19 @@ async fn sources_files_and_the_first_message_survive_a_summary_that_omits_them()
 }
 
 #[tokio::test]
+async fn a_first_message_that_is_cut_to_fit_beside_a_summary_shows_the_cut() {
+    let world = World::new();
+    chatty(&world, summary);
+    let agent = small(&world, Wire::Chat).build().unwrap();
+
+    world.say(&agent, &"z".repeat(1_000)).await;
+    for _ in 0..2 {
+        until("history.compacted", &world, &agent).await;
+        assert!(world.last_request().raw().contains(&format!(r"first message:\n{}…", "z".repeat(320))));
+    }
+}
+
+#[tokio::test]
 async fn a_long_turn_is_summarised_between_its_steps() {
     for &wire in Wire::ALL {
         let world = World::new();
@@ -313,12 +326,14 @@ async fn an_import_of_many_contexts_is_read_in_rounds_up_to_a_limit() {
         chatty(&world, summary);
         world.fake.context_limit(WINDOW);
         let answer = |turn| if turn == 0 { FACT.into() } else { "An answer. ".repeat(90) };
-        let turns = (0..turns).flat_map(|turn| [Message::user("Well?"), Message::assistant(answer(turn))]);
+        let turns =
+            (0..turns).flat_map(|turn| [Message::user(format!("Well, {turn}?")), Message::assistant(answer(turn))]);
         let conversation = Conversation::from_iter(turns.chain([Message::user("And?")]));
 
         let run = watch(small(&world, Wire::Chat).build().unwrap().stream(&conversation)).await;
 
         assert_eq!(world.last_request().raw().contains(FACT), is_whole);
+        assert!(world.last_request().raw().contains(r"first message:\nWell, 0?"));
         assert_eq!(run.problems(), if is_whole { json!([]) } else { json!(["summary_failed"]) });
         assert!((5..30).contains(&run.of("history.compacted").len()));
     }

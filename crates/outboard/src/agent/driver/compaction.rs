@@ -18,7 +18,8 @@ use crate::{
     cost::Usd,
     event::{EventKind, HistoryCompacted, Problem},
     history::{
-        BYTES_PER_TOKEN, Passage, Position, Record, References, Repair, Selection, SentSummary, Summary, Weights,
+        BYTES_PER_TOKEN, History, Passage, Position, Record, References, Repair, Selection, SentSummary, Summary,
+        Weights,
     },
     json::{Json, Node},
     wire::{Cause, Message, Part},
@@ -39,8 +40,8 @@ const MAX_SUMMARY: f64 = 0.35;
 const REFERENCES: (f64, usize) = (0.06, 24_000);
 /// A smaller context has no room for a summary.
 const MIN_WINDOW: u64 = 1_000;
-/// The most requests for one summary, each with a part of the history. What is older is left out.
-const MAX_ROUNDS: usize = 16;
+/// One summary reads at most this many full prompts' worth of history. What is older is left out.
+const MAX_PROMPTS: usize = 16;
 /// A shorter history fits nearly every model, so its provider is not asked for the context's size.
 const ASK_SIZE_ABOVE: u64 = 6_000;
 
@@ -66,6 +67,20 @@ impl Job<'_> {
     fn summary(&self, Written { text, blocks }: Written, until: Position, references: References) -> Arc<Summary> {
         let (origin, has_gaps) = (self.selection.origin.clone(), self.selection.has_gaps());
         Arc::new(Summary { until, origin, text, blocks, references, has_gaps })
+    }
+
+    fn reference_bytes(&self) -> usize {
+        self.bytes(REFERENCES.0).min(REFERENCES.1)
+    }
+
+    /// What a new summary's references start with: those of the `earlier` one, or else the user's first message.
+    fn references_before(&self, history: &History, earlier: Option<SentSummary<'_>>) -> References {
+        let mut references = match earlier {
+            Some(earlier) => earlier.summary.references.clone(),
+            None => history.first_references(&self.selection),
+        };
+        references.fit(self.reference_bytes());
+        references
     }
 
     fn instructions(&self) -> String {
@@ -140,7 +155,7 @@ impl Driver<'_> {
         if let Err(SummaryFailure { reason, may_pass }) = self.summarise(&job).await? {
             let Selection { model: name, first, .. } = &job.selection;
             let message = format!("{model}: old turns could not be summarised, so they are left out: {reason}");
-            // Turns get a second chance once they have been left out.
+            // If these turns are being left out already, this was their second try, and they stay out.
             if !may_pass && *first > job.selection.unsummarised() {
                 let record = Record::Repair(Repair::Unsummarised { model: name.clone(), until: *first });
                 self.log_error(Problem::SummaryFailed, message, Vec::new(), false, Some(record));
@@ -152,7 +167,9 @@ impl Driver<'_> {
         Ok(true)
     }
 
-    /// Where the history has to start. Nothing is summarised for the sake of what was too large to be answered.
+    /// The position up to which to summarise.
+    ///
+    /// An oversized message or result that never got a response is not counted, since the request leaves it out anyway.
     fn goal(&self, request: &Request<'_>, mut selection: Selection, window: u64) -> Position {
         let (history, wire, window) = (self.journal.history(), request.candidate.spec.wire, window as f64);
         let weigh = |selection: &Selection| Weights::new(history, selection, wire, &request.terms.tool_set);
@@ -198,9 +215,9 @@ impl Driver<'_> {
             return Ok(None);
         }
 
-        let mut references = selection.summary().map(|sent| sent.summary.references.clone()).unwrap_or_default();
+        let mut references = job.references_before(history, selection.summary());
         let passages = Vec::from_iter(history.passages(selection, selection.first..*goal).map(|it| it.references));
-        passages.iter().rev().for_each(|later| references.extend(later, reference_bytes(job)));
+        passages.iter().rev().for_each(|later| references.extend(later, job.reference_bytes()));
         let history = history.clone();
         let asked = SummaryRequest {
             messages: self.plan_until(&history, request, selection, *goal),
@@ -211,7 +228,7 @@ impl Driver<'_> {
         match self.ask_for_summary(request, asked).await? {
             Ok(written) => {
                 let summary = job.summary(written, *goal, references);
-                self.keep(job, &summary);
+                self.log_summary(job, &summary);
                 Ok(Some(summary))
             }
             Err(SummaryFailure { may_pass: true, .. }) => Ok(None),
@@ -241,10 +258,11 @@ impl Driver<'_> {
         let mut latest: Option<Arc<Summary>> = None;
         loop {
             let earlier = latest.as_deref().map(|summary| SentSummary { summary, is_native: false }).or(first);
-            let mut references = earlier.map(|sent| sent.summary.references.clone()).unwrap_or_default();
+            let mut references = job.references_before(&history, earlier);
             let instructions = job.instructions();
             let taken = earlier.map_or(0, SentSummary::weight) / BYTES_PER_TOKEN + text_tokens(&instructions);
             let mut room = ((job.window as f64 * MAX_PROMPT) as u64).saturating_sub(taken).max(job.window / 10);
+            // `until` becomes `None` if the round ends inside a passage. Its summary then only feeds the next round.
             let (mut transcript, mut until) = (String::new(), Some(job.goal));
             while let Some(mut passage) =
                 passages.pop_if(|next| transcript.is_empty() || text_tokens(&next.text) <= room)
@@ -258,7 +276,7 @@ impl Driver<'_> {
                 }
                 transcript += &passage.text;
                 room -= tokens;
-                references.extend(&passage.references, reference_bytes(job));
+                references.extend(&passage.references, job.reference_bytes());
                 until = Some(if passages.is_empty() { job.goal } else { passage.end });
             }
 
@@ -271,11 +289,13 @@ impl Driver<'_> {
                 Ok(written) => written,
                 Err(failure) => return Ok(Err(failure)),
             };
-            if written.text.as_ref().is_some_and(|text| text.len() + reference_bytes(job) > job.bytes(MAX_SUMMARY)) {
+            if written.text.as_ref().is_some_and(|text| text.len() + job.reference_bytes() > job.bytes(MAX_SUMMARY)) {
                 return Ok(Err(SummaryFailure::lasting("the summary is too long")));
             }
             let summary = job.summary(written, until.unwrap_or(start), references);
-            until.iter().for_each(|_| self.keep(job, &summary));
+            if until.is_some() {
+                self.log_summary(job, &summary);
+            }
             latest = Some(summary);
             if passages.is_empty() {
                 return Ok(Ok(()));
@@ -285,7 +305,7 @@ impl Driver<'_> {
 
     /// As many of `passages` as the rounds can take, newest first. It says so if that is not all.
     fn newest_passages(&mut self, job: &Job<'_>, mut passages: impl Iterator<Item = Passage>) -> Vec<Passage> {
-        let (mut left, mut newest) = (job.bytes(MAX_PROMPT) * MAX_ROUNDS, Vec::new());
+        let (mut left, mut newest) = (job.bytes(MAX_PROMPT) * MAX_PROMPTS, Vec::new());
         while let Some(mut passage) = (left > 0).then(|| passages.next()).flatten() {
             passage.shorten(job.bytes(MAX_PASSAGE));
             left = left.saturating_sub(passage.text.len());
@@ -299,7 +319,7 @@ impl Driver<'_> {
         newest
     }
 
-    fn keep(&mut self, job: &Job<'_>, summary: &Arc<Summary>) {
+    fn log_summary(&mut self, job: &Job<'_>, summary: &Arc<Summary>) {
         let Summary { until, origin, text, blocks, .. } = &**summary;
         let event = HistoryCompacted {
             provider: origin.provider.clone(),
@@ -313,8 +333,4 @@ impl Driver<'_> {
         let request = self.journal.history().requests;
         self.journal.add(EventKind::HistoryCompacted(event.into()), Some(request), Some(record));
     }
-}
-
-fn reference_bytes(job: &Job<'_>) -> usize {
-    job.bytes(REFERENCES.0).min(REFERENCES.1)
 }
