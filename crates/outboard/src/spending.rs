@@ -71,6 +71,11 @@ impl Need {
     pub fn new(least: Usd, enough: Usd, most: Usd) -> Self {
         Self { least: least.min(most), enough: enough.min(most), most }
     }
+
+    /// A response that has outgrown its reservation cannot wait for money, and asks with no `enough`.
+    pub(crate) fn is_top_up(self) -> bool {
+        self.enough == Usd::ZERO
+    }
 }
 
 /// Money that is set aside until this is dropped.

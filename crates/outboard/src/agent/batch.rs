@@ -7,6 +7,7 @@ use crate::{
     config::{Host, TurnOptions},
     cost::{Bill, BillDetails, Cost, CostParts},
     error::{Error, ErrorKind, Result},
+    event::SessionError,
     history::{History, TurnLog},
     json::Json,
     message::{Origin, Usage},
@@ -52,6 +53,20 @@ impl Agent {
         };
         let candidates = &self.0.candidates;
         if candidates[1..].iter().any(|fallback| check(fallback).is_ok()) { Ok(()) } else { check(&candidates[0]) }
+    }
+
+    /// Whether the turn has used up the limit of this agent's that a `limit_reached` is about.
+    pub(crate) fn is_own_limit(&self, reached: &SessionError, turn: &TurnLog) -> bool {
+        let Parts { limits, candidates, .. } = &*self.0;
+        if reached.fatal {
+            return limits.reached(turn).is_some();
+        }
+        let has_no_use_left = |tool: &String| {
+            let mut served = candidates.iter().flat_map(Candidate::served).map(|serving| &serving.ways);
+            served.any(|ways| ways.name == *tool && limits.uses_left(turn, ways) == 0)
+        };
+        limits.server_tool_requests.is_some_and(|most| turn.metered >= most)
+            || reached.tools.iter().all(has_no_use_left)
     }
 
     /// How the first model's provider is reached. Fails if its key is not set.

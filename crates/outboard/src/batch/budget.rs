@@ -12,10 +12,10 @@ use crate::{
     spending::{BudgetFuture, Need, Reservation, SharedBudget},
 };
 
-/// A request is sent only while its least need and this many of the costliest row can be paid for. With less, its
-/// lowered caps would be likely to cut the answer short.
+/// A request is sent only while what is left covers its least need and this many times the costliest row. With less,
+/// its lowered caps would be likely to cut the answer short.
 const MARGIN: u64 = 4;
-/// A request at the provider holds its money for hours, so it gets no more than this many of the costliest row.
+/// A request at the provider holds its money for hours, so this many times the costliest row has to do.
 const PROVIDER_MARGIN: u64 = 10;
 
 pub(super) struct Budget {
@@ -70,24 +70,23 @@ impl Budget {
     /// How much a request gets now.
     fn grant(&self, need: Need) -> Result<Usd, Shortage> {
         let money = self.money();
-        let left = self.limit.unwrap_or_default().saturating_sub(money.spent.counted() + money.running);
-        let free = left.saturating_sub(money.held);
-        // A response that has outgrown its reservation cannot wait, and says so by having no `enough`.
-        if need.enough == Usd::ZERO {
-            return if free < need.least { Err(Shortage::Spent) } else { Ok(need.most.min(free)) };
+        let unspent = self.limit.unwrap_or_default().saturating_sub(money.spent.counted() + money.running);
+        let unreserved = unspent.saturating_sub(money.held);
+        if need.is_top_up() {
+            return if unreserved < need.least { Err(Shortage::Spent) } else { Ok(need.most.min(unreserved)) };
         }
         let enough = need.enough.max(need.least);
         let with_margin = |rows| money.spent.highest().map(|highest| enough.min(need.least + highest.times(rows)));
-        let (least, wanted) = match self.is_at_provider {
+        let (stop_below, wait_below) = match self.is_at_provider {
             true => with_margin(PROVIDER_MARGIN).map_or((need.least, enough), |usd| (usd, usd)),
             false => (with_margin(MARGIN).unwrap_or(need.least), enough),
         };
-        if left < least {
+        if unspent < stop_below {
             Err(Shortage::Spent)
-        } else if free < wanted && money.held > Usd::ZERO {
+        } else if unreserved < wait_below && money.held > Usd::ZERO {
             Err(Shortage::Held)
         } else {
-            Ok(wanted.max(left.share(self.shares)).min(need.most).min(free))
+            Ok(wait_below.max(unspent.share(self.shares)).min(need.most).min(unreserved))
         }
     }
 
@@ -136,10 +135,10 @@ pub(super) struct Draws {
     spent: Usd,
     /// What its last request got.
     pub(super) granted: Usd,
-    /// Some request had lower caps than it would have had with no budget.
-    pub(super) was_capped: bool,
-    /// They were so low that an ordinary answer could be cut short.
-    pub(super) was_short: bool,
+    /// Its last request had lower caps than it would have had with no budget.
+    pub(super) last_got_less_than_most: bool,
+    /// Some request got so little that an ordinary answer could be cut short.
+    pub(super) got_less_than_enough: bool,
     pub(super) shortage: Option<Shortage>,
 }
 
@@ -168,7 +167,7 @@ impl Account {
             let freed = self.budget.freed.notified();
             match self.budget.grant(need) {
                 Ok(usd) => return Some(self.budget.hold(usd)),
-                Err(_) if need.enough == Usd::ZERO => return None,
+                Err(_) if need.is_top_up() => return None,
                 Err(Shortage::Held) if !self.budget.is_at_provider => freed.await,
                 Err(shortage) => break shortage,
             }
@@ -189,8 +188,10 @@ impl SharedBudget for Account {
             let hold = self.draw(need).await;
             let (usd, mut draws) = (hold.as_ref().map_or(Usd::ZERO, |hold| hold.usd), self.draws());
             draws.granted = usd;
-            draws.was_capped |= usd < need.most;
-            draws.was_short |= usd < need.enough || hold.is_none();
+            if !need.is_top_up() {
+                draws.last_got_less_than_most = usd < need.most;
+            }
+            draws.got_less_than_enough |= usd < need.enough || hold.is_none();
             Ok(hold.map(|hold| Reservation::new(usd, hold)))
         })
     }

@@ -63,7 +63,7 @@ impl Survey {
                 Ok(Some(entry)) => {
                     survey.known += 1;
                     survey.done += u64::from(entry.is_done);
-                    survey.closed += u64::from(!entry.is_done && !entry.is_due);
+                    survey.closed += u64::from(!entry.is_done && !entry.retry_in_this_run);
                 }
                 Err(flaw) => {
                     survey.invalid += 1;

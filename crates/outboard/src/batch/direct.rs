@@ -32,7 +32,7 @@ enum Step {
     /// It has failed for a reason that would fail any row.
     Unserved(Error),
     /// It has failed as it did in an earlier run, which says nothing of other rows. Or it never began.
-    Passed,
+    NotCounted,
     Unfunded,
     /// With how often that has happened to it.
     RateLimited(Task, u32),
@@ -51,7 +51,7 @@ pub(super) async fn run(runner: &Runner<'_>, throttle: &Throttle) -> Result<Endi
         match running.next().await {
             None => break,
             Some(Ok(Step::Answered)) => (unserved, unfunded) = (0, 0),
-            Some(Ok(Step::Passed)) => {}
+            Some(Ok(Step::NotCounted)) => {}
             Some(Ok(Step::RateLimited(task, requeues))) => requeued.push_back((task, requeues)),
             Some(Ok(Step::Unfunded)) => {
                 unfunded += 1;
@@ -80,7 +80,7 @@ pub(super) async fn run(runner: &Runner<'_>, throttle: &Throttle) -> Result<Endi
 
 async fn step(runner: &Runner<'_>, throttle: &Throttle, task: Task, requeues: u32) -> Result<Step> {
     if runner.stop.run_until_cancelled(throttle.ready()).await.is_none() {
-        return Ok(Step::Passed);
+        return Ok(Step::NotCounted);
     }
     let (refusals, has_ended_before) = (throttle.refusals(), runner.state.index().rows.contains_key(&task.key));
     let mut row = RowRun::open(runner, task.key).await?;
@@ -95,7 +95,7 @@ async fn step(runner: &Runner<'_>, throttle: &Throttle, task: Task, requeues: u3
     row.record(&report)?;
     Ok(match error.filter(|error| !matches!(error.kind(), ErrorKind::Rejected | ErrorKind::Output)) {
         None => Step::Answered,
-        Some(_) if has_ended_before => Step::Passed,
+        Some(_) if has_ended_before => Step::NotCounted,
         Some(error) => Step::Unserved(error),
     })
 }

@@ -80,10 +80,11 @@ pub(super) fn estimate(batch: &Batch) -> Result<Estimate> {
         Start::WithAnotherAgent => not_done,
         Start::AsBefore => open,
     };
-    let (each, basis) = match index.spent.mean().filter(|_| start == Start::AsBefore) {
-        Some(mean) => {
-            (Cost { usd: Some(mean), ..index.spent.cost() }, "the average cost of the rows that are done".into())
-        }
+    let (each, basis) = match index.spent_on_done_rows.mean().filter(|_| start == Start::AsBefore) {
+        Some(mean) => (
+            Cost { usd: Some(mean), ..index.spent_on_done_rows.cost() },
+            "the average cost of the rows that are done".into(),
+        ),
         None => guess(batch, &agent, prompts.tokens / prompts.count.max(1)),
     };
     Ok(Estimate {

@@ -17,7 +17,8 @@ use crate::{
     agent::{Report, Session, Turn},
     error::{Error, Result},
     event::{EventKind, Problem, Status},
-    history::History,
+    history::{History, TurnLog},
+    message::Stop,
     session::SessionLog,
     spending::Payer,
     store::Store,
@@ -124,14 +125,21 @@ impl<'a> RowRun<'a> {
     /// Records the end of the turn.
     pub(super) fn record(self, report: &Report) -> Result<()> {
         let (turn, mut answer) = (report.turn_log(), Answer::of(report));
-        let hit_cap = turn.steps.last().is_some_and(|step| step.reply.asked.is_capped_by_budget);
-        let is_cut = self.draws.was_capped && hit_cap && answer.status == Status::Limit
-            || self.draws.was_short && turn.errors.iter().any(|error| error.kind == Problem::LimitReached);
+        let is_cut = self.is_cut_by_budget(turn);
         if is_cut && answer.status != Status::Failed {
             (answer.status, answer.error) = (Status::Limit, Some(CUT_BY_BUDGET.into()));
         }
         let is_due = is_cut || !answer.status.is_final() && !turn.broke_policy;
         self.end(answer, is_due)
+    }
+
+    /// Whether the batch's budget, and no limit of the agent's own, kept the turn from a whole answer.
+    fn is_cut_by_budget(&self, turn: &TurnLog) -> bool {
+        let last = turn.steps.last().map(|step| &step.reply);
+        let is_output_cut = last.is_some_and(|reply| reply.stop == Stop::Incomplete && reply.asked.is_capped_by_budget);
+        let mut limits = turn.errors.iter().filter(|error| error.kind == Problem::LimitReached);
+        let lacked_money = limits.any(|limit| !self.runner.agent.is_own_limit(limit, turn));
+        self.draws.last_got_less_than_most && is_output_cut || self.draws.got_less_than_enough && lacked_money
     }
 
     /// Records that the row failed outside its turn. The next run tries it again.

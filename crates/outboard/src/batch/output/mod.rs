@@ -109,7 +109,9 @@ pub(super) fn write(batch: &Batch, agent: &Agent, state: &State, table: &Table) 
     if let Ok(metadata) = fs::metadata(&target) {
         fs::set_permissions(&draft, metadata.permissions()).map_err(failed)?;
     }
-    fs::rename(&draft, target).map_err(failed)?;
+    // The link may lead to another file system.
+    let copy = |_| fs::copy(&draft, &target).and_then(|_| fs::remove_file(&draft));
+    fs::rename(&draft, &target).or_else(copy).map_err(failed)?;
     Ok(written)
 }
 

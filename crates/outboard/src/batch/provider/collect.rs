@@ -48,6 +48,7 @@ pub(super) async fn results(jobs: &mut Jobs<'_>, job: &Job, remote: &Remote) -> 
     for request in waiting.into_values().filter(|_| !jobs.runner.batch.cancels) {
         fail(jobs.runner, request, "the provider's batch has no result for it".into()).await?;
     }
+    jobs.window = jobs.window.saturating_mul(2);
     jobs.close(job).map(|()| true)
 }
 

@@ -20,7 +20,7 @@ pub(super) struct Jobs<'a> {
     pub(super) holds: HashMap<String, Hold>,
     /// How often each row's request has come back unserved in this run.
     pub(super) unserved: HashMap<Key, u8>,
-    /// The most requests that the provider is given at a time. It is lowered when the account's queue is full.
+    /// The most requests that the provider is given at a time. A full queue halves it, and a job that ran doubles it.
     pub(super) window: u64,
     /// How many jobs in a row got no clear answer when they were sent.
     pub(super) unconfirmed: u32,
@@ -35,7 +35,7 @@ impl<'a> Jobs<'a> {
         jobs
     }
 
-    pub(super) fn open(&self) -> Vec<Job> {
+    pub(super) fn unclosed(&self) -> Vec<Job> {
         self.runner.state.index().jobs.clone()
     }
 

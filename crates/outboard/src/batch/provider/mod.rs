@@ -58,17 +58,17 @@ async fn work(runner: &Runner<'_>, agent: &Agent) -> Result<Ending> {
         return Ok(Ending::Finished);
     }
     let mut jobs = Jobs::new(runner, Api::new(agent, runner.stop)?);
-    let (mut search, mut shortage, mut pause, mut has_room) = (Search::default(), None, FIRST_POLL, true);
+    let (mut search, mut shortage, mut pause, mut should_submit) = (Search::default(), None, FIRST_POLL, true);
     loop {
-        for job in jobs.open() {
-            has_room |= poll(&mut jobs, &mut search, job).await?;
+        for job in jobs.unclosed() {
+            should_submit |= poll(&mut jobs, &mut search, job).await?;
         }
-        if std::mem::take(&mut has_room) && !runner.batch.cancels {
+        if std::mem::take(&mut should_submit) && !runner.batch.cancels {
             // The update at the end of the run tries again, and reports a failure.
             let _ = runner.update_ledger().await;
-            (shortage, pause) = (submit::open_rows(&mut jobs).await?, FIRST_POLL);
+            (shortage, pause) = (submit::send_open_rows(&mut jobs).await?, FIRST_POLL);
         }
-        if jobs.open().is_empty() {
+        if jobs.unclosed().is_empty() {
             return Ok(if shortage == Some(Shortage::Spent) { Ending::BudgetSpent } else { Ending::Finished });
         }
         if runner.stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {

@@ -39,9 +39,9 @@ struct Draft {
 }
 
 /// Gives the reason if the budget kept rows back.
-pub(super) async fn open_rows(jobs: &mut Jobs<'_>) -> Result<Option<Shortage>> {
+pub(super) async fn send_open_rows(jobs: &mut Jobs<'_>) -> Result<Option<Shortage>> {
     let runner = jobs.runner;
-    let sent = HashSet::<_>::from_iter(jobs.open().iter().flat_map(|job| job.requests.iter().map(|it| it.key)));
+    let sent = HashSet::<_>::from_iter(jobs.unclosed().iter().flat_map(|job| job.requests.iter().map(|it| it.key)));
     let (mut draft, mut room) = (Draft::new(jobs), jobs.window.saturating_sub(sent.len() as u64));
     let (mut shortage, mut unfunded) = (None, 0);
     for task in runner.open_tasks()? {

@@ -19,8 +19,8 @@ pub(in crate::batch) struct Index {
     pub(in crate::batch) id: String,
     pub(in crate::batch) agent: u64,
     pub(in crate::batch) rows: HashMap<Key, Entry>,
-    /// By the rows that are done. The others have their bills in their logs.
-    pub(in crate::batch) spent: Spent,
+    /// The other rows have their bills in their logs.
+    pub(in crate::batch) spent_on_done_rows: Spent,
     pub(in crate::batch) in_ledger: u64,
     /// The digests of the outputs that may be replaced.
     pub(in crate::batch) outputs: Vec<String>,
@@ -34,8 +34,7 @@ pub(in crate::batch) struct Entry {
     /// Where its record begins in the journal.
     pub(in crate::batch) offset: u64,
     pub(in crate::batch) is_done: bool,
-    /// It is to be tried again in this run.
-    pub(in crate::batch) is_due: bool,
+    pub(in crate::batch) retry_in_this_run: bool,
 }
 
 impl Index {
@@ -58,13 +57,14 @@ impl Index {
             }
             Record::AgentChanged { agent } => {
                 self.agent = *agent;
-                self.rows.values_mut().for_each(|entry| entry.is_due = !entry.is_done);
+                self.rows.values_mut().for_each(|entry| entry.retry_in_this_run = !entry.is_done);
             }
             Record::Ended(end) => {
                 let is_done = end.answer.status == Status::Done;
-                self.rows.insert(end.key, Entry { offset, is_done, is_due: end.is_due });
+                self.rows.insert(end.key, Entry { offset, is_done, retry_in_this_run: end.is_due });
                 if is_done {
-                    self.spent.add(&RowBill { cost: end.answer.cost.clone(), broken: end.broken_attempts });
+                    self.spent_on_done_rows
+                        .add(&RowBill { cost: end.answer.cost.clone(), broken: end.broken_attempts });
                 }
             }
             Record::Spent(_) => {}
@@ -80,7 +80,7 @@ impl Index {
 
     /// Whether this run has to work on the row.
     pub(in crate::batch) fn is_open(&self, key: Key) -> bool {
-        self.rows.get(&key).is_none_or(|entry| entry.is_due)
+        self.rows.get(&key).is_none_or(|entry| entry.retry_in_this_run)
     }
 
     pub(in crate::batch) fn is_done(&self, key: Key) -> bool {

@@ -76,7 +76,7 @@ impl State {
         index.apply(offset, record);
         if let Record::Ended(end) = record {
             // It is due in the next run, and not in this one.
-            index.rows.entry(end.key).and_modify(|entry| entry.is_due = false);
+            index.rows.entry(end.key).and_modify(|entry| entry.retry_in_this_run = false);
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl State {
 
     /// Readies the folder of the rows' logs, and sums what all rows have cost.
     pub(super) fn recover(&self) -> Result<Spent> {
-        let (folder, mut spent) = (self.logs_folder(), self.index().spent.clone());
+        let (folder, mut spent) = (self.logs_folder(), self.index().spent_on_done_rows.clone());
         create_folder(&folder).map_err(|error| cannot_write(&folder, error))?;
         for file in fs::read_dir(&folder).map_err(|error| Error::cannot_read(&folder, error))? {
             let path = file.map_err(|error| Error::cannot_read(&folder, error))?.path();

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use outboard::{Agent, ErrorKind, Model, batch::Ending};
 use outboard_testkit::{Reply, Stop, Wire};
+use serde_json::json;
 
 use super::{Desk, echo, usd};
+use crate::harness::{PAGE, lookup, search};
 
 #[tokio::test(start_paused = true)]
 async fn the_budget_is_nearly_used_never_passed_and_can_be_raised() {
@@ -43,6 +45,35 @@ async fn an_answer_that_the_budget_cut_short_is_marked_and_asked_for_again() {
     desk.world.fake.push(Reply::say("Re").usage(10, 300).stop(Stop::MaxTokens));
     let batch = desk.batch(&desk.agent());
     batch.clone().max_cost(usd("0.01")).run().await.unwrap();
+    assert_eq!(desk.column("status"), ["limit"]);
+
+    batch.max_cost(usd("10")).run().await.unwrap();
+    desk.assert_all_answered(1);
+}
+
+#[tokio::test]
+async fn a_limit_of_the_agents_own_is_not_blamed_on_the_budget_or_paid_for_again() {
+    let call = || Reply::new().call("lookup", json!({})).usage(100, 20);
+    let searched = || Reply::new().search("news", &[PAGE]).call("lookup", json!({})).usage(100, 20);
+    for (steps, reply, status, requests) in [(1, call(), "limit", 1), (20, searched(), "done", 2)] {
+        let desk = Desk::with_rows(1);
+        desk.world.fake.push(reply);
+        desk.world.fake.respond_with(|_| Reply::say("Shipped.").usage(100, 20));
+        let agent = desk.world.agent(Wire::Anthropic).tool(lookup().0).tool(search());
+        let agent = agent.max_steps(steps).max_server_tool_requests(1).build().unwrap();
+        for _ in 0..2 {
+            desk.batch(&agent).max_cost(usd("0.3")).run().await.unwrap();
+            assert_eq!((desk.column("status"), desk.world.fake.requests().len()), (vec![json!(status)], requests));
+            assert!(!desk.read("out.jsonl").contains("batch's budget"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_row_whose_tool_the_budget_could_not_pay_for_is_asked_for_again() {
+    let desk = Desk::with_rows(1);
+    let batch = desk.batch(&desk.world.agent(Wire::Anthropic).tool(search()).build().unwrap());
+    batch.clone().max_cost(usd("0.012")).run().await.unwrap();
     assert_eq!(desk.column("status"), ["limit"]);
 
     batch.max_cost(usd("10")).run().await.unwrap();

@@ -210,6 +210,14 @@ async fn a_batch_that_openai_refuses_whole_is_sent_again_without_the_cause() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn jobs_grow_again_once_the_queue_has_room() {
+    let desk = Desk::with_rows(16);
+    desk.run_with(Wire::Responses, &[BatchFault::QueueFull, BatchFault::QueueFull, BatchFault::QueueFull]).await;
+    desk.assert_all_answered(16);
+    assert_eq!(desk.sizes(), [16, 8, 4, 2, 4, 8, 2]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stop_leaves_the_batch_at_the_provider_until_it_is_collected_or_cancelled() {
     for wire in VENDORS {
         let desk = Desk::with_rows(3);

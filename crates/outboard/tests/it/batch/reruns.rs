@@ -114,3 +114,15 @@ async fn answers_to_another_agent_or_prompt_are_not_mixed_in_or_replaced_unasked
         assert_eq!((desk.prompts_sent().len(), summary.progress.cost.usd), (5, Some(usd("0.002"))));
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_output_may_be_a_link_to_another_file_system() {
+    let (desk, elsewhere) = (Desk::with_rows(2), tempfile::NamedTempFile::new_in("/dev/shm").unwrap());
+    std::os::unix::fs::symlink(elsewhere.path(), desk.path("out.jsonl")).unwrap();
+
+    desk.batch(&desk.agent()).run().await.unwrap();
+
+    desk.assert_all_answered(2);
+    assert!(desk.path("out.jsonl").is_symlink());
+}
