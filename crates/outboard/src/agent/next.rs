@@ -48,7 +48,7 @@ pub(super) fn next(agent: &Parts, turn: &TurnLog, steps_before_resume: usize) ->
         _ if !step.calls().is_empty() && !is_silent(agent, turn, step) => within_limits(Move::Ask),
         (_, None) => finish(Status::Done),
         (_, Some(_)) if !is_typed_answer(step) => within_limits(Move::AskForOutput { flaw: None }),
-        (_, Some(schema)) => match typed_answer(step, schema) {
+        (_, Some(schema)) => match typed_answer(&final_text(&turn.steps), schema) {
             Ok(output) => Move::Finish { status: Status::Done, output: Some(output) },
             Err(flaw)
                 if turn.steps.iter().skip(steps_before_resume).filter(|step| is_typed_answer(step)).count() > 1 =>
@@ -72,8 +72,19 @@ fn is_typed_answer(step: &Step) -> bool {
     step.reply.asked.typed && step.calls().is_empty() && (step.reply.stop == Stop::End || step.reply.asked.for_output)
 }
 
-fn typed_answer(step: &Step, schema: &Schema) -> Result<Json, String> {
-    let text = step.message.text.get(step.reply.final_text..).unwrap_or_default().trim();
+/// The last passage of the last response. It may have begun in earlier ones, which the provider paused.
+fn final_text(steps: &[Step]) -> String {
+    let is_continued = |[before, after]: &[Step; 2]| {
+        let is_one_answer = before.pauses_in_text() && !before.reply.asked.for_output && !after.reply.asked.for_output;
+        is_one_answer && after.reply.final_text == 0 && !after.starts_with_hosted_call()
+    };
+    let earlier = steps.array_windows().rev().take_while(|pair| is_continued(pair)).count();
+    let answer = steps.iter().skip(steps.len() - 1 - earlier);
+    answer.map(|step| step.message.text.get(step.reply.final_text..).unwrap_or_default()).collect()
+}
+
+fn typed_answer(text: &str, schema: &Schema) -> Result<Json, String> {
+    let text = text.trim();
     // A model with no constrained decoding tends to fence its JSON.
     let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let text = fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside));

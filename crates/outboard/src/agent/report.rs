@@ -12,7 +12,7 @@ use crate::{
     event::{CallPending, RequestCompleted, SessionError, Status},
     history::{Given, History, TurnLog},
     json::Json,
-    message::{Block, BlockRole, Conversation, File, Message, Source, Stop, Usage, measure_spans},
+    message::{Conversation, File, Message, Source, Usage, measure_spans},
     wire::paragraphs::paragraph_break,
 };
 
@@ -172,20 +172,15 @@ impl Report {
 
 /// The texts of the turn's responses as one, with their sources.
 fn joined(turn: &TurnLog) -> (String, Vec<Source>) {
-    let is_hosted = |block: &Block| matches!(block.role, BlockRole::Hosted(_) | BlockRole::Result(_) | BlockRole::Work);
-    let is_not_text = |block: &&Block| block.role != BlockRole::Text;
     let (mut text, mut sources, mut is_apart) = (String::new(), Vec::new(), false);
     for step in turn.steps_in_history() {
-        let (said, blocks) = (&step.message.text, &step.reply.blocks);
-        if is_apart || blocks.iter().take_while(is_not_text).any(is_hosted) {
+        let said = &step.message.text;
+        if is_apart || step.starts_with_hosted_call() {
             text.push_str(paragraph_break(&text, said));
         }
         sources.extend(step.message.sources.iter().map(|source| source.shifted(text.len())));
         text.push_str(said);
-        // A pause with no hosted call beside it can fall in the middle of a word.
-        is_apart = is_apart && said.trim().is_empty()
-            || step.reply.stop != Stop::Pause
-            || blocks.iter().rev().take_while(is_not_text).any(is_hosted);
+        is_apart = is_apart && said.trim().is_empty() || !step.pauses_in_text();
     }
     measure_spans(&text, &mut sources);
     (text, sources)

@@ -14,7 +14,7 @@ use crate::{
         RequestCompleted, SessionError, Status,
     },
     json::Json,
-    message::{Attachment, BlockRole, Call, File, Outcome, Page, Stop, Usage},
+    message::{Attachment, Block, BlockRole, Call, File, Outcome, Page, Stop, Usage},
 };
 
 #[derive(Clone, Default)]
@@ -151,6 +151,20 @@ impl Step {
     pub(crate) fn roles(&self) -> impl Iterator<Item = &BlockRole> {
         self.reply.blocks.iter().map(|block| &block.role)
     }
+
+    pub(crate) fn starts_with_hosted_call(&self) -> bool {
+        has_hosted_call_before_text(self.reply.blocks.iter())
+    }
+
+    /// A pause with no hosted call beside it can fall in the middle of a word.
+    pub(crate) fn pauses_in_text(&self) -> bool {
+        self.reply.stop == Stop::Pause && !has_hosted_call_before_text(self.reply.blocks.iter().rev())
+    }
+}
+
+fn has_hosted_call_before_text<'a>(blocks: impl Iterator<Item = &'a Block>) -> bool {
+    let mut roles = blocks.map(|block| &block.role).take_while(|role| **role != BlockRole::Text);
+    roles.any(|role| matches!(role, BlockRole::Hosted(_) | BlockRole::Result(_) | BlockRole::Work))
 }
 
 impl TurnLog {

@@ -102,6 +102,18 @@ async fn thoughts_and_tool_use_are_billed_and_so_is_each_query_that_google_count
 }
 
 #[tokio::test]
+async fn a_typed_answer_may_take_several_responses() {
+    let world = World::new();
+    let schema = json!({"type": "object", "properties": {"rows": {"type": "array", "items": {"type": "string"}}}});
+    let agent = world.agent(Wire::Interactions).output_schema(schema).build().unwrap();
+    world.fake.script([Reply::say(r#"{"rows":["o"#).pause(), Reply::say(r#"ne ","#).pause(), Reply::say(r#""two"]}"#)]);
+
+    let report = agent.run("Count.").await.unwrap();
+
+    assert_eq!(report.output().unwrap().get(), r#"{"rows":["one ","two"]}"#);
+}
+
+#[tokio::test]
 async fn a_long_answer_is_continued_by_its_token_with_the_same_input() {
     let world = World::new();
     let agent = world.agent(Wire::Interactions).build().unwrap();
