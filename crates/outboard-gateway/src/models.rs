@@ -69,13 +69,12 @@ impl Models {
         if let Some(slug) = name.strip_prefix(AGENT_PREFIX) {
             return agent(host, caller, slug).await;
         }
-        let key = format!("{} {} {name}", dialect.api, request.is_streamed);
+        let key = format!("{} {} {} {name}", dialect.api, request.is_streamed, request.is_background);
         let found: Result<Arc<[Target]>> = self.known.get(&key).map_or_else(
             || {
                 let models = self.config.resolve(name)?.into_iter().map(|model| host.prepare(model));
-                let targets: Arc<[_]> = models
-                    .map(|it| Target::new(it, &self.config, dialect, request.is_streamed))
-                    .collect::<Result<_>>()?;
+                let targets: Arc<[_]> =
+                    models.map(|it| Target::new(it, &self.config, dialect, request)).collect::<Result<_>>()?;
                 self.known.put(key.clone(), targets.clone(), 1);
                 Ok(targets)
             },
@@ -147,7 +146,10 @@ async fn agent(host: &dyn Host, caller: &dyn Caller, slug: &str) -> Result<Arc<[
 }
 
 impl Target {
-    fn new(model: Model, config: &Config, dialect: &Dialect, is_streamed: bool) -> Result<Self> {
+    fn new(model: Model, config: &Config, dialect: &Dialect, request: &Request<'_>) -> Result<Self> {
+        let is_streamed = request.is_streamed;
+        // A background response can be cancelled, and only a stream then tells what it had used.
+        let streaming = (request.is_background && !is_streamed).then(|| model.clone());
         let model = if is_streamed { model } else { model.streaming(false) };
         let builder = |model: Model| Agent::builder().slug(SLUG).config(config.clone()).model(model);
         let is_served = |preset: &&str| {
@@ -164,7 +166,7 @@ impl Target {
                 true if dialect.api == "chat" && !facts.is_api_chosen => Some(build(model.api(dialect.api))?),
                 _ => None,
             };
-        Ok(Self { agent, own_vendor, served })
+        Ok(Self { agent: streaming.map_or(Ok(agent), build)?, own_vendor, served })
     }
 
     /// The agent to forward `request` with, unless it is to be translated.

@@ -34,6 +34,9 @@ use crate::{connections, cors, limits, routes, upkeep, work};
 const DEFAULT_DRAIN: Duration = Duration::from_secs(25);
 /// How long responses and the last signals have to get out.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the gateway has to cancel background runs and store their bills. The library waits 10 seconds for a run's
+/// id, and 10 for its cancel.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(22);
 
 /// One replica of the sessions server.
 pub struct Server {
@@ -127,13 +130,13 @@ impl Server {
             app.draining.cancel();
             let _ = timeout(drain, idle()).await;
             drop(Stop(&app, &gateway));
-            let _ = timeout(FLUSH_TIMEOUT, async {
-                idle().await;
+            let flush = async {
+                app.workers.idle().await;
                 if let Some(relay) = &relay {
                     relay.flush().await;
                 }
-            })
-            .await;
+            };
+            let _ = tokio::join!(timeout(FLUSH_TIMEOUT, flush), timeout(CANCEL_TIMEOUT, gateway.drain()));
         };
         tokio::select! {
             () = life => {}

@@ -38,6 +38,7 @@ pub struct Run {
     length: Duration,
     usage: Option<Usage>,
     is_expired: bool,
+    is_deleted: bool,
     streams: usize,
     polls: usize,
 }
@@ -59,6 +60,11 @@ impl Run {
     /// Whether a cancel came before its end.
     pub fn is_cancelled(&self) -> bool {
         self.document["status"] == "cancelled"
+    }
+
+    /// Whether a client has deleted it.
+    pub fn is_deleted(&self) -> bool {
+        self.is_deleted
     }
 
     /// Whether it has yet to end.
@@ -112,6 +118,7 @@ impl Run {
             length,
             usage,
             is_expired: false,
+            is_deleted: false,
             streams: 0,
             polls: 0,
         }
@@ -241,6 +248,11 @@ impl Run {
         }
     }
 
+    fn delete(&mut self) -> Response<Body> {
+        self.is_deleted = true;
+        whole(&json!({"id": self.id(), "object": self.document["object"], "deleted": true}))
+    }
+
     fn happened(&self) -> impl Iterator<Item = &(Duration, Bytes)> {
         let now = self.began.elapsed();
         self.events.iter().take_while(move |(at, _)| *at <= now)
@@ -250,9 +262,8 @@ impl Run {
 /// The answer to a request about a run, if the path is that of one.
 pub(crate) fn handle(head: &Parts, runs: &mut [Run]) -> Option<(Response<Body>, Option<Rejection>)> {
     let segments: Vec<&str> = head.uri.path().split('/').collect();
-    let (collection, id, is_cancel) = match (head.method.as_str(), segments.as_slice()) {
-        ("POST", [.., collection, id, "cancel"]) => (collection, id, true),
-        ("GET", [.., collection, id]) => (collection, id, false),
+    let (collection, id) = match (head.method.as_str(), segments.as_slice()) {
+        ("POST", [.., collection, id, "cancel"]) | ("GET" | "DELETE", [.., collection, id]) => (collection, id),
         _ => return None,
     };
     let wire = [Wire::Responses, Wire::Interactions]
@@ -260,10 +271,16 @@ pub(crate) fn handle(head: &Parts, runs: &mut [Run]) -> Option<(Response<Body>, 
         .find(|wire| Wire::from_path(&format!("/{collection}")) == Some(*wire))?;
     let account =
         Request::new(wire, head.uri.to_string(), head.headers.clone(), b"", wire.dialect().summarize).account();
-    let Some(run) = runs.iter_mut().find(|run| run.id() == *id && run.account == account && !run.is_expired) else {
+    let mut kept = runs.iter_mut().filter(|run| !run.is_expired && !run.is_deleted);
+    let Some(run) = kept.find(|run| run.id() == *id && run.account == account) else {
         return Some((wire.error_response(Failure::new(404, &format!("No run with id '{id}' was found."))), None));
     };
-    Some(match if is_cancel { Ok(run.cancel()) } else { run.get(head.uri.query().unwrap_or_default()) } {
+    let answer = match head.method.as_str() {
+        "POST" => Ok(run.cancel()),
+        "DELETE" => Ok(run.delete()),
+        _ => run.get(head.uri.query().unwrap_or_default()),
+    };
+    Some(match answer {
         Ok(response) => (response, None),
         Err(rejection) => (wire.error_response(rejection.failure()), Some(rejection)),
     })

@@ -12,7 +12,7 @@ use crate::{
     answer::{Answer, Ending, Reason, add_cost},
     dialect::Shown,
     json::{Field, Node},
-    memory::{NewAnswer, RunningRecords},
+    memory::{NewAnswer, NewResponse, RunningRecords},
     models::Target,
     outlet,
     problem::{Kind, Problem, Result},
@@ -27,7 +27,8 @@ impl Exchange<'_> {
         let records = RunningRecords::new(self.shared, tenant, &id);
         records.renew(&answer, is_streamed).await?;
         let (cancellation, done) = (CancellationToken::new(), CancellationToken::new());
-        self.job = Some(Job { id, is_accepted: false, cancellation: cancellation.clone(), log: Default::default() });
+        let (log, run) = Default::default();
+        self.job = Some(Job { id, is_accepted: false, cancellation: cancellation.clone(), log, run });
 
         let asking = async {
             let _done = done.clone().drop_guard();
@@ -72,14 +73,16 @@ impl Exchange<'_> {
     ) -> outboard::Result<()> {
         let mut answered = match outcome {
             Ok(answered) if answered.response.is_some() => answered,
-            Ok(_) => self.unanswered_job(Some(&Problem::new(Kind::Unavailable, "the provider's response has no end"))),
-            Err(_) if job.cancellation.is_cancelled() => self.unanswered_job(None),
-            Err(failed) => self.unanswered_job(Some(&failed.problem)),
+            Ok(_) => {
+                self.unanswered_job(&job, Some(&Problem::new(Kind::Unavailable, "the provider's response has no end")))
+            }
+            Err(_) if job.cancellation.is_cancelled() => self.unanswered_job(&job, None),
+            Err(failed) => self.unanswered_job(&job, Some(&failed.problem)),
         };
         job.log.rewrite(&job.id, &mut self.events);
         if let Some(new) = &mut answered.response {
             let own_id = Field::root(&new.response).object().and_then(|it| it.text("id")).ok().map(String::from);
-            new.provider_id = own_id.filter(|id| *id != job.id);
+            new.provider_id = own_id.filter(|id| *id != job.id).or(new.provider_id.take());
             new.response = self.labelled(&new.response, &job.id);
             new.events = self.request.is_streamed.then_some(job.log.0);
         }
@@ -96,12 +99,13 @@ impl Exchange<'_> {
     }
 
     /// With no `problem`, it was cancelled.
-    fn unanswered_job(&mut self, problem: Option<&Problem>) -> Answered {
+    fn unanswered_job(&mut self, job: &Job, problem: Option<&Problem>) -> Answered {
         let shown = Shown { answer: &self.blank, request: self.written };
         let used = Ending { reason: Reason::Stop, usage: self.usage.clone(), cost: self.cost.clone() };
         let response = background::unanswered(&shown, problem, Some(&used)).to_json();
         background::write(&background::last_event(&response), &mut self.events);
-        let response = self.to_store(|| Some(response), None);
+        let (model, provider_id) = job.run.as_ref().map(|run| (run.model.clone(), run.id.clone())).unzip();
+        let response = self.to_store(|| Some(response), model).map(|new| NewResponse { provider_id, ..new });
         Answered { answer: NewAnswer::default(), response, provider_ids: Vec::new(), body: None }
     }
 }

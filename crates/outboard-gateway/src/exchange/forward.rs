@@ -8,14 +8,17 @@ use outboard::{
     proxy::{self, Batch, ClientOptions, Forward, ForwardSize, Frame, ProxyTurn},
 };
 
-use super::state::{Answered, Exchange, Failed, Relay, Sent};
+use super::{
+    job::ProviderRun,
+    state::{Answered, Exchange, Failed, Relay, Sent},
+};
 use crate::{
     dialect::{Closing, Forwarding, Place},
     events::Events,
     json::{Field, Node},
     memory::{Answers, NewAnswer},
     problem::{Kind, Problem, Result},
-    responses::background,
+    responses::catch_up::CatchUp,
     tokens,
 };
 
@@ -23,7 +26,12 @@ use crate::{
 struct Frames<'a> {
     forwarding: &'a Forwarding,
     is_streamed: bool,
-    is_background: bool,
+    /// Only for the stream of a background response.
+    catch_up: Option<CatchUp>,
+    /// The client's `previous_response_id`, where the provider knows that response by another id.
+    previous_id: Option<Field<'a>>,
+    /// The provider's id for its background run.
+    run_id: Option<String>,
     held: Vec<Frame>,
     is_closing: bool,
 }
@@ -109,10 +117,21 @@ impl Exchange<'_> {
             Forward { path_suffix: dialect.forwarding.path_suffix, headers: self.headers.clone(), body, size };
         let turn = ProxyTurn::forwarded(agent, request, &self.shared.cooldown);
         let (forwarding, is_streamed) = (&dialect.forwarding, self.request.is_streamed);
-        let is_background = self.request.is_background;
-        let mut frames = Frames { forwarding, is_streamed, is_background, held: Vec::new(), is_closing: false };
+        let is_renamed = self.previous.as_ref().is_some_and(|previous| previous.provider_id.is_some());
+        let mut frames = Frames {
+            forwarding,
+            is_streamed,
+            catch_up: (self.request.is_background && is_streamed).then(CatchUp::default),
+            previous_id: self.written.get("previous_response_id").filter(|_| is_renamed),
+            run_id: None,
+            held: Vec::new(),
+            is_closing: false,
+        };
         self.outlet.set_header("x-outboard-dropped", "");
         let ran = self.run(agent, turn, &mut frames).await;
+        if let Some((job, id)) = self.job.as_mut().zip(frames.run_id) {
+            job.run = Some(ProviderRun { model: agent.model_facts().model.to_string(), id });
+        }
 
         let is_body = frames.held.iter().any(|frame| frame.name.is_none());
         let is_deliverable = if is_body { !self.outlet.is_streaming() } else { is_streamed };
@@ -182,13 +201,20 @@ impl Relay for Frames<'_> {
             match &event.kind {
                 EventKind::RequestFailed(failed) if failed.next == Next::Stop => may_fall_back = !sent.content,
                 EventKind::RequestFailed(_) => (self.held, self.is_closing) = (Vec::new(), false),
+                EventKind::RequestAccepted(accepted) => self.run_id = Some(accepted.run_id.clone()),
                 _ => {}
             }
         }
         let mut has_content = false;
-        for frame in batch.frames {
-            let frame = if self.is_background && self.is_streamed { background::as_event(frame) } else { frame };
+        let frames = match &mut self.catch_up {
+            Some(catch_up) => batch.frames.into_iter().flat_map(|frame| catch_up.frames(frame)).collect(),
+            None => batch.frames,
+        };
+        for mut frame in frames {
             let place = (self.forwarding.place)(&frame);
+            if let Some(id) = self.previous_id.filter(|_| place != Place::Content || frame.name.is_none()) {
+                set_previous_id(&mut frame, id);
+            }
             self.is_closing |= matches!(place, Place::Closing | Place::Last) || frame.name.is_none();
             let is_due = place == Place::Content || sent.content || has_content;
             self.held.push(frame);
@@ -205,5 +231,16 @@ impl Relay for Frames<'_> {
 
     fn keep_alive(&mut self, sent: &mut Sent, events: &mut Events) {
         (self.forwarding.keep_alive)(sent.opening.is_some(), events);
+    }
+}
+
+/// `frame` is a whole response, or an event that may hold one.
+fn set_previous_id(frame: &mut Frame, id: Field<'_>) {
+    let Ok(data) = frame.data.parse::<Json>() else { return };
+    let mut changed = Node::from(&data);
+    let response = if frame.name.is_some() { changed.get("response") } else { Some(&mut changed) };
+    if let Some(response) = response {
+        response.set("previous_response_id", id);
+        frame.data = changed.to_json().get().into();
     }
 }

@@ -17,6 +17,13 @@ pub(super) struct Job {
     pub(super) is_accepted: bool,
     pub(super) cancellation: CancellationToken,
     pub(super) log: EventLog,
+    pub(super) run: Option<ProviderRun>,
+}
+
+/// The background run that a job was forwarded as. Its provider keeps it, however it ends.
+pub(super) struct ProviderRun {
+    pub(super) model: String,
+    pub(super) id: String,
 }
 
 /// Until the request is `done`, renews its `records` and cancels it if any replica has been asked to.

@@ -115,6 +115,8 @@ impl<'a> StoredResponses<'a> {
         if let Some(id) = body.string("previous_response_id")? {
             let stored = self.read::<Stored>(self.key(&id)).await?;
             let items = if let Some(stored) = &stored { self.history(stored).await? } else { None };
+            // A provider need not go on from a run that it never finished.
+            let stored = stored.filter(|stored| items.is_none() || !is_unanswered(stored));
             let provider_id = stored.as_ref().and_then(|stored| stored.provider_id.clone());
             let provider = stored.and_then(|stored| Some(stored.model?.split_once('/')?.0.to_owned()));
             previous = Some(Previous { is_inlined: items.is_some(), provider, provider_id });
@@ -233,6 +235,10 @@ impl<'a> StoredResponses<'a> {
     fn key(&self, id: &str) -> String {
         Key::new("response", self.tenant).and(id).finish()
     }
+}
+
+fn is_unanswered(stored: &Stored) -> bool {
+    Field::root(&stored.response).object().is_ok_and(|it| it.is("status", "cancelled") || it.is("status", "failed"))
 }
 
 fn output(stored: &Stored) -> Result<Vec<Json>> {

@@ -1,6 +1,6 @@
 //! Writes a background response. It has our id and our numbering whoever answers, since a client gets the id first.
 
-use outboard::{Json, proxy::Frame};
+use outboard::Json;
 
 use super::{error, response};
 use crate::{
@@ -85,12 +85,4 @@ pub(crate) fn last_event(response: &Json) -> Json {
         _ => "response.incomplete",
     };
     object! {"type": name, "response": response}.to_json()
-}
-
-/// A provider's stream that had to be finished by polling ends in a whole body.
-pub(crate) fn as_event(frame: Frame) -> Frame {
-    let Some(response) = frame.name.is_none().then(|| frame.data.parse::<Json>().ok()).flatten() else { return frame };
-    let event = last_event(&response);
-    let name = Field::root(&event).object().and_then(|event| event.text("type")).unwrap_or_default();
-    Frame { name: Some(name.into()), data: event.get().into() }
 }

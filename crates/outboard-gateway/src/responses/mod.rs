@@ -1,6 +1,7 @@
 //! OpenAI's Responses API, and Open Responses.
 
 pub(crate) mod background;
+pub(crate) mod catch_up;
 mod compact;
 mod error;
 mod export;

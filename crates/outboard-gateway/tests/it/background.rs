@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use axum::http::Method;
 use futures_util::StreamExt;
+use outboard::{Agent, Model};
 use outboard_testkit::Reply;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::harness::{CLAUDE, GPT, Got, MODELS, World, events, request, text, with};
+use crate::harness::{CLAUDE, GPT, Got, MODELS, PAGE, World, events, request, text, with};
 
 const ANSWER: &str = "High tide is at noon, and low tide follows six hours later.";
 const SECOND: Duration = Duration::from_secs(1);
@@ -139,6 +140,75 @@ async fn a_client_does_not_see_that_the_connection_to_openai_broke() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stream_that_a_poll_had_to_finish_lacks_nothing() {
+    const QUERY: &str = r#"{"port":"Oslo","day":"Monday"}"#;
+    let tools =
+        json!([{"type": "function", "name": "tides", "parameters": {"type": "object"}}, {"type": "web_search"}]);
+    let reply = || {
+        let reply = Reply::new().thinking("I will look.").search("tides", &[PAGE]).cited(ANSWER, PAGE.0, PAGE.1);
+        reply.call("tides", QUERY.parse::<Value>().unwrap()).delta_size(12)
+    };
+    let stream = async |model: &str, is_stored: bool, reply: Reply| {
+        let world = World::new();
+        let run = Model::new(GPT).background(true);
+        world.add_agent(Agent::builder().slug("slow").model(run));
+        world.fake.push(reply);
+        let more = json!({"store": is_stored, "tools": tools, "reasoning": {"summary": "auto"}});
+        let all = world.post("/v1/responses", with(body(model, true), more)).await.events();
+        (Vec::from_iter(all.into_iter().filter(|event| event["type"] != "keepalive")), world.fake.runs()[0].polls())
+    };
+    let deltas = |all: &[Value], kind: &str| {
+        String::from_iter(all.iter().filter(|event| event["type"] == kind).map(|event| text(&event["delta"])))
+    };
+    // Hosted calls have events of progress too, which say nothing once the call has ended.
+    let outline = |all: &[Value]| {
+        let kinds = all.iter().map(|event| text(&event["type"]));
+        Vec::from_iter(kinds.filter(|kind| kind.ends_with(".added") || kind.ends_with(".done")).map(String::from))
+    };
+
+    let events = stream(GPT, false, reply()).await.0.len();
+    for (model, is_stored) in [(GPT, true), (GPT, false), ("agent/slow", true)] {
+        let (whole, _) = stream(model, is_stored, reply()).await;
+        for after in 1..events - 1 {
+            let (all, polls) = stream(model, is_stored, reply().runs_for(SECOND * 540).stall_after(after)).await;
+            assert!(polls > 0);
+            for kind in ["output_text", "reasoning_summary_text", "function_call_arguments"] {
+                let kind = format!("response.{kind}.delta");
+                assert!(!deltas(&whole, &kind).is_empty(), "{model} {kind}");
+                assert_eq!(deltas(&all, &kind), deltas(&whole, &kind), "{model} {after}");
+            }
+            assert_eq!(outline(&all), outline(&whole), "{model} {after}");
+            assert!(all.is_sorted_by(|a, b| a["sequence_number"].as_u64() < b["sequence_number"].as_u64()));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_response_that_was_not_streamed_has_what_it_used() {
+    let world = slow_world();
+    let id = world.post("/v1/responses", body(CLAUDE, false)).await.json()["id"].take();
+    sleep(SECOND * 5).await;
+
+    let cancelled = call(&world, Method::POST, &id, "/cancel").await.json();
+
+    assert_eq!(cancelled["usage"]["input_tokens"], world.fake.usage().total_input());
+    assert_eq!(world.ledger().await[0].usage.input_tokens, Some(world.fake.usage().total_input()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_response_is_deleted_at_openai_too_but_not_continued_there() {
+    let world = slow_world();
+    let id = hang_up_after(&world, body(GPT, true), 6).await[0]["response"]["id"].take();
+    call(&world, Method::POST, &id, "/cancel").await;
+
+    world.post("/v1/responses", json!({"model": GPT, "input": "Never mind.", "previous_response_id": id})).await;
+    assert!(world.sent()["previous_response_id"].is_null() && world.sent().to_string().contains("When is high tide?"));
+
+    assert_eq!(call(&world, Method::DELETE, &id, "").await.json()["deleted"], true);
+    assert!(world.fake.runs()[0].is_deleted());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_client_that_does_not_read_holds_nothing_up() {
     let world = slow_world();
     let mut chunks = world
@@ -155,8 +225,11 @@ async fn a_later_request_goes_on_from_it_and_a_delete_takes_its_events_too() {
     let world = slow_world();
     world.fake.strict(false);
     let id = world.post("/v1/responses", body(GPT, true)).await.events()[0]["response"]["id"].take();
-    world.post("/v1/responses", json!({"model": GPT, "input": "And tomorrow?", "previous_response_id": id})).await;
+    let next = json!({"model": GPT, "input": "And tomorrow?", "previous_response_id": id});
+    assert_eq!(world.post("/v1/responses", &next).await.json()["previous_response_id"], id);
     assert_eq!(world.sent()["previous_response_id"], world.fake.runs()[0].id());
+    let streamed = world.post("/v1/responses", with(next, json!({"stream": true}))).await.events();
+    assert!(streamed.iter().filter_map(|event| event.get("response")).all(|it| it["previous_response_id"] == id));
     world.post("/v1/responses", json!({"model": CLAUDE, "input": "And tomorrow?", "previous_response_id": id})).await;
     assert!(world.sent().to_string().contains(ANSWER));
 

@@ -146,9 +146,10 @@ impl PartEvents {
         }
         if let Part::ToolCall(call) = &part
             && !sent.has_ended
-            && sent.arguments.is_empty()
+            && let Some(rest) =
+                rest_after(&sent.arguments, &call.input.to_text()).filter(|rest| !rest.trim().is_empty())
         {
-            self.push_delta(index, &call.input.to_text());
+            self.push_delta(index, rest);
         }
         (self.parts[index].part, self.parts[index].has_ended) = (part.clone(), true);
         self.ready.push(EventKind::PartCompleted(PartCompleted { index, part }.into()));
@@ -167,11 +168,36 @@ impl SentPart {
     }
 }
 
+/// What a call's `whole` arguments have beyond those that were `shown`. A poll may space them otherwise than a stream.
+fn rest_after<'a>(shown: &str, whole: &'a str) -> Option<&'a str> {
+    shown.chars().try_fold(whole, |rest, character| match rest.strip_prefix(character) {
+        None if character.is_whitespace() => Some(rest),
+        None => rest.trim_start().strip_prefix(character),
+        rest => rest,
+    })
+}
+
 fn is_same_part(sent: &Part, stored: &Part) -> bool {
     match (sent, stored) {
         (Part::ToolCall(sent), Part::ToolCall(stored)) => sent.id == stored.id,
         (Part::HostedCall(sent), Part::HostedCall(stored)) => sent.id == stored.id,
         (Part::HostedResult(sent), Part::HostedResult(stored)) => sent.call_id == stored.call_id,
         _ => discriminant(sent) == discriminant(stored),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_rest_of_arguments_is_found_however_they_are_spaced() {
+        for (shown, whole, rest) in [
+            ("", r#"{"a":1}"#, Some(r#"{"a":1}"#)),
+            (r#"{"a": "b "#, r#"{"a":"b c"}"#, Some(r#"c"}"#)),
+            (r#"{"a":"b"#, "{\n  \"a\": \"b c\"\n}", Some(" c\"\n}")),
+            (r#"{"a":1} "#, r#"{"a":1}"#, Some("")),
+            (r#"{"b"#, r#"{"a":1,"b":2}"#, None),
+        ] {
+            assert_eq!(super::rest_after(shown, whole), rest, "{shown}");
+        }
     }
 }
