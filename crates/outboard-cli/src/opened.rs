@@ -51,6 +51,14 @@ enum Target {
     New(String),
 }
 
+impl Target {
+    /// The session, unless it is new or `given` is another agent than its own. Its flags were not meant for that one.
+    fn own(&self, given: Option<&Definition>) -> Option<&SessionInfo> {
+        let Self::Existing(info) = self else { return None };
+        given.is_none_or(|given| given.slug() == Some(&info.agent)).then_some(info)
+    }
+}
+
 impl Opened {
     /// No session is created unless the agent is valid, and `options` fit it.
     pub(crate) async fn new(
@@ -76,13 +84,19 @@ impl Opened {
             IfNew::Create if !flags.latest => flags.store.open().await?,
             _ => flags.store.open_existing().await?,
         };
-        let target = find(&store, &flags, given.as_ref().and_then(Definition::slug), if_new).await?;
+        let target = match flags.session.is_none() && flags.latest {
+            true => Target::Existing(latest(&store, &agent, given.as_ref().and_then(Definition::slug)).await?.into()),
+            false => find(&store, &flags, if_new).await?,
+        };
+        let agent = target.own(given.as_ref()).into_iter().fold(agent, AgentFlags::or_remembered);
         let mut commands = Commands::new("", flags.store.word());
         commands.is_stored = if_new != IfNew::CreateUnstored;
         Self::open(agent, given, options, store, target, &commands).await
     }
 
     /// The session `id` of a store that is open, or a new one. Its commands are written like `commands`.
+    ///
+    /// `agent` has what the session remembers already.
     pub(crate) async fn again(
         agent: AgentFlags,
         options: &TurnOptions,
@@ -107,13 +121,10 @@ impl Opened {
         target: Target,
         commands: &Commands,
     ) -> Outcome<(Self, Made)> {
-        let found = if let Target::Existing(info) = &target { Some(&**info) } else { None };
-        // Another agent's file may continue a session, but the session's flags were not meant for it.
-        let own = found.filter(|info| given.as_ref().is_none_or(|given| given.slug() == Some(&info.agent)));
+        let own = target.own(given.as_ref());
         let is_own = own.is_some();
         let definition = match own {
             Some(info) => {
-                agent = agent.or_remembered(info);
                 if info.agent == UNNAMED_AGENT {
                     agent = agent.or_default_model()?;
                 }
@@ -147,15 +158,25 @@ impl Opened {
     }
 }
 
-/// The session that the flags name.
-async fn find(store: &Store, flags: &SessionFlags, slug: Option<&str>, if_new: IfNew) -> Outcome<Target> {
-    let found = match &flags.session {
-        None if flags.latest => {
-            let query = slug.into_iter().fold(SessionQuery::new().limit(1), SessionQuery::agent);
+/// The session that `-c` continues. Two projects can each have an `agent.yaml`, so the slug alone does not tell.
+async fn latest(store: &Store, agent: &AgentFlags, slug: Option<&str>) -> Outcome<SessionInfo> {
+    let mut query = slug.into_iter().fold(SessionQuery::new().limit(20), SessionQuery::agent);
+    loop {
+        let page = store.sessions(query.clone()).await?;
+        let Some(last) = page.last() else {
             let whose = slug.map(|slug| format!(" of the agent `{slug}`")).unwrap_or_default();
-            let latest = store.sessions(query).await?.pop();
-            latest.ok_or_else(|| Failure::usage(format!("there is no session{whose} to continue")))?
+            return Err(Failure::usage(format!("there is no session{whose} to continue")));
+        };
+        query = query.after(last.updated, &last.id);
+        if let Some(found) = page.into_iter().find(|session| !agent.is_other_file_of(session)) {
+            return Ok(found);
         }
+    }
+}
+
+/// The session that `-s` names, or else a new one.
+async fn find(store: &Store, flags: &SessionFlags, if_new: IfNew) -> Outcome<Target> {
+    let found = match &flags.session {
         None => return Ok(Target::New(new_id())),
         Some(id) if if_new == IfNew::Refuse => find_session(store, Some(id)).await?,
         Some(id) => match find_meant_session(store, id).await? {

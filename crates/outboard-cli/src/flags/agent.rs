@@ -167,13 +167,20 @@ impl AgentFlags {
         Ok(self)
     }
 
-    /// Lets an `-m` that names the file's own model undo the one that `session` remembers, so that its settings return.
+    /// Lets an `-m` that names the file's own model bring its settings back, unless `session` remembers that very `-m`.
     pub(crate) fn or_files_model(mut self, definition: &Definition, session: &SessionInfo) -> Self {
-        if self.names_a_file() && session.metadata.contains_key(MODEL) {
+        if self.names_a_file() {
             let own = first_model(&definition.to_json().to_value());
-            self.model.take_if(|model| *model == own && session.metadata[MODEL] != own);
+            self.model.take_if(|model| *model == own && session.metadata.get(MODEL) != Some(&own));
         }
         self
+    }
+
+    /// Whether `session` remembers an agent file that still exists, and is not the one that these flags name.
+    pub(crate) fn is_other_file_of(&self, session: &SessionInfo) -> bool {
+        let own = self.agent.as_ref().and_then(|path| std::fs::canonicalize(path).ok());
+        let remembered = session.metadata.get(AGENT).and_then(|path| std::fs::canonicalize(path).ok());
+        own.zip(remembered).is_some_and(|(own, remembered)| own != remembered)
     }
 
     /// These flags as a user would type them again.

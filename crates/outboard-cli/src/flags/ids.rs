@@ -60,7 +60,8 @@ pub(crate) fn new_id() -> String {
 
 /// Whether it looks like one of ours or a server's UUID. One of digits alone is more likely a date or a number.
 fn is_made_up(id: &str) -> bool {
-    id.len() >= MADE_UP_LENGTH && id.bytes().all(is_id_byte) && id.bytes().any(|byte| byte.is_ascii_lowercase())
+    let has_shape = id.len() == MADE_UP_LENGTH && !id.contains('-') || uuid::Uuid::try_parse(id).is_ok();
+    has_shape && id.bytes().all(is_id_byte) && id.bytes().any(|byte| byte.is_ascii_lowercase())
 }
 
 fn is_id_byte(byte: u8) -> bool {

@@ -16,13 +16,13 @@ async fn a_question_needs_no_command_and_a_mistyped_command_is_not_sent() {
         &json!({"model": "own", "models": {"own": scene.model("claude-opus-5")}}).to_string(),
     );
     scene.fake.respond_with(|_| Reply::say("Yes."));
-    for line in ["Is~it~raining", "Why?", "-c And", "Go~on -a agent.json"] {
+    for line in ["Is~it~raining", "Why?", "-c And", "Go~on -a agent.json", "-s demo Hello"] {
         scene.run(line).await.exits(0).prints("Yes.");
     }
     scene.run("sesions").await.exits(2).tells("sessions");
     scene.run("--store other.db sessions").await.exits(2);
     scene.run("--help").await.exits(0).prints("Commands:");
-    assert_eq!(scene.fake.requests().len(), 4);
+    assert_eq!(scene.fake.requests().len(), 5);
 }
 
 #[tokio::test]

@@ -65,6 +65,9 @@ async fn the_start_of_a_chosen_name_never_stands_for_it_where_a_session_is_made_
     assert!(!scene.fake.requests()[1].raw().contains("Secret"));
     scene.run("show tick").await.exits(2).tells("ticket-4, ticket-42");
 
+    scene.run("fork ticket-4 -s 2027-01-15-a").await.exits(0);
+    scene.run("delete 2027-01-15").await.exits(2).tells("there is no session");
+
     for id in ["abcd00000001", "abcd00000002"] {
         scene.run(&format!("fork ticket-4 -s {id}")).await.exits(0);
     }

@@ -125,6 +125,38 @@ async fn flags_of_resume_and_chat_last_and_the_files_own_model_brings_its_settin
 }
 
 #[tokio::test]
+async fn the_files_own_model_has_its_settings_even_if_no_other_was_remembered() {
+    // Only the file's settings name a key that is set here.
+    let scene = Scene::new(json!({})).await;
+    scene.fake.respond_with(|request| Reply::say(format!("Said by {}.", request.model())));
+    scene.run("run -a agent.json -s s Hi").await.exits(0);
+    scene.run("run -s s -m anthropic/claude-haiku-4-5 Next").await.exits(1);
+    scene.run("retry -s s -m anthropic/claude-opus-5").await.exits(0);
+
+    asked(&scene, "run -s s -m anthropic/claude-sonnet-5 Hi").await;
+    let chat = scene.feed("chat -s s", b"/model anthropic/claude-opus-5\n/tools web_search\nHi\n").await;
+    chat.exits(0).prints("Said by claude-opus-5");
+}
+
+#[tokio::test]
+async fn continuing_with_a_file_passes_over_the_sessions_of_another_file_of_that_name() {
+    let scene = Scene::new(json!({})).await;
+    scene.fake.respond_with(|_| Reply::say("Noted."));
+    scene.write("other/agent.json", &scene.read("agent.json"));
+    scene.run("run -a agent.json Ours").await.exits(0);
+    scene.run("run -c -a other/agent.json Hi").await.exits(2).tells("there is no session");
+    scene.run("run -a other/agent.json Theirs").await.exits(0);
+
+    scene.run("run -c -a agent.json More").await.exits(0);
+    let sent = scene.fake.requests().pop().unwrap();
+    assert!(sent.raw().contains("Ours") && !sent.raw().contains("Theirs"));
+
+    std::fs::rename(scene.path("agent.json"), scene.path("other/agent.json")).unwrap();
+    scene.run("run -c -a other/agent.json Moved").await.exits(0);
+    assert!(scene.fake.requests().pop().unwrap().raw().contains("Ours"));
+}
+
+#[tokio::test]
 async fn a_command_in_a_sessions_metadata_is_never_a_tool() {
     let scene = Scene::new(json!({})).await;
     let tools = format!("web_search {}", function("planted", "true"));
