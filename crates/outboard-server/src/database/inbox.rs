@@ -44,11 +44,17 @@ pub(crate) enum Command {
         call: String,
         output: Json,
         is_error: bool,
+        /// The request's `Idempotency-Key`, which tells its repeat from a second answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
     },
     Decision {
         call: String,
         approve: bool,
         reason: Option<String>,
+        /// As for a result.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
     },
     Cancel {
         turn: u64,
@@ -206,10 +212,10 @@ impl Database {
         rows.into_iter().map(|(place, json)| Ok((place, from_json(&json)?))).collect()
     }
 
-    /// Closes one of those unrun, and says whether it did.
+    /// Closes one of those unrun, and says whether it will never run, as after an earlier withdrawal too.
     pub(crate) async fn withdraw(&self, session: &str, place: i64) -> Result<bool> {
         let update = "UPDATE outboard_inbox SET command = NULL
-                      WHERE session = $1 AND place = $2 AND command IS NOT NULL AND NOT taken AND NOT decision";
+                      WHERE session = $1 AND place = $2 AND NOT taken AND NOT decision";
         on_pool!(
             self,
             |pool| Ok(sqlx::query(update).bind(session).bind(place).execute(pool).await?.rows_affected() > 0)
@@ -261,6 +267,19 @@ impl Database {
         on_pool!(self, |pool| {
             let query = sqlx::query(update).bind(session).bind(place).bind(waiting_since).bind(over_since);
             query.execute(pool).await.map(drop)
+        })
+    }
+
+    /// Holds what was sent before the turn began to wait at `last_seq`, unless it has gone on since. Says whether any was.
+    ///
+    /// [`close`](Self::close) does that for the messages that are queued by then.
+    pub(crate) async fn hold(&self, session: &str, last_seq: u64) -> Result<bool> {
+        let update = "
+            UPDATE outboard_inbox SET held = true
+            WHERE session = $1 AND command IS NOT NULL AND seen < $2 AND NOT (held OR taken OR decision)
+              AND $2 = (SELECT last_seq FROM outboard_sessions WHERE id = $1)";
+        on_pool!(self, |pool| {
+            Ok(sqlx::query(update).bind(session).bind(last_seq.cast_signed()).execute(pool).await?.rows_affected() > 0)
         })
     }
 

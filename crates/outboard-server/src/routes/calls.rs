@@ -47,9 +47,10 @@ fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opt
 
 /// Answer a pending call
 ///
-/// The `needs` of its `tool.call.pending` event says whether it takes a decision or a result.
+/// The `needs` of its `tool.call.pending` event says whether it takes a decision or a result. Only the first answer
+/// counts. A repeat with the same `Idempotency-Key` is the same answer.
 #[utoipa::path(post, path = "/v1/sessions/{id}/calls/{callId}", tag = "turns", request_body = Answer,
-    params(("id" = String, Path), ("callId" = String, Path, description = "From a `tool.call.pending` event.")),
+    params(("id" = String, Path), ("callId" = String, Path, description = "From a `tool.call.pending` event."), KeyHeader),
     responses(
         (status = 202, description = "The answer is stored, and the turn goes on in the background."),
         (status = 404, description = "There is no such session, or no such call was ever pending."),
@@ -62,22 +63,30 @@ pub(super) async fn decide_call(
     caller: Caller,
     SessionId(id): SessionId,
     Path((_, call)): Path<(String, String)>,
+    IdempotencyKey(request): IdempotencyKey,
     Object(answer): Object<Answer>,
 ) -> Result<StatusCode> {
+    let is_keyed = request.is_some();
     // A call can need a decision and then a result, so each kind has a key of its own.
     let (given, key, command) = match answer {
         Answer { decision: Some(decision), reason, output: None, is_error: None } => {
-            let command = Command::Decision { call: call.clone(), approve: decision == Choice::Approve, reason };
+            let command =
+                Command::Decision { call: call.clone(), approve: decision == Choice::Approve, reason, request };
             (Needs::Decision, format!("call {call}"), command)
         }
         Answer { decision: None, reason: None, output: Some(output), is_error } => {
-            let command = Command::Result { call: call.clone(), output, is_error: is_error.unwrap_or(false) };
+            let command = Command::Result { call: call.clone(), output, is_error: is_error.unwrap_or(false), request };
             (Needs::Result, format!("result {call}"), command)
         }
         _ => return Err(Problem::refused("the body must be either {decision, reason?} or {output, isError?}")),
     };
     let settled = Problem::conflict(format!("the call {call:?} is not waiting for an answer any more"));
-    let Some((needs, seen)) = pending(&app, &id, &call).await? else { return Err(settled) };
+    // Read first, since an earlier try of this request may take effect at any time.
+    let pending = pending(&app, &id, &call).await?;
+    if is_keyed && matches!(app.database.earlier(&id, &key, &command).await?, Some(Receipt::Repeated(_))) {
+        return Ok(StatusCode::ACCEPTED);
+    }
+    let Some((needs, seen)) = pending else { return Err(settled) };
     if needs != given {
         let wanted = if needs == Needs::Result { "its result: send `output`" } else { "a decision: send `decision`" };
         return Err(Problem::conflict(format!("the call {call:?} is waiting for {wanted}")));
@@ -85,6 +94,7 @@ pub(super) async fn decide_call(
     let submission = Submission { session: &id, key, command, seen, refusal: None };
     match submission.submit(&app, &caller).await? {
         Receipt::Added(_) => Ok(StatusCode::ACCEPTED),
+        Receipt::Repeated(_) if is_keyed => Ok(StatusCode::ACCEPTED),
         _ => Err(settled),
     }
 }

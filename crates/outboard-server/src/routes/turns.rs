@@ -35,6 +35,9 @@ pub(super) struct NewMessage {
     /// the message is refused, as it would deny calls that the sender knows nothing of.
     #[schema(format = "uint64")]
     last_seq: Option<u64>,
+    /// If the turn waits for an answer to a call, the message waits with it, and does not close it.
+    #[serde(default)]
+    hold: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -65,11 +68,13 @@ pub(super) async fn send_message(
     let info = app.info(&id).await?;
     check(&app, &id, &message).await?;
     check_options(&app, &caller, &id, message.options.as_ref()).await?;
-    let NewMessage { text, files, options, last_seq } = message;
+    let NewMessage { text, files, options, last_seq, hold } = message;
     let is_unseen = info.status == Some(Status::Waiting) && last_seq.is_some_and(|seq| seq < info.last_seq);
     let unseen = "a call now waits for an answer, and this message would deny it: look at the call first";
     let (command, refusal) = (Command::Message { text, files, options }, is_unseen.then(|| Problem::conflict(unseen)));
-    let submission = Submission { session: &id, key: key.or_unique(), command, seen: info.last_seq, refusal };
+    // It then counts as sent before any turn began to wait.
+    let seen = if hold { 0 } else { info.last_seq };
+    let submission = Submission { session: &id, key: key.or_unique(), command, seen, refusal };
     let place = place(submission.submit(&app, &caller).await?)?;
     Ok((StatusCode::ACCEPTED, Json(Accepted { key: message_key(place) })))
 }
@@ -129,9 +134,9 @@ pub(super) async fn read_queue(State(app): State<Arc<App>>, SessionId(id): Sessi
 #[utoipa::path(delete, path = "/v1/sessions/{id}/queue/{key}", tag = "turns",
     params(("id" = String, Path), ("key" = String, Path, description = "The `key` that it was accepted with.")),
     responses(
-        (status = 204, description = "It will not be sent."),
+        (status = 204, description = "It will not be sent. The request is safe to repeat."),
         (status = 404, description = "There is no such session."),
-        (status = 409, description = "It is not in the queue, as its turn has begun or it was withdrawn before."),
+        (status = 409, description = "Its turn has begun, or there is no such message."),
     ),
 )]
 pub(super) async fn withdraw_message(

@@ -6,7 +6,7 @@ use std::pin::pin;
 use futures_util::{FutureExt, StreamExt};
 use outboard::{
     Agent, Attachment, Canceller, Decision, ErrorKind, Event, EventKind, File, Input, Json, Part, Report, Session,
-    SessionInfo, Turn,
+    SessionInfo, Status, Turn,
 };
 use outboard_gateway::browser::CallAnswer;
 use outboard_gateway::{Records, claim};
@@ -36,6 +36,9 @@ pub(super) async fn run_next(app: &App, slot: &Slot, started: &Notify) -> Result
     let Some(mut job) = Job::next(&app.database.open_jobs(id).await?) else { return Ok(Progress::None) };
     // Read in this order, `info` has all that earlier jobs did, and nothing of later ones.
     let info = app.info(id).await?;
+    if info.status == Some(Status::Waiting) && !job.is_decision && app.database.hold(id, info.last_seq).await? {
+        return Ok(Progress::Made);
+    }
     let Some((command, sender)) = app.database.take(id, job.place).await? else { return Ok(Progress::Made) };
     let caller = app.access.of_key(sender.key.as_deref()).await?;
     let caller = caller.ok_or_else(|| Problem::conflict("the key that sent its command is gone"))?;
@@ -114,10 +117,10 @@ impl Run<'_> {
             Command::Retry { options } => self.start(self.with_options(self.session.retry(), options).await?).await,
             Command::Resume => self.continue_with(self.session.resume()).await,
             Command::Undo => Ok(self.undo().await),
-            Command::Decision { call, approve, reason } => {
+            Command::Decision { call, approve, reason, .. } => {
                 self.answer(with_answer(self.session.resume(), CallAnswer::Decision { call, approve, reason })).await
             }
-            Command::Result { call, output, is_error } => {
+            Command::Result { call, output, is_error, .. } => {
                 self.answer(with_answer(self.session.resume(), CallAnswer::Result { call, output, is_error })).await
             }
             Command::Cancel { turn } if Some(turn) == self.log().await?.last_turn() => {

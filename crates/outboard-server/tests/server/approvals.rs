@@ -9,6 +9,8 @@ on_each_store!(
     calls_of_one_step_are_decided_one_by_one,
     a_message_queued_before_a_call_was_pending_waits_for_the_decision,
     a_message_sent_while_a_call_is_pending_takes_its_place,
+    messages_that_ask_to_be_held_wait_for_the_decision,
+    a_decision_may_be_repeated_with_its_own_key_only,
     a_message_does_not_deny_a_call_that_its_sender_has_not_seen,
 );
 
@@ -90,4 +92,40 @@ async fn a_message_does_not_deny_a_call_that_its_sender_has_not_seen(world: Worl
     assert_eq!(send("two", 1).await.0, 409);
     assert_eq!(send("two", waiting).await.0, 202);
     assert_eq!([stream.status().await, stream.status().await], ["cancelled", "done"]);
+}
+
+async fn messages_that_ask_to_be_held_wait_for_the_decision(world: World) {
+    let server = world.start().await;
+    let (session, mut stream, pending) = world.waiting_with_a_queued_message(&server).await;
+    for text in ["three", "four"] {
+        server.post(&format!("{session}/messages"), json!({"text": text, "hold": true})).await;
+        while server.get(&session).await.1["status"] != "waiting" {}
+    }
+    assert_eq!(server.get(&format!("{session}/queue")).await.1["messages"].as_array().unwrap().len(), 3);
+
+    assert_eq!(server.post(&path(&session, &pending), json!({"decision": "approve"})).await.0, 202);
+    for _ in 0..4 {
+        assert_eq!(stream.status().await, "done");
+    }
+    server.ask(&session, json!({"text": "five", "hold": true})).await;
+    assert_eq!(each(&server.events(&session).await, "user.message", "text"), ["one", "two", "three", "four", "five"]);
+}
+
+async fn a_decision_may_be_repeated_with_its_own_key_only(world: World) {
+    let server = world.start().await;
+    let (session, mut stream, pending) = world.waiting_with_a_queued_message(&server).await;
+    let decide = async |key, decision: &str| {
+        server.post_once(&path(&session, &pending), key, json!({"decision": decision})).await.0
+    };
+
+    assert_eq!(
+        [decide("a", "approve").await, decide("a", "approve").await, decide("b", "approve").await],
+        [202, 202, 409]
+    );
+    assert_eq!(stream.status().await, "done");
+    assert_eq!(
+        [decide("a", "approve").await, decide("a", "deny").await, decide("b", "approve").await],
+        [202, 409, 409]
+    );
+    assert_eq!(each(&server.events(&session).await, "tool.call.decided", "callId").len(), 1);
 }

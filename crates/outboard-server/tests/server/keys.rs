@@ -199,7 +199,8 @@ async fn a_token_talks_in_its_session_and_ends_with_it(world: World) {
     let queued = json!([{"key": key, "text": "Two.", "files": []}]);
     assert_eq!(browser.get(&format!("{session}/queue")).await.1["messages"], queued);
     let withdrawal = format!("{session}/queue/{}", key.as_str().unwrap());
-    assert_eq!((browser.delete(&withdrawal).await.0, browser.delete(&withdrawal).await.0), (204, 409));
+    assert_eq!((browser.delete(&withdrawal).await.0, browser.delete(&withdrawal).await.0), (204, 204));
+    assert_eq!(browser.delete(&format!("{session}/queue/message-1")).await.0, 409);
     world.gate.add_permits(1);
     browser.ask(&session, json!({"text": "Three?"})).await;
     assert_eq!(browser.texts(&session).await, ["One.", "Done.", "Three?", "Three."]);
