@@ -99,6 +99,24 @@ except KeyboardInterrupt:
         assert child.communicate()[0] == b"cancelled\n"
 
 
+def test_a_program_that_leaves_an_async_loop_and_ends_has_cancelled_its_turn(
+    fake: Fake, environment: dict[str, str], server: str
+) -> None:
+    with Outboard(server, TOKEN) as client:
+        for name in "abc":
+            fake.script(slowly("A long answer. " * 200))
+            source = f"""
+import asyncio
+async def main():
+    async for event in Agent(model, client=Outboard({server!r}, {TOKEN!r})).session({name!r}).stream('Go.'):
+        if event.type == 'agent.message.delta': break
+asyncio.run(main())
+print()"""
+            with program(source, environment) as child:
+                assert child.wait() == 0
+            assert Agent(MODEL, client=client).session(name).info().status == "cancelled"
+
+
 def test_an_engine_that_is_killed_in_mid_turn_gives_a_typed_error_and_the_session_resumes(fake: Fake) -> None:
     runs: list[None] = []
 

@@ -3,6 +3,8 @@ import contextvars
 import json
 import re
 import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +12,17 @@ from typing import Any, Literal
 import pytest
 from pydantic import BaseModel, field_validator
 
-from outboard import Agent, ApiError, Attachment, OutputError, ToolContext, TurnError, provider_tool
+from outboard import (
+    Agent,
+    ApiError,
+    Attachment,
+    OutputError,
+    Session,
+    ToolContext,
+    TurnError,
+    WithdrawnError,
+    provider_tool,
+)
 from outboard.testing import Fake
 from replies import MODEL, SEARCH, call, say, slowly, text_of
 
@@ -214,3 +226,35 @@ def test_errors_have_types_and_a_failed_turn_can_be_resumed(fake: Fake) -> None:
         searcher.run("Hello?")
     assert raised.value.kind == "missing_credentials"
     assert raised.value.report.session.resume().result().text == "Hello."
+
+
+def test_a_message_that_is_sent_while_a_function_runs_waits_for_that_turn_or_is_withdrawn(fake: Fake) -> None:
+    fake.script([call("charge")], say("Charged."), say("Welcome."))
+    pool = ThreadPoolExecutor()
+    later: list[Future[Any]] = []
+
+    def charge() -> str:
+        turns = [session.stream("Thanks."), session.stream("Never mind.")]
+        later.extend(pool.submit(turn.result) for turn in turns)
+        time.sleep(0.5)
+        turns[1].cancel()
+        wait(later[1:])
+        return "paid in full"
+
+    session: Session[Any] = Agent(MODEL, tools=[charge]).session()
+    with pool:
+        assert (session.send("Charge me.").text, later[0].result().text) == ("Charged.", "Welcome.")
+    assert isinstance(later[1].exception(), WithdrawnError) and "paid in full" in str(fake.requests[-1])
+
+
+def test_a_resume_takes_a_session_that_only_seems_to_be_running(fake: Fake, monkeypatch: pytest.MonkeyPatch) -> None:
+    fake.script(say("Hello."))
+    session = searcher.run("Hello?").session
+    prepare = session._prepare
+
+    async def just_ended(connection: Any) -> Any:
+        """So it is while the server copies the files of a turn that has ended."""
+        return await prepare(connection) | {"status": "running"}
+
+    monkeypatch.setattr(session, "_prepare", just_ended)
+    assert session.resume().result().text == "Hello."

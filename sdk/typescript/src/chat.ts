@@ -26,12 +26,13 @@ export function chatHandler(
   agent: Agent,
   { authorize, basePath = "/api/chat" }: ChatOptions,
 ): (request: Request) => Promise<Response> {
-  const route = `agents/${path(agent.definition.slug ?? "agent")}`;
+  const slug = agent.definition.slug ?? "agent";
+  const route = `agents/${path(slug)}`;
   let functionsUrl: Promise<string> | undefined;
   const versions = new WeakMap<Connection, Schemas["Agent"]["version"]>();
 
   /** The engine gets the agent from us, and calls its functions back. A shared server has it from `outboard sync`. */
-  async function register(connection: Connection, id: string): Promise<void> {
+  async function register(connection: Connection, id: string, isMessage: boolean): Promise<void> {
     const { engine } = agent.client;
     if (!engine) return;
     if (!versions.has(connection)) {
@@ -40,6 +41,8 @@ export function chatHandler(
       const json = agent.toFile(await (functionsUrl ??= engine.serve(agent.webhookHandler(engine.webhookSecret))));
       versions.set(connection, (await connection.json<Schemas["Agent"]>("PUT", route, { json })).version);
     }
+    // Left to the engine, a new chat would get the slug's latest version, which may be another handler's or process's.
+    if (isMessage) await connection.json("POST", "sessions", { json: { id, agent: slug } }).catch(unless(409));
     const json = { agentVersion: versions.get(connection) };
     await connection.json("PATCH", `sessions/${id}`, { json }).catch(unless(404, 409, 422));
   }
@@ -57,7 +60,7 @@ export function chatHandler(
     if (authorize && !(await authorize(request, id))) return new Response("This chat is not yours.", { status: 403 });
 
     const connection = await agent.client.connect();
-    await register(connection, id);
+    await register(connection, id, !rest);
     const answer = await connection.fetch(request.method, `${route}/chat${rest}${search}`, json, request.signal);
     const headers = [...answer.headers].filter(([name]) => PASSED_HEADERS.includes(name));
     return new Response(answer.body, { status: answer.status, headers });

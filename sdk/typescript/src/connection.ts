@@ -31,6 +31,8 @@ export class Connection {
   ended?: EngineError;
   /** How many turns use it. */
   turns = 0;
+  /** The turns that this process has yet to take to their end, oldest first. */
+  readonly underWay = new Set<{ session: { id: string } }>();
   #hasAnswered = false;
 
   constructor(

@@ -12,6 +12,7 @@ type Answer = Schemas["NewDecision"];
 
 /** The server's limit. */
 const MAX_ANSWER_BYTES = 4 << 20;
+const POLL_MILLISECONDS = 100;
 const INTERRUPTED = "The call was interrupted, and may or may not have taken effect.";
 
 export class Driver {
@@ -52,6 +53,26 @@ export class Driver {
     await this.call("POST", ["calls", callId], answer);
   }
 
+  /** Whether this process is still at work on an earlier turn of the session, such as by running its functions. */
+  isBehind(): boolean {
+    return [...this.connection.underWay].find(({ session }) => session.id === this.session.id) !== this;
+  }
+
+  /**
+   * The session's status, and its last turn's report unless that is running. A session also counts as running just
+   * after a turn has ended, when no more events need come, so this waits that out.
+   */
+  async lastTurn(): Promise<{ status: SessionInfo["status"]; report?: Schemas["Report"] }> {
+    let { status } = this.session;
+    while (status === "running") {
+      if (!(await this.report("last").catch(unless(404)))) return { status };
+      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+      if (this.signal.aborted) throw new AbortError();
+      ({ status } = await this.call<SessionInfo>("GET", []));
+    }
+    return { status, report: await this.report("last") };
+  }
+
   /** Begins to follow the session. With `run`, that request also creates it and sends its message. */
   async follow(run?: object): Promise<void> {
     await this.#events.open(run);
@@ -62,6 +83,12 @@ export class Driver {
     if (this.signal.aborted) throw new AbortError();
     const done = new AbortController();
     this.connection.turns += 1;
+    this.connection.underWay.add(this);
+    // From then on an abort cancels nothing, and a new message does not wait for this turn.
+    const rest = () => {
+      done.abort(null);
+      this.connection.underWay.delete(this);
+    };
     try {
       const resting = await start();
       const stopped = this.#stopOnAbort(done.signal);
@@ -81,6 +108,7 @@ export class Driver {
             yield shown.splice(0);
             const report = (await this.#events.takeReport()) ?? (await this.report(this.turn ?? "last"));
             if (!report || (!isOver && (await this.#goesOn(report, event)))) continue;
+            rest();
             if (!isOver) yield [event];
             return report;
           }
@@ -89,7 +117,7 @@ export class Driver {
       }
     } finally {
       this.connection.turns -= 1;
-      done.abort(null);
+      rest();
       this.#events.close();
     }
   }

@@ -1095,6 +1095,8 @@ export interface components {
         NewMessage: {
             /** @description The ids of files uploaded to this session. */
             files?: string[];
+            /** @description If the turn waits for an answer to a call, the message waits with it, and does not close it. */
+            hold?: boolean;
             /**
              * Format: uint64
              * @description The `seq` of the last event that the sender has seen. If the turn has begun to wait for a decision since then,

@@ -84,7 +84,7 @@ export class Session<Output = unknown> {
           body: file.slice(0, file.size, "application/octet-stream"),
         });
       const ids = (await Promise.all(files.map(upload))).map((file) => file.id);
-      const message = { text, files: ids, options: toJson(rest) };
+      const message = { text, files: ids, options: toJson(rest), hold: driver.isBehind() || undefined };
       const { key } = await driver.call<Schemas["Accepted"]>("POST", ["messages"], message);
       Object.assign(driver, { key, isFirst: (event: Event) => event.type === "user.message" && event.key === key });
       return undefined;
@@ -119,8 +119,7 @@ export class Session<Output = unknown> {
   resume({ approve = [], deny = {}, results = {}, ...options }: Answers = {}): Turn<Output> {
     return this.#turn({ ...this.#last, ...options }, async (driver) => {
       await driver.follow();
-      const { status } = driver.session;
-      const report = status === "running" ? undefined : await driver.report("last");
+      const { status, report } = await driver.lastTurn();
       driver.turn = report?.turn;
       for (const id of approve) await driver.answer(id, { decision: "approve" });
       for (const [id, reason] of Object.entries(deny)) await driver.answer(id, { decision: "deny", reason });

@@ -25,6 +25,7 @@ import {
   folder,
   keep,
   lastRequest,
+  linkTo,
   lossyLink,
   MODEL,
   say,
@@ -129,6 +130,28 @@ test("on a link that loses every third answer, nothing is missing or repeated, a
   assert.equal(textOf(events), first + second);
   assert.deepEqual([places, runs, (await bodies()).length], [[...new Set(places)].sort((a, b) => a - b), 1, 2]);
   assert.ok(answers > 12);
+});
+
+test("a resume takes a session that only seems to be running, and an approval whose answer is lost", async () => {
+  const [url, refund] = [await serve(), tool({ name: "refund", execute: () => "refunded" })];
+  const on = (url: string) => {
+    const client = new Outboard({ url, key: TOKEN });
+    return defineAgent({ model: MODEL, client, tools: [refund], policies: { toolCalls: { ask: ["refund"] } } });
+  };
+  await fake.script([call("refund")], say("Refunded."));
+  const approve = (await on(url).session("s").send("Refund it.")).pending.map((each) => each.callId);
+
+  // So it is while the server copies the files of a turn that has ended.
+  let edits = 0;
+  const late = await linkTo(url, (bytes) =>
+    bytes.includes("lastSeq") && ++edits <= 3 ? String(bytes).replace('"waiting"', '"running"') : bytes,
+  );
+  assert.equal((await on(late).session("s").resume()).status, "waiting");
+
+  let accepted = 0;
+  const lossy = await lossyLink(url, (answer) => answer.startsWith("HTTP/1.1 202") && ++accepted === 1);
+  assert.equal((await on(lossy).session("s").resume({ approve })).text, "Refunded.");
+  assert.ok(edits > 3 && accepted > 1);
 });
 
 test("a shared server takes a key, gives a browser a token, and has typed refusals", async () => {

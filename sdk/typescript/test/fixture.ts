@@ -77,13 +77,22 @@ export async function serve(...flags: string[]): Promise<string> {
 }
 
 /** A link to `url` that drops a connection, and what was on its way, whenever `drops` says so of an answer. */
-export async function lossyLink(url: string, drops: (answer: string) => boolean): Promise<string> {
+export function lossyLink(url: string, drops: (answer: string) => boolean): Promise<string> {
+  return linkTo(url, (bytes) => (drops(String(bytes)) ? undefined : bytes));
+}
+
+/** A link to `url` that passes on what `edit` makes of each answer. If that is nothing, it drops the connection. */
+export async function linkTo(url: string, edit: (answer: Buffer) => Buffer | string | undefined): Promise<string> {
   const sockets = new Set<Socket>();
   const link = createServer((client) => {
     const server = connect(Number(new URL(url).port), "127.0.0.1");
     const cut = () => [client, server].forEach((socket) => socket.destroy());
     for (const socket of [client, server]) sockets.add(socket.on("error", cut).on("close", cut));
-    client.pipe(server).on("data", (bytes: Buffer) => (drops(String(bytes)) ? cut() : client.write(bytes)));
+    client.pipe(server).on("data", (bytes: Buffer) => {
+      const edited = edit(bytes);
+      if (edited === undefined) cut();
+      else client.write(edited);
+    });
   });
   cleanUps.push(() => [link.close(), sockets.forEach((socket) => socket.destroy())]);
   await once(link.listen(0, "127.0.0.1"), "listening");

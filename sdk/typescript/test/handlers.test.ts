@@ -56,6 +56,25 @@ test("one handler answers useChat, with a function that runs here", async () => 
   }
 });
 
+test("two handlers whose agents have no slug each answer their own chats", async () => {
+  const handlers = ["first", "second"].map((name) =>
+    defineAgent({ model: MODEL, system: `Be the ${name}.` }).chatHandler(),
+  );
+  const messages = [{ id: "u", role: "user", parts: [{ type: "text", text: "Who?" }] }];
+  for (const [id, place, name] of [
+    ["a", 0, "first"],
+    ["b", 1, "second"],
+    ["c", 0, "first"],
+    ["c", 0, "first"],
+  ] as const) {
+    await fake.script(say("Me."));
+    const body = JSON.stringify({ id, messages, trigger: "regenerate-message" });
+    const response = await handlers[place]?.(new Request("http://app.example/api/chat", { method: "POST", body }));
+    assert.match((await response?.text()) ?? "", /Me\./);
+    assert.match(await lastRequest(), new RegExp(`Be the ${name}`));
+  }
+});
+
 test("a webhook runs only a call that is signed, fresh and new", async () => {
   const [handler, body] = [agent.webhookHandler(SECRET), JSON.stringify({ session: "s", name: "whose", input: {} })];
   const post = async (id: string, age: number, signed = body) => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import {
   AbortError,
   ApiError,
@@ -163,4 +164,33 @@ test("errors have types, and a failed turn can be resumed", async () => {
   const error = await searcher.run("Hello?").catch((error: unknown) => error);
   assert.ok(error instanceof TurnError && error.kind === "missing_credentials", String(error));
   assert.equal((await error.report.session.resume()).text, "Hello.");
+});
+
+test("a message that is sent while a function runs waits for that turn", async () => {
+  await fake.script([call("charge")], say("Charged."), say("Welcome."));
+  let second: Promise<string> | undefined;
+  const execute = async () => {
+    second = session.send("Thanks.").then((report) => report.text);
+    return pause(500, "paid in full");
+  };
+  const session = defineAgent({ model: MODEL, tools: [tool({ name: "charge", execute })] }).session();
+  assert.deepEqual([(await session.send("Charge me.")).text, await second], ["Charged.", "Welcome."]);
+  assert.match(await lastRequest(), /paid in full/);
+});
+
+test("leaving the loop at its last event leaves a turn waiting, and a later message closes it", async () => {
+  const refund = tool({ name: "refund", execute: () => "refunded" });
+  const session = defineAgent({
+    model: MODEL,
+    tools: [refund],
+    policies: { toolCalls: { ask: ["refund"] } },
+  }).session();
+  await fake.script([call("refund")], say("Refunded."), [call("refund")], say("As you wish."));
+  const turn = session.send("Refund it.");
+  for await (const event of turn) if (event.type === "turn.completed") break;
+  await pause(200);
+  assert.equal((await session.resume({ approve: (await turn).pending.map((each) => each.callId) })).text, "Refunded.");
+
+  for await (const event of session.send("And the other."))
+    if (event.type === "turn.completed") assert.equal((await session.send("No, leave it.")).text, "As you wish.");
 });

@@ -11,6 +11,7 @@ from ._errors import (
     OutputError,
     TurnError,
     UnreachableError,
+    WithdrawnError,
 )
 from ._options import Attachment
 from ._report import ProducedFile, Report
@@ -37,6 +38,7 @@ __all__ = [
     "Turn",
     "TurnError",
     "UnreachableError",
+    "WithdrawnError",
     "models",
     "provider_tool",
     "tool",

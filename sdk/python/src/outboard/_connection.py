@@ -31,7 +31,8 @@ class Connection:
         """For an engine, `ended` gives the error once that has ended."""
         self.url = url
         self.ended = ended or (lambda: None)
-        self.turns = 0
+        # The drivers of the turns that this process has yet to take to their end, oldest first, each with its session.
+        self.turns: dict[object, str] = {}
         self._has_answered = False
         # An engine is on loopback, so it needs no proxy and no certificates, which are slow to load.
         self._http = httpx.AsyncClient(

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from . import models
 from ._connection import Connection, Json, path
-from ._errors import ApiError, OutboardError
+from ._errors import ApiError, WithdrawnError
 from ._events import EventStream
 from ._tool import Caller, Tool, ToolContext
 
@@ -16,6 +16,7 @@ Approver: TypeAlias = Callable[[models.CallPending], bool | str | Awaitable[bool
 
 # The server's limit.
 MAX_ANSWER_BYTES = 4 << 20
+POLL_SECONDS = 0.1
 INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
 
 
@@ -49,14 +50,34 @@ class Driver:
             method, f"sessions/{path(self.session['id'], *segments)}", body, unless=unless
         )
 
-    async def report(self, turn: int | str) -> Json:
+    async def report(self, turn: int | str, unless: Sequence[int] = ()) -> Json:
         """`None` if the turn is running."""
         try:
-            return await self.call("GET", "turns", turn)
+            return await self.call("GET", "turns", turn, unless=unless)
         except ApiError as error:
             if error.status == 409 and "is running" in str(error):
                 return None
             raise
+
+    def is_behind(self) -> bool:
+        """Whether this process is still at work on an earlier turn of the session, such as by running its functions."""
+        drivers = (driver for driver, session in self.connection.turns.items() if session == self.session["id"])
+        return next(drivers) is not self
+
+    async def last_turn(self) -> tuple[str, Json]:
+        """The session's status, and its last turn's report unless that is running.
+
+        A session also counts as running just after a turn has ended, when no more events need come, so this waits that out.
+        """
+        status = self.session["status"]
+        while status == "running":
+            if not await self.report("last", unless=[404]):
+                return status, None
+            await asyncio.sleep(POLL_SECONDS)
+            if self._control.cancelled.is_set():
+                raise WithdrawnError("the turn was cancelled before it began")
+            status = (await self.call("GET"))["status"]
+        return status, await self.report("last")
 
     async def answer(self, call_id: str, answer: Json, unless: Sequence[int] = ()) -> None:
         self._answered.add(call_id)
@@ -64,13 +85,13 @@ class Driver:
 
     async def run(self, start: Callable[["Driver"], Awaitable[Json]]) -> Json:
         """Gives the report. `start` asks for the turn, and gives a report if the turn is at rest already."""
-        self.connection.turns += 1
+        self.connection.turns[self] = self.session["id"]
         try:
             await self._events.open()
             resting = await start(self)
             return await _first(self._follow(resting), self._stop_when_cancelled())
         finally:
-            self.connection.turns -= 1
+            del self.connection.turns[self]
             await self._events.close()
 
     async def _follow(self, resting: Json) -> Json:
@@ -107,7 +128,7 @@ class Driver:
         """Never returns. It raises if no events will tell of the cancel."""
         await self._control.cancelled.wait()
         if self.turn is None and self.key and await self.call("DELETE", "queue", self.key, unless=[409]):
-            raise OutboardError("the message was withdrawn before its turn began")
+            raise WithdrawnError("the message was withdrawn before its turn began")
         await self._has_begun.wait()
         await self.call("POST", "cancel", body={"turn": self.turn})
         await asyncio.Future()

@@ -30,6 +30,10 @@ class EngineError(OutboardError):
     """The engine did not start, or it ended. The next call starts it again, and `session.resume()` continues the turn."""
 
 
+class WithdrawnError(OutboardError):
+    """The turn was cancelled while its message was queued, so it never began and has no report."""
+
+
 class TurnError(OutboardError):
     """No model gave an answer. `report.session.resume()` tries again."""
 

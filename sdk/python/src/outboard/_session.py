@@ -70,7 +70,12 @@ class Session(Generic[Output]):
 
         async def start(driver: Driver) -> None:
             ids = [await self._upload(driver.connection, file) for file in files]
-            message = {"text": text, "files": ids, "options": to_json(options, tools) or None}
+            message = {
+                "text": text,
+                "files": ids,
+                "options": to_json(options, tools) or None,
+                "hold": driver.is_behind(),
+            }
             key = driver.key = (await driver.call("POST", "messages", body=message))["key"]
             driver.is_first = lambda event: event["type"] == "user.message" and event.get("key") == key
 
@@ -118,8 +123,7 @@ class Session(Generic[Output]):
         answers |= {id: {"output": to_jsonable_python(output)} for id, output in (results or {}).items()}
 
         async def start(driver: Driver) -> Json:
-            status = driver.session["status"]
-            report = None if status == "running" else await driver.report("last")
+            status, report = await driver.last_turn()
             driver.turn = report and report["turn"]
             for id, answer in answers.items():
                 await driver.answer(id, answer)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import concurrent.futures
 import contextlib
 import functools
@@ -21,6 +22,10 @@ Output = TypeVar("Output")
 
 # How long a caller that is leaving waits for its cancel to be stored.
 CANCEL_SECONDS = 5
+
+# A shared server would go on with these turns if the program ended before their cancels were sent.
+_cancelling: set[concurrent.futures.Future[Any]] = set()
+atexit.register(lambda: concurrent.futures.wait(_cancelling.copy(), CANCEL_SECONDS))
 
 
 class Turn(Generic[Output]):
@@ -65,8 +70,14 @@ class Turn(Generic[Output]):
         future.result()
 
     def cancel(self) -> None:
-        """Stops the turn, from any thread. Its report then has the status `cancelled`."""
+        """Stops the turn, from any thread. Its report then has the status `cancelled`.
+
+        If its message is still queued, it has no report, and raises `WithdrawnError`.
+        """
         _loop.loop().call_soon_threadsafe(self._control.cancelled.set)
+        if self._future:
+            _cancelling.add(self._future)
+            self._future.add_done_callback(_cancelling.discard)
 
     async def _result_async(self) -> Report[Output]:
         self._control.caller.note_async()
