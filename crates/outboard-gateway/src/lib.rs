@@ -51,4 +51,4 @@ pub use further_models::further_models;
 pub use gateway::{Gateway, GatewayBuilder};
 pub use host::{Caller, Denial, Host, HostFuture, Record, Records};
 #[doc(hidden)]
-pub use memory::{claim, find_others_id};
+pub use memory::{claim, find_others_id, made_ids};

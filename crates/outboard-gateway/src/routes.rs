@@ -81,8 +81,8 @@ async fn count_tokens(State(shared): State<Arc<Shared>>, request: Request) -> Re
 async fn stored_response(State(shared): State<Arc<Shared>>, Path(id): Path<String>, request: Request) -> Response {
     let (head, _) = request.into_parts();
     let found = async {
-        let tenant = caller(&shared, &head.headers).await?.tenant().to_owned();
-        let named = Named { shared, tenant, id };
+        let caller = caller(&shared, &head.headers).await?;
+        let named = Named { shared, caller, id };
         match head.method {
             Method::POST => named.cancel().await,
             Method::DELETE => named.delete().await,

@@ -10,6 +10,7 @@ use crate::{
     answer::Answer,
     dialect::Shown,
     events::Events,
+    host::Caller,
     ids,
     json::{Field, Node, object},
     limits,
@@ -27,7 +28,7 @@ const CANCEL_WAIT: Duration = Duration::from_secs(30);
 /// A response that a client names. It may be running on any replica.
 pub(crate) struct Named {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) tenant: String,
+    pub(crate) caller: Arc<dyn Caller>,
     pub(crate) id: String,
 }
 
@@ -103,6 +104,7 @@ impl Named {
     /// Sends the events from the one at `first` on. They are stored when the response ends, so it waits for that.
     async fn stream(self, first: usize, mut outlet: Outlet) {
         let (mut events, mut last_sent) = (Events::default(), None::<Instant>);
+        let mut revoked = self.caller.revoked();
         let found = loop {
             match self.find().await {
                 Ok(found) if !found.stage.is_running() => break found,
@@ -117,6 +119,7 @@ impl Named {
             tokio::select! {
                 () = sleep(CHECK_EVERY) => {}
                 () = outlet.closed() => return,
+                () = &mut revoked => return,
                 () = self.shared.stopped.cancelled() => return,
             }
         };
@@ -156,11 +159,11 @@ impl Named {
     }
 
     fn responses(&self) -> StoredResponses<'_> {
-        StoredResponses::new(&self.shared, &self.tenant)
+        StoredResponses::new(&self.shared, self.caller.tenant())
     }
 
     fn running(&self) -> RunningRecords<'_> {
-        RunningRecords::new(&self.shared, &self.tenant, &self.id)
+        RunningRecords::new(&self.shared, self.caller.tenant(), &self.id)
     }
 }
 

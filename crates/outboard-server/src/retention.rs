@@ -34,6 +34,7 @@ pub(crate) async fn erase(app: &Arc<App>, query: SessionQuery) -> Result<usize> 
     let (mut deleted, mut running) = (0, 0);
     for _ in 0..ERASURE_ROUNDS {
         running = 0;
+        let deleted_before = deleted;
         let mut pages = Pages(Some(query.clone()));
         while let Some(ids) = pages.next(app).await? {
             for id in ids {
@@ -45,7 +46,9 @@ pub(crate) async fn erase(app: &Arc<App>, query: SessionQuery) -> Result<usize> 
                 }
             }
         }
-        if running == 0 {
+        // A session that gets an event moves to a page that has been read, so only a round that finds none is the last.
+        if running == 0 && deleted == deleted_before {
+            app.database.forget_all_deleted().await?;
             return Ok(deleted);
         }
         sleep(INTERVAL).await;

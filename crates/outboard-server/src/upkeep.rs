@@ -31,6 +31,7 @@ pub(crate) async fn run_forever(app: &App, gateway: &Gateway, keep: Keep) {
         if let Some(time) = keep.runs {
             retention::expire(app, SessionQuery::new().metadata("source", "run"), time).await?;
         }
+        app.database.forget_all_deleted().await?;
         Ok(app.database.forget_expired_tokens().await?)
     };
     tokio::join!(

@@ -16,18 +16,27 @@ pub type BudgetFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 pub struct Payer {
     pub(crate) id: Arc<str>,
     pub(crate) budget: Option<Arc<dyn SharedBudget>>,
+    pub(crate) on_spend: Option<Arc<OnSpend>>,
 }
+
+pub(crate) type OnSpend = dyn Fn(Usd) + Send + Sync;
 
 impl Payer {
     /// The ledger's entries get `id` as their [`payer`](crate::LedgerEntry::payer).
     pub fn new(id: impl Into<Arc<str>>) -> Self {
-        Self { id: id.into(), budget: None }
+        Self { id: id.into(), budget: None, on_spend: None }
     }
 
     /// Holds its turns to `budget`. They pass over any model that has no price.
     #[must_use]
     pub fn budget(self, budget: Arc<dyn SharedBudget>) -> Self {
         Self { budget: Some(budget), ..self }
+    }
+
+    /// Tells `on_spend` what its turns spend, step by step, and holds them to nothing.
+    #[must_use]
+    pub fn on_spend(self, on_spend: impl Fn(Usd) + Send + Sync + 'static) -> Self {
+        Self { on_spend: Some(Arc::new(on_spend)), ..self }
     }
 
     /// Whether it has been given a budget.

@@ -106,6 +106,6 @@ impl Exchange<'_> {
         background::write(&background::last_event(&response), &mut self.events);
         let (model, provider_id) = job.run.as_ref().map(|run| (run.model.clone(), run.id.clone())).unzip();
         let response = self.to_store(|| Some(response), model).map(|new| NewResponse { provider_id, ..new });
-        Answered { answer: NewAnswer::default(), response, provider_ids: Vec::new(), body: None }
+        Answered { answer: NewAnswer::default(), response, body: None }
     }
 }

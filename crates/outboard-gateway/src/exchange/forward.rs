@@ -171,12 +171,11 @@ impl Exchange<'_> {
         let entries =
             native.as_ref().map(|native| (self.dialect.forwarding.entries)(&native.blocks, &[])).unwrap_or_default();
         let (blocks, container) = native.map(|native| (native.blocks, native.container)).unwrap_or_default();
-        let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
-        let provider_ids = files.chain(container.clone()).chain(response_id).collect();
+        self.provider_ids.extend::<Option<String>>(response_id);
         let messages =
             report.messages().into_iter().filter(|message| message.role == outboard::Role::Assistant).collect();
         let answer = NewAnswer { entries, messages, is_forwarded: true, container, call_ids: Vec::new() };
-        Answered { answer, response, provider_ids, body: self.write_closing(closing, &blocks) }
+        Answered { answer, response, body: self.write_closing(closing, &blocks) }
     }
 
     /// Writes the frames that were held, or returns the body if the response is not streamed.

@@ -71,6 +71,7 @@ async fn read_and_answer(shared: &Shared, dialect: &'static Dialect, asked: &Ask
         has_asked: false,
         cost: Default::default(),
         usage: Default::default(),
+        provider_ids: Default::default(),
         job: None,
     };
     if request.is_background && exchange.is_stored() {
@@ -151,16 +152,16 @@ impl Exchange<'_> {
     async fn store(&mut self, tenant: &str, answered: Option<&mut Answered>) -> outboard::Result<()> {
         let (session, turn) = self.recorder.close().await?;
         self.outlet.set_header("x-outboard-session", split_session_id(&session).1);
-        let Some(Answered { answer, response, provider_ids, .. }) = answered else { return Ok(()) };
-        let responses = StoredResponses::new(self.shared, tenant);
-        let stored =
-            response.as_ref().map(|response| responses.records(response, self.request, self.answers, &session));
-        let (mut records, input) = stored.unwrap_or_default();
-        let asked = (self.dialect, self.written);
-        records.extend(self.answers.records(self.shared, asked, std::mem::take(answer), (&session, turn), input));
-        provider_ids.sort_unstable();
-        provider_ids.dedup();
-        records.extend(provider_ids.iter().map(|id| claim(tenant, id)));
+        let mut records = Vec::from_iter(self.provider_ids.iter().map(|id| claim(tenant, id)));
+        if let Some(Answered { answer, response, .. }) = answered {
+            let responses = StoredResponses::new(self.shared, tenant);
+            let stored =
+                response.as_ref().map(|response| responses.records(response, self.request, self.answers, &session));
+            let (of_response, input) = stored.unwrap_or_default();
+            let asked = (self.dialect, self.written);
+            records.extend(of_response);
+            records.extend(self.answers.records(self.shared, asked, std::mem::take(answer), (&session, turn), input));
+        }
         if records.is_empty() { Ok(()) } else { self.shared.records.put(records).await }
     }
 }

@@ -1,6 +1,6 @@
 //! One request while it is being answered, and the loop that runs a turn for it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use axum::http::HeaderMap;
 use outboard::{
@@ -18,7 +18,7 @@ use crate::{
     host::Caller,
     json::Object,
     limits,
-    memory::{Answers, NewAnswer, NewResponse, Previous, Recorder},
+    memory::{Answers, NewAnswer, NewResponse, Previous, Recorder, made_ids},
     outlet::Outlet,
     problem::{Kind, Problem},
     request::Request,
@@ -55,6 +55,8 @@ pub(super) struct Exchange<'a> {
     /// Of all the models that were asked.
     pub(super) cost: Cost,
     pub(super) usage: Usage,
+    /// What their providers made, which no other tenant may use.
+    pub(super) provider_ids: BTreeSet<String>,
     /// Only if it runs in the background.
     pub(super) job: Option<Job>,
 }
@@ -75,8 +77,6 @@ pub(super) struct Answered {
     pub(super) answer: NewAnswer,
     /// For the Responses API to store.
     pub(super) response: Option<NewResponse>,
-    /// What the provider made, which no other tenant may use.
-    pub(super) provider_ids: Vec<String>,
     /// The body, unless the rest of a stream is waiting in the events.
     pub(super) body: Option<String>,
 }
@@ -177,6 +177,7 @@ impl Exchange<'_> {
         if let Some(report) = report.as_ref().map_or_else(|error| error.report(), Some) {
             self.cost += report.cost();
             self.usage += report.usage();
+            self.provider_ids.extend(made_ids(report));
         }
         match report {
             Ok(report) if report.status() == outboard::Status::Cancelled && is_cut_off => {

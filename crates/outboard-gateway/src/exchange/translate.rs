@@ -90,7 +90,6 @@ impl Exchange<'_> {
                 ..NewAnswer::default()
             },
             response: self.to_store(|| body.clone().or_else(|| Some((writer.body)(&shown, &ending))), None),
-            provider_ids: Vec::new(),
             body: body.map(|body| body.get().into()),
         }
     }

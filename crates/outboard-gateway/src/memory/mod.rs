@@ -12,7 +12,7 @@ mod transcript;
 
 pub(crate) use answers::{Answers, NewAnswer};
 pub(crate) use owners::refuse_others_ids;
-pub use owners::{claim, find_others_id};
+pub use owners::{claim, find_others_id, made_ids};
 pub(crate) use responses::{NewResponse, Previous, StoredResponses};
 pub(crate) use running::RunningRecords;
 pub(crate) use transcript::{Recorder, expire};

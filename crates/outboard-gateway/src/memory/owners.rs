@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use outboard::{Error, ErrorKind, Json};
+use outboard::{Error, ErrorKind, Json, Report};
 
 use super::{answers::to_json, keys::Key};
 use crate::{
@@ -18,6 +18,12 @@ const PREFIXES: &[&str] = &["container_", "cntr_", "file_", "file-", "cfile_", "
 /// The record that `id` is `tenant`'s. It outlives the conversation, as the thing at the provider can.
 pub fn claim(tenant: &str, id: &str) -> Record {
     Record { key: key(id), value: to_json(&tenant), session: None }
+}
+
+/// The ids of the files and the container that a provider made in a turn.
+pub fn made_ids(report: &Report) -> impl Iterator<Item = String> {
+    let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
+    files.chain(report.native().and_then(|native| native.container))
 }
 
 /// Fails if `body` names anything of another tenant's, in whichever field, or is nested too deeply.

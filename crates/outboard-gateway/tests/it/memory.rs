@@ -157,3 +157,19 @@ async fn a_retry_and_a_new_answer_stay_in_the_session_and_a_branch_starts_its_ow
     assert_eq!(world.store.info(other).await.unwrap().unwrap().metadata["continues"], session);
     assert_eq!((world.sessions().await.len(), world.ledger().await.len()), (2, 7));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_container_that_a_translated_request_made_is_refused_to_other_tenants() {
+    let world = World::new();
+    world.fake.push(Reply::new().code("print(1)", "1").text("One."));
+    let tools = json!([{"type": "code_interpreter", "container": {"type": "auto"}}]);
+    world.post("/v1/responses", json!({"model": CLAUDE, "input": "Count.", "tools": tools})).await;
+    let events = json!(world.store.events(&world.sessions().await[0].id, 0).await.unwrap()).to_string();
+    let container = events.split('"').find(|word| word.starts_with("container_")).unwrap();
+
+    let messages = json!([{"role": "user", "content": "What is in it?"}]);
+    let theft = json!({"model": CLAUDE, "max_tokens": 100, "messages": messages, "container": container});
+    let got = world.send(request(Method::POST, "/v1/messages", "b", theft)).await;
+
+    assert_eq!((got.status, world.fake.requests().len()), (400, 1));
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outboard::spending::Payer;
+use outboard::Usd;
+use outboard::spending::{Payer, SharedBudget};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -39,9 +40,19 @@ impl CachedKey {
         *self.record.lock().await = (Arc::new(record), Instant::now());
     }
 
-    pub(super) fn payer(&self, record: &KeyRecord) -> Payer {
-        let payer = Payer::new(&*record.row.id);
-        if record.settings.budget.is_some() { payer.budget(self.budget.clone()) } else { payer }
+    pub(super) fn payer(self: &Arc<Self>, record: &KeyRecord) -> Payer {
+        let (payer, key) = (Payer::new(&*record.row.id), self.clone());
+        match record.settings.budget {
+            Some(_) => payer.budget(self.budget.clone()),
+            None => payer.on_spend(move |usd| drop(tokio::spawn(key.clone().count_for_new_budget(usd)))),
+        }
+    }
+
+    /// The key may have been given a budget since a turn began without one.
+    async fn count_for_new_budget(self: Arc<Self>, usd: Usd) {
+        if self.record().await.is_ok_and(|record| record.settings.budget.is_some()) {
+            self.budget.spend(usd).await;
+        }
     }
 
     /// Completes once the key has been revoked or has expired. While the store is down, streams go on.

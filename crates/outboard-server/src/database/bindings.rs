@@ -83,4 +83,11 @@ impl Database {
         let delete = "DELETE FROM outboard_served WHERE session = $1 AND ready";
         on_pool!(self, |pool| sqlx::query(delete).bind(session).execute(pool).await.map(drop))
     }
+
+    /// The same for all such sessions. Their files and queued messages go too.
+    pub(crate) async fn forget_all_deleted(&self) -> Result<()> {
+        let delete = "DELETE FROM outboard_served
+                      WHERE ready AND NOT EXISTS (SELECT 1 FROM outboard_sessions WHERE id = session)";
+        on_pool!(self, |pool| sqlx::query(delete).execute(pool).await.map(drop))
+    }
 }

@@ -9,7 +9,7 @@ use outboard::{
     SessionInfo, Status, Turn,
 };
 use outboard_gateway::browser::CallAnswer;
-use outboard_gateway::{Records, claim};
+use outboard_gateway::{Records, claim, made_ids};
 use tokio::sync::Notify;
 
 use super::cancel::is_unfinished;
@@ -300,8 +300,7 @@ impl Run<'_> {
 
     /// Notes that what the provider made in this turn is this tenant's, so that no other can name it.
     async fn claim_ids(&self, report: &Report) -> outboard::Result<()> {
-        let files = report.files().iter().flat_map(|file| std::iter::once(&file.id).chain(&file.container)).cloned();
-        let ids = BTreeSet::from_iter(files.chain(report.native().and_then(|native| native.container)));
+        let ids = BTreeSet::from_iter(made_ids(report));
         self.app.database.put(ids.iter().map(|id| claim(&self.info.tenant, id)).collect()).await
     }
 

@@ -14,6 +14,7 @@ on_each_store!(
     a_model_with_no_price_is_refused,
     a_request_that_ends_early_gives_its_reservation_back,
     a_new_budget_counts_what_the_key_has_spent,
+    a_budget_that_comes_in_mid_turn_counts_the_rest_of_that_turn,
 );
 
 /// $3 for a million input tokens, and $15 for a million output tokens.
@@ -134,4 +135,22 @@ async fn a_new_budget_counts_what_the_key_has_spent(world: World) {
     holder.post("/v1/runs", json!({"agent": {"model": SONNET}, "text": "Hello?"})).await;
     assert_eq!(server.patch(&path, budget(0.01)).await.1["spentUsd"], "0.01503");
     assert_eq!(holder.post("/v1/runs", json!({"agent": {"model": SONNET}, "text": "Hello?"})).await.0, 402);
+}
+
+async fn a_budget_that_comes_in_mid_turn_counts_the_rest_of_that_turn(world: World) {
+    let server = world.start().await;
+    world.fake.script([Reply::new().call("wait", json!({})).usage(10, 100), Reply::say("Long.").usage(10, 9_000)]);
+    let (holder, path) = server.key(json!({})).await;
+    let session = holder.session("assistant").await;
+    let mut stream = holder.follow(&session).await;
+    holder.say(&session, "Go.").await;
+    stream.until("tool.call.started").await;
+
+    let before = usd(&server.patch(&path, budget(0.05)).await.1["spentUsd"]);
+    world.gate.add_permits(1);
+    assert_eq!(stream.status().await, "done");
+
+    let counted = async || usd(&holder.get("/v1/me").await.1["key"]["spentUsd"]);
+    while counted().await == before {}
+    assert_eq!(counted().await, spent(&holder).await);
 }

@@ -15,6 +15,7 @@ on_each_store!(
     a_key_cannot_reach_the_servers_secrets_or_set_prices,
     a_rate_is_shared_by_replicas_and_by_the_gateway,
     revoking_a_key_ends_its_streams_turns_and_tokens_on_every_replica,
+    revoking_a_key_ends_its_stream_of_another_keys_background_response,
     a_key_and_a_token_expire_with_their_streams,
     a_token_talks_in_its_session_and_ends_with_it,
     only_an_allowed_origin_may_read_a_response,
@@ -226,4 +227,20 @@ async fn only_an_allowed_origin_may_read_a_response(world: World) {
     }
     let refused = outboard_server::Server::builder("t").allow_origin("app.example").open(&world.store).await;
     assert!(refused.unwrap_err().to_string().contains("https://app.example.com"));
+}
+
+async fn revoking_a_key_ends_its_stream_of_another_keys_background_response(world: World) {
+    let server = world.start().await;
+    let ((old, path), (new, _)) =
+        (server.key(json!({"tenant": "acme"})).await, server.key(json!({"tenant": "acme"})).await);
+    world.fake.push(unfinished("A long answer"));
+    let body = json!({"model": "agent/assistant", "input": "Go.", "background": true, "stream": true});
+    let mut first = new.request(Method::POST, "/v1/responses").body(body.to_string()).send().await.unwrap();
+    let opening = String::from_utf8(first.chunk().await.unwrap().unwrap().into()).unwrap();
+    let id = opening.split('"').find(|word| word.starts_with("resp_")).unwrap();
+    let again = old.request(Method::GET, &format!("/v1/responses/{id}?stream=true")).send().await.unwrap();
+
+    server.delete(&path).await;
+
+    assert_eq!(again.text().await.unwrap(), ": keep-alive\n\n");
 }

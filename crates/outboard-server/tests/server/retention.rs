@@ -12,6 +12,7 @@ use crate::harness::{World, answer, on_each_store, unfinished};
 on_each_store!(
     old_sessions_go_but_for_the_command_lines_and_their_cost_stays,
     an_erasure_takes_one_users_or_one_tenants_content_and_stops_its_turns,
+    an_erasure_takes_the_files_of_a_session_that_another_program_deleted,
     a_deleted_agents_sessions_can_be_read_and_not_continued,
 );
 
@@ -55,6 +56,18 @@ async fn an_erasure_takes_one_users_or_one_tenants_content_and_stops_its_turns(w
     assert_eq!(world.number("SELECT count(*) FROM outboard_events").await, 0);
     assert_eq!(world.fake.requests().len(), 2);
     assert_eq!(acme.get("/v1/usage").await.1["total"]["requests"], 2);
+}
+
+async fn an_erasure_takes_the_files_of_a_session_that_another_program_deleted(world: World) {
+    let server = world.start().await;
+    let (acme, _) = server.key(json!({"tenant": "acme"})).await;
+    let session = acme.create(json!({"agent": "assistant", "id": "a"})).await;
+    answer(acme.request(Method::POST, &format!("{session}/files?name=a.txt")).body("Text.")).await;
+    assert!(Store::open(&world.store).await.unwrap().delete("@acme:a").await.unwrap());
+
+    assert_eq!(server.delete("/v1/tenants/acme/sessions").await.0, 200);
+
+    assert_eq!(world.number("SELECT count(*) FROM outboard_files").await, 0);
 }
 
 async fn a_deleted_agents_sessions_can_be_read_and_not_continued(world: World) {

@@ -139,8 +139,10 @@ pub(in crate::agent) async fn abandon_run(agent: &Agent, journal: &mut Journal, 
         return;
     };
     cancel_run(agent, journal, why, Next::Stop).await;
+    let usd = journal.turn().spent().saturating_sub(before);
+    payer.and_then(|payer| payer.on_spend.as_deref()).into_iter().for_each(|on_spend| on_spend(usd));
     if let Some(budget) = payer.and_then(|payer| payer.budget.as_deref()) {
-        budget.spend(journal.turn().spent().saturating_sub(before)).await;
+        budget.spend(usd).await;
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
         ways::{Serving, Way},
     },
     cost::Usd,
-    history::{Repair, TurnLog},
+    history::Repair,
     json::Json,
     spending::{Need, Reservation, SharedBudget},
 };
@@ -19,14 +19,11 @@ const BORROWED_CALL_USD: u64 = 2;
 pub(super) struct Funds<'a> {
     budget: &'a dyn SharedBudget,
     reservations: Vec<Reservation>,
-    /// How much of the turn's spending the budget has been told of.
-    settled: Usd,
 }
 
 impl<'a> Funds<'a> {
-    /// What `turn` spent before it was resumed is not counted again.
-    pub(super) fn new(budget: &'a dyn SharedBudget, turn: &TurnLog) -> Self {
-        Self { budget, reservations: Vec::new(), settled: turn.spent() }
+    pub(super) fn new(budget: &'a dyn SharedBudget) -> Self {
+        Self { budget, reservations: Vec::new() }
     }
 
     fn reserved(&self) -> Usd {
@@ -90,9 +87,10 @@ impl<'a> Driver<'a> {
 
     /// Reports what has been spent since the last time, and gives the reservations back.
     pub(super) async fn settle(&mut self) {
-        let Some(funds) = &mut self.funds else { return };
         let spent = self.journal.turn().spent();
-        let new = spent.saturating_sub(std::mem::replace(&mut funds.settled, spent));
+        let new = spent.saturating_sub(std::mem::replace(&mut self.settled, spent));
+        self.on_spend.filter(|_| new > Usd::ZERO).into_iter().for_each(|on_spend| on_spend(new));
+        let Some(funds) = &mut self.funds else { return };
         let stored = (new > Usd::ZERO).then(|| funds.budget.spend(new));
         funds.reservations.clear();
         if let Some(stored) = stored {

@@ -51,11 +51,13 @@ use super::{
     spans,
 };
 use crate::{
+    cost::Usd,
     error::{Error, ErrorKind, Result},
     event::{EventKind, Next, Problem, SessionError, Status},
     history::{Given, Record},
     json::Json,
     session::{Journal, Outbox},
+    spending::OnSpend,
 };
 
 const CANCELLED: &str = "the turn was cancelled";
@@ -65,6 +67,9 @@ struct Driver<'a> {
     cooldown: Option<&'a Cooldown>,
     /// Only if the payer has a budget.
     funds: Option<funds::Funds<'a>>,
+    on_spend: Option<&'a OnSpend>,
+    /// How much of the turn's spending the payer has been told of.
+    settled: Usd,
     journal: Journal,
     /// How much of this turn came in the caller's conversation, so that the report lists only new messages.
     given: Given,
@@ -135,6 +140,8 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
         agent: &last_agent,
         cooldown,
         funds: None,
+        on_spend: payer.as_ref().and_then(|payer| payer.on_spend.as_deref()),
+        settled: Usd::ZERO,
         journal,
         given,
         cancellation,
@@ -162,7 +169,9 @@ pub(super) async fn drive(request: TurnRequest, cancellation: CancellationToken,
         Ok(Beginning::Ready) => {
             driver.journal.copies = proxy.map(|proxy| proxy.entries.clone());
             let budget = payer.as_ref().and_then(|payer| payer.budget.as_deref());
-            driver.funds = budget.map(|budget| funds::Funds::new(budget, driver.journal.turn()));
+            driver.funds = budget.map(funds::Funds::new);
+            // What the turn spent before it was resumed is not counted again.
+            driver.settled = driver.journal.turn().spent();
             let failure = driver.run(steps_before_resume, &span).instrument(span.clone()).await;
             failure.map(|failure| (driver.journal.turn().id, failure))
         }
