@@ -16,11 +16,13 @@ pub(super) const FORMAT: i64 = 1;
 
 /// The page of events after `(session, seq)`, in SQLite and PostgreSQL alike.
 pub(super) const NEXT_PAGE: &str = "
-    SELECT session, (SELECT agent FROM outboard_sessions WHERE id = session), seq, event FROM outboard_events
+    SELECT session, (SELECT agent FROM outboard_sessions WHERE id = session),
+           (SELECT coalesce(metadata ->> 'user', '') FROM outboard_sessions WHERE id = session), seq, event
+    FROM outboard_events
     WHERE (session, seq) > ($1, $2) ORDER BY session, seq LIMIT 1000";
 
-/// `session, agent, seq, event`
-type EventColumns = (String, String, i64, String);
+/// `session, agent, user, seq, event`
+type EventColumns = (String, String, String, i64, String);
 
 /// Takes the events of one session after another. It holds one event and one page's entries, however large the store.
 #[derive(Default)]
@@ -45,14 +47,14 @@ impl Backfill {
         Ok((!is_empty).then(|| mem::take(&mut self.entries).into_vec()))
     }
 
-    pub(super) fn apply(&mut self, (session, agent, seq, event): EventColumns) {
+    pub(super) fn apply(&mut self, (session, agent, user, seq, event): EventColumns) {
         if session != self.last.0 {
             self.tally = Tally::default();
         }
         match Event::read(&event) {
             Ok(event) => {
                 if let Some(entry) = event.and_then(|event| self.tally.apply(&event)) {
-                    self.entries.put(LedgerEntry { session: session.clone(), agent, ..entry });
+                    self.entries.put(LedgerEntry { session: session.clone(), agent, user, ..entry });
                 }
             }
             // One damaged session must not lock all the others away. A request whose end is lost stays partial.

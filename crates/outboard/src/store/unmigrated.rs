@@ -46,8 +46,15 @@ impl Unmigrated {
         let mut backfill = Backfill::default();
         for session in self.store.sessions(&SessionFilter::default()).await? {
             let rows = self.store.rows(&session.id, Page { after: 0, limit: usize::MAX, records: false }).await?;
+            let user = session.metadata.get(LedgerEntry::USER).cloned().unwrap_or_default();
             for row in rows.into_iter().flatten() {
-                backfill.apply((session.id.clone(), session.agent.clone(), sql::integer(row.seq), row.event));
+                backfill.apply((
+                    session.id.clone(),
+                    session.agent.clone(),
+                    user.clone(),
+                    sql::integer(row.seq),
+                    row.event,
+                ));
             }
         }
         Ok(backfill.entries)

@@ -53,7 +53,12 @@ async fn check_ledger(scene: &Scene, store: &str) {
 
 async fn the_ledger_is_filled_from_the_logs(database: Database) {
     let (scene, store) = old_store(database).await;
+    execute(&store, r#"UPDATE outboard_sessions SET metadata = '{"user":"ada"}' WHERE agent = 'support'"#)
+        .await
+        .unwrap();
     scene.run(&format!("show {} --store {store}", OLD.session)).await.exits(0).prints("Where is A-1?");
+    let by_user = usage(&scene, &store, "user").await;
+    assert_eq!(by_user["rows"].as_array().unwrap().iter().find(|row| row["key"] == "ada").unwrap()["requests"], 8);
     assert_eq!(format_of(&store).await, 2);
     check_ledger(&scene, &store).await;
 
