@@ -6,7 +6,10 @@ use super::{
     Adjustments, History, Reply, Step, TurnLog,
     provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts},
 };
-use crate::message::{File, Message, Origin, Part, Role, Text, ToolResult};
+use crate::{
+    event::CallPending,
+    message::{File, Message, Origin, Part, Role, Text, ToolResult},
+};
 
 /// What the caller has of a turn already, because it came in the conversation that they gave.
 #[derive(Clone, Default)]
@@ -14,13 +17,15 @@ pub(crate) struct Given {
     has_message: bool,
     steps: usize,
     results: HashSet<String>,
+    pending: Vec<CallPending>,
 }
 
 impl Given {
     /// All that `turn` holds now.
     pub(crate) fn all_of(turn: &TurnLog) -> Self {
         let results = turn.calls.iter().filter(|call| call.outcome.is_some()).map(|call| call.id.clone());
-        Self { has_message: true, steps: turn.steps_in_history().count(), results: results.collect() }
+        let (steps, pending) = (turn.steps_in_history().count(), turn.pending().cloned().collect());
+        Self { has_message: true, steps, results: results.collect(), pending }
     }
 }
 
@@ -47,6 +52,11 @@ impl History {
                 }
                 messages.extend(tool_message(step, turn, given));
             }
+            // A call that was given as waiting for approval may now wait for its result.
+            let pending = Vec::from_iter(turn.pending().filter(|call| !given.pending.contains(call)).cloned());
+            if steps.len() <= given.steps && !pending.is_empty() {
+                messages.push(empty_message(&ProviderData { pending, ..ProviderData::default() }));
+            }
             // With no response to hold them, adjustments get an empty message of their own.
             let adjustments = adjustments(turn, &(attempts.end..u64::MAX));
             if steps.len() <= given.steps && !adjustments.is_empty() {
@@ -58,11 +68,15 @@ impl History {
                     adjustments,
                     ..ProviderData::default()
                 };
-                messages.push(Message { provider_data: Some(write(&data)), ..Message::new(Role::Assistant, []) });
+                messages.push(empty_message(&data));
             }
         }
         messages
     }
+}
+
+fn empty_message(data: &ProviderData) -> Message {
+    Message { provider_data: Some(write(data)), ..Message::new(Role::Assistant, []) }
 }
 
 fn user_message(turn: &TurnLog) -> Option<Message> {
@@ -102,8 +116,10 @@ fn tool_message(step: &Step, turn: &TurnLog, given: &Given) -> Option<Message> {
         Some(Part::ToolResult(ToolResult { call_id: call.id.clone(), output, images, is_error }))
     });
     let served = new_calls().filter_map(|call| Some((call.id.clone(), *turn.call(&call.id)?.served.clone()?)));
-    let data = ProviderData { served: served.collect(), ..ProviderData::default() };
-    let provider_data = (!data.served.is_empty()).then(|| write(&data));
+    let outputs = new_calls().filter_map(|call| Some((call.id.clone(), turn.outcome(&call.id)?.value.clone())));
+    let outputs = outputs.filter(|(_, output)| !output.is_string()).collect();
+    let data = ProviderData { served: served.collect(), outputs, ..ProviderData::default() };
+    let provider_data = (!data.served.is_empty() || !data.outputs.is_empty()).then(|| write(&data));
     Some(Message { provider_data, ..Message::new(Role::Tool, results) }).filter(|message| !message.parts.is_empty())
 }
 

@@ -20,7 +20,7 @@ mod weight;
 pub(crate) use export::Given;
 pub use native::Native;
 pub(crate) use plan::{Plan, Target, plan};
-pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts};
+pub(crate) use provider_data::{HistoryDigest, ProviderData, digest_of_message, digest_of_parts, is_same_value};
 pub(crate) use record::{Adjustments, Asked, BackgroundRun, Record, Reply, Segment, Upload};
 pub(crate) use repair::Repair;
 pub(crate) use selection::Selection;

@@ -48,6 +48,9 @@ pub(crate) struct ProviderData {
     /// On a message of results: those of its calls that were served, by id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) served: BTreeMap<String, Served>,
+    /// On a message of results: the exact text of those that are JSON, by id. A database may reorder the parts' own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) outputs: BTreeMap<String, Json>,
 }
 
 impl ProviderData {
@@ -102,6 +105,12 @@ pub(crate) fn digest_of_parts(parts: &[Part]) -> u64 {
         Part::File(_) | Part::ProducedFile(_) | Part::ToolResult(_) => hash,
     };
     parts.iter().fold(Fingerprint::of([]), digest).0
+}
+
+/// Whether the two differ in no more than such a trip changes.
+pub(crate) fn is_same_value(one: &Json, other: &Json) -> bool {
+    let digest = |json: &Json| and_value(Fingerprint::of([]), &json.to_value());
+    digest(one) == digest(other)
 }
 
 fn and_value(hash: Fingerprint, value: &Value) -> Fingerprint {

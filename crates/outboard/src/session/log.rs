@@ -11,7 +11,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     event::{Event, EventKind, SessionImported},
     history::{Given, History},
-    message::Conversation,
+    message::{Conversation, Role},
     store::Store,
 };
 
@@ -78,10 +78,10 @@ impl SessionLog {
         metadata: BTreeMap<String, String>,
         conversation: &Conversation,
     ) -> Result<Vec<Event>> {
-        self.begin_with(agent, metadata, conversation, None).await
+        self.begin_with(agent, metadata, import::check(conversation)?, None).await
     }
 
-    /// Copies the session, or its first `turns` turns, to a new one with the same agent and metadata.
+    /// Copies the session, or its first `turns` turns, to a new one with the same agent, metadata and options of turns.
     ///
     /// The copy has spent nothing. Fails with [`ErrorKind::Usage`] if `new_id` is taken or there are fewer turns.
     pub async fn fork(&self, new_id: impl AsRef<str>, turns: Option<usize>) -> Result<Self> {
@@ -92,7 +92,12 @@ impl SessionLog {
             return Err(Error::usage(format!("cannot copy {wanted} turns: session {:?} has only {has}", self.id)));
         }
         let (copy, conversation) = (Self::new(store, new_id), history.messages(0..wanted, &Given::default()).into());
-        copy.begin_with(&info.agent, info.metadata, &conversation, Some(info.id)).await?;
+        let mut messages = import::check(&conversation)?;
+        let asked = history.turns.iter().filter(|turn| turn.text.is_some() || !turn.attachments.is_empty());
+        for (question, turn) in messages.iter_mut().filter(|it| it.message.role == Role::User).zip(asked) {
+            question.options = turn.options.clone();
+        }
+        copy.begin_with(&info.agent, info.metadata, messages, Some(info.id)).await?;
         Ok(copy)
     }
 
@@ -116,10 +121,9 @@ impl SessionLog {
         &self,
         agent: &str,
         metadata: BTreeMap<String, String>,
-        conversation: &Conversation,
+        messages: Vec<import::Checked<'_>>,
         forked_from: Option<String>,
     ) -> Result<Vec<Event>> {
-        let messages = import::check(conversation)?;
         let taken = || Error::usage(format!("there is already a session {:?}: choose another id", self.id));
         if self.store()?.create(&self.id, agent, metadata).await?.last_seq > 0 {
             return Err(taken());

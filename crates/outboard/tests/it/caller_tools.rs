@@ -207,3 +207,39 @@ async fn a_result_in_a_last_message_of_the_users_reaches_the_model() {
 
     assert_eq!(world.last_request().body()["messages"][2]["content"][0]["content"], "Lisbon");
 }
+
+#[tokio::test]
+async fn appended_messages_take_a_call_through_its_approval_to_its_result() {
+    let world = World::new();
+    let agent = locating(&world, Wire::Anthropic).policy(Policy::default().ask("locate")).build().unwrap();
+    world.fake.script([locate(&["Ada"]), Reply::say("In Porto."), Reply::say("Yes.")]);
+    let asked = agent.run("Where?").await.unwrap();
+    let (id, mut conversation) = (&asked.pending()[0].call_id, asked.conversation());
+
+    let approved = agent.stream(&conversation).approve(id).await.unwrap();
+    assert_eq!(approved.pending()[0].needs, Needs::Result);
+    conversation.messages.extend(approved.messages());
+    let answered = agent.stream(&conversation).result(id, "at the port").await.unwrap();
+    conversation.messages.extend(answered.messages().into_iter().chain([outboard::Message::user("Sure?")]));
+
+    assert_eq!((answered.text(), agent.run(&conversation).await.unwrap().text()), ("In Porto.", "Yes."));
+    assert!(world.last_request().raw().contains("at the port"));
+}
+
+#[tokio::test]
+async fn a_fork_of_a_turn_that_waits_goes_on_with_that_turns_options() {
+    let world = World::new();
+    let agent = locating(&world, Wire::Anthropic).build().unwrap();
+    world.fake.script([Reply::say("Hello."), locate(&["Ada"])]).respond_with(|_| Reply::say("À Porto."));
+    world.say(&agent, "Hello.").await;
+    let options = outboard::TurnOptions::new().system("Answer in French.");
+    let asked = world.session(&agent).send("Where?").options(options).await.unwrap();
+
+    let fork = world.session(&agent).fork("fork", None).await.unwrap();
+
+    fork.resume().result(&asked.pending()[0].call_id, "Porto").await.unwrap();
+    assert!(world.last_request().raw().contains("Answer in French."));
+    fork.undo().await.unwrap();
+    fork.retry().await.unwrap();
+    assert!(!world.last_request().raw().contains("Answer in French."));
+}

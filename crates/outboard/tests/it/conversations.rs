@@ -232,3 +232,47 @@ async fn a_conversation_that_is_already_answered_is_not_sent() {
         assert!(error.to_string().starts_with("there is nothing to answer"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn calls_of_one_message_that_share_an_id_get_their_results_in_order() {
+    for id in ["", "call"] {
+        let world = World::new();
+        world.fake.push(Reply::say("Rome."));
+        let call = |city| json!({"type": "toolCall", "id": id, "name": "weather", "input": {"city": city}});
+        let result = |output| json!({"type": "toolResult", "callId": id, "output": output});
+        let conversation = read(json!({"messages": [
+            {"role": "user", "content": "Where is it warm?"},
+            {"role": "assistant", "parts": [call("Paris"), call("Rome")]},
+            {"role": "tool", "parts": [result("20 degrees"), result("30 degrees")]},
+        ]}));
+
+        world.agent(Wire::Anthropic).build().unwrap().run(&conversation).await.unwrap();
+
+        let sent = world.last_request().body()["messages"].clone();
+        for (index, output) in ["20 degrees", "30 degrees"].into_iter().enumerate() {
+            let (call, result) = (&sent[1]["content"][index], &sent[2]["content"][index]);
+            assert_eq!([&result["tool_use_id"], &result["content"]], [&call["id"], &json!(output)]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_tools_json_keeps_its_bytes_through_a_database_that_sorts_keys_unless_it_is_edited() {
+    let world = World::new();
+    let output = || r#"{"status":"shipped","id":1.50}"#.parse::<outboard::Json>();
+    let order = outboard::Tool::new("order", "", move |_: Value| async move { output() });
+    let agent = world.agent(Wire::Anthropic).tool(order).build().unwrap();
+    world.fake.push(Reply::new().call("order", json!({}))).respond_with(|_| Reply::new().thinking("So.").text("Yes."));
+    let conversation = world.say(&agent, "Shipped?").await.report.conversation();
+    world.say(&agent, "Sure?").await;
+    let from_session = world.last_request();
+
+    let mut next = followed_by(&conversation, "Sure?");
+    agent.run(&next).await.unwrap();
+    assert_eq!(world.last_request().raw(), from_session.raw());
+
+    let Part::ToolResult(result) = &mut next.messages[2].parts[0] else { panic!("a result follows the call") };
+    result.output = json!({"status": "lost", "id": 1.5}).into();
+    agent.run(&next).await.unwrap();
+    assert!(world.last_request().raw().contains("lost") && !world.last_request().raw().contains("shipped"));
+}

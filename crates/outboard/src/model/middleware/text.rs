@@ -27,6 +27,7 @@ const TEXT: &[&str] = &[
     "custom",
     "toolUse",
     "toolResult",
+    "searchResult",
     "functionCall",
     "functionResponse",
 ];
@@ -43,6 +44,7 @@ const TYPES: &[&str] = &[
     "document",
     "tool_use",
     "tool_result",
+    "search_result",
     "function",
     "function_call",
     "function_call_output",
@@ -77,8 +79,10 @@ fn map_node(node: &mut Node<'_>, edit: &mut Edit<'_>) {
         // Anthropic takes a text file as a document whose source is plain text.
         let source = node.get("source").and_then(|source| (text_of(source, "type")? == "text").then_some(source));
         source.and_then(|source| source.get("data")).into_iter().for_each(|data| map_node(data, edit));
+        // Only a served search's result has a source that is a string.
+        let is_search_result = node.get("source").is_some_and(|source| source.fields().is_none());
         for (key, value) in node.fields().into_iter().flatten() {
-            if TEXT.contains(&&**key) {
+            if TEXT.contains(&&**key) || is_search_result && matches!(&**key, "source" | "title") {
                 map_node(value, edit);
             } else if TOOL_DATA.contains(&&**key) {
                 *value = map_tool_data(&value.to_json(), key == "arguments", edit).into();
@@ -142,7 +146,10 @@ mod tests {
             {"role":"user","content":[{"type":"image","source":{"type":"base64","data":"x"}},
                 {"type":"document","source":{"type":"text","data":"OPEN"}},
                 {"type":"document","source":{"type":"base64","data":"x"}},
-                {"type":"tool_result","tool_use_id":"x","content":"OPEN"}]},
+                {"type":"tool_result","tool_use_id":"x","content":"OPEN"},
+                {"type":"tool_result","content":[{"type":"search_result","source":"OPEN","title":"OPEN",
+                    "content":[{"type":"text","text":"OPEN"}]}]},
+                {"toolResult":{"content":[{"searchResult":{"source":"OPEN","title":"OPEN","content":[{"text":"OPEN"}]}}]}}]},
             {"content":[{"type":"thinking","thinking":"x","signature":"x"},{"type":"text","text":"x"}]},
             {"content":[{"type":"web_search_tool_result","content":[{"encrypted_content":"x"}]},
                 {"type":"tool_use","name":"x","input":{"x":["OPEN",1.10,"\u00e9"]}}]},

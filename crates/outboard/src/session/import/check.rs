@@ -5,6 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use crate::{
     error::{Error, Result},
     history::ProviderData,
+    json::Json,
     message::{Attachment, Conversation, Message, Part, Role},
 };
 
@@ -12,6 +13,8 @@ use crate::{
 pub(crate) struct Checked<'a> {
     pub(crate) message: &'a Message,
     pub(super) data: Option<ProviderData>,
+    /// Those of the turn that it begins. Only a fork has any.
+    pub(in crate::session) options: Option<Json>,
 }
 
 /// An error names the message and the part, both counted from 1.
@@ -27,7 +30,7 @@ pub(crate) fn check(conversation: &Conversation) -> Result<Vec<Checked<'_>>> {
         if total > Conversation::MAX_BYTES {
             return Err(format!("the conversation passes the limit of {} MiB here", Conversation::MAX_BYTES >> 20));
         }
-        Ok(Checked { message, data })
+        Ok(Checked { message, data, options: None })
     };
     let messages = conversation.messages.iter().zip(1..);
     messages

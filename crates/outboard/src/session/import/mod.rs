@@ -14,7 +14,7 @@ use super::Journal;
 use crate::{
     cost::Usd,
     event::{CallDecided, CallError, CallPending, CallStarted, Decision, EventKind, Executor, Status},
-    history::{HistoryDigest, Record, Served},
+    history::{HistoryDigest, ProviderData, Record, Served, is_same_value},
     json::Json,
     message::{Call, File, Findings, Input, Part, Role, Stop, ToolResult},
 };
@@ -24,8 +24,9 @@ const NO_RESULT: &str = "The call has no result, and may or may not have run.";
 struct Importer<'a> {
     journal: &'a mut Journal,
     digest: HistoryDigest,
-    /// The ids that this turn's calls have in the session, by those that they came with.
-    ids: HashMap<String, String>,
+    /// The ids that this turn's calls have in the session, by those that they came with. The calls of one message may
+    /// share theirs, and are then answered in order.
+    ids: HashMap<String, Vec<String>>,
     ending: Ending,
 }
 
@@ -51,7 +52,7 @@ pub(super) fn extend(journal: &mut Journal, messages: Vec<Checked<'_>>) {
     let mut importer = Importer::new(journal);
     importer.add(messages, false);
     if !importer.has_turn() {
-        importer.begin_turn(Input::default());
+        importer.begin_turn(Input::default(), None);
     }
     importer.close_calls(Vec::new());
     journal.is_importing = false;
@@ -61,25 +62,27 @@ impl<'a> Importer<'a> {
     fn new(journal: &'a mut Journal) -> Self {
         journal.is_importing = true;
         let unanswered = journal.history().turns.last().into_iter().flat_map(|turn| turn.unanswered());
-        let ids = unanswered.map(|call| (call.id.clone(), call.id.clone())).collect();
+        let ids = unanswered.map(|call| (call.id.clone(), vec![call.id.clone()])).collect();
         Self { journal, digest: HistoryDigest::new(), ids, ending: Ending::default() }
     }
 
     fn add(&mut self, messages: Vec<Checked<'_>>, holds_back: bool) {
         let count = messages.len();
-        for (Checked { message, data }, number) in messages.into_iter().zip(1..) {
+        for (Checked { message, data, options }, number) in messages.into_iter().zip(1..) {
             if message.role == Role::Assistant {
                 self.response(message, data);
                 continue;
             }
-            let mut served = data.map(|data| data.served).unwrap_or_default();
+            let ProviderData { mut served, mut outputs, .. } = data.unwrap_or_default();
             for part in &message.parts {
                 if let Part::ToolResult(result) = part {
-                    self.result(result, served.remove(&result.call_id));
+                    let exported = outputs.remove(&result.call_id).filter(|it| is_same_value(it, &result.output));
+                    let respelt = exported.map(|output| ToolResult { output, ..result.clone() });
+                    self.result(respelt.as_ref().unwrap_or(result), served.remove(&result.call_id));
                 }
             }
             if let Some(input) = Input::of_message(message).filter(|_| !holds_back || number < count) {
-                self.begin_turn(input);
+                self.begin_turn(input, options);
             }
         }
     }
@@ -88,10 +91,10 @@ impl<'a> Importer<'a> {
         !self.journal.history().turns.is_empty()
     }
 
-    fn begin_turn(&mut self, input: Input) {
+    fn begin_turn(&mut self, input: Input, options: Option<Json>) {
         self.end_turn(true);
         self.ids.clear();
-        self.journal.begin_turn(input, None);
+        self.journal.begin_turn(input, options);
     }
 
     /// If the turn `is_followed` by a message, nothing of it is left waiting.
@@ -133,8 +136,8 @@ impl<'a> Importer<'a> {
     }
 
     fn result(&mut self, result: &ToolResult, served: Option<Served>) {
-        let Some(id) = self.ids.get(&result.call_id) else { return };
-        let call = self.journal.turn().unanswered().find(|call| call.id == *id).cloned();
+        let Some(ids) = self.ids.get(&result.call_id) else { return };
+        let call = self.journal.turn().unanswered().find(|call| ids.contains(&call.id)).cloned();
         if let Some(call) = call {
             self.answer(&call, result, CallError::Failed, served);
         }

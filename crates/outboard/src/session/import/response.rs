@@ -24,16 +24,21 @@ impl Importer<'_> {
             output,
             files,
             served: _,
+            outputs: _,
         } = data.unwrap_or_default();
         let is_as_exported =
             reply.is_some() && parts_digest == digest_of_parts(&message.parts) && !self.repeats_an_id(message);
         let has_content = is_as_exported || message.parts.iter().any(is_content);
         if !has_content && adjustments.is_empty() {
+            // It may say that a call which has been approved now waits for its result.
+            for call in &mut self.ending.pending {
+                call.needs = pending.iter().find(|it| it.call_id == call.call_id).map_or(call.needs, |it| it.needs);
+            }
             return;
         }
         // A refused turn is never sent again, so a response from another turn must not become part of it.
         if !self.has_turn() || self.journal.turn().broke_policy && has_content {
-            self.begin_turn(Input::default());
+            self.begin_turn(Input::default(), None);
         }
         self.close_calls(Vec::new());
 
@@ -126,7 +131,7 @@ impl Importer<'_> {
     }
 
     fn finish_hosted(&mut self, result: &HostedResult, request: u64) -> Option<String> {
-        let call = self.journal.turn().call(self.ids.get(&result.call_id)?)?.running()?;
+        let call = self.ids.get(&result.call_id)?.iter().find_map(|id| self.journal.turn().call(id)?.running())?;
         let end = call.completed(result.output.clone(), result.is_error.then_some(CallError::Failed));
         let id = end.call_id.clone();
         self.journal.add(EventKind::CallCompleted(end.into()), Some(request), None);
@@ -135,10 +140,17 @@ impl Importer<'_> {
 
     /// `given`, unless it is empty, or the session or an earlier part of `reply` has used it.
     fn new_id(&mut self, given: &str, request: u64, reply: &Reply) -> String {
-        let is_in_reply = reply.layout.iter().any(|it| matches!(it, Segment::ToolCall { id } if id == given));
-        let is_free = !given.is_empty() && !is_in_reply && !self.journal.state().call_ids.contains(given);
+        let is_in_reply = |wanted: &str| {
+            reply
+                .layout
+                .iter()
+                .any(|it| matches!(it, Segment::ToolCall { id } | Segment::HostedCall { id } if id == wanted))
+        };
+        let is_free = !given.is_empty() && !is_in_reply(given) && !self.journal.state().call_ids.contains(given);
         let id = if is_free { given.into() } else { format!("{given}_{request}_{}", reply.layout.len() + 1) };
-        self.ids.insert(given.into(), id.clone());
+        let ids = self.ids.entry(given.into()).or_default();
+        ids.retain(|id| is_in_reply(id));
+        ids.push(id.clone());
         id
     }
 
