@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use outboard::{Agent, Attachment, ErrorKind, Input, Model, Output, ProviderTool, Status, Tool};
+use outboard::{Agent, Attachment, Compaction, ErrorKind, Input, Model, Output, ProviderTool, Status, Tool};
 use outboard_testkit::{Reply, Request, Stop, Wire};
 use serde_json::{Value, json};
 
@@ -241,6 +241,68 @@ async fn a_policy_refusal_is_final_and_later_messages_go_without_its_turn() {
         assert_eq!((next.report.text(), next.problems()), ("Two.", json!(["history_repaired"])));
         assert!(holds(&world.last_request(), &["Heron."]) && !holds(&world.last_request(), &["Forbidden."]));
     }
+}
+
+#[tokio::test]
+async fn a_policy_refusal_takes_an_unanswered_message_before_it_along() {
+    let world = World::new();
+    let agent = Agent::builder().model(world.model(Wire::Responses).max_retries(0)).build().unwrap();
+    let flagged = json!({"error": {"message": "Flagged.", "code": "cyber_policy"}}).to_string();
+    world.fake.script([Reply::say("One."), Reply::error(429, "Busy.")]).respond_with(move |request| {
+        if holds(request, &["Forbidden."]) { Reply::raw(400, "application/json", &flagged) } else { Reply::say("Two.") }
+    });
+    for text in ["Heron.", "Forbidden.", "Hello."] {
+        world.say(&agent, text).await;
+    }
+
+    for text in ["Which?", "Sure?"] {
+        let run = world.say(&agent, text).await;
+        assert_eq!((attempts(&run), run.report.text()), (1, "Two."));
+        assert!(holds(&world.last_request(), &["Heron."]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_history_that_is_over_a_whole_minutes_rate_limit_is_cut_once_the_retries_are_spent() {
+    let world = World::new();
+    let agent = world.agent(Wire::Chat).compaction(Compaction::Drop).build().unwrap();
+    world.fake.respond_with(|request| match request.raw().len() / 4 {
+        ..=2_000 => Reply::say("Done."),
+        tokens => {
+            let message = format!("Too large for tokens per minute (TPM): Limit 2000, Requested {tokens}.");
+            let error = json!({"error": {"message": message, "code": "rate_limit_exceeded"}});
+            Reply::raw(413, "application/json", error.to_string())
+        }
+    });
+    for turn in 1..=12 {
+        let run = world.say(&agent, &format!("Turn {turn}. {}", "Words. ".repeat(150))).await;
+        assert_eq!(run.report.status(), Status::Done, "{turn}");
+    }
+    assert!(holds(&world.last_request(), &["Turn 11."]) && !holds(&world.last_request(), &["Turn 1."]));
+}
+
+#[tokio::test]
+async fn a_trial_that_lacks_only_room_for_the_answer_gets_a_lower_cap_and_keeps_every_turn() {
+    let world = World::new();
+    let dump = Tool::new("dump", "", async |_: Value| Ok::<_, String>("data ".repeat(60_000)));
+    let model = world.connect(Model::new("anthropic/unheard-of"), "").max_tokens(32_000);
+    let agent = Agent::builder().model(model).tool(dump).compaction(Compaction::Drop).build().unwrap();
+    world.fake.respond_with(|request| {
+        let (prompt, cap) = (request.raw().len() as u64 / 4, request.body()["max_tokens"].as_u64().unwrap());
+        match request.last_user_text() {
+            _ if prompt + cap > 65_536 => {
+                Reply::error(400, format!("input length and `max_tokens` exceed the limit: {prompt} + {cap} > 65536"))
+            }
+            Some("Dump.") if !holds(request, &["tool_result"]) => Reply::new().call("dump", json!({})),
+            _ => Reply::say("Done."),
+        }
+    });
+    for name in ["Heron.", "Otter.", "Walrus.", "Lynx."] {
+        world.say(&agent, &format!("{name} {}", "Words. ".repeat(5_500))).await;
+    }
+
+    assert_eq!(world.say(&agent, "Dump.").await.report.status(), Status::Done);
+    assert!(holds(&world.last_request(), &["Heron.", "Lynx."]));
 }
 
 #[tokio::test]

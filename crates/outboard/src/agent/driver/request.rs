@@ -110,6 +110,8 @@ impl<'a> Driver<'a> {
             losses,
         };
 
+        let suspects = Unproven::find(history, &request.selection).before_policy_refusal(history);
+        self.fit(&mut request, suspects);
         self.fit_context(&mut request);
         money.into_iter().try_for_each(|money| self.fit_budget(&mut request, money))?;
         self.cap_tools(&mut request);
@@ -344,8 +346,10 @@ impl<'a> Driver<'a> {
         let said = request.refusal.as_deref().unwrap_or_default();
         let trial =
             request.trial.iter().map(|repair| (repair, format!("{model}: {repair}. The provider said: {said}")));
-        let fitted =
-            request.fitted.iter().map(|repair| (repair, format!("{model}: {repair}, so that the request fits")));
+        let fitted = request
+            .fitted
+            .iter()
+            .map(|repair| (repair, format!("{model}: {repair}, so that the request can be answered")));
         for (repair, message) in trial.chain(fitted) {
             let record = repair.lasts().then(|| Record::Repair(repair.clone()));
             self.log_error(Problem::HistoryRepaired, message, Vec::new(), false, record);

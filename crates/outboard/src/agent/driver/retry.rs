@@ -15,7 +15,7 @@ use crate::{
     agent::{
         Refusal,
         candidate::Connection,
-        trials::{Refused, Trials},
+        trials::{Refused, Trials, is_over_whole_rate_limit},
     },
     error::{Error, ErrorKind},
     event::{Next, Problem},
@@ -51,7 +51,7 @@ impl Driver<'_> {
             }
             self.report_spent_tools(&request.terms.spent);
             request.refusal = first_refusal.as_ref().map(|first| first.message.clone());
-            let Err(broken) = self.attempt(&mut request).await? else { return Ok(None) };
+            let Err(mut broken) = self.attempt(&mut request).await? else { return Ok(None) };
             let (failure, may_repeat) = (&broken.failure, broken.bars_repeat.is_none() && !self.has_sent());
             let may_change = may_repeat && !self.is_forwarded();
 
@@ -88,6 +88,15 @@ impl Driver<'_> {
                 self.wait(wait).await?;
                 continue;
             }
+            // No wait will ever let it through. A gateway has further models that we do not know of.
+            if failure.cause == Cause::Transient
+                && is_over_whole_rate_limit(&failure.message)
+                && self.proxy.is_none()
+                && self.none_can_serve(others)
+            {
+                broken.failure.cause = Cause::Overflow;
+            }
+            let failure = &broken.failure;
             if may_change && self.may_be_about_history(failure, others) {
                 refused_bodies.push(Fingerprint::of(request.body.to_bytes()));
                 let is_new = |repairs: Vec<Repair>| {
@@ -142,11 +151,13 @@ impl Driver<'_> {
             Cause::Policy => false,
             Cause::Transient => failure.may_hide_refusal,
             // Another model is the surer way, so this is the last resort.
-            Cause::CannotServe => {
-                failure.may_hide_refusal && others.iter().all(|&other| self.preflight(self.candidate(other)).is_err())
-            }
+            Cause::CannotServe => failure.may_hide_refusal && self.none_can_serve(others),
             _ => true,
         }
+    }
+
+    fn none_can_serve(&self, others: &[usize]) -> bool {
+        others.iter().all(|&other| self.preflight(self.candidate(other)).is_err())
     }
 
     fn refused<'r>(&'r self, request: &'r Request<'_>, failure: &'r Failure) -> Refused<'r> {

@@ -9,8 +9,8 @@ mod unproven;
 
 use std::collections::VecDeque;
 
-pub(super) use self::unproven::Unproven;
 use self::{sizes::Sizes, suspects::Suspect};
+pub(super) use self::{sizes::is_over_whole_rate_limit, unproven::Unproven};
 use crate::{
     history::History,
     history::{Repair, Selection, Weights},
@@ -103,7 +103,10 @@ impl Trials {
     fn is_news(&self, refused: &Refused<'_>) -> bool {
         match (&self.cause, &refused.failure.cause) {
             (None, _) => true,
-            (Some(Cause::Overflow), Cause::Overflow) => Sizes::read(refused).fitting_share.is_some(),
+            (Some(Cause::Overflow), Cause::Overflow) => {
+                let sizes = Sizes::read(refused);
+                sizes.fitting_share.is_some() || sizes.room.is_some()
+            }
             (Some(Cause::Transient), now) => *now != Cause::Transient,
             (_, Cause::Rejected | Cause::Unrecognized | Cause::CannotServe) => false,
             (Some(before), now) => before != now,

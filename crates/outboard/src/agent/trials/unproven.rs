@@ -4,6 +4,7 @@ use crate::{
     event::{CallError, Executor, Problem},
     history::History,
     history::{CallLog, Repair, Selection, TurnLog, Weights},
+    message::Stop,
 };
 
 /// What earlier turns left unanswered since the model's last response: a message, or the results of calls.
@@ -39,6 +40,13 @@ impl<'a> Unproven<'a> {
 
     pub(super) fn not_refused(&self) -> Vec<Repair> {
         self.repairs(|turn| !was_refused(turn))
+    }
+
+    /// The repairs for the turns that went with a later one which was refused on grounds of policy. Any of them may be
+    /// the cause, and no trial can tell, since such a refusal is final.
+    pub(in crate::agent) fn before_policy_refusal(&self, history: &History) -> Vec<Repair> {
+        let is_unanswered = |turn: &&TurnLog| turn.steps.iter().all(|step| step.reply.stop == Stop::Policy);
+        self.repairs(|turn| history.turns_from(turn.number + 1).take_while(is_unanswered).any(|it| it.broke_policy))
     }
 
     /// The repairs for the turns that take so much room that no other turn should go for their sake.

@@ -31,7 +31,7 @@ impl Content {
 pub(super) fn requests_hold_the_conversation(outcome: &Outcome, attempts: &[Attempt<'_>]) -> Verdict {
     let contents: HashMap<_, _> = outcome.sessions.iter().map(|it| (&*it.info.id, contents(&it.log))).collect();
     let (mut lost, mut refused, mut is_first) = (HashMap::<_, HashSet<&str>>::new(), HashSet::new(), true);
-    let mut summarised = HashSet::<&str>::new();
+    let (mut summarised, mut answered) = (HashSet::<&str>::new(), Vec::<&Attempt<'_>>::new());
     for attempt in attempts {
         if let Some(served) = attempt.served {
             let (request, contents) = (served.request.raw(), &contents[attempt.session]);
@@ -61,6 +61,14 @@ pub(super) fn requests_hold_the_conversation(outcome: &Outcome, attempts: &[Atte
             ensure!(may_lack || missing.is_empty(), "the request of event {place:?} lacks {missing:?}");
             if served.is_policy_refusal && matches!(attempt.end, Some(EventKind::RequestCompleted(_))) {
                 refused.extend(contents.iter().filter(|it| it.turn == attempt.turn).map(|it| &*it.text));
+            }
+            if served.is_policy_refusal {
+                // So may all that came since the last answer which has not been taken back.
+                let stands = |it: &&&Attempt<'_>| it.session == attempt.session && due().any(|due| due.turn == it.turn);
+                let since = answered.iter().rfind(stands).map_or(0, |answer| answer.seq);
+                refused.extend(due().filter(|it| it.seq > since).map(|it| &*it.text));
+            } else if attempt.is_accepted() {
+                answered.push(attempt);
             }
             lost.extend(missing.into_iter().filter(|_| attempt.is_accepted()));
         }
