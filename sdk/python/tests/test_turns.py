@@ -258,3 +258,13 @@ def test_a_resume_takes_a_session_that_only_seems_to_be_running(fake: Fake, monk
 
     monkeypatch.setattr(session, "_prepare", just_ended)
     assert session.resume().result().text == "Hello."
+
+
+def test_a_message_closes_a_turn_that_waits_for_approval_past_a_queued_one(fake: Fake) -> None:
+    def refund() -> None: ...
+
+    fake.script([*slowly("Let me see. " * 5), call("refund")], say("Two."), say("Three."))
+    session: Session[Any] = Agent(MODEL, tools=[refund], policies={"toolCalls": {"ask": ["refund"]}}).session()
+    with ThreadPoolExecutor() as pool:
+        queued = [pool.submit(session.send, "Two.") for event in session.stream("One.") if event.type == "user.message"]
+        assert (session.send("Three.").text, queued[0].result().text) == ("Three.", "Two.")

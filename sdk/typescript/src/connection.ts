@@ -31,8 +31,8 @@ export class Connection {
   ended?: EngineError;
   /** How many turns use it. */
   turns = 0;
-  /** The turns that this process has yet to take to their end, oldest first. */
-  readonly underWay = new Set<{ session: { id: string } }>();
+  /** The turns that this process has asked for and will take further, so that a new message must not close them. */
+  readonly atWork = new Set<{ session: { id: string } }>();
   #hasAnswered = false;
 
   constructor(

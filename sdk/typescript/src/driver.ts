@@ -53,9 +53,17 @@ export class Driver {
     await this.call("POST", ["calls", callId], answer);
   }
 
-  /** Whether this process is still at work on an earlier turn of the session, such as by running its functions. */
-  isBehind(): boolean {
-    return [...this.connection.underWay].find(({ session }) => session.id === this.session.id) !== this;
+  /** Call it just before asking for the turn. It says whether this process is at work on another of the session. */
+  enter(): boolean {
+    const isBehind = [...this.connection.atWork].some(({ session }) => session.id === this.session.id);
+    this.connection.atWork.add(this);
+    return isBehind;
+  }
+
+  /** The turn waits for someone else, and so do the messages that are queued behind it. */
+  #leaveWaiting(): void {
+    const { atWork } = this.connection;
+    for (const driver of atWork) if (driver.session.id === this.session.id) atWork.delete(driver);
   }
 
   /**
@@ -83,11 +91,10 @@ export class Driver {
     if (this.signal.aborted) throw new AbortError();
     const done = new AbortController();
     this.connection.turns += 1;
-    this.connection.underWay.add(this);
     // From then on an abort cancels nothing, and a new message does not wait for this turn.
     const rest = () => {
       done.abort(null);
-      this.connection.underWay.delete(this);
+      this.connection.atWork.delete(this);
     };
     try {
       const resting = await start();
@@ -97,6 +104,7 @@ export class Driver {
         const shown: Event[] = [];
         for (const event of await Promise.race([this.#events.read(), stopped])) {
           if (!this.#isOurs(event)) continue;
+          if (event.type === "tool.call.pending" && !this.#canAnswer(event)) this.#leaveWaiting();
           const isOver = event.turn !== this.turn || event.type === "turn.undone";
           if (event.type !== "turn.completed" && !isOver) shown.push(event);
           else if (
@@ -125,6 +133,7 @@ export class Driver {
   #isOurs(event: Event): boolean {
     if (this.turn === undefined && this.isFirst(event)) {
       this.turn = event.turn;
+      this.connection.atWork.add(this);
       if (this.signal.aborted) void this.#stop().catch(() => {});
     }
     if (event.type === "tool.call.decided" || event.type === "tool.call.completed") this.#answered.delete(event.callId);
@@ -154,11 +163,18 @@ export class Driver {
     // The report is read after the event, and the turn may have gone on in between.
     if (end?.type === "turn.completed" && end.status !== report.status) return true;
     if (report.status !== "waiting") return false;
+    this.connection.atWork.add(this);
     const answering = Promise.all(report.pending.map((call) => this.#handle(call)));
     const done = new AbortController();
     const aborted = new Promise((resolve) => this.signal.addEventListener("abort", resolve, { signal: done.signal }));
     await Promise.race([answering, aborted]).finally(() => done.abort());
-    return this.signal.aborted || this.#answered.size > 0;
+    if (this.signal.aborted || this.#answered.size > 0) return true;
+    this.#leaveWaiting();
+    return false;
+  }
+
+  #canAnswer({ needs, name, tool }: PendingCall): boolean {
+    return Boolean(needs === "result" ? findFunction(this.tools, name, tool) : this.approve);
   }
 
   async #handle(call: PendingCall): Promise<void> {

@@ -84,7 +84,7 @@ export class Session<Output = unknown> {
           body: file.slice(0, file.size, "application/octet-stream"),
         });
       const ids = (await Promise.all(files.map(upload))).map((file) => file.id);
-      const message = { text, files: ids, options: toJson(rest), hold: driver.isBehind() || undefined };
+      const message = { text, files: ids, options: toJson(rest), hold: driver.enter() || undefined };
       const { key } = await driver.call<Schemas["Accepted"]>("POST", ["messages"], message);
       Object.assign(driver, { key, isFirst: (event: Event) => event.type === "user.message" && event.key === key });
       return undefined;

@@ -178,6 +178,27 @@ test("a message that is sent while a function runs waits for that turn", async (
   assert.match(await lastRequest(), /paid in full/);
 });
 
+test("a message closes a turn that waits for approval, from inside its loop or past a queued one", async () => {
+  const [tools, policies] = [[tool({ name: "refund", execute: () => "refunded" })], { toolCalls: { ask: ["refund"] } }];
+  const session = defineAgent({ model: MODEL, tools, policies }).session();
+  await fake.script(
+    [call("refund")],
+    say("Left."),
+    [...slowly("Let me see."), call("refund")],
+    say("Two."),
+    say("Three."),
+  );
+  let closed;
+  for await (const event of session.send("Refund it."))
+    if (event.type === "tool.call.pending") closed = await pause(200).then(() => session.send("No, leave it."));
+  assert.equal(closed?.text, "Left.");
+
+  let queued: Promise<string> | undefined;
+  for await (const event of session.send("One."))
+    if (event.type === "user.message") queued = session.send("Two.").then((report) => report.text);
+  assert.deepEqual([(await session.send("Three.")).text, await queued], ["Three.", "Two."]);
+});
+
 test("leaving the loop at its last event leaves a turn waiting, and a later message closes it", async () => {
   const refund = tool({ name: "refund", execute: () => "refunded" });
   const session = defineAgent({

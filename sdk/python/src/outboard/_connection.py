@@ -31,8 +31,9 @@ class Connection:
         """For an engine, `ended` gives the error once that has ended."""
         self.url = url
         self.ended = ended or (lambda: None)
-        # The drivers of the turns that this process has yet to take to their end, oldest first, each with its session.
-        self.turns: dict[object, str] = {}
+        self.turns = 0
+        # The turns that this process has asked for and will take further, each with its session.
+        self.at_work: dict[object, str] = {}
         self._has_answered = False
         # An engine is on loopback, so it needs no proxy and no certificates, which are slow to load.
         self._http = httpx.AsyncClient(

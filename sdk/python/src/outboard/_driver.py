@@ -59,10 +59,11 @@ class Driver:
                 return None
             raise
 
-    def is_behind(self) -> bool:
-        """Whether this process is still at work on an earlier turn of the session, such as by running its functions."""
-        drivers = (driver for driver, session in self.connection.turns.items() if session == self.session["id"])
-        return next(drivers) is not self
+    def enter(self) -> bool:
+        """Notes that this process is at work on the turn, and says whether it was on another of the session."""
+        is_behind = self.session["id"] in self.connection.at_work.values()
+        self.connection.at_work[self] = self.session["id"]
+        return is_behind
 
     async def last_turn(self) -> tuple[str, Json]:
         """The session's status, and its last turn's report unless that is running.
@@ -85,13 +86,14 @@ class Driver:
 
     async def run(self, start: Callable[["Driver"], Awaitable[Json]]) -> Json:
         """Gives the report. `start` asks for the turn, and gives a report if the turn is at rest already."""
-        self.connection.turns[self] = self.session["id"]
+        self.connection.turns += 1
         try:
             await self._events.open()
             resting = await start(self)
             return await _first(self._follow(resting), self._stop_when_cancelled())
         finally:
-            del self.connection.turns[self]
+            self.connection.turns -= 1
+            self.connection.at_work.pop(self, None)
             await self._events.close()
 
     async def _follow(self, resting: Json) -> Json:
@@ -119,6 +121,7 @@ class Driver:
     def _is_ours(self, event: Json) -> bool:
         if self.turn is None and self.is_first(event):
             self.turn = event["turn"]
+            self.enter()
             self._has_begun.set()
         if event["type"] in ("tool.call.decided", "tool.call.completed"):
             self._answered.discard(event["callId"])
@@ -137,8 +140,15 @@ class Driver:
         """Answers what it can of a waiting turn, and says whether more events will come."""
         if report["status"] != "waiting":
             return False
+        self.enter()
         await _first(asyncio.gather(*map(self._handle, report["pending"])), self._control.cancelled.wait())
-        return self._control.cancelled.is_set() or bool(self._answered)
+        if self._control.cancelled.is_set() or self._answered:
+            return True
+        # The turn waits for someone else, and so do the messages that are queued behind it.
+        self.connection.at_work = {
+            driver: session for driver, session in self.connection.at_work.items() if session != self.session["id"]
+        }
+        return False
 
     async def _handle(self, call: Json) -> None:
         if self._control.cancelled.is_set() or call["callId"] in self._answered:

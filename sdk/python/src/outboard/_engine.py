@@ -96,7 +96,7 @@ class Engine:
             variables = dict(self._env)
             if self._running:
                 process, connection, started_with = self._running
-                if not process.ended() and (variables == started_with or connection.turns):
+                if not process.ended() and (variables == started_with or connection.turns > 0):
                     return connection
                 process.child.kill()
                 await self._end()

@@ -74,7 +74,7 @@ class Session(Generic[Output]):
                 "text": text,
                 "files": ids,
                 "options": to_json(options, tools) or None,
-                "hold": driver.is_behind(),
+                "hold": driver.enter(),
             }
             key = driver.key = (await driver.call("POST", "messages", body=message))["key"]
             driver.is_first = lambda event: event["type"] == "user.message" and event.get("key") == key
