@@ -139,7 +139,18 @@ pub(super) struct Draws {
     pub(super) last_got_less_than_most: bool,
     /// Some request got so little that an ordinary answer could be cut short.
     pub(super) got_less_than_enough: bool,
+    /// Its last request got that little, and has spent none of it, so it may not have been made.
+    is_stalled: bool,
+    /// A response outgrew its reservation, and there was no more.
+    was_refused: bool,
     pub(super) shortage: Option<Shortage>,
+}
+
+impl Draws {
+    /// Whether a lack of this money can be what ended the turn.
+    pub(super) fn ran_out(&self) -> bool {
+        self.is_stalled || self.was_refused
+    }
 }
 
 impl Account {
@@ -191,13 +202,15 @@ impl SharedBudget for Account {
             if !need.is_top_up() {
                 draws.last_got_less_than_most = usd < need.most;
             }
-            draws.got_less_than_enough |= usd < need.enough || hold.is_none();
+            (draws.is_stalled, draws.was_refused) = (usd < need.enough, hold.is_none());
+            draws.got_less_than_enough |= draws.ran_out();
             Ok(hold.map(|hold| Reservation::new(usd, hold)))
         })
     }
 
     fn spend(&self, usd: Usd) -> BudgetFuture<'_, ()> {
         self.draws().spent += usd;
+        self.draws().is_stalled = false;
         self.budget.money().running += usd;
         Box::pin(std::future::ready(()))
     }

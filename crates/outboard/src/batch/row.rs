@@ -138,8 +138,11 @@ impl<'a> RowRun<'a> {
         let last = turn.steps.last().map(|step| &step.reply);
         let is_output_cut = last.is_some_and(|reply| reply.stop == Stop::Incomplete && reply.asked.is_capped_by_budget);
         let mut limits = turn.errors.iter().filter(|error| error.kind == Problem::LimitReached);
-        let lacked_money = limits.any(|limit| !self.runner.agent.is_own_limit(limit, turn));
-        self.draws.last_got_less_than_most && is_output_cut || self.draws.got_less_than_enough && lacked_money
+        let lacked_money = limits.any(|limit| {
+            let was_short = if limit.fatal { self.draws.ran_out() } else { self.draws.got_less_than_enough };
+            was_short && !self.runner.agent.is_own_limit(limit, turn)
+        });
+        self.draws.last_got_less_than_most && is_output_cut || lacked_money
     }
 
     /// Records that the row failed outside its turn. The next run tries it again.

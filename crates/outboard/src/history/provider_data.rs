@@ -108,9 +108,18 @@ pub(crate) fn digest_of_parts(parts: &[Part]) -> u64 {
 }
 
 /// Whether the two differ in no more than such a trip changes.
-pub(crate) fn is_same_value(one: &Json, other: &Json) -> bool {
-    let digest = |json: &Json| and_value(Fingerprint::of([]), &json.to_value());
-    digest(one) == digest(other)
+pub(crate) fn is_same_value(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) => one.as_f64() == other.as_f64(),
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| is_same_value(one, other))
+        }
+        (Value::Object(one), Value::Object(other)) => {
+            let is_in_other = |(key, one): (&String, _)| other.get(key).is_some_and(|other| is_same_value(one, other));
+            one.len() == other.len() && one.iter().all(is_in_other)
+        }
+        _ => one == other,
+    }
 }
 
 fn and_value(hash: Fingerprint, value: &Value) -> Fingerprint {

@@ -271,8 +271,10 @@ async fn a_tools_json_keeps_its_bytes_through_a_database_that_sorts_keys_unless_
     agent.run(&next).await.unwrap();
     assert_eq!(world.last_request().raw(), from_session.raw());
 
-    let Part::ToolResult(result) = &mut next.messages[2].parts[0] else { panic!("a result follows the call") };
-    result.output = json!({"status": "lost", "id": 1.5}).into();
-    agent.run(&next).await.unwrap();
-    assert!(world.last_request().raw().contains("lost") && !world.last_request().raw().contains("shipped"));
+    for edit in [json!({"status": "lost", "id": 1.5}), json!({"status": "shipped", "id": 1.500_000_000_000_001})] {
+        let Part::ToolResult(result) = &mut next.messages[2].parts[0] else { panic!("a result follows the call") };
+        result.output = edit.clone().into();
+        agent.run(&next).await.unwrap();
+        assert_eq!(world.last_request().body()["messages"][2]["content"][0]["content"], edit.to_string());
+    }
 }

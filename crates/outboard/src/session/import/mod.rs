@@ -76,7 +76,8 @@ impl<'a> Importer<'a> {
             let ProviderData { mut served, mut outputs, .. } = data.unwrap_or_default();
             for part in &message.parts {
                 if let Part::ToolResult(result) = part {
-                    let exported = outputs.remove(&result.call_id).filter(|it| is_same_value(it, &result.output));
+                    let exported = outputs.remove(&result.call_id);
+                    let exported = exported.filter(|it| is_same_value(&it.to_value(), &result.output.to_value()));
                     let respelt = exported.map(|output| ToolResult { output, ..result.clone() });
                     self.result(respelt.as_ref().unwrap_or(result), served.remove(&result.call_id));
                 }

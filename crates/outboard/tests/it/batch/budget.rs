@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outboard::{Agent, ErrorKind, Model, batch::Ending};
+use outboard::{Agent, ErrorKind, Model, Tool, batch::Ending};
 use outboard_testkit::{Reply, Stop, Wire};
 use serde_json::json;
 
@@ -66,6 +66,19 @@ async fn a_limit_of_the_agents_own_is_not_blamed_on_the_budget_or_paid_for_again
             assert_eq!((desk.column("status"), desk.world.fake.requests().len()), (vec![json!(status)], requests));
             assert!(!desk.read("out.jsonl").contains("batch's budget"));
         }
+    }
+}
+
+#[tokio::test]
+async fn nor_is_the_agents_own_cost_limit() {
+    let desk = Desk::with_rows(1);
+    desk.world.fake.push(Reply::new().call("dump", json!({})).usage(100, 20));
+    let dump = Tool::new("dump", "", async |_: serde_json::Value| Ok::<_, String>("data ".repeat(80_000)));
+    let agent = desk.world.agent(Wire::Anthropic).tool(dump).max_cost(usd("0.35")).build().unwrap();
+    for _ in 0..2 {
+        desk.batch(&agent).max_cost(usd("0.3")).run().await.unwrap();
+        assert!(desk.read("out.jsonl").contains("cost limit of $0.35"), "{}", desk.read("out.jsonl"));
+        assert_eq!(desk.world.fake.requests().len(), 1);
     }
 }
 
