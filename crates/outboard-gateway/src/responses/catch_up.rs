@@ -65,7 +65,7 @@ impl CatchUp {
         }
         unseen.set("sequence_number", self.next_number);
         self.next_number = self.next_number.saturating_add(1);
-        Some(Frame { name: Some(key.0.into()), data: unseen.to_json().get().into() })
+        Some(Frame { name: Some(key.0), data: unseen.to_json().get().into() })
     }
 }
 
