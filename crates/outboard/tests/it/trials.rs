@@ -262,6 +262,22 @@ async fn a_policy_refusal_takes_an_unanswered_message_before_it_along() {
     }
 }
 
+#[tokio::test]
+async fn a_policy_refusal_keeps_the_results_that_an_earlier_typed_answer_was_made_from() {
+    let world = World::new();
+    let note = Tool::new("note", "", async |_: Value| Ok::<_, String>("Walrus.")).silent(true);
+    let agent = world.agent(Wire::Responses).tool(note).output_schema(json!({"type": "object"})).build().unwrap();
+    let flagged = json!({"error": {"message": "Flagged.", "code": "cyber_policy"}}).to_string();
+    let refusal = Reply::raw(400, "application/json", &flagged);
+    world.fake.script([Reply::new().call("note", json!({})), Reply::say("{}"), refusal, Reply::say("{}")]);
+    for text in ["Heron.", "Forbidden."] {
+        world.say(&agent, text).await;
+    }
+
+    assert_eq!(world.say(&agent, "Which?").await.report.status(), Status::Done);
+    assert!(holds(&world.last_request(), &["Walrus."]) && !holds(&world.last_request(), &["Forbidden."]));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_history_that_is_over_a_whole_minutes_rate_limit_is_cut_once_the_retries_are_spent() {
     let world = World::new();

@@ -46,7 +46,10 @@ impl<'a> Unproven<'a> {
     /// the cause, and no trial can tell, since such a refusal is final.
     pub(in crate::agent) fn before_policy_refusal(&self, history: &History) -> Vec<Repair> {
         let is_unanswered = |turn: &&TurnLog| turn.steps.iter().all(|step| step.reply.stop == Stop::Policy);
-        self.repairs(|turn| history.turns_from(turn.number + 1).take_while(is_unanswered).any(|it| it.broke_policy))
+        self.repairs(|turn| {
+            let mut later = history.turns_from(turn.number + 1).take_while(is_unanswered);
+            !ends_in_typed_answer(turn) && later.any(|it| it.broke_policy)
+        })
     }
 
     /// The repairs for the turns that take so much room that no other turn should go for their sake.
@@ -65,6 +68,11 @@ impl<'a> Unproven<'a> {
         let calls = (!calls.is_empty()).then(|| Repair::Results { model: model(), calls, only_images: false });
         turns.into_iter().chain(calls).collect()
     }
+}
+
+/// Such an answer is not sent again, but it shows that the results before it were read.
+fn ends_in_typed_answer(turn: &TurnLog) -> bool {
+    turn.steps.last().is_some_and(|step| step.reply.asked.for_output)
 }
 
 fn was_refused(turn: &TurnLog) -> bool {
