@@ -269,13 +269,18 @@ async fn a_policy_refusal_keeps_the_results_that_an_earlier_typed_answer_was_mad
     let agent = world.agent(Wire::Responses).tool(note).output_schema(json!({"type": "object"})).build().unwrap();
     let flagged = json!({"error": {"message": "Flagged.", "code": "cyber_policy"}}).to_string();
     let refusal = Reply::raw(400, "application/json", &flagged);
-    world.fake.script([Reply::new().call("note", json!({})), Reply::say("{}"), refusal, Reply::say("{}")]);
+    world.fake.script([Reply::new().call("note", json!({})), Reply::say("{}"), refusal]);
+    world.fake.respond_with(|_| Reply::say("{}"));
     for text in ["Heron.", "Forbidden."] {
         world.say(&agent, text).await;
     }
+    let copy = agent.session("copy", &world.store);
+    copy.import(&world.session(&agent).export().await.unwrap()).await.unwrap();
 
-    assert_eq!(world.say(&agent, "Which?").await.report.status(), Status::Done);
-    assert!(holds(&world.last_request(), &["Walrus."]) && !holds(&world.last_request(), &["Forbidden."]));
+    for session in [world.session(&agent), copy] {
+        assert_eq!(session.send("Which?").await.unwrap().status(), Status::Done);
+        assert!(holds(&world.last_request(), &["Walrus."]) && !holds(&world.last_request(), &["Forbidden."]));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -70,9 +70,10 @@ impl<'a> Unproven<'a> {
     }
 }
 
-/// Such an answer is not sent again, but it shows that the results before it were read.
+/// Such an answer is not sent again, but it shows that the results before it were read. An imported turn has only its
+/// `output`.
 fn ends_in_typed_answer(turn: &TurnLog) -> bool {
-    turn.steps.last().is_some_and(|step| step.reply.asked.for_output)
+    turn.output.is_some() || turn.steps.last().is_some_and(|step| step.reply.asked.for_output)
 }
 
 fn was_refused(turn: &TurnLog) -> bool {
