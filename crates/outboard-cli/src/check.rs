@@ -56,14 +56,14 @@ fn print(slug: &str, check: &outboard::Check) -> io::Result<()> {
         let heading = Line::new().bold(format!("{}. {}/{}", index + 1, model.provider, model.model));
         let remark = if model.usable { "" } else { "  cannot run this agent" };
         terminal::print(&heading.dim(format!(" ({})", model.api)).red(remark))?;
-        for line in verdicts(model).into_iter().chain(model.notes.iter().map(|text| note(text))) {
+        for line in verdicts(model).into_iter().chain(model.notes.iter().map(Line::note)) {
             terminal::print(&Line::from("   ").then(line))?;
         }
     }
     if !check.notes.is_empty() {
         terminal::print(&Line::new())?;
     }
-    check.notes.iter().try_for_each(|text| terminal::print(&note(text)))
+    check.notes.iter().try_for_each(|text| terminal::print(&Line::note(text)))
 }
 
 fn verdicts(model: &ModelCheck) -> Vec<Line> {
@@ -81,8 +81,4 @@ fn verdicts(model: &ModelCheck) -> Vec<Line> {
         table.row([(&tool.name).into(), verdict, (&tool.reason).into()]);
     }
     table.lines()
-}
-
-fn note(text: &str) -> Line {
-    Line::new().cyan("note: ").plain(text)
 }

@@ -185,7 +185,7 @@ async fn find(store: &Store, flags: &SessionFlags, if_new: IfNew) -> Outcome<Tar
                 check_new_id(id)?;
                 if let Some(other) = similar_session(store, id).await? {
                     let note = format!("{id} is a new session. To continue {other}, give that whole name.");
-                    terminal::tell(&Line::new().cyan("note: ").plain(note));
+                    terminal::tell(&Line::note(note));
                 }
                 return Ok(Target::New(id.clone()));
             }

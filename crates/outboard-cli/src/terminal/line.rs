@@ -30,6 +30,10 @@ impl Line {
         Self::new().yellow("warning: ").plain(message)
     }
 
+    pub(crate) fn note(message: impl AsRef<str>) -> Self {
+        Self::new().cyan("note: ").plain(message)
+    }
+
     pub(crate) fn plain(self, text: impl AsRef<str>) -> Self {
         self.add(None, text.as_ref())
     }

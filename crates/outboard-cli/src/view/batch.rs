@@ -120,12 +120,7 @@ fn remarks(notes: &[String], problems: &[RowProblem], all: u64) -> Vec<Line> {
         |it: &RowProblem| Line::new().yellow(format!("row {}: ", count(it.row))).plain(&it.message).clipped(300);
     let more = all.checked_sub(problems.len() as u64).filter(|more| *more > 0);
     let more = more.map(|more| Line::new().dim(format!("… and {} more", count(more))));
-    notes
-        .iter()
-        .map(|note| Line::new().cyan("note: ").plain(note))
-        .chain(problems.iter().map(problem))
-        .chain(more)
-        .collect()
+    notes.iter().map(Line::note).chain(problems.iter().map(problem)).chain(more).collect()
 }
 
 /// The counts that are not zero, each after a dot.

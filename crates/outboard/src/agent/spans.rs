@@ -109,6 +109,11 @@ pub(super) fn record_error(span: &Span, error: Option<CallError>) {
     error.into_iter().for_each(|error| record_failure(span, &format!("{error:?}")));
 }
 
-pub(super) fn record_failure(span: &Span, kind: &str) {
+/// `status` is the HTTP status, if the provider answered with one.
+pub(super) fn record_failed_request(span: &Span, status: Option<u16>) {
+    record_failure(span, &status.map_or_else(|| "broken".into(), |status| status.to_string()));
+}
+
+fn record_failure(span: &Span, kind: &str) {
     span.record("error.type", kind).record("otel.status_code", "ERROR");
 }

@@ -31,7 +31,7 @@ pub(super) fn settings(batch: &Batch) -> Result<Agent> {
         return Err(Error::usage(format!("{output} is the input: write the results to another file")));
     }
     let agent = batch.agent.under(&batch.options)?;
-    if !batch.is_at_provider && !batch.cancels {
+    if !batch.uses_batch_api() {
         return Ok(agent);
     }
     provider::check(&agent)?;
@@ -99,7 +99,7 @@ pub(super) fn start(batch: &Batch, agent: &Agent, index: &Index, survey: &Survey
     if index.id.is_empty() {
         Ok(Start::Anew)
     } else if !index.jobs.is_empty() {
-        if is_same_agent && (batch.is_at_provider || batch.cancels) {
+        if is_same_agent && batch.uses_batch_api() {
             return Ok(Start::AsBefore);
         }
         Err(Error::usage(format!(

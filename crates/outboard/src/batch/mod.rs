@@ -180,6 +180,11 @@ impl Batch {
     pub async fn run_until(&self, stop: impl Future<Output = ()>) -> Result<Summary> {
         run::run(self, stop).await
     }
+
+    /// Whether it sends to the provider's batch API, or cancels there.
+    fn uses_batch_api(&self) -> bool {
+        self.is_at_provider || self.cancels
+    }
 }
 
 impl fmt::Debug for Batch {

@@ -45,7 +45,7 @@ pub(super) enum Outcome {
 
 impl<'a> RowRun<'a> {
     pub(super) async fn open(runner: &'a Runner<'a>, key: Key) -> Result<Self> {
-        let (id, is_at_provider) = (runner.state.session_id(key), runner.batch.is_at_provider || runner.batch.cancels);
+        let (id, is_at_provider) = (runner.state.session_id(key), runner.batch.uses_batch_api());
         let log = RowLog::open(&runner.state.log_path(key), &id, runner.agent.slug(), is_at_provider)?;
         let store = Store::new(log.clone());
         let history =

@@ -54,8 +54,7 @@ pub(super) async fn run(batch: &Batch, stop: impl Future<Output = ()>) -> Result
 async fn work(batch: &Batch, stop: &CancellationToken) -> Result<Summary> {
     let copy = batch.clone();
     let Prepared { agent, state, survey, progress, spent } = off_thread(move || prepare(&copy)).await?;
-    let (is_at_provider, throttle) =
-        (batch.is_at_provider || batch.cancels, Arc::new(Throttle::new(batch.concurrency)));
+    let (is_at_provider, throttle) = (batch.uses_batch_api(), Arc::new(Throttle::new(batch.concurrency)));
     let shares = if is_at_provider { progress.pending() } else { batch.concurrency as u64 };
     let runner = Runner {
         batch,

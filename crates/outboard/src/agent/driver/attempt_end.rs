@@ -30,10 +30,7 @@ pub(super) struct Broken {
 impl Broken {
     pub(super) fn new(attempt: &mut Attempt<'_>, failure: Failure) -> Self {
         let failure = attempt.request.connection.link.redacted(failure);
-        spans::record_failure(
-            &attempt.span,
-            &failure.status.map_or_else(|| "broken".into(), |status| status.to_string()),
-        );
+        spans::record_failed_request(&attempt.span, failure.status);
         let (of_run, exchange) = (background::bars_repeat(attempt, &failure), &mut attempt.exchange);
         let detached = exchange.run_state() == Some(&RunState::Running);
         let (usage, cost) = if detached { (None, None) } else { exchange.partial_bill(&failure) };

@@ -166,7 +166,7 @@ impl Driver<'_> {
         let next = if read.is_some() { Next::Retry } else { Next::Stop };
         if let Err(failure) = read.unwrap_or_else(|| Err(Failure { may_have_run, ..Failure::broken(CANCELLED) })) {
             let failure = link.redacted(failure);
-            spans::record_failure(&span, &failure.status.map_or_else(|| "broken".into(), |it| it.to_string()));
+            spans::record_failed_request(&span, failure.status);
             let ((usage, cost), request_id) = (exchange.partial_bill(&failure), failure.request_id.clone());
             let (status, message, request_id) = (failure.status, failure.message.clone(), request_id.map(Into::into));
             let failed = RequestFailed { status, message, request_id, next, detached: false, usage, cost };
